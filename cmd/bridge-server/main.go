@@ -42,7 +42,6 @@ func main() {
 	f.StringVar(&s.listen, "listen", "127.0.0.1:7777", "the `address` to listen on")
 	f.StringVar(&s.data, "data", "", "the `directory` of the token, the pairings and the event log (default: mcpbridge in your config directory)")
 	f.StringArrayVar(&s.bridge.AllowOrigins, "allow-origin", nil, "a web `origin` whose pages may use the bridge; repeatable")
-	f.BoolVar(&s.bridge.NoAuth, "no-auth", false, "ask for no token; only on loopback")
 	f.StringVar(&s.bridge.PublicURL, "public-url", "", "the bridge's `URL` behind a proxy or tunnel")
 	f.StringArrayVar(&s.registry.Reserved, "reserve", nil, "a `name` that no host may take; repeatable")
 	f.DurationVar(&s.registry.CallTimeout, "call-timeout", host.DefaultCallTimeout, "how long a call may go without an answer or progress")
@@ -55,7 +54,7 @@ func main() {
 	f.DurationVar(&s.registry.Events.PollFloor, "poll-floor", events.DefaultPollFloor, "the least time between two polls of a host's events")
 	f.StringArrayVar(&s.allowWebhooks, "allow-webhook", nil, "a private address or `range`, such as 10.1.0.0/16, that webhooks may reach; repeatable")
 	f.BoolVar(&s.verbose, "verbose", false, "also log messages that had nobody to go to")
-	root.AddCommand(loginCommand())
+	s.addIdentity(root)
 	root.CompletionOptions.HiddenDefaultCmd = true
 	cli.Main(root)
 }
