@@ -28,7 +28,7 @@ type Agent struct {
 // Transport returns a transport for an [mcp.Client] in this process. The client is served as one
 // on the bridge's /mcp would be. Each Connect opens a session of its own.
 func (r *Registry) Transport(agent Agent) mcp.Transport {
-	return &agentTransport{r.relay(), agent.view()}
+	return &agentTransport{r, agent.view()}
 }
 
 func (a Agent) view() *relay.View {
@@ -36,17 +36,22 @@ func (a Agent) view() *relay.View {
 }
 
 type agentTransport struct {
-	relay *relay.Relay
-	view  *relay.View
+	registry *Registry
+	view     *relay.View
 }
 
 func (t *agentTransport) Connect(ctx context.Context) (mcp.Connection, error) {
 	if err := t.view.Check(); err != nil {
 		return nil, err
 	}
-	ours, theirs := wire.Pipe()
-	if err := t.relay.ServeSocket(ours, t.view); err != nil {
+	tenant, err := t.registry.visit(ctx)
+	if err != nil {
 		return nil, err
 	}
-	return socketclient.NewTransport(theirs, &socketclient.TransportOptions{MaxMessage: t.relay.Config().MaxMessage}).Connect(ctx)
+	defer tenant.Leave() // the session keeps it from here on
+	ours, theirs := wire.Pipe()
+	if err := tenant.Relay.ServeSocket(ours, t.view); err != nil {
+		return nil, err
+	}
+	return socketclient.NewTransport(theirs, &socketclient.TransportOptions{MaxMessage: t.registry.node().Host.MaxMessage}).Connect(ctx)
 }

@@ -4,54 +4,10 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"net/netip"
-	"slices"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/events"
-	"github.com/mcpbridge/mcpbridge/internal/store"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
-
-// Errors of [New] for the event log in [EventOptions.Dir].
-var (
-	// ErrStore is wrapped if it cannot be opened, as when another registry has it.
-	ErrStore = errors.New("the event log cannot be opened")
-	// ErrNewer is wrapped too if a newer version wrote it. It is left untouched.
-	ErrNewer = store.ErrNewer
-)
-
-// EventOptions configure the event log. The zero value keeps it in memory.
-type EventOptions struct {
-	// Dir is where the log is kept, so that cursors and webhooks outlive the process.
-	Dir string
-	// MaxAge is how long events are kept. The default is 7 days.
-	MaxAge time.Duration
-	// MaxBytes bounds the events of all sources; the largest lose their oldest first. The
-	// default is 1 GiB, or 64 MiB in memory.
-	MaxBytes int64
-	// PollFloor is the least time between two polls of a host. The default is one second.
-	PollFloor time.Duration
-	// AllowWebhooks are address ranges that webhooks may reach though they are not public.
-	AllowWebhooks []netip.Prefix
-}
-
-func (o EventOptions) open() (*store.Store, events.Config, error) {
-	config := events.Config{MaxAge: o.MaxAge, MaxBytes: o.MaxBytes, PollFloor: o.PollFloor}
-	if config.Network.Allow = slices.Clone(o.AllowWebhooks); o.Dir == "" && o.MaxBytes == 0 {
-		config.MaxBytes = 64 << 20
-	}
-	if o.MaxAge < 0 || o.MaxBytes < 0 || o.PollFloor < 0 {
-		return nil, config, errors.New("the retention of events and the floor of polling must be positive")
-	}
-	s, err := store.Open(context.Background(), o.Dir)
-	if err != nil {
-		return nil, config, fmt.Errorf("%w: %w", ErrStore, err)
-	}
-	return s, config, nil
-}
 
 // Subscription says which events to follow.
 type Subscription struct {
@@ -91,7 +47,12 @@ func (r *Registry) Subscribe(ctx context.Context, sub Subscription, handle func(
 	if request.Arguments, err = json.Marshal(sub.Arguments); err != nil {
 		return sub.Cursor, err
 	}
-	reader, err := r.relay().OpenEvents(ctx, sub.Agent.view(), request)
+	t, err := r.visit(ctx)
+	if err != nil {
+		return sub.Cursor, err
+	}
+	defer t.Leave()
+	reader, err := t.Relay.OpenEvents(ctx, sub.Agent.view(), request)
 	if err != nil {
 		return sub.Cursor, err
 	}

@@ -12,14 +12,14 @@ import (
 
 // Mount offers a server of your own to agents, and returns when it can take calls. It is run as by
 // [socketclient.Serve] until the registry closes. From now on no socket can have its name, and one
-// that has it is closed.
+// that has it is closed. In a cluster, mount it on every node.
 func (r *Registry) Mount(ctx context.Context, name string, server *mcp.Server) error {
 	ours, theirs := wire.Pipe()
-	options := &socketclient.TransportOptions{MaxMessage: r.relay().Config().MaxMessage}
+	options := &socketclient.TransportOptions{MaxMessage: r.node().Host.MaxMessage}
 	go func() { // it ends with the pipe, once the server's handlers have returned
 		_ = socketclient.Serve(context.WithoutCancel(ctx), server, theirs, options) // Mounted has the cause
 	}()
-	return r.relay().Table().Mount(ctx, name, ours)
+	return r.mount(ctx, name, ours)
 }
 
 // MountTransport is like [Registry.Mount] for a server that is reached through a transport, such
@@ -31,12 +31,29 @@ func (r *Registry) MountTransport(ctx context.Context, name string, transport mc
 	}
 	socket := &connSocket{conn: conn}
 	socket.ctx, socket.stop = context.WithCancel(context.WithoutCancel(ctx))
-	return r.relay().Table().Mount(ctx, name, socket)
+	return r.mount(ctx, name, socket)
+}
+
+func (r *Registry) mount(ctx context.Context, name string, socket wire.Socket) error {
+	t, err := r.enter()
+	if err != nil {
+		_ = socket.Close(wire.CloseGoingAway, err.Error()) // the refusal is the error to report
+		return err
+	}
+	defer t.Leave()
+	return t.Table.Mount(ctx, name, socket)
 }
 
 // Mounted returns the name of each mounted server, with nil if it is running and else with the
 // cause of its end. Attached hosts are never among them.
-func (r *Registry) Mounted() map[string]error { return r.relay().Table().Mounts() }
+func (r *Registry) Mounted() map[string]error {
+	t, err := r.enter()
+	if err != nil {
+		return map[string]error{}
+	}
+	defer t.Leave()
+	return t.Table.Mounts()
+}
 
 // connSocket is a [wire.Socket] on a connection of the SDK's.
 type connSocket struct {

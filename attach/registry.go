@@ -5,86 +5,65 @@
 package attach
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
-	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/catalog"
-	"github.com/mcpbridge/mcpbridge/internal/host"
+	"github.com/mcpbridge/mcpbridge/internal/access"
 	"github.com/mcpbridge/mcpbridge/internal/label"
-	"github.com/mcpbridge/mcpbridge/internal/relay"
+	"github.com/mcpbridge/mcpbridge/internal/node"
 	"github.com/mcpbridge/mcpbridge/internal/route"
+	"github.com/mcpbridge/mcpbridge/internal/store"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
-	"github.com/mcpbridge/mcpbridge/internal/ws"
 	"github.com/mcpbridge/mcpbridge/socketclient"
 )
 
-// ErrReserved is wrapped by the error for a name that is reserved, or is that of a mounted server.
-var ErrReserved = route.ErrReserved
+// Errors that a program can act on.
+var (
+	// ErrReserved is wrapped by the error for a name that is reserved, or is that of a mounted server.
+	ErrReserved = route.ErrReserved
+	// ErrStore is wrapped if the database cannot be opened, as when another registry has the directory.
+	ErrStore = errors.New("the database cannot be opened")
+	// ErrNewer is wrapped too if a newer version wrote it. It is left untouched.
+	ErrNewer = store.ErrNewer
+)
 
-// Options configure a [Registry]. The zero value is ready to use.
-type Options struct {
-	// Reserved are names that no socket may take. Mounted servers can have them.
-	Reserved []string
-	// CallTimeout is how long a call may go without an answer or progress. The clock stops while
-	// the agent is being asked something. The default is 5 minutes.
-	CallTimeout time.Duration
-	// Keepalive is the time between pings to hosts, and between comments on idle event streams.
-	// The default is 15 seconds.
-	Keepalive time.Duration
-	// MaxMessage is the largest message, in bytes: from 1 KiB to 1 GiB. The default is 32 MiB.
-	MaxMessage int
-	// NameLength is the longest namespaced name of a tool or prompt: from 43 to 64. The default,
-	// 51, leaves room for an agent's own prefix such as mcp__bridge__.
-	NameLength int
-	// Events configures the log of hosts' events.
-	Events EventOptions
-	// Logger gets hosts' comings and goings, and warnings. By default nothing is logged.
-	Logger *slog.Logger
-}
+// Registry holds one tenant's attached hosts and mounted servers. It is safe for concurrent use.
+type Registry node.Ref
 
-// Registry holds the attached hosts and the mounted servers. It is safe for concurrent use.
-type Registry relay.Relay
-
-// New returns an empty registry, which must be closed. It fails for bad options, and
-// with [ErrStore].
+// New returns the registry of the tenant "default", which must be closed. It fails for bad
+// options, and with [ErrStore].
 func New(options Options) (*Registry, error) {
-	config := host.Config{
-		CallTimeout: cmp.Or(options.CallTimeout, host.DefaultCallTimeout),
-		Keepalive:   cmp.Or(options.Keepalive, ws.DefaultKeepalive),
-		MaxMessage:  cmp.Or(options.MaxMessage, wire.DefaultMaxMessage),
-		NameLength:  cmp.Or(options.NameLength, catalog.DefaultNameLength),
-		Log:         cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
-	}
-	switch {
-	case config.CallTimeout < 0 || config.Keepalive < 0:
-		return nil, errors.New("the call timeout and the keepalive must be positive")
-	case config.NameLength < catalog.MinNameLength || config.NameLength > catalog.MaxNameLength:
-		return nil, fmt.Errorf("the name length must be from %d to %d", catalog.MinNameLength, catalog.MaxNameLength)
-	}
-	if err := wire.CheckLimit(config.MaxMessage); err != nil {
-		return nil, err
-	}
-	for _, name := range options.Reserved {
-		if err := label.CheckName(name); err != nil {
-			return nil, fmt.Errorf("a reserved name: %w", err)
-		}
-	}
-	log, eventConfig, err := options.Events.open()
+	config, err := options.config()
 	if err != nil {
 		return nil, err
 	}
-	r, err := relay.New(config, options.Reserved, log, eventConfig)
+	if config.Shared {
+		config.DB, err = store.OpenPostgres(context.Background(), options.Database)
+	} else {
+		config.DB, err = store.Open(context.Background(), options.Data)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrStore, err)
 	}
-	return (*Registry)(r), nil
+	n, err := node.New(config)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrStore, err)
+	}
+	return (*Registry)(n.Ref(access.DefaultTenant)), nil
 }
 
-func (r *Registry) relay() *relay.Relay { return (*relay.Relay)(r) }
+// Tenant returns the registry of another tenant. Tenants share nothing: no hosts, names, sessions,
+// events or patterns. One exists by being used, and its name is any text of 1 to 256 bytes.
+func (r *Registry) Tenant(name string) *Registry { return (*Registry)(r.node().Ref(name)) }
+
+func (r *Registry) node() *node.Node { return (*node.Ref)(r).Node() }
+
+func (r *Registry) enter() (*node.Tenant, error) { return r.node().Enter((*node.Ref)(r).Tenant()) }
+
+func (r *Registry) visit(ctx context.Context) (*node.Tenant, error) {
+	return r.node().Visit(ctx, (*node.Ref)(r).Tenant())
+}
 
 // Host is what a host says of itself when it dials. Only Name is required.
 type Host struct {
@@ -108,15 +87,22 @@ type Host struct {
 // if the host closed the socket cleanly.
 func (r *Registry) Serve(ctx context.Context, socket socketclient.Socket, h Host) error {
 	who := label.Host{Name: h.Name, Location: h.Location, Instance: h.Instance, Title: h.Title, Protocol: h.Protocol}
-	return r.relay().Table().Serve(ctx, socket, who, h.Sessions)
+	t, err := r.enter()
+	if err != nil {
+		_ = socket.Close(wire.CloseTryLater, err.Error()) // the refusal is the error to report
+		return err
+	}
+	defer t.Leave()
+	return t.Table.Serve(ctx, socket, who, h.Sessions, nil)
 }
 
-// Shutdown refuses new calls, waits for those in flight, and closes the registry. If ctx ends
-// first, it fails the rest and returns the context's error.
+// Shutdown refuses new calls, waits for those in flight, and closes the registries of all tenants.
+// If ctx ends first, it fails the rest and returns the context's error. A node of a cluster refuses no
+// call, but hands its hosts, sessions and events over to the others.
 func (r *Registry) Shutdown(ctx context.Context) error {
 	defer r.Close()
-	return r.relay().Drain(ctx)
+	return r.node().Drain(ctx)
 }
 
-// Close detaches every host and ends every agent's session. Calls in flight fail.
-func (r *Registry) Close() { r.relay().Close() }
+// Close detaches every host and ends every agent's session, in all tenants. Calls in flight fail.
+func (r *Registry) Close() { r.node().Close() }

@@ -1,6 +1,7 @@
 package attach
 
 import (
+	"context"
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/catalog"
@@ -30,7 +31,12 @@ type Status struct {
 // are never among them.
 func (r *Registry) Hosts() []Status {
 	hosts := []Status{}
-	for _, s := range r.relay().Table().All() {
+	t, err := r.visit(context.Background())
+	if err != nil { // then it has none
+		return hosts
+	}
+	defer t.Leave()
+	for _, s := range t.Table.All() {
 		if s.Mounted {
 			continue
 		}

@@ -24,7 +24,7 @@ func (b *Bridge) attach(c echo.Context) error {
 	if r.Header.Get("Upgrade") == "" && !b.guard.admits(credential) {
 		return b.guard.unauthorized(c)
 	}
-	socket := b.accept(c, b.relay.Config().MaxMessage)
+	socket := b.accept(c, b.node.Host.MaxMessage)
 	if socket == nil {
 		return nil
 	}
@@ -49,7 +49,12 @@ func (b *Bridge) attach(c echo.Context) error {
 		defer context.AfterFunc(granted, func() { _ = socket.Close(wire.CloseUnauthorized, pair.ErrRevoked.Error()) })()
 		socket = revocable{socket, granted}
 	}
-	_ = b.relay.Table().Serve(context.WithoutCancel(r.Context()), socket, who, sessions) // the table logs why it ended
+	t, err := b.node.Enter(b.tenantOf(r))
+	if err != nil {
+		return refuse(wire.CloseTryLater, "busy", err.Error(), "It will dial again.")
+	}
+	defer t.Leave()
+	_ = t.Table.Serve(context.WithoutCancel(r.Context()), socket, who, sessions, nil) // the table logs why it ended
 	return nil
 }
 
@@ -77,7 +82,7 @@ func (b *Bridge) accept(c echo.Context, limit int) wire.Socket {
 	if err != nil {
 		return nil
 	}
-	return ws.Wrap(conn, limit, b.relay.Config().Keepalive)
+	return ws.Wrap(conn, limit, b.node.Host.Keepalive)
 }
 
 // offeredToken returns the token of a browser, which can set no header but the subprotocols.

@@ -5,6 +5,7 @@
 package bridge
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"slices"
@@ -12,8 +13,9 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/mcpbridge/mcpbridge/attach"
+	"github.com/mcpbridge/mcpbridge/internal/access"
 	"github.com/mcpbridge/mcpbridge/internal/login"
-	"github.com/mcpbridge/mcpbridge/internal/relay"
+	"github.com/mcpbridge/mcpbridge/internal/node"
 	"github.com/mcpbridge/mcpbridge/internal/streamable"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
@@ -29,9 +31,8 @@ type Options struct {
 	// PublicURL is the bridge's address behind a proxy or tunnel. It allows that Host, is the
 	// bridge's own origin, and its path is a prefix under which the routes are served too.
 	PublicURL string
-	// Data is the directory in which the pairings of web pages are kept. By default they are
-	// forgotten with the bridge.
-	Data string
+	// Authenticate, if set, is asked who sent a request.
+	Authenticate func(*http.Request) (*Identity, error)
 }
 
 // Bridge is an [http.Handler]. Its event streams are long-lived, so shut the registry down before
@@ -39,20 +40,19 @@ type Options struct {
 type Bridge struct {
 	router   *echo.Echo
 	registry *attach.Registry
-	relay    *relay.Relay
-	agents   *streamable.Endpoint
+	node     *node.Node
 	guard    *guard
 	logins   *login.Desk
 }
 
 // New returns the HTTP face of registry. It fails only for bad options, or pairings that cannot be read.
 func New(registry *attach.Registry, options Options) (*Bridge, error) {
-	r := (*relay.Relay)(registry)
-	guard, err := newGuard(options, r.Config().Log, r.Config().Activity)
+	n := (*node.Ref)(registry).Node()
+	guard, err := newGuard(options, n)
 	if err != nil {
 		return nil, err
 	}
-	b := &Bridge{router: echo.New(), registry: registry, relay: r, agents: streamable.New(r), guard: guard, logins: login.New(options.Token)}
+	b := &Bridge{router: echo.New(), registry: registry, node: n, guard: guard, logins: login.New(options.Token)}
 	b.router.HTTPErrorHandler = noRoute
 	b.router.Pre(guard.checkOrigin)
 	for _, prefix := range slices.Compact([]string{"", guard.prefix}) {
@@ -67,6 +67,8 @@ func New(registry *attach.Registry, options Options) (*Bridge, error) {
 		b.router.Match([]string{http.MethodGet, http.MethodHead}, prefix+"/healthz", func(c echo.Context) error {
 			return c.String(http.StatusOK, "ok\n")
 		})
+		b.router.Match([]string{http.MethodGet, http.MethodHead}, prefix+"/readyz", b.ready)
+		b.router.GET(prefix+"/metrics", echo.WrapHandler(n.Metrics.Handler()), guard.checkToken)
 		b.router.GET(prefix+"/pair", b.pair)
 		b.router.POST(prefix+"/api/login-link", b.newLogin, guard.checkToken, guard.checkOwnOrigin)
 		b.router.POST(prefix+"/api/login", b.login, guard.checkOwnOrigin)
@@ -86,6 +88,13 @@ func (b *Bridge) hosts(c echo.Context) error {
 	return c.JSON(http.StatusOK, map[string]any{"hosts": b.registry.Hosts()})
 }
 
+func (b *Bridge) ready(c echo.Context) error {
+	if err := b.node.Ready(); err != nil {
+		return c.String(http.StatusServiceUnavailable, err.Error()+"\n")
+	}
+	return c.String(http.StatusOK, "ok\n")
+}
+
 func noRoute(err error, c echo.Context) {
 	if failed, ok := errors.AsType[*echo.HTTPError](err); ok && !c.Response().Committed {
 		_ = refuse(c, failed.Code, "no_route", "the routes are /mcp, /mcp/{name}, GET /attach, GET /api/hosts, /api/gaps/{id}, GET /healthz, and the console on /")
@@ -96,4 +105,19 @@ func noRoute(err error, c echo.Context) {
 func refuse(c echo.Context, status int, reason, message string) error {
 	streamable.Refuse(c.Response(), status, wire.Errorf(wire.CodeInvalidRequest, reason, "%s", message))
 	return nil
+}
+
+// Identity is who sent a request.
+type Identity struct {
+	// Tenant is "default" if it is empty.
+	Tenant string
+}
+
+func (b *Bridge) tenantOf(r *http.Request) string {
+	if b.guard.authenticate != nil {
+		if who, err := b.guard.authenticate(r); err == nil && who != nil {
+			return cmp.Or(who.Tenant, access.DefaultTenant)
+		}
+	}
+	return access.DefaultTenant
 }

@@ -46,7 +46,7 @@ func (b *Bridge) consoleSocket(c echo.Context, limit int, serve func(context.Con
 	if socket == nil {
 		return nil
 	}
-	ctx := b.relay.Context()
+	ctx := b.node.Context()
 	if b.guard.token != nil {
 		until, ok := b.logins.Check(offeredToken(c.Request()))
 		if !ok {
@@ -62,7 +62,7 @@ func (b *Bridge) consoleSocket(c echo.Context, limit int, serve func(context.Con
 }
 
 func (b *Bridge) consoleFeed(c echo.Context) error {
-	source := console.Source{Table: b.relay.Table(), Activity: b.guard.activity, Pairs: b.guard.pairs, Auth: b.guard.token != nil}
+	source := console.Source{Table: b.node.Default.Table, Activity: b.guard.activity, Pairs: b.guard.pairs, Auth: b.guard.token != nil}
 	return b.consoleSocket(c, console.MaxCommand, source.Serve)
 }
 
@@ -71,14 +71,14 @@ func (b *Bridge) consoleFeed(c echo.Context) error {
 func (b *Bridge) consoleAgent(c echo.Context) error {
 	who, _ := label.FromQuery(c.QueryParams())
 	view := &relay.View{Host: who.Name, Location: who.Location, Instance: who.Instance, Session: c.QueryParam("session"), Principal: "console"}
-	return b.consoleSocket(c, b.relay.Config().MaxMessage, func(ctx context.Context, socket wire.Socket) {
+	return b.consoleSocket(c, b.node.Host.MaxMessage, func(ctx context.Context, socket wire.Socket) {
 		if err := view.Check(); err != nil {
 			_ = socket.Close(wire.CloseForbidden, err.Error())
 			return
 		}
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		if b.relay.ServeSocket(watched{socket, cancel}, view) == nil {
+		if b.node.Default.Relay.ServeSocket(watched{socket, cancel}, view) == nil {
 			<-ctx.Done()
 		}
 		_ = socket.Close(wire.CloseGoingAway, "")

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/mcpbridge/mcpbridge/internal/home"
 	"github.com/mcpbridge/mcpbridge/internal/relay"
 	"github.com/mcpbridge/mcpbridge/internal/streamable"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
@@ -47,7 +48,7 @@ func (b *Bridge) gap(c echo.Context) error {
 	if err != nil {
 		return answer(c, nil, err)
 	}
-	gap, err := b.relay.Events().FindGap(c.Param("id"), view.Query().Session)
+	gap, err := b.node.Default.Home.FindGap(c.Request().Context(), c.Param("id"), view.Query().Session)
 	return answer(c, gap, err)
 }
 
@@ -60,7 +61,7 @@ func (b *Bridge) repair(c echo.Context) error {
 	if !ok || !body.Get("events").IsArray() {
 		return answer(c, nil, errors.New("a repair needs expectedCompletenessRevision, an integer, and events, a list that is empty if none were missed"))
 	}
-	gap, err := b.relay.Events().Repair(c.Request().Context(), c.Param("id"), view.Query().Session, revision, body.Get("events").Items())
+	gap, err := b.node.Default.Home.Repair(c.Request().Context(), home.Repair{Gap: c.Param("id"), Session: view.Query().Session, Revision: revision, Events: body.Get("events").Items()})
 	return answer(c, gap, err)
 }
 
@@ -76,7 +77,7 @@ func (b *Bridge) readPost(r *http.Request) (*relay.View, wire.Object, error) {
 
 // readObject reads a JSON body under the limits of a message.
 func (b *Bridge) readObject(r *http.Request) (wire.Object, error) {
-	limit := b.relay.Config().MaxMessage
+	limit := b.node.Host.MaxMessage
 	body, err := io.ReadAll(io.LimitReader(transform.NewReader(r.Body, unicode.BOMOverride(transform.Nop)), int64(limit)+1))
 	if err != nil {
 		return nil, err

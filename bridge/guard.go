@@ -16,6 +16,7 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/internal/activity"
 	"github.com/mcpbridge/mcpbridge/internal/mcphttp"
+	"github.com/mcpbridge/mcpbridge/internal/node"
 	"github.com/mcpbridge/mcpbridge/internal/pair"
 	"github.com/mcpbridge/mcpbridge/internal/relay"
 	"github.com/mcpbridge/mcpbridge/internal/token"
@@ -38,10 +39,11 @@ type guard struct {
 	pairs        *pair.Store
 	activity     *activity.Log
 	log          *slog.Logger
+	authenticate func(*http.Request) (*Identity, error)
 }
 
-func newGuard(options Options, log *slog.Logger, activity *activity.Log) (*guard, error) {
-	g := &guard{origins: map[string]bool{}, log: log, activity: activity}
+func newGuard(options Options, n *node.Node) (*guard, error) {
+	g := &guard{origins: map[string]bool{}, log: n.Log, activity: n.Default.Activity, authenticate: options.Authenticate}
 	if options.NoAuth == (options.Token != "") {
 		return nil, errors.New("a bridge needs either a token or no auth, and not both")
 	}
@@ -66,7 +68,7 @@ func newGuard(options Options, log *slog.Logger, activity *activity.Log) (*guard
 		g.publicOrigin, g.publicHost, g.prefix = originOf(u), u.Hostname(), strings.TrimRight(u.Path, "/")
 	}
 	var err error
-	g.pairs, err = pair.Open(options.Data)
+	g.pairs, err = pair.Open(n.Data)
 	return g, err
 }
 

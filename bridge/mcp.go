@@ -22,7 +22,12 @@ func (b *Bridge) mcp(c echo.Context) error {
 	if err != nil {
 		return refuse(c, http.StatusBadRequest, "bad_view", err.Error())
 	}
-	b.agents.Serve(c.Response().Writer, c.Request(), view)
+	t, err := b.node.Visit(c.Request().Context(), b.tenantOf(c.Request()))
+	if err != nil {
+		return answer(c, nil, err)
+	}
+	defer t.Leave()
+	t.Agents.Serve(c.Response().Writer, c.Request(), view)
 	return nil
 }
 

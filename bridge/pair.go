@@ -31,7 +31,7 @@ func (b *Bridge) pair(c echo.Context) error {
 	if socket == nil {
 		return nil
 	}
-	ctx, leave := context.WithCancel(b.relay.Context())
+	ctx, leave := context.WithCancel(b.node.Context())
 	var reading sync.WaitGroup
 	defer reading.Wait()
 	reading.Go(func() {
@@ -69,7 +69,7 @@ func (b *Bridge) askUser(ctx context.Context, r *http.Request, socket wire.Socke
 		return refuse(wire.CloseForbidden, "bad_origin", errors.New("a page with no origin of its own, such as a file or a sandboxed frame, cannot pair"),
 			"Serve the page over HTTP. A server on localhost will do.")
 	}
-	if err := b.relay.Table().CheckName(who.Name); err != nil {
+	if err := b.node.Default.Table.CheckName(who.Name); err != nil {
 		return refuse(wire.CloseConflict, "bad_name", err, "Give the host another name.")
 	}
 	if err := who.Check(); err != nil {

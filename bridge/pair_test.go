@@ -53,9 +53,9 @@ func TestPairedTokenIsGoodOnlyForAttachingItsOriginAndName(t *testing.T) {
 }
 
 func TestRevokingClosesTheSocketsAtOnceAndLastsAcrossARestart(t *testing.T) {
-	options := bridge.Options{Data: t.TempDir()}
+	options := attach.Options{Data: t.TempDir()}
 	var kept, revoked string
-	RunWith(t, attach.Options{}, options, func(t *testing.T, b *Bridge) {
+	RunWith(t, options, bridge.Options{}, func(t *testing.T, b *Bridge) {
 		revoked, kept = b.Pair(site, "app"), b.Pair(site, "kept")
 		tabs := []*Host{b.Dial("name=app&instance=1", oneTool, From(site, revoked)), b.Dial("name=app&instance=2", oneTool, From(site, revoked))}
 		synctest.Wait()
@@ -75,7 +75,7 @@ func TestRevokingClosesTheSocketsAtOnceAndLastsAcrossARestart(t *testing.T) {
 	Check(t, err)
 	Equal(t, strings.Contains(string(content), strings.TrimPrefix(kept, "paired.")), false)
 
-	RunWith(t, attach.Options{}, options, func(t *testing.T, b *Bridge) {
+	RunWith(t, options, bridge.Options{}, func(t *testing.T, b *Bridge) {
 		b.Dial("name=kept", oneTool, From(site, kept))
 		Equal(t, int(b.Dial("name=app", oneTool, From(site, revoked)).Closed().Code), wire.CloseUnauthorized)
 		synctest.Wait()

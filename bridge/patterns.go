@@ -7,19 +7,25 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/mcpbridge/mcpbridge/internal/home"
 	"github.com/mcpbridge/mcpbridge/internal/patternfile"
 )
 
 // routeConsolePatterns serves the console, whose user is the operator and sees every session's patterns.
 func (b *Bridge) routeConsolePatterns(path string) {
-	patterns, guards := b.relay.Patterns(), []echo.MiddlewareFunc{b.guard.checkOwnOrigin, b.checkPass}
-	b.router.GET(path, func(c echo.Context) error { return answer(c, patterns.List(""), nil) }, guards...)
+	patterns, guards := b.node.Default.Home, []echo.MiddlewareFunc{b.guard.checkOwnOrigin, b.checkPass}
+	b.router.GET(path, func(c echo.Context) error {
+		all, err := patterns.ListPatterns(c.Request().Context(), "")
+		return answer(c, all, err)
+	}, guards...)
 	b.router.POST(path, b.submitPattern, guards...)
 	b.router.GET(path+"/:id", func(c echo.Context) error {
-		detail, err := patterns.Inspect(c.Request().Context(), c.Param("id"), true)
+		detail, err := patterns.InspectPattern(c.Request().Context(), home.Pattern{ID: c.Param("id")})
 		return answer(c, detail, err)
 	}, guards...)
-	b.router.DELETE(path+"/:id", func(c echo.Context) error { return answer(c, struct{}{}, patterns.Delete(c.Param("id"))) }, guards...)
+	b.router.DELETE(path+"/:id", func(c echo.Context) error {
+		return answer(c, struct{}{}, patterns.DeletePattern(c.Request().Context(), home.Pattern{ID: c.Param("id")}))
+	}, guards...)
 }
 
 func (b *Bridge) checkPass(next echo.HandlerFunc) echo.HandlerFunc {
@@ -45,10 +51,10 @@ func (b *Bridge) submitPattern(c echo.Context) error {
 	case len(documents) > 1:
 		return answer(c, nil, errors.New("give one pattern at a time"))
 	case body.Get("dryRun").IsTrue():
-		found, err := b.relay.Patterns().DryRun(ctx, view.Query(), documents[0], "")
+		found, err := b.node.Default.Home.DryRun(ctx, home.Draft{Owner: view.Query(), Document: string(documents[0])})
 		return answer(c, found, err)
 	default:
-		summary, err := b.relay.Patterns().Create(ctx, view.Query(), documents[0])
+		summary, err := b.node.Default.Home.CreatePattern(ctx, home.Draft{Owner: view.Query(), Document: string(documents[0])})
 		return answer(c, summary, err)
 	}
 }

@@ -50,7 +50,7 @@ func main() {
 	f.Var((*cli.Size)(&s.registry.MaxMessage), "max-message", "the largest message")
 	f.IntVar(&s.registry.NameLength, "name-length", catalog.DefaultNameLength, "the longest tool name on /mcp")
 	f.DurationVar(&s.registry.Events.MaxAge, "retain", events.DefaultMaxAge, "how long events are kept")
-	f.Uint32Var(&s.retainMiB, "retain-mib", events.DefaultMaxBytes>>20, "how many `MiB` of events are kept")
+	f.Uint32Var(&s.retainMiB, "retain-mib", 1024, "how many `MiB` of events are kept")
 	f.DurationVar(&s.registry.Events.PollFloor, "poll-floor", events.DefaultPollFloor, "the least time between two polls of a host's events")
 	f.StringArrayVar(&s.allowWebhooks, "allow-webhook", nil, "a private address or `range`, such as 10.1.0.0/16, that webhooks may reach; repeatable")
 	f.BoolVar(&s.verbose, "verbose", false, "also log messages that had nobody to go to")

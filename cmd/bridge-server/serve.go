@@ -33,7 +33,7 @@ func (s *settings) serve(ctx context.Context) error {
 		return err
 	}
 	if dir, err := datadir.Path(s.data, ""); err == nil { // with no directory, pairings last as long as the process
-		s.bridge.Data = dir
+		s.registry.Data = dir
 	}
 	log := cli.Logger(s.verbose)
 	s.registry.Logger = log
@@ -91,13 +91,13 @@ func (s *settings) openRegistry() (*attach.Registry, error) {
 		}
 		events.AllowWebhooks = append(events.AllowWebhooks, prefix)
 	}
-	events.Dir, events.MaxBytes = s.bridge.Data, int64(s.retainMiB)<<20
+	s.registry.Limits.StoredBytes = int64(s.retainMiB) << 20
 	registry, err := attach.New(s.registry)
 	if !errors.Is(err, attach.ErrStore) || errors.Is(err, attach.ErrNewer) {
 		return registry, err
 	}
 	s.registry.Logger.Error("events are kept in memory only, and end with this process; give it a --data of its own", "cause", err)
-	events.Dir, events.MaxBytes = "", 0
+	s.registry.Data, s.registry.Limits.StoredBytes = "", 0
 	return attach.New(s.registry)
 }
 

@@ -56,8 +56,8 @@ func main() {
 // how to get into its console.
 func startBridge(address string) (base, console string) {
 	file := must(token.File(""))
-	options := bridge.Options{Token: cmp.Or(os.Getenv(token.Variable), must(token.Ensure(file))), Data: filepath.Dir(file)}
-	handler := must(bridge.New(must(attach.New(attach.Options{})), options))
+	options := bridge.Options{Token: cmp.Or(os.Getenv(token.Variable), must(token.Ensure(file)))}
+	handler := must(bridge.New(must(attach.New(attach.Options{Data: filepath.Dir(file)})), options))
 	if base = serve(address, handler); cli.IsTerminal(os.Stdout) {
 		return base, handler.LoginLink(base)
 	}

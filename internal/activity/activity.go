@@ -83,6 +83,12 @@ func (l *Log) End(id int64, response *wire.Message) {
 	}
 }
 
+// Outcome is what [Call.Outcome] is for a response.
+func Outcome(response *wire.Message) string {
+	outcome, _, _ := outcomeOf(response)
+	return outcome
+}
+
 func outcomeOf(m *wire.Message) (outcome, message, hostError string) {
 	if m.Error != nil {
 		said := cut(m.Error.Get("message").Text(), maxText)

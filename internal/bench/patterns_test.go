@@ -22,7 +22,7 @@ func BenchmarkPatterns(b *testing.B) {
 			server := mcp.NewServer(&mcp.Implementation{Name: "source"}, nil)
 			emitter := socketclient.AddEvent(server, socketclient.Event[any, numbered]{Name: "n", Replay: round})
 			socketclient.AddEvent(server, socketclient.Event[any, numbered]{Name: "other"})
-			url := startBridged(b, server, attach.Options{Events: attach.EventOptions{Dir: b.TempDir()}})
+			url := startBridged(b, server, attach.Options{Data: b.TempDir()})
 			agent, err := mcp.NewClient(&mcp.Implementation{Name: "agent"}, nil).Connect(b.Context(),
 				&mcp.StreamableClientTransport{Endpoint: url, HTTPClient: &http.Client{Transport: new(withToken)}}, nil)
 			Check(b, err)

@@ -43,16 +43,15 @@ type Engine struct {
 	running sync.WaitGroup
 	storing *semaphore.Weighted // held while a pattern is added
 	dryRuns *semaphore.Weighted
-	room    room
+	room    *Room
 
 	mu   sync.Mutex
 	runs map[string]*run // by ID
 }
 
 // New goes on with the stored patterns. The engine must be closed before the hub.
-func New(hub *events.Hub, log *slog.Logger) (*Engine, error) {
-	e := &Engine{hub: hub, log: log, storing: semaphore.NewWeighted(1), dryRuns: semaphore.NewWeighted(MaxDryRuns), runs: map[string]*run{}}
-	e.room.limit, e.room.held = MaxMemory, map[*run]int{}
+func New(hub *events.Hub, room *Room, log *slog.Logger) (*Engine, error) {
+	e := &Engine{hub: hub, room: room, log: log, storing: semaphore.NewWeighted(1), dryRuns: semaphore.NewWeighted(MaxDryRuns), runs: map[string]*run{}}
 	e.ctx, e.stop = context.WithCancel(context.Background())
 	var stored []store.Pattern
 	err := hub.WithStore(func(s *store.Store) (err error) {

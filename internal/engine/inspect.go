@@ -34,6 +34,9 @@ type Summary struct {
 	Cursor string `json:"cursor"`
 }
 
+// ForOwner leaves out what only the console has a use for.
+func (s *Summary) ForOwner() { s.ID, s.Owner = "", "" }
+
 // Detail is all that there is to tell of a pattern.
 type Detail struct {
 	Summary

@@ -53,7 +53,7 @@ func play(t *testing.T, mode string, test func(*testing.T, *world)) {
 }
 
 func (w *world) boot() {
-	w.Bridge = Start(w.t, attach.Options{Events: attach.EventOptions{Dir: w.dir}}, bridge.Options{})
+	w.Bridge = Start(w.t, attach.Options{Data: w.dir}, bridge.Options{})
 	w.agent = w.Stateless("/mcp?session=s", `{}`)
 }
 

@@ -5,8 +5,8 @@ import "sync"
 // MaxMemory is the budget of all patterns together for the events that they hold.
 const MaxMemory = 1 << 30
 
-// room shares a budget. While it is overdrawn, only those that hold more than an equal share give way.
-type room struct {
+// Room shares a budget. While it is overdrawn, only those that hold more than an equal share give way.
+type Room struct {
 	limit int
 
 	mu    sync.Mutex
@@ -14,8 +14,11 @@ type room struct {
 	held  map[*run]int
 }
 
+// NewRoom returns the budget of a node.
+func NewRoom() *Room { return &Room{limit: MaxMemory, held: map[*run]int{}} }
+
 // claim notes what a run holds, and returns how much it may keep.
-func (m *room) claim(r *run, bytes int) int {
+func (m *Room) claim(r *run, bytes int) int {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.total, m.held[r] = m.total-m.held[r]+bytes, bytes; bytes == 0 {

@@ -3,6 +3,7 @@ package events
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strings"
 	"sync"
 	"time"
@@ -151,7 +152,10 @@ func (k *hook) deliver(cursor string, attempt func() bool) error {
 		}
 	}
 	record, _ := k.current()
-	if err := k.all.hub.store.AdvanceWebhook(record.ID, cursor); err != nil {
+	if err := k.all.hub.store.AdvanceWebhook(record.ID, cursor); errors.Is(err, store.ErrNoWebhook) {
+		k.stop()
+		return err
+	} else if err != nil {
 		return k.all.hub.storageError(err)
 	}
 	k.mu.Lock()
@@ -195,9 +199,12 @@ func (k *hook) note(failure *webhook.Failure) {
 	now := new(time.Now().UTC())
 	k.mu.Lock()
 	defer k.mu.Unlock()
+	attempts := k.all.hub.config.Metrics.Deliveries
 	if failure == nil {
+		attempts.WithLabelValues("ok").Inc()
 		k.status = Status{Active: true, LastDeliveryAt: now}
 		return
 	}
+	attempts.WithLabelValues(failure.Category).Inc()
 	k.status.LastError, k.status.FailedSince = &failure.Category, cmp.Or(k.status.FailedSince, now)
 }

@@ -14,31 +14,32 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/mcpbridge/mcpbridge/internal/host"
+	"github.com/mcpbridge/mcpbridge/internal/metrics"
+	"github.com/mcpbridge/mcpbridge/internal/quota"
 	"github.com/mcpbridge/mcpbridge/internal/route"
 	"github.com/mcpbridge/mcpbridge/internal/store"
 	"github.com/mcpbridge/mcpbridge/internal/webhook"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
 
-// Limits and defaults.
+// Limits of one tenant, and defaults.
 const (
 	MaxSources        = 10_000
 	MaxSourcesPerHost = 1000 // by name
-	MaxReaders        = 100_000
 	// Linger is how long an upstream subscription outlives its last reader.
 	Linger = 15 * time.Minute
 
 	DefaultMaxAge    = 7 * 24 * time.Hour
-	DefaultMaxBytes  = 1 << 30
 	DefaultPollFloor = time.Second
 )
 
-// Config holds the settings. A zero field means its default.
+// Config holds the settings. A zero duration means its default.
 type Config struct {
 	MaxAge    time.Duration
-	MaxBytes  int64
 	PollFloor time.Duration
 	Network   webhook.Network
+	Meter     *quota.Meter
+	Metrics   *metrics.Metrics
 }
 
 // Hub is safe for concurrent use.
@@ -61,14 +62,12 @@ type Hub struct {
 	byKey     map[store.Key]*source
 	byID      map[int64]*source
 	perHost   map[string]int
-	readers   int
 	forbidden map[*host.Host]bool
 }
 
-// New takes over s, and goes on with the subscriptions that it holds.
+// New goes on with the subscriptions that s holds. Nothing else may write to s while the hub is open.
 func New(s *store.Store, table *route.Table, config Config, log *slog.Logger) (*Hub, error) {
-	config.MaxAge, config.MaxBytes = cmp.Or(config.MaxAge, DefaultMaxAge), cmp.Or(config.MaxBytes, DefaultMaxBytes)
-	config.PollFloor = cmp.Or(config.PollFloor, DefaultPollFloor)
+	config.MaxAge, config.PollFloor = cmp.Or(config.MaxAge, DefaultMaxAge), cmp.Or(config.PollFloor, DefaultPollFloor)
 	h := &Hub{
 		config: config, store: s, table: table, log: log, opening: semaphore.NewWeighted(1), grew: make(chan struct{}, 1),
 		byKey: map[store.Key]*source{}, byID: map[int64]*source{}, perHost: map[string]int{}, forbidden: map[*host.Host]bool{},
@@ -84,25 +83,19 @@ func New(s *store.Store, table *route.Table, config Config, log *slog.Logger) (*
 	}
 	if err != nil {
 		h.Close()
-		return nil, err
+		return nil, h.storageError(err)
 	}
 	h.spawn(h.keepTrimmed)
 	return h, nil
 }
 
-// Close stops all work and closes the store. Readers then fail.
+// Close stops all work, and returns when the store is no longer in use. Readers then fail.
 func (h *Hub) Close() {
 	h.mu.Lock()
-	first := h.ctx.Err() == nil
 	h.stop()
 	h.mu.Unlock()
-	if h.users.Wait(); !first {
-		return
-	}
+	h.users.Wait()
 	h.Webhooks.sender.Close()
-	if err := h.store.Close(); err != nil {
-		h.log.Warn("the event store did not close cleanly", "error", err)
-	}
 }
 
 // ErrClosed is what readers get once the hub is closed.
@@ -131,8 +124,12 @@ func (h *Hub) spawn(work func()) {
 // storageError keeps the database's own words, which may hold a path, for the operator.
 func (h *Hub) storageError(err error) *wire.Error {
 	h.log.Error("the event store failed", "error", err)
-	return wire.Errorf(wire.CodeInternal, "storage", "the bridge cannot use its event store just now; its log says why")
+	h.config.Metrics.StorageErrors.Inc()
+	return ErrStorage
 }
+
+// ErrStorage is what agents are told of a failure of the database.
+var ErrStorage = wire.Errorf(wire.CodeInternal, "storage", "the bridge cannot use its event store just now; its log says why")
 
 // acquire returns the running source of a key, which must be released. If it has to be started
 // and fromNow is set, it does not catch up on the time that it was not running.

@@ -78,7 +78,7 @@ func TestEachSubscriberSeesEveryEventInOrderOrAGapThatCoversIt(t *testing.T) {
 		lossy := seed%3 != 0
 		synctest.Test(t, func(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 6))
-			settings := attach.Options{Events: attach.EventOptions{Dir: t.TempDir()}}
+			settings := attach.Options{Data: t.TempDir()}
 			if lossy {
 				settings.Events.MaxAge = 5 * time.Minute
 			}

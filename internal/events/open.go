@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -28,10 +29,8 @@ type Subscription struct {
 	Query      route.Query
 	Cursor     *string       // nil for "from now"
 	MaxAge     time.Duration // zero for none
-	// CheckHeaders, if set, is called with the headers that the type asks for.
-	CheckHeaders func([]catalog.Header) error
 	// Wake is for [Reader.Stretch]. It needs room for one signal.
-	Wake chan struct{}
+	Wake chan struct{} `json:"-"`
 }
 
 func badParams(format string, args ...any) error {
@@ -70,18 +69,16 @@ func (h *Hub) Open(ctx context.Context, sub Subscription) (*Reader, error) {
 		return nil, err
 	}
 	defer h.users.Done()
-	h.mu.Lock()
-	h.readers++
-	full := h.readers > MaxReaders
-	h.mu.Unlock()
+	if err := h.config.Meter.Subscriptions.Take(); err != nil {
+		full, _ := errors.AsType[*wire.Error](err)
+		full.Code = wire.CodeExhausted // as the extension has it
+		return nil, full
+	}
 	r.unwatch = h.table.Watch(sub.Host, sub.Query, func(route.Change) {
 		signal(r.moved)
 		signal(sub.Wake)
 	})
-	if err = wire.Exhausted("subscriptions", MaxReaders); !full {
-		err = r.open(ctx)
-	}
-	if err != nil {
+	if err := r.open(ctx); err != nil {
 		r.Close()
 		return nil, err
 	}
@@ -97,11 +94,6 @@ func (r *Reader) open(ctx context.Context) error {
 		}
 		if r.sub.Host == OwnHost {
 			r.filterOutcomes()
-		}
-		if r.sub.CheckHeaders != nil {
-			if err := r.sub.CheckHeaders(entry.Headers); err != nil {
-				return err
-			}
 		}
 	}
 	held, position, err := r.find()

@@ -62,9 +62,7 @@ func (r *Reader) Close() {
 		r.source.unwatch(r.sub.Wake)
 		r.hub.release(r.source)
 	}
-	r.hub.mu.Lock()
-	defer r.hub.mu.Unlock()
-	r.hub.readers--
+	r.hub.config.Meter.Subscriptions.Give()
 }
 
 // Next returns up to count events, and waits for up to patience if there is nothing to tell. It fails

@@ -102,7 +102,7 @@ func TestEventsReachOnlyTheSessionsThatTheyAreFor(t *testing.T) {
 
 func TestCursorOutlivesTheHostAndTheBridgeButNotRetention(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		settings := attach.Options{Events: attach.EventOptions{Dir: t.TempDir(), MaxAge: time.Hour}}
+		settings := attach.Options{Data: t.TempDir(), Events: attach.EventOptions{MaxAge: time.Hour}}
 		b := Start(t, settings, bridge.Options{})
 		h := attachSource(b, "", "push")
 		p := startPoller(t, b.Stateless("/mcp", `{}`), func() { h.accept(t, "null", `"cursor":"c0"`) })
@@ -134,7 +134,7 @@ func TestCursorOutlivesTheHostAndTheBridgeButNotRetention(t *testing.T) {
 }
 
 func TestSizeOfTheLogIsBounded(t *testing.T) {
-	RunWith(t, attach.Options{Events: attach.EventOptions{MaxBytes: 2000}}, bridge.Options{}, func(t *testing.T, b *Bridge) {
+	RunWith(t, attach.Options{Limits: attach.Limits{StoredBytes: 2000}}, bridge.Options{}, func(t *testing.T, b *Bridge) {
 		h := attachSource(b, "", "push")
 		p := startPoller(t, b.Stateless("/mcp", `{}`), func() { h.accept(t, "null", `"cursor":"c0"`) })
 		for n := 100; n < 200; n++ {
@@ -161,7 +161,7 @@ func TestStreamHasHeartbeatsAndEndsWithTheBridge(t *testing.T) {
 }
 
 func TestStalledSubscriberHoldsLittleAndDelaysNobody(t *testing.T) {
-	RunWith(t, attach.Options{Events: attach.EventOptions{MaxBytes: 1 << 20}}, bridge.Options{}, func(t *testing.T, b *Bridge) {
+	RunWith(t, attach.Options{Limits: attach.Limits{StoredBytes: 1 << 20}}, bridge.Options{}, func(t *testing.T, b *Bridge) {
 		h, s := subscribed(t, b, "")
 		r, err := http.NewRequestWithContext(t.Context(), http.MethodPost, URL+"/mcp", strings.NewReader(fmt.Sprintf(
 			`{"jsonrpc":"2.0","id":1,"method":"events/stream","params":{"name":"app.tick","_meta":{%q:%q,%q:{}}}}`, wire.MetaVersion, wire.Stateless, wire.MetaCapabilities)))

@@ -101,7 +101,7 @@ func (h *Hub) Repair(ctx context.Context, id, session string, revision int64, mi
 	if in.origin = s.origin(); in.origin != nil {
 		in.refresh(ctx)
 	}
-	entries := make([]store.Entry, len(missed))
+	entries, size := make([]store.Entry, len(missed)), 0
 	for i, occurrence := range missed {
 		fields := occurrence.Object()
 		if name := fields.Get("name"); !name.Exists() || name.Text() == gap.Event {
@@ -110,6 +110,10 @@ func (h *Hub) Repair(ctx context.Context, id, session string, revision int64, mi
 		if entries[i], _, err = in.check(fields, fields.Get("_meta").Object()); err != nil {
 			return nil, badParams("events[%d]: %v", i, err)
 		}
+		size += entries[i].Size()
+	}
+	if room := h.config.Meter.StoredBytes; int64(size) > room { // retention would take its start at once
+		return nil, wire.Errorf(wire.CodeInvalidRequest, "too_large", "the repair is larger than this tenant's limit of %d stored bytes", room)
 	}
 	_, position, _ := h.place(id)
 	err = s.append(func() ([]store.Entry, error) { return h.store.Repair(s.id, position, revision, entries) })

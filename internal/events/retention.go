@@ -8,7 +8,7 @@ const trimInterval = time.Minute
 func (h *Hub) keepTrimmed() {
 	for {
 		h.written.Store(0)
-		holds, err := h.store.Trim(h.ctx, time.Now().Add(-h.config.MaxAge), h.config.MaxBytes, func(id, through int64) {
+		holds, err := h.store.Trim(h.ctx, time.Now().Add(-h.config.MaxAge), h.config.Meter.StoredBytes, func(id, through int64) {
 			if s := h.running(id); s != nil {
 				s.forget(through)
 			}
@@ -27,7 +27,7 @@ func (h *Hub) keepTrimmed() {
 			case <-due:
 				waiting = false
 			case <-h.grew:
-				holds, waiting = true, h.written.Load() < h.config.MaxBytes/10
+				holds, waiting = true, h.written.Load() < h.config.Meter.StoredBytes/10
 			}
 		}
 	}

@@ -40,7 +40,8 @@ type source struct {
 	linger   *time.Timer
 	released time.Time // when it may lapse
 
-	writing sync.Mutex // held from a commit until its entries are shown
+	writing  sync.Mutex // held from a commit until its entries are shown
+	doubtful bool       // a commit has failed, and may have reached the database all the same
 
 	mu       sync.Mutex
 	watchers map[chan struct{}]bool
@@ -113,9 +114,19 @@ func (s *source) commit(progress store.Progress, entries []store.Entry) error {
 func (s *source) append(write func() ([]store.Entry, error)) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	added, err := write()
-	if len(added) == 0 {
+	if err := s.catchUp(); err != nil {
 		return err
+	}
+	added, err := write()
+	if s.doubtful = err != nil; len(added) == 0 {
+		return err
+	}
+	for _, e := range added {
+		if counts := s.hub.config.Metrics; e.Gap != nil {
+			counts.Gaps.WithLabelValues(e.Gap.Cause).Inc()
+		} else if e.IsEvent() {
+			counts.Events.Inc()
+		}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -129,6 +140,24 @@ func (s *source) append(write func() ([]store.Entry, error)) error {
 	s.dropWhile(func(store.Entry) bool { return s.tailSize > max(tailBytes, min(grown, 2*batchBytes)) })
 	s.now.head, s.now.revision = added[len(added)-1].Position, s.now.revision+store.Revisions(added)
 	s.announce()
+	return nil
+}
+
+// catchUp shows readers what a doubtful commit has stored. source.writing is held.
+func (s *source) catchUp() error {
+	if !s.doubtful {
+		return nil
+	}
+	stored, err := s.hub.store.Find(s.id)
+	if s.doubtful = err != nil; stored == nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if stored.Head != s.now.head {
+		s.tail, s.tailSize, s.now.head, s.now.revision = nil, 0, stored.Head, stored.Revision
+		s.announce()
+	}
 	return nil
 }
 

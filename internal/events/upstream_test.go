@@ -221,7 +221,7 @@ func TestUpstreamSubscriptionOutlivesItsLastSubscriberForAStatedTime(t *testing.
 
 func TestLockedDatabaseAdvancesNoCursorAndToolsGoOn(t *testing.T) {
 	dir := t.TempDir()
-	RunWith(t, attach.Options{Events: attach.EventOptions{Dir: dir}}, bridge.Options{}, func(t *testing.T, b *Bridge) {
+	RunWith(t, attach.Options{Data: dir}, bridge.Options{}, func(t *testing.T, b *Bridge) {
 		h, s := subscribed(t, b, "")
 		h.emit(1)
 		db, err := sql.Open("sqlite", filepath.Join(dir, store.File))

@@ -42,6 +42,7 @@ type Hook struct {
 	Subscription
 	Principal, URL, Secret string
 	TTL                    time.Duration // zero for the default
+	Until                  time.Time     // when the credential expires; zero for never
 }
 
 // Grant is the answer to it.
@@ -74,14 +75,17 @@ func (w *Webhooks) resume() error {
 }
 
 // record identifies a webhook. The session and location are part of that: they decide what it gets.
-func (request *Hook) record() (store.Webhook, error) {
+func (w *Webhooks) record(request Hook) (store.Webhook, error) {
 	arguments, err := canonical(request.Arguments)
-	q := request.Query
+	q, expires := request.Query, time.Now().Add(min(max(cmp.Or(request.TTL, DefaultTTL), MinTTL), MaxTTL))
+	if !request.Until.IsZero() && request.Until.Before(expires) {
+		expires = request.Until
+	}
 	return store.Webhook{
-		ID:      "sub_" + store.Digest(request.Principal, request.URL, request.Host, request.KnownAs, arguments, q.Session, q.Location),
+		ID:      "sub_" + w.hub.store.Digest(request.Principal, request.URL, request.Host, request.KnownAs, arguments, q.Session, q.Location),
 		Key:     store.Key{Location: q.Location, Host: request.Host, Session: q.Session, Name: request.Name, Arguments: arguments},
 		KnownAs: request.KnownAs, Principal: request.Principal, URL: request.URL, Secret: request.Secret,
-		Expires: time.Now().Add(min(max(cmp.Or(request.TTL, DefaultTTL), MinTTL), MaxTTL)).UTC().Truncate(time.Millisecond),
+		Expires: expires.UTC().Truncate(time.Millisecond),
 	}, err
 }
 
@@ -121,7 +125,7 @@ func (w *Webhooks) Subscribe(ctx context.Context, request Hook) (*Grant, error) 
 	if err := cmp.Or(err, webhook.CheckSecret(request.Secret)); err != nil {
 		return nil, badParams("%v", err)
 	}
-	record, err := request.record()
+	record, err := w.record(request)
 	if err != nil {
 		return nil, err
 	}
@@ -204,7 +208,7 @@ func (w *Webhooks) admit(record store.Webhook, receiver string) (known bool, err
 
 // Unsubscribe returns when the webhook's last delivery has ended.
 func (w *Webhooks) Unsubscribe(ctx context.Context, request Hook) error {
-	record, err := request.record()
+	record, err := w.record(request)
 	if err != nil {
 		return err
 	}
@@ -222,4 +226,15 @@ func (w *Webhooks) Unsubscribe(ctx context.Context, request Hook) error {
 	k.stop()
 	<-k.done
 	return nil
+}
+
+// End ends all webhooks of a principal.
+func (w *Webhooks) End(principal string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, k := range w.hooks {
+		if k.principal == principal {
+			k.stop()
+		}
+	}
 }

@@ -24,7 +24,8 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/catalog"
 	"github.com/mcpbridge/mcpbridge/internal/events"
 	"github.com/mcpbridge/mcpbridge/internal/host"
-	"github.com/mcpbridge/mcpbridge/internal/relay"
+	"github.com/mcpbridge/mcpbridge/internal/node"
+	"github.com/mcpbridge/mcpbridge/internal/quota"
 	"github.com/mcpbridge/mcpbridge/internal/store"
 	. "github.com/mcpbridge/mcpbridge/internal/testkit"
 	"github.com/mcpbridge/mcpbridge/internal/webhook"
@@ -115,9 +116,9 @@ func (r *receiver) bridge(dir string) *Bridge {
 	s, err := store.Open(r.t.Context(), dir)
 	Check(r.t, err)
 	config := host.Config{MaxMessage: 1 << 20, NameLength: 64, CallTimeout: time.Minute, Keepalive: time.Minute, Log: slog.New(slog.DiscardHandler)}
-	inner, err := relay.New(config, nil, s, events.Config{Network: r.network})
+	n, err := node.New(node.Config{Host: config, DB: s, Events: events.Config{Network: r.network}, Limits: quota.Defaults})
 	Check(r.t, err)
-	return StartOn(r.t, (*attach.Registry)(inner), bridge.Options{})
+	return StartOn(r.t, (*attach.Registry)(n.Ref("default")), bridge.Options{})
 }
 
 const hookURL = "https://example.com/hook"

@@ -124,6 +124,14 @@ func (t *Tasks) sweep() {
 	}
 }
 
+// Idle reports whether no task is known.
+func (t *Tasks) Idle() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.sweep()
+	return len(t.byHost) == 0
+}
+
 // Owns reports whether caller started the task id at a host. From then on, what the host says of
 // the task goes to this caller, which may be on a new MCP session.
 func (t *Tasks) Owns(caller *Caller, host label.Identity, id string) bool {

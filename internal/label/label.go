@@ -86,6 +86,14 @@ func CheckName(name string) error {
 // CheckSession says what is wrong with a session ID, if anything.
 func CheckSession(id string) error { return checkText("a session ID", id, MaxText) }
 
+// CheckTenant says what is wrong with a tenant's name, if anything.
+func CheckTenant(name string) error {
+	if name == "" {
+		return errors.New("a tenant needs a name")
+	}
+	return checkText("a tenant's name", name, MaxText)
+}
+
 // CheckEventName says what is wrong with the name of an event type, if anything.
 func CheckEventName(name string) error {
 	if name == "" {

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"github.com/mcpbridge/mcpbridge/internal/access"
 	"github.com/mcpbridge/mcpbridge/internal/catalog"
 	"github.com/mcpbridge/mcpbridge/internal/host"
 	"github.com/mcpbridge/mcpbridge/internal/route"
@@ -16,6 +17,8 @@ func (x *Exchange) callTool(m *wire.Message) (*wire.Message, error) {
 	}
 	if !x.view.allows(name) {
 		return nil, wire.Errorf(wire.CodeInvalidParams, "unknown_tool", "the tool %s is not in this endpoint's filter", wire.Quote(name))
+	} else if x.view.Scope.Tools != nil && !x.view.Scope.Tools.Allow(x.sharedName(name)) {
+		return nil, access.Forbidden("tool", name)
 	}
 	return x.call(m)
 }
@@ -23,6 +26,9 @@ func (x *Exchange) callTool(m *wire.Message) (*wire.Message, error) {
 // call takes a request to the host that it names, or back to the one that asked for input.
 func (x *Exchange) call(m *wire.Message) (*wire.Message, error) {
 	name, err := x.view.hostOf(m)
+	if err == nil && m.Method != wire.MethodCallTool {
+		err = x.view.checkHost(name)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -50,6 +56,8 @@ func (x *Exchange) call(m *wire.Message) (*wire.Message, error) {
 		return wire.Result(wire.Object{{Key: "completion", Value: wire.Raw(`{"values":[]}`)}}), nil
 	}
 	if m, err = x.inward(m); err != nil {
+		return nil, err
+	} else if err := x.authorize(name, m.Method, subjectOf(m).name, m.Body.Get("arguments")); err != nil {
 		return nil, err
 	}
 	return x.rounds(binding, m)

@@ -82,7 +82,7 @@ func (x *Exchange) describe() (*wire.Message, error) {
 
 // listed returns the hosts that the agent is shown. In a view of one host there must be one.
 func (x *Exchange) listed() ([]*host.Host, error) {
-	hosts := x.relay.table.Listed(x.view.Host, x.query)
+	hosts := x.view.visible(x.relay.table.Listed(x.view.Host, x.query))
 	if x.view.shared() {
 		return hosts, nil
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/internal/catalog"
 	"github.com/mcpbridge/mcpbridge/internal/events"
+	"github.com/mcpbridge/mcpbridge/internal/home"
 	"github.com/mcpbridge/mcpbridge/internal/label"
 	"github.com/mcpbridge/mcpbridge/internal/route"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
@@ -40,16 +41,28 @@ func (x *Exchange) events() (*wire.Message, error) {
 	if err != nil {
 		return nil, err
 	}
-	sub, err := x.relay.subscription(x.view, x.query, r)
+	sub, err := x.subscription(r, m.Method)
 	if err != nil {
 		return nil, err
 	}
-	sub.CheckHeaders = x.CheckHeaders
+	if h := x.relay.table.Peek(sub.Host, x.query); h != nil && m.Method != wire.MethodUnsubscribeHook {
+		if err := x.checkHeaders(h.List(x.ctx, catalog.Events).Find(sub.Name)); err != nil {
+			return nil, err
+		}
+	}
 	return serve(r, sub)
 }
 
+func (x *Exchange) subscription(asked wire.EventRequest, method string) (events.Subscription, error) {
+	sub, err := x.view.subscription(x.query, asked)
+	if err == nil {
+		err = x.authorize(sub.Host, method, sub.Name, sub.Arguments)
+	}
+	return sub, err
+}
+
 // subscription finds the host that an event type's name stands for.
-func (r *Relay) subscription(v *View, q route.Query, asked wire.EventRequest) (events.Subscription, error) {
+func (v *View) subscription(q route.Query, asked wire.EventRequest) (events.Subscription, error) {
 	sub := events.Subscription{Host: v.Host, Name: asked.Name, KnownAs: asked.Name, Arguments: asked.Arguments, Query: q, Cursor: asked.Cursor, MaxAge: asked.MaxAge}
 	if v.shared() {
 		sub.Host, sub.Name, _ = strings.Cut(asked.Name, ".")
@@ -57,17 +70,16 @@ func (r *Relay) subscription(v *View, q route.Query, asked wire.EventRequest) (e
 	if label.CheckName(sub.Host) != nil || label.CheckEventName(sub.Name) != nil {
 		return sub, wire.UnknownEvent(asked.Name, "names here have the form <host>.<name>")
 	}
-	r.patterns.Inherit(&sub)
-	return sub, nil
+	return sub, v.CheckEvent(catalog.EventName(sub.Host, sub.Name))
 }
 
 // OpenEvents returns a reader for an agent in this process.
-func (r *Relay) OpenEvents(ctx context.Context, view *View, request wire.EventRequest) (*events.Reader, error) {
-	sub, err := r.subscription(view, view.Query(), request)
+func (r *Relay) OpenEvents(ctx context.Context, view *View, request wire.EventRequest) (home.Reader, error) {
+	sub, err := view.subscription(view.Query(), request)
 	if err := cmp.Or(view.Check(), err); err != nil {
 		return nil, err
 	}
-	return r.hub.Open(ctx, sub)
+	return r.home.Open(ctx, sub)
 }
 
 // delivery lists the modes that the bridge offers this agent, whichever the host has.
@@ -87,7 +99,7 @@ func occurrences(b events.Batch) []wire.Raw {
 }
 
 func (x *Exchange) poll(r wire.EventRequest, sub events.Subscription) (*wire.Message, error) {
-	reader, err := x.relay.hub.Open(x.ctx, sub)
+	reader, err := x.relay.home.Open(x.ctx, sub)
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +116,7 @@ func (x *Exchange) poll(r wire.EventRequest, sub events.Subscription) (*wire.Mes
 }
 
 func (x *Exchange) stream(r wire.EventRequest, sub events.Subscription) (*wire.Message, error) {
-	reader, err := x.relay.hub.Open(x.ctx, sub)
+	reader, err := x.relay.home.Open(x.ctx, sub)
 	if err != nil {
 		return nil, err
 	}
@@ -162,12 +174,12 @@ func notifications(b events.Batch, first bool, cursor string, heartbeat time.Dur
 
 // webhook serves events/subscribe and events/unsubscribe.
 func (x *Exchange) webhook(_ wire.EventRequest, sub events.Subscription) (*wire.Message, error) {
-	params, hooks := x.request.Body, x.relay.hub.Webhooks
+	params, hooks := x.request.Body, x.relay.home
 	if x.view.Principal == Anonymous {
 		return nil, wire.Errorf(wire.CodeForbidden, "unauthorized", "webhooks need a credential, and this bridge asks for none")
 	}
 	delivery := params.Get("delivery")
-	request := events.Hook{Subscription: sub, Principal: x.view.Principal, URL: delivery.Get("url").Text(), Secret: delivery.Get("secret").Text()}
+	request := events.Hook{Subscription: sub, Principal: x.view.Principal, URL: delivery.Get("url").Text(), Secret: delivery.Get("secret").Text(), Until: x.view.Expires}
 	if x.request.Method == wire.MethodUnsubscribeHook {
 		return wire.Result(nil), hooks.Unsubscribe(x.ctx, request)
 	}

@@ -42,7 +42,7 @@ var eventTools = []wire.Raw{
 
 func (x *Exchange) listEvents(name string) any {
 	types := []wire.Raw{}
-	if name == "" || name == events.OwnHost {
+	if (name == "" || name == events.OwnHost) && x.view.Scope.Events.Allow(outcomeEvent) {
 		types = append(types, events.OutcomeType)
 	}
 	for _, e := range x.entries(catalog.Events, x.relay.table.Listed(name, x.query)) {
@@ -71,11 +71,11 @@ func (x *Exchange) waitForEvent(arguments wire.Object) (any, error) {
 	if !arguments.Get("maxEvents").Exists() {
 		r.MaxEvents = 20
 	}
-	sub, err := x.relay.subscription(x.view, x.query, r)
+	sub, err := x.subscription(r, wire.MethodPollEvents)
 	if err != nil {
 		return nil, err
 	}
-	reader, err := x.relay.hub.Open(x.ctx, sub)
+	reader, err := x.relay.home.Open(x.ctx, sub)
 	if err != nil {
 		return nil, err
 	}

@@ -1,11 +1,13 @@
 package relay
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/catalog"
 	"github.com/mcpbridge/mcpbridge/internal/host"
@@ -30,36 +32,50 @@ type Exchange struct {
 	session   *Session // nil if the agent has none
 	request   *wire.Message
 	stateless bool
+	began     time.Time
 	caller    *host.Caller
 	query     route.Query
 	ctx       context.Context
 	cancel    context.CancelCauseFunc
 	send      Send
 
-	host    *host.Host // that answers, once it is known
-	unheld  bool       // draining does not wait for it
-	reached bool       // the request may have had an effect
+	host      *host.Host // that answers, once it is known
+	unheld    bool       // draining does not wait for it
+	uncounted bool       // it is no longer among the tenant's calls in flight
+	reached   bool       // the request may have had an effect
 }
 
 // Begin takes a request in, so that a cancellation which follows it will find it. Unless it fails,
 // the exchange must be served. The request is cancelled when ctx ends.
 func (r *Relay) Begin(ctx context.Context, view *View, session *Session, m *wire.Message) (*Exchange, error) {
-	x := &Exchange{relay: r, view: view, session: session, request: m, stateless: IsStateless(m)}
-	if err := x.identify(); err != nil {
+	x := &Exchange{relay: r, view: view, session: session, request: m, stateless: IsStateless(m), began: time.Now()}
+	if err := x.admit(ctx); err != nil {
+		x.report(wire.Failure(err))
 		return nil, err
-	}
-	if err := r.enter(m.Body.Get("requestState") != nil); err != nil {
-		return nil, err
-	}
-	x.ctx, x.cancel = context.WithCancelCause(ctx)
-	if session != nil {
-		if err := session.track(x); err != nil {
-			x.cancel(nil)
-			r.leave()
-			return nil, err
-		}
 	}
 	return x, nil
+}
+
+func (x *Exchange) admit(ctx context.Context) error {
+	meter := x.relay.config.Meter
+	if err := cmp.Or(x.identify(), x.view.CheckScope(), meter.Requests.Take()); err != nil {
+		return err
+	} else if err := meter.Calls.Take(); err != nil {
+		return err
+	} else if err := x.relay.enter(x.request.Body.Get("requestState") != nil); err != nil {
+		meter.Calls.Give()
+		return err
+	}
+	x.ctx, x.cancel = context.WithCancelCause(ctx)
+	if x.session == nil {
+		return nil
+	}
+	err := x.session.track(x)
+	if err != nil {
+		x.cancel(nil)
+		x.unhold()
+	}
+	return err
 }
 
 // identify works out who is calling.
@@ -71,6 +87,8 @@ func (x *Exchange) identify() error {
 	}
 	if err := label.CheckSession(named.Text()); err != nil {
 		return badParams("%v", err)
+	} else if err := x.view.checkSession(named.Text()); err != nil {
+		return err
 	}
 	c := &host.Caller{Principal: x.view.Principal, Location: x.view.Location}
 	if s := x.session; s != nil {
@@ -99,7 +117,9 @@ func (x *Exchange) Serve(send Send, respond func(*wire.Message)) {
 	x.send = send
 	work := func() {
 		defer x.unhold()
-		respond(x.recorded())
+		response := x.recorded()
+		x.uncount() // the agent may send its next request as soon as it has this answer
+		respond(response)
 	}
 	if !x.relay.spawn(work) {
 		work() // with every host gone, it is quick
@@ -110,7 +130,15 @@ func (x *Exchange) Serve(send Send, respond func(*wire.Message)) {
 func (x *Exchange) unhold() {
 	if !x.unheld {
 		x.unheld = true
+		x.uncount()
 		x.relay.leave()
+	}
+}
+
+func (x *Exchange) uncount() {
+	if !x.uncounted {
+		x.uncounted = true
+		x.relay.config.Meter.Calls.Give()
 	}
 }
 

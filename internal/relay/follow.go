@@ -44,7 +44,7 @@ func (r *Relay) follow(ctx context.Context, view *View, q route.Query, capabilit
 	f := &follower{relay: r, view: view, ctx: ctx, send: send, moved: make(chan struct{}, 1), busy: semaphore.NewWeighted(1)}
 	context.AfterFunc(ctx, r.table.Watch(view.Host, q, func(change route.Change) {
 		for _, capability := range change.Capabilities {
-			if slices.Contains(capabilities, capability) {
+			if slices.Contains(capabilities, capability) && view.Scope.Sees(change.Name) {
 				send(wire.New(catalog.ChangeMethod(capability), nil))
 			}
 		}
@@ -79,6 +79,12 @@ func (f *follower) add(x *Exchange, known string) error {
 		return badParams("the URI is longer than the limit of %d bytes", MaxURI)
 	}
 	name, uri, err := f.view.splitURI(known)
+	if err == nil {
+		err = x.view.checkHost(name)
+	}
+	if err == nil {
+		err = x.authorize(name, wire.MethodSubscribe, uri, nil)
+	}
 	if err != nil {
 		return err
 	}
@@ -87,10 +93,16 @@ func (f *follower) add(x *Exchange, known string) error {
 	}
 	defer f.busy.Release(1)
 	switch {
+	case f.ctx.Err() != nil:
+		return context.Cause(f.ctx)
 	case f.subscriptions[known] != nil:
 		return nil
 	case len(f.subscriptions) >= MaxSubscriptions:
 		return wire.Errorf(wire.CodeBridge, "busy", "the limit of %d subscribed resources is reached", MaxSubscriptions)
+	}
+	count := &f.relay.config.Meter.Subscriptions
+	if err := count.Take(); err != nil {
+		return err
 	}
 	sub := &subscription{name: name, uri: uri, caller: x.caller, query: x.query}
 	h, err := f.relay.table.Pick(x.ctx, name, x.query)
@@ -98,6 +110,7 @@ func (f *follower) add(x *Exchange, known string) error {
 		err = f.attach(x.ctx, sub, h)
 	}
 	if err != nil {
+		count.Give()
 		return err
 	}
 	if f.subscriptions == nil {
@@ -113,11 +126,17 @@ func (f *follower) remove(ctx context.Context, known string) error {
 		return context.Cause(ctx)
 	}
 	defer f.busy.Release(1)
-	if sub := f.subscriptions[known]; sub != nil {
-		delete(f.subscriptions, known)
-		sub.detach()
+	if f.subscriptions[known] != nil {
+		f.drop(known)
 	}
 	return nil
+}
+
+// drop ends a subscription. follower.busy is held.
+func (f *follower) drop(known string) {
+	f.subscriptions[known].detach()
+	delete(f.subscriptions, known)
+	f.relay.config.Meter.Subscriptions.Give()
 }
 
 func (f *follower) attach(ctx context.Context, sub *subscription, h *host.Host) error {
@@ -151,9 +170,9 @@ func (f *follower) run() {
 			ended = true
 		}
 		_ = f.busy.Acquire(context.Background(), 1) // cannot fail
-		for _, sub := range f.subscriptions {
+		for known, sub := range f.subscriptions {
 			if ended {
-				sub.detach()
+				f.drop(known)
 			} else {
 				f.move(sub)
 			}

@@ -27,6 +27,11 @@ func (x *Exchange) listen() (*wire.Message, error) {
 	if _, err := x.listed(); err != nil {
 		return nil, err
 	}
+	count := &x.relay.config.Meter.Subscriptions
+	if err := count.Take(); err != nil {
+		return nil, err
+	}
+	defer count.Give()
 	x.unhold()
 	var passing sync.WaitGroup
 	defer passing.Wait()
@@ -95,7 +100,7 @@ func (x *Exchange) followAsked(filter wire.Object, push Send) (granted, rest wir
 func (x *Exchange) splitByHost(filter wire.Object) map[*host.Host]wire.Object {
 	const key = "taskIds"
 	filters := map[*host.Host]wire.Object{}
-	if unknown := filter.Without(key); len(unknown) > 0 && !x.view.shared() {
+	if unknown := filter.Without(key); len(unknown) > 0 && !x.view.shared() && x.view.checkHost(x.view.Host) == nil {
 		if h := x.relay.table.Peek(x.view.Host, x.query); h != nil && h.Server.Stateless() {
 			filters[h] = unknown
 		}

@@ -24,13 +24,14 @@ func (x *Exchange) list(kind catalog.Kind) (*wire.Message, error) {
 	}
 	cursor := x.request.Body.Get("cursor").Text()
 	offset, ours := strings.CutPrefix(cursor, cursorPrefix)
-	if !x.view.shared() && !ours && kind != catalog.Events && len(hosts) == 1 && x.relay.table.Peek(x.view.Host, x.query) == x.host && !x.host.Frozen() {
+	if !x.view.shared() && !ours && kind != catalog.Events && len(hosts) == 1 && x.view.checkHost(x.view.Host) == nil &&
+		x.relay.table.Peek(x.view.Host, x.query) == x.host && !x.host.Frozen() {
 		return x.listLive(kind)
 	}
 	var entries []wire.Raw
 	if kind == catalog.Tools && x.view.shared() {
 		entries = x.ownTools()
-	} else if kind == catalog.Events && x.view.shared() {
+	} else if kind == catalog.Events && x.view.shared() && x.view.Scope.Events.Allow(outcomeEvent) {
 		entries = append(entries, x.forAgent(kind, events.OutcomeType))
 	}
 	for _, e := range x.entries(kind, hosts) {
@@ -71,7 +72,7 @@ func (x *Exchange) entries(kind catalog.Kind, hosts []*host.Host) []*catalog.Ent
 			if x.view.shared() {
 				name = e.SharedName
 			}
-			if !seen[name] && (kind != catalog.Tools || x.view.allows(name)) {
+			if !seen[name] && (kind != catalog.Tools || x.view.allows(name)) && x.view.inScope(kind, h.Name, e.SharedName) {
 				seen[name] = true
 				entries = append(entries, e)
 			}

@@ -4,8 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/mcpbridge/mcpbridge/internal/access"
 	"github.com/mcpbridge/mcpbridge/internal/catalog"
+	"github.com/mcpbridge/mcpbridge/internal/route"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
 
@@ -46,7 +49,11 @@ var dispatchTools = []wire.Raw{
 // they show only what it lets through.
 func (x *Exchange) ownTools() []wire.Raw {
 	filtered := slices.DeleteFunc(slices.Concat(eventTools, patternTools), func(tool wire.Raw) bool {
-		return len(x.view.Tools) > 0 && !x.view.allows(tool.Get("name").Text())
+		if len(x.view.Tools) == 0 && x.view.Scope.Events == nil {
+			return false
+		}
+		name := tool.Get("name").Text()
+		return !x.view.allows(name) || !x.view.ownInScope(name)
 	})
 	if x.view.Dispatch {
 		return slices.Concat(hostTools, filtered, dispatchTools)
@@ -64,8 +71,13 @@ func (x *Exchange) callOwn(m *wire.Message) (*wire.Message, error) {
 		return nil, s.unknown("it is offered only with ?dispatch=1")
 	case i < 0 && !x.view.allows(s.name):
 		return nil, s.unknown("it is not in this endpoint's filter")
+	case i < 0 && !x.view.ownInScope(s.name):
+		return nil, access.Forbidden("tool", s.name)
 	case i < 0:
 		return nil, s.unknown("the bridge has no such tool of its own")
+	}
+	if err := x.authorize(route.OwnName, m.Method, strings.TrimPrefix(s.name, route.OwnName+"_"), m.Body.Get("arguments")); err != nil {
+		return nil, err
 	}
 	var output any
 	var err error
@@ -81,7 +93,9 @@ func (x *Exchange) callOwn(m *wire.Message) (*wire.Message, error) {
 	case s.name == toolListHosts:
 		output = x.listHosts("")
 	case s.name == toolUseHost:
-		err = x.relay.table.Pin(name, arguments.Get("instance").Text(), x.query)
+		if err = access.Forbidden("host", name); x.view.Scope.Sees(name) {
+			err = x.relay.table.Pin(name, arguments.Get("instance").Text(), x.query)
+		}
 		output = x.listHosts(name)
 	case s.name == toolListTools:
 		output = x.listTools(arguments.Get("host").Text())
@@ -146,11 +160,11 @@ func (x *Exchange) listHosts(name string) any {
 	for _, status := range x.relay.table.Usable(name, x.query) {
 		h, tools := status.Host, []string{}
 		for _, tool := range h.List(x.ctx, catalog.Tools).Entries {
-			if x.view.allows(tool.SharedName) {
+			if x.view.allows(tool.SharedName) && x.view.Scope.Tools.Allow(tool.SharedName) {
 				tools = append(tools, tool.SharedName)
 			}
 		}
-		if len(tools) > 0 || len(x.view.Tools) == 0 {
+		if len(tools) > 0 || len(x.view.Tools) == 0 && x.view.Scope.Sees(h.Name) {
 			hosts = append(hosts, usableHost{
 				h.Name, h.Instance, h.Title, h.Location, status.State(), status.Serves, status.Pinned, tools,
 				h.Server.Answer.Body.Get("instructions").Text(),

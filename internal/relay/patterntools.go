@@ -4,6 +4,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/catalog"
 	"github.com/mcpbridge/mcpbridge/internal/engine"
 	"github.com/mcpbridge/mcpbridge/internal/events"
+	"github.com/mcpbridge/mcpbridge/internal/home"
 	"github.com/mcpbridge/mcpbridge/internal/pattern"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
@@ -58,7 +59,10 @@ type created struct {
 }
 
 func (x *Exchange) createPattern(document wire.Object) (any, error) {
-	summary, err := x.relay.patterns.Create(x.ctx, x.query, document.Raw())
+	if err := x.checkPattern(document.Raw()); err != nil {
+		return nil, err
+	}
+	summary, err := x.relay.home.CreatePattern(x.ctx, home.Draft{Owner: x.query, Document: string(document.Raw())})
 	if err != nil {
 		return nil, err
 	}
@@ -73,34 +77,26 @@ func (x *Exchange) createPattern(document wire.Object) (any, error) {
 			"arguments": map[string]any{"name": handle, "outcomes": []string{pattern.Matched, pattern.Inconclusive, pattern.BudgetExceeded}},
 		}
 	}
-	forOwner(&result.Summary)
+	result.ForOwner()
 	return result, nil
 }
 
-// forOwner leaves out what only the console has a use for.
-func forOwner(s *engine.Summary) { s.ID, s.Owner = "", "" }
-
 func (x *Exchange) usePatterns(tool string, arguments wire.Object) (any, error) {
-	patterns, name := x.relay.patterns, arguments.Get("name").Text()
+	patterns, one := x.relay.home, home.Pattern{Session: x.query.Session, Name: arguments.Get("name").Text()}
 	switch tool {
 	case toolDryRunPattern:
-		return patterns.DryRun(x.ctx, x.query, arguments.Get("pattern"), arguments.Get("since").Text())
-	case toolListPatterns:
-		all := patterns.List(x.query.Session)
-		for i := range all {
-			forOwner(&all[i])
+		if err := x.checkPattern(arguments.Get("pattern")); err != nil {
+			return nil, err
 		}
-		return map[string]any{"patterns": all}, nil
+		return patterns.DryRun(x.ctx, home.Draft{Owner: x.query, Document: string(arguments.Get("pattern")), Since: arguments.Get("since").Text()})
+	case toolListPatterns:
+		all, err := patterns.ListPatterns(x.ctx, x.query.Session)
+		for i := range all {
+			all[i].ForOwner()
+		}
+		return map[string]any{"patterns": all}, err
+	case toolDeletePattern:
+		return map[string]any{"deleted": one.Name}, patterns.DeletePattern(x.ctx, one)
 	}
-	id, err := patterns.Find(x.query.Session, name)
-	if err != nil {
-		return nil, err
-	} else if tool == toolDeletePattern {
-		return map[string]any{"deleted": name}, patterns.Delete(id)
-	}
-	detail, err := patterns.Inspect(x.ctx, id, false)
-	if err == nil {
-		forOwner(&detail.Summary)
-	}
-	return detail, err
+	return patterns.InspectPattern(x.ctx, one)
 }

@@ -1,35 +1,106 @@
 package relay
 
 import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"regexp"
 	"strings"
+	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/activity"
 	"github.com/mcpbridge/mcpbridge/internal/catalog"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
 
-// record tells the console of a call of a tool, and returns its ID there.
-func (x *Exchange) record() int64 {
-	params := x.request.Body
-	host, tool := x.view.Host, params.Get("name").Text()
-	if x.view.shared() && x.view.Dispatch && tool == toolCallTool {
-		params = params.Get("arguments").Object()
-		tool = params.Get("name").Text()
-	}
-	if owner, _, ok := catalog.SplitName(tool); ok && x.view.shared() {
-		host, tool = owner, strings.TrimPrefix(tool, owner+"_")
-	}
-	call := activity.Call{Host: host, Tool: tool, Session: x.caller.Session, Agent: x.caller.Info.Get("name").Text()}
-	return x.relay.config.Activity.Begin(call, params.Get("arguments"))
+// maxRecorded is how much of a name or a method a record keeps.
+const maxRecorded = 1024
+
+// Hooks are the embedder's. Either may be nil.
+type Hooks struct {
+	Authorize func(context.Context, Request) error
+	Audit     func(Record)
 }
 
-// recorded returns the response, after the console has been told of it if it is a tool's.
+// Request has the fields of attach.Request.
+type Request struct {
+	Tenant, Principal, Session, Host, Method, Name string
+	Arguments                                      json.RawMessage
+}
+
+// Record has the fields of attach.Record.
+type Record struct {
+	Time                                                           time.Time
+	Duration                                                       time.Duration
+	Tenant, Principal, Session, Host, Method, Name, Outcome, Trace string
+}
+
+// target is what a request is about, as far as can be told before it is routed.
+func (x *Exchange) target() (host, name string, arguments wire.Raw) {
+	m, params := x.request, x.request.Body
+	name, separator := subjectOf(m).name, "_"
+	switch {
+	case strings.HasPrefix(m.Method, "events/"):
+		name, separator = params.Get("name").Text(), "."
+	case strings.HasPrefix(m.Method, "tasks/"):
+		name = params.Get("taskId").Text()
+	case m.Method == wire.MethodCallTool && name == toolCallTool && x.view.shared() && x.view.Dispatch:
+		params = params.Get("arguments").Object()
+		name = params.Get("name").Text()
+	}
+	if host, arguments = x.view.Host, params.Get("arguments"); host != "" {
+		return host, name, arguments
+	} else if host, uri, ok := catalog.SplitURI(name); ok {
+		return host, uri, arguments
+	} else if host, rest, ok := strings.Cut(name, separator); ok {
+		return host, rest, arguments
+	}
+	return "", name, arguments
+}
+
+// recorded returns the response, after the console, the metrics and the audit have been told of it.
 func (x *Exchange) recorded() *wire.Message {
 	if x.request.Method != wire.MethodCallTool {
-		return x.response()
+		return x.report(x.response())
 	}
-	id := x.record()
+	host, tool, arguments := x.target()
+	log := x.relay.config.Activity
+	id := log.Begin(activity.Call{Host: host, Tool: tool, Session: x.caller.Session, Agent: x.caller.Info.Get("name").Text()}, arguments)
 	response := x.response()
-	x.relay.config.Activity.End(id, response)
+	log.End(id, response)
+	return x.report(response)
+}
+
+var traceParent = regexp.MustCompile(`^[0-9a-f]{2}-([0-9a-f]{32})-[0-9a-f]{16}-[0-9a-f]{2}(-.*)?$`)
+
+func (x *Exchange) report(response *wire.Message) *wire.Message {
+	c, method := &x.relay.config, x.request.Method
+	outcome, took := activity.Outcome(response), time.Since(x.began)
+	c.Metrics.Request(method, outcome, took)
+	if c.Audit == nil {
+		return response
+	}
+	if _, lists := catalog.ListedBy(method); lists || method == wire.MethodPing || method == wire.MethodInitialize || method == wire.MethodDiscover {
+		return response
+	}
+	short := func(text string) string {
+		return strings.ToValidUTF8(strings.Clone(text[:min(len(text), maxRecorded)]), "")
+	}
+	host, name, _ := x.target()
+	record := Record{
+		x.began, took, c.Tenant, x.view.Principal, short(cmp.Or(x.query.Session, x.request.Meta.Get(wire.MetaSession).Text())),
+		short(host), short(method), short(name), outcome, "",
+	}
+	if found := traceParent.FindStringSubmatch(x.request.Meta.Get("traceparent").Text()); found != nil {
+		record.Trace = strings.Clone(found[1])
+	}
+	c.Audit(record)
 	return response
+}
+
+// WithTrace gives a request the W3C trace context of its transport, unless it has its own.
+func WithTrace(m *wire.Message, parent, state string) {
+	if parent != "" && m.IsRequest() && m.Meta.Get("traceparent") == nil && len(parent)+len(state) <= maxRecorded && traceParent.MatchString(parent) {
+		m.Meta = m.Meta.WithText("traceparent", parent).WithText("tracestate", strings.ToValidUTF8(state, ""))
+	}
 }

@@ -6,23 +6,30 @@ import (
 	"context"
 	"sync"
 
-	"github.com/mcpbridge/mcpbridge/internal/activity"
-	"github.com/mcpbridge/mcpbridge/internal/engine"
-	"github.com/mcpbridge/mcpbridge/internal/events"
+	"github.com/mcpbridge/mcpbridge/internal/home"
 	"github.com/mcpbridge/mcpbridge/internal/host"
+	"github.com/mcpbridge/mcpbridge/internal/metrics"
+	"github.com/mcpbridge/mcpbridge/internal/quota"
 	"github.com/mcpbridge/mcpbridge/internal/route"
-	"github.com/mcpbridge/mcpbridge/internal/store"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
 
 var errDraining = wire.Errorf(wire.CodeBridge, "draining", "the bridge is shutting down and takes no new calls")
 
-// Relay is safe for concurrent use.
+// Config holds one tenant's settings.
+type Config struct {
+	*host.Config
+	Hooks
+	Tenant  string
+	Meter   *quota.Meter
+	Metrics *metrics.Metrics
+}
+
+// Relay serves one tenant. It is safe for concurrent use.
 type Relay struct {
+	config     Config
 	table      *route.Table
-	config     *host.Config
-	hub        *events.Hub
-	patterns   *engine.Engine
+	home       *home.Home
 	sealer     sealer
 	ctx        context.Context // ends when the relay closes
 	stop       context.CancelCauseFunc
@@ -34,36 +41,25 @@ type Relay struct {
 	parked  map[string]*parked
 }
 
-// New returns a relay with an empty table, which takes over the event store. It must be closed.
-func New(config host.Config, reserved []string, log *store.Store, eventConfig events.Config) (*Relay, error) {
-	config.Tasks, config.Activity = &host.Tasks{}, &activity.Log{}
-	r := &Relay{table: route.New(&config, reserved), config: &config, sealer: newSealer(), parked: map[string]*parked{}}
-	var err error
-	if r.hub, err = events.New(log, r.table, eventConfig, config.Log); err != nil {
-		return nil, err
-	}
-	if r.patterns, err = engine.New(r.hub, config.Log); err != nil {
-		r.hub.Close()
-		return nil, err
-	}
+// New returns a relay, which must be closed.
+func New(config Config, table *route.Table, home *home.Home) *Relay {
+	r := &Relay{config: config, table: table, home: home, sealer: newSealer(), parked: map[string]*parked{}}
 	r.ctx, r.stop = context.WithCancelCause(context.Background())
-	return r, nil
+	return r
 }
-
-// Table holds the hosts.
-func (r *Relay) Table() *route.Table { return r.table }
-
-// Events is the event log.
-func (r *Relay) Events() *events.Hub { return r.hub }
-
-// Patterns run on the event log.
-func (r *Relay) Patterns() *engine.Engine { return r.patterns }
 
 // Context ends when the relay closes.
 func (r *Relay) Context() context.Context { return r.ctx }
 
 // Config returns the settings.
-func (r *Relay) Config() host.Config { return *r.config }
+func (r *Relay) Config() Config { return r.config }
+
+// Idle reports whether no request is in flight or parked.
+func (r *Relay) Idle() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.working == 0
+}
 
 // enter counts a request. While the relay drains, only one that carries on a call is let in.
 func (r *Relay) enter(continues bool) error {
@@ -116,11 +112,8 @@ func (r *Relay) spawn(work func()) bool {
 	return true
 }
 
-// Close detaches every host, which fails the calls in flight, and ends every session.
+// Close ends every session, and waits for the requests in flight. Close the table and the home first.
 func (r *Relay) Close() {
-	r.patterns.Close()
-	r.table.Close()
-	r.hub.Close()
 	r.mu.Lock()
 	r.stop(wire.Lostf("draining", "the bridge has shut down"))
 	r.mu.Unlock()

@@ -24,6 +24,7 @@ type Session struct {
 	send    Send   // outside any request
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
+	uncount func()
 
 	mu           sync.Mutex
 	revision     string // empty before initialize
@@ -37,20 +38,27 @@ type Session struct {
 }
 
 // NewSession returns a session that must be closed. Its id is secret; hosts get a digest.
-func (r *Relay) NewSession(view *View, id string, send Send) *Session {
+func (r *Relay) NewSession(view *View, id string, send Send) (*Session, error) {
+	if err := r.config.Meter.Sessions.Take(); err != nil {
+		return nil, err
+	}
 	s := &Session{
 		relay: r, view: view, derived: digest("mcp", id), send: send,
 		requests: map[string]*Exchange{}, asked: map[int64]*asking{},
 	}
 	s.ctx, s.cancel = context.WithCancelCause(r.ctx)
-	return s
+	s.uncount = sync.OnceFunc(r.config.Meter.Sessions.Give)
+	return s, nil
 }
 
 // Context ends with the session.
 func (s *Session) Context() context.Context { return s.ctx }
 
 // Close cancels the session's requests and subscriptions, and refuses what it was asked.
-func (s *Session) Close() { s.cancel(errSessionEnded) }
+func (s *Session) Close() {
+	s.cancel(errSessionEnded)
+	s.uncount()
+}
 
 // Gone reports whether the session has ended.
 func (s *Session) Gone() bool { return s.ctx.Err() != nil }
@@ -133,10 +141,11 @@ func (r *Relay) Receive(view *View, s *Session, m *wire.Message) {
 		return
 	}
 	x := &Exchange{relay: r, view: view, session: s, request: m}
-	if x.identify() != nil {
+	if x.identify() != nil || view.checkHost(view.Host) != nil || r.config.Meter.Requests.Take() != nil {
 		return
 	}
-	if h := r.table.Peek(view.Host, x.query); h != nil {
+	x.ctx = r.ctx
+	if h := r.table.Peek(view.Host, x.query); h != nil && x.authorize(view.Host, m.Method, "", nil) == nil {
 		h.Notify(x.caller, m)
 	}
 }

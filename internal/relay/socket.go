@@ -13,13 +13,17 @@ import (
 // It returns at once.
 func (r *Relay) ServeSocket(socket wire.Socket, view *View) error {
 	a := &socketAgent{link: link.New(socket, "the agent", r.config.MaxMessage)}
-	a.session = r.NewSession(view, rand.Text(), a.send)
+	var err error
+	if a.session, err = r.NewSession(view, rand.Text(), a.send); err != nil {
+		return err
+	}
 	context.AfterFunc(a.session.ctx, func() { a.link.Close(wire.CloseGoingAway, route.ErrClosed) })
 	running := r.spawn(func() {
 		_ = a.link.Run(a) // the agent has the cause, at its own end
 		a.session.Close()
 	})
 	if !running {
+		a.session.Close()
 		return route.ErrClosed
 	}
 	return nil

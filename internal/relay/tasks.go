@@ -30,6 +30,9 @@ func (x *Exchange) task() (*wire.Message, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := x.authorize(h.Name, x.request.Method, id, nil); err != nil {
+		return nil, err
+	}
 	x.host = h
 	m := x.request.Copy()
 	m.Body, m.Meta = m.Body.WithText("taskId", id), m.Meta.Without(wire.MetaTask)

@@ -5,7 +5,10 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"strings"
+	"time"
 
+	"github.com/mcpbridge/mcpbridge/internal/access"
 	"github.com/mcpbridge/mcpbridge/internal/glob"
 	"github.com/mcpbridge/mcpbridge/internal/label"
 	"github.com/mcpbridge/mcpbridge/internal/route"
@@ -26,6 +29,8 @@ type View struct {
 	Tools     []string // globs; empty for all
 	Dispatch  bool
 	Principal string
+	Scope     access.Call
+	Expires   time.Time // when its credential does; zero for never
 }
 
 // Check says what is wrong with a view, if anything.
@@ -50,8 +55,10 @@ func (v *View) shared() bool { return v.Host == "" }
 
 // query names the session that the agent gave, else the one that was derived for it.
 func (v *View) query(named, derived string) route.Query {
-	named = cmp.Or(named, v.Session)
-	return route.Query{Session: cmp.Or(named, derived), Named: named != "", Location: v.Location, Instance: v.Instance}
+	if named = cmp.Or(named, v.Session); named == "" && len(v.Scope.Sessions) == 1 && !strings.Contains(v.Scope.Sessions[0], "*") {
+		named = v.Scope.Sessions[0]
+	}
+	return route.Query{Session: cmp.Or(named, derived), Named: named != "", Location: v.Location, Instance: v.Instance, Within: v.Scope.Sessions}
 }
 
 // Query is that of an agent that has no MCP session.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/mcpbridge/mcpbridge/internal/access"
 	"github.com/mcpbridge/mcpbridge/internal/label"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
@@ -18,7 +19,7 @@ const maxAgo = 10 * 365 * 24 * 60 * 60 * 1000
 // never changed.
 type claims map[string]bool
 
-func newClaims(sessions []string) (claims, error) {
+func newClaims(sessions []string, within access.Patterns) (claims, error) {
 	sessions = slices.DeleteFunc(slices.Clone(sessions), func(id string) bool { return id == "" })
 	if err := label.CheckClaims(sessions); sessions == nil || err != nil {
 		return nil, err
@@ -27,10 +28,33 @@ func newClaims(sessions []string) (claims, error) {
 	for _, id := range sessions {
 		c[id] = true
 	}
+	if !c.within(within) {
+		return nil, access.ErrSession
+	}
 	return c, nil
 }
 
 func (c claims) allow(session string) bool { return c == nil || c[session] }
+
+// within reports whether the host serves no session outside the patterns.
+func (c claims) within(p access.Patterns) bool {
+	for session := range c {
+		if !p.Allow(session) {
+			return false
+		}
+	}
+	return c != nil || p == nil
+}
+
+// meet reports whether the host serves any session that the patterns allow.
+func (c claims) meet(p access.Patterns) bool {
+	for session := range c {
+		if p.Allow(session) {
+			return true
+		}
+	}
+	return c == nil || p == nil
+}
 
 // Claimed replaces the host's claims if it lists sessions, and ranks it by when it had the focus.
 // That may be a while ago, so that tabs keep their order when they all dial again.
@@ -39,7 +63,7 @@ func (e *entry) Claimed(claim wire.Object) error {
 	if list := claim.Get("sessions"); list.Exists() && json.Unmarshal(list, &sessions) != nil {
 		return errors.New("the sessions of a claim must be a list of strings")
 	}
-	claimed, err := newClaims(sessions)
+	claimed, err := newClaims(sessions, e.within)
 	if err != nil {
 		return err
 	}

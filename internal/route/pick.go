@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpbridge/mcpbridge/internal/access"
 	"github.com/mcpbridge/mcpbridge/internal/host"
 	"github.com/mcpbridge/mcpbridge/internal/label"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
@@ -16,7 +17,8 @@ type Query struct {
 	Session  string
 	Named    bool // the agent named its session, as opposed to our deriving it
 	Location string
-	Instance string // if set, only the host with this instance and exactly this location is in view
+	Instance string          // if set, only the host with this instance and exactly this location is in view
+	Within   access.Patterns `json:",omitzero"` // the sessions that the agent may name
 }
 
 func (q Query) sees(e *entry) bool {
@@ -28,7 +30,7 @@ func (q Query) sees(e *entry) bool {
 
 // lists reports whether a host with these claims shows in the agent's lists. Some agents name
 // their session only when they call, so one that names none is shown claiming hosts too.
-func (q Query) lists(c claims) bool { return !q.Named || c.allow(q.Session) }
+func (q Query) lists(c claims) bool { return c.allow(q.Session) || !q.Named && c.meet(q.Within) }
 
 // Pick returns the host of this name that gets the agent's calls. It waits for one that reloads.
 func (t *Table) Pick(ctx context.Context, name string, q Query) (*host.Host, error) {
@@ -154,7 +156,7 @@ func (t *Table) Listed(name string, q Query) []*host.Host {
 			shown = []*entry{e}
 		}
 		for _, e := range t.byName[name] {
-			if !q.Named && e.claims != nil && q.sees(e) && !slices.Contains(shown, e) {
+			if !q.Named && e.claims != nil && q.sees(e) && q.lists(e.claims) && !slices.Contains(shown, e) {
 				shown = append(shown, e)
 			}
 		}

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// MaxPins is how many pins the bridge keeps.
+	// MaxPins is how many pins a tenant may have.
 	MaxPins = 100_000
 	// pinAge is how old a pin must be to make room for a new one when there are MaxPins.
 	pinAge = 24 * time.Hour
@@ -31,6 +31,10 @@ func (p pins) get(session, name string) (label.Identity, bool) {
 	return found.host, ok
 }
 
+func (p pins) expire() {
+	maps.DeleteFunc(p, func(_ pinKey, p pin) bool { return time.Since(p.made) > pinAge })
+}
+
 // Pin sends the session's calls for name to one instance, and to no other if that one leaves.
 // An empty instance removes the pin.
 func (t *Table) Pin(name, instance string, q Query) error {
@@ -48,7 +52,7 @@ func (t *Table) Pin(name, instance string, q Query) error {
 				"host %s has no instance %s that this session can use", wire.Quote(name), wire.Quote(instance))
 		}
 		if len(t.pins) >= MaxPins {
-			maps.DeleteFunc(t.pins, func(_ pinKey, p pin) bool { return time.Since(p.made) > pinAge })
+			t.pins.expire()
 		}
 		if _, replaces := t.pins[key]; !replaces && len(t.pins) >= MaxPins {
 			return wire.Errorf(wire.CodeBridge, "busy", "the limit of %d pins is reached", MaxPins)

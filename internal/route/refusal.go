@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 
+	"github.com/mcpbridge/mcpbridge/internal/access"
 	"github.com/mcpbridge/mcpbridge/internal/activity"
 	"github.com/mcpbridge/mcpbridge/internal/label"
 	"github.com/mcpbridge/mcpbridge/internal/link"
@@ -23,13 +24,16 @@ func (t *Table) CheckName(name string) error {
 // refused tells the console of a host that was never listed. Admitted means that its handshake had begun.
 func (t *Table) refused(name string, cause error, admitted bool) {
 	r := activity.Refusal{Who: "Host " + wire.Quote(name), Message: cause.Error()}
+	limit, full := errors.AsType[*wire.Error](cause)
 	switch {
 	case errors.Is(cause, ErrClosed), errors.Is(cause, io.EOF):
 		return
 	case errors.Is(cause, ErrReserved):
 		r.Reason, r.Cure = "reserved_name", "Give the host another name. This one is the bridge's own, a mounted server's, or held by --reserve."
-	case errors.Is(cause, ErrFull):
-		r.Reason, r.Cure = "busy", "Close some hosts. This one will dial again."
+	case full && !admitted:
+		r.Reason, r.Cure = limit.Reason, "Close some hosts, or raise the limit. This one will dial again."
+	case errors.Is(cause, access.ErrSession), errors.Is(cause, ErrTaken):
+		r.Reason, r.Cure = "forbidden", "Give the host a token for those sessions, or have it claim only its own."
 	case errors.Is(cause, link.ErrNoRevision):
 		r.Reason, r.Cure = "no_revision", "Update the host's MCP library, or leave out the revision that it asks for."
 	case admitted:

@@ -13,17 +13,17 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mcpbridge/mcpbridge/internal/access"
 	"github.com/mcpbridge/mcpbridge/internal/catalog"
 	"github.com/mcpbridge/mcpbridge/internal/host"
 	"github.com/mcpbridge/mcpbridge/internal/label"
+	"github.com/mcpbridge/mcpbridge/internal/quota"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
 
 const (
 	// OwnName holds the bridge's own tools.
 	OwnName = "bridge"
-	// MaxHosts is how many sockets may be open.
-	MaxHosts = 20_000
 	// ReloadWait is how long a host with an instance stays listed after its socket has dropped.
 	ReloadWait = 5 * time.Second
 )
@@ -33,13 +33,14 @@ var (
 	ErrReserved = errors.New("the name is reserved")
 	ErrReplaced = errors.New("a newer connection of this instance has taken over")
 	ErrClosed   = errors.New("the bridge is shutting down")
-	ErrFull     = fmt.Errorf("the limit of %d hosts is reached", MaxHosts)
+	ErrTaken    = errors.New("this instance belongs to a host with sessions that the token does not allow")
 )
 
 // Table is safe for concurrent use.
 type Table struct {
 	config  *host.Config
 	log     *slog.Logger
+	meter   *quota.Meter
 	serving sync.WaitGroup
 
 	mu       sync.RWMutex
@@ -53,12 +54,13 @@ type Table struct {
 	changed  chan struct{} // closed and replaced at each change of routing
 }
 
-// entry is one socket. Table.mu guards its fields after the first four.
+// entry is one socket. Table.mu guards its fields after the first five.
 type entry struct {
 	table   *Table
 	host    *host.Host
-	returns bool          // it gave an instance, so it may come back after a reload
-	ready   chan struct{} // closed once it is listed; only for a mounted server
+	returns bool            // it gave an instance, so it may come back after a reload
+	ready   chan struct{}   // closed once it is listed; only for a mounted server
+	within  access.Patterns // the sessions that it may claim
 
 	claims  claims
 	listed  bool
@@ -69,9 +71,9 @@ type entry struct {
 }
 
 // New returns an empty table. No socket may take one of the reserved names.
-func New(config *host.Config, reserved []string) *Table {
+func New(config *host.Config, reserved []string, meter *quota.Meter) *Table {
 	t := &Table{
-		config: config, log: config.Log,
+		config: config, log: config.Log, meter: meter,
 		open:     map[*entry]struct{}{},
 		byName:   map[string][]*entry{},
 		reserved: map[string]bool{},
@@ -87,9 +89,13 @@ func New(config *host.Config, reserved []string) *Table {
 }
 
 // Serve attaches the host on socket, and returns when it has left or was refused, or ctx has ended.
-// The socket is closed by then. Sessions is nil for a host that has never claimed any.
-func (t *Table) Serve(ctx context.Context, socket wire.Socket, info label.Host, sessions []string) error {
-	e, code, err := t.admit(socket, info, sessions, false)
+// The socket is closed by then. Sessions is nil for a host that has never claimed any. Unless within
+// is nil too, the host gets no calls but of sessions within it, and to begin with of those that it spells out.
+func (t *Table) Serve(ctx context.Context, socket wire.Socket, info label.Host, sessions []string, within access.Patterns) error {
+	if sessions == nil && within != nil {
+		sessions = within.Exact()
+	}
+	e, code, err := t.admit(socket, info, sessions, within, false)
 	if err != nil {
 		t.log.Warn("a host was refused", "host", wire.Quote(info.Name), "reason", err)
 		t.refused(info.Name, err, false)
@@ -105,33 +111,40 @@ func (t *Table) Serve(ctx context.Context, socket wire.Socket, info label.Host, 
 
 func (e *entry) run() error {
 	defer e.table.serving.Done()
+	defer e.table.meter.Sockets.Give()
 	return e.host.Run(e)
 }
 
-func (t *Table) admit(socket wire.Socket, info label.Host, sessions []string, mount bool) (*entry, int, error) {
-	claimed, err := newClaims(sessions)
+func (t *Table) admit(socket wire.Socket, info label.Host, sessions []string, within access.Patterns, mount bool) (*entry, int, error) {
+	claimed, err := newClaims(sessions, within)
 	if err := cmp.Or(info.Check(), err); err != nil {
 		return nil, wire.CloseForbidden, err
 	}
-	e := &entry{table: t, claims: claimed, returns: info.Instance != ""}
+	e := &entry{table: t, claims: claimed, within: within, returns: info.Instance != ""}
 	if !e.returns {
 		info.Instance = rand.Text()[:12]
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	switch {
+	switch old := t.mounts[info.Name]; {
 	case t.closed:
 		return nil, wire.CloseGoingAway, ErrClosed
-	case len(t.open) >= MaxHosts:
-		return nil, wire.CloseTryLater, ErrFull
+	case !mount:
+		err = t.checkFree(info.Name)
+	case info.Name == OwnName || old != nil && old.cause == nil:
+		err = fmt.Errorf("%w: %s", ErrReserved, info.Name)
+	}
+	if err != nil {
+		return nil, wire.CloseConflict, err
+	}
+	if err = t.meter.Attaches.Take(); err == nil {
+		err = t.meter.Sockets.Take()
+	}
+	if err != nil {
+		return nil, wire.CloseTryLater, err
 	}
 	if mount {
-		if old := t.mounts[info.Name]; info.Name == OwnName || old != nil && old.cause == nil {
-			return nil, wire.CloseConflict, fmt.Errorf("%w: %s", ErrReserved, info.Name)
-		}
 		e.ready, t.mounts[info.Name] = make(chan struct{}), e
-	} else if err := t.checkFree(info.Name); err != nil {
-		return nil, wire.CloseConflict, err
 	}
 	e.host = host.New(socket, info, t.config)
 	t.open[e] = struct{}{}
@@ -157,8 +170,11 @@ func (e *entry) Ready() error {
 	if err := t.checkFree(name); e.ready == nil && err != nil {
 		return err
 	}
-	e.listed, e.since = true, time.Now()
 	i := slices.IndexFunc(t.byName[name], func(old *entry) bool { return old.host.Identity() == e.host.Identity() })
+	if i >= 0 && !t.byName[name][i].claims.within(e.within) {
+		return ErrTaken
+	}
+	e.listed, e.since = true, time.Now()
 	if i < 0 {
 		t.place(e, cmp.Or(e.rank, e.since))
 	} else {
@@ -230,6 +246,17 @@ func (e *entry) Left(cause error) {
 		defer t.mu.Unlock()
 		t.unlist(e)
 	})
+}
+
+// Idle reports whether the table holds nothing that a new one would not.
+func (t *Table) Idle() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.open) > 0 || len(t.mounts) > 0 {
+		return false
+	}
+	t.pins.expire()
+	return len(t.pins) == 0
 }
 
 // Close ends every socket, and returns when all are closed.

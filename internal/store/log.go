@@ -55,45 +55,13 @@ func (s *Store) Append(source int64, progress Progress, entries []Entry) (added 
 		if added = nil; err != nil || len(entries) == 0 {
 			return err
 		}
-		added, err = insert(ctx, tx, source, head, entries)
+		added, err = s.insert(ctx, tx, source, head, entries)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
 	return added, nil
-}
-
-// insert adds entries after head to a source whose row is taken.
-func insert(ctx context.Context, tx *sql.Tx, source, head int64, entries []Entry) (added []Entry, err error) {
-	statement, err := tx.PrepareContext(ctx, `INSERT INTO entries (source, position, received, bytes, event_id, session, cause, gap_from, gap_to, body, repairs)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) ON CONFLICT (source, event_id) DO NOTHING`)
-	if err != nil {
-		return nil, err
-	}
-	defer statement.Close()
-	total := 0
-	for _, e := range entries {
-		id, gap, size := any(nil), e.Gap, e.Size()+2*len(e.EventID)
-		if gap == nil {
-			gap = &Gap{}
-		}
-		if e.IsEvent() {
-			id = asJSON(&e.EventID)
-		}
-		e.Position = head + 1
-		result, err := statement.ExecContext(ctx, source, e.Position, millis(e.Received), size, id, e.Session, gap.Cause, millis(gap.From), millis(gap.To), string(e.Body), e.Repairs)
-		if err != nil {
-			return nil, err
-		}
-		if n, err := result.RowsAffected(); err != nil {
-			return nil, err
-		} else if n > 0 {
-			head, total, added = head+1, total+size, append(added, e)
-		}
-	}
-	_, err = tx.ExecContext(ctx, `UPDATE sources SET head = $1, bytes = bytes + $2, revision = revision + $3 WHERE id = $4`, head, total, Revisions(added), source)
-	return added, err
 }
 
 // Read returns the entries after a position, up to a count and until they pass a size. If the first

@@ -44,7 +44,8 @@ func (s *Store) Patterns() (all []Pattern, err error) {
 		err := errors.Join(json.Unmarshal(cursors, &p.Cursors), json.Unmarshal(counts, &p.Counts))
 		all = append(all, p)
 		return true, err
-	}, `SELECT id, owner, location, name, named, document, created, origin, cursors, counts, ending, ended FROM patterns ORDER BY created, id`)
+	}, `SELECT id, owner, location, name, named, document, created, origin, cursors, counts, ending, ended FROM patterns
+		WHERE tenant = $1 ORDER BY created, id`, s.tenant)
 	return all, err
 }
 
@@ -61,11 +62,11 @@ func (s *Store) PutPattern(p Pattern, snapshot []byte) error {
 		named = 1
 	}
 	return s.write(func(ctx context.Context, tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, `DELETE FROM patterns WHERE tenant = '' AND owner = $1 AND name = $2 AND ending <> ''`, p.Owner, p.Name)
+		_, err := tx.ExecContext(ctx, `DELETE FROM patterns WHERE tenant = $1 AND owner = $2 AND name = $3 AND ending <> ''`, s.tenant, p.Owner, p.Name)
 		if err == nil {
-			_, err = tx.ExecContext(ctx, `INSERT INTO patterns (id, owner, location, name, named, document, created, origin, cursors, snapshot)
-				VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`,
-				p.ID, p.Owner, p.Location, p.Name, named, string(p.Document), millis(p.Created), p.Origin, string(wire.Marshal(p.Cursors)), string(snapshot))
+			_, err = tx.ExecContext(ctx, `INSERT INTO patterns (id, owner, location, name, named, document, created, origin, cursors, snapshot, tenant)
+				VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`,
+				p.ID, p.Owner, p.Location, p.Name, named, string(p.Document), millis(p.Created), p.Origin, string(wire.Marshal(p.Cursors)), string(snapshot), s.tenant)
 		}
 		return err
 	})
@@ -135,7 +136,7 @@ func (s *Store) Conclude(source int64, c Conclusion) (added []Entry, counts map[
 				entries, kinds[o.EventID] = append(entries, o.Entry), o.Kind
 			}
 		}
-		if added, err = insert(ctx, tx, source, now.Head, entries); err != nil {
+		if added, err = s.insert(ctx, tx, source, now.Head, entries); err != nil {
 			return err
 		}
 		counts = map[string]int{}
@@ -204,12 +205,12 @@ func (s *Store) Latest(source int64, prefix string, count int) (bodies []wire.Ra
 
 // Named returns the sources of one event type with these arguments, the one proven last first.
 func (s *Store) Named(host, name, arguments string) ([]Source, error) {
-	return s.sources(`tenant = '' AND host = $1 AND name = $2 AND arguments = $3 ORDER BY covered DESC`, host, name, arguments)
+	return s.sources(`host = $2 AND name = $3 AND arguments = $4 ORDER BY covered DESC`, host, name, arguments)
 }
 
 // Lookup returns the source of a key, or nil.
 func (s *Store) Lookup(key Key) (*Source, error) {
-	found, err := s.sources(`digest = $1`, key.digest())
+	found, err := s.sources(`digest = $2`, s.keyDigest(key))
 	if len(found) == 0 || err != nil {
 		return nil, err
 	}

@@ -39,7 +39,7 @@ func (s *Store) Repair(source, gap, revision int64, missed []Entry) (added []Ent
 			return ErrStale
 		}
 		if _, err = tx.ExecContext(ctx, `UPDATE entries SET repaired = 1 WHERE source = $1 AND position = $2`, source, gap); err == nil {
-			added, err = insert(ctx, tx, source, now.Head, entries)
+			added, err = s.insert(ctx, tx, source, now.Head, entries)
 		}
 		return err
 	})

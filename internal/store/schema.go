@@ -59,16 +59,30 @@ var migrations = [][]string{{
 		counts TEXT NOT NULL DEFAULT '{}', ending TEXT NOT NULL DEFAULT '', ended BIGINT NOT NULL DEFAULT 0,
 		cursors TEXT NOT NULL, snapshot TEXT NOT NULL,
 		UNIQUE (tenant, owner, name))`,
-}}
+}, append([]string{
+	`DROP INDEX sources_by_name`,
+	`CREATE INDEX sources_by_name ON sources (tenant, host, name)`,
+	`CREATE INDEX webhooks_by_tenant ON webhooks (tenant)`,
+	`CREATE TABLE holders (id TEXT PRIMARY KEY, expires BIGINT NOT NULL)`,
+	`CREATE TABLE leases (tenant TEXT PRIMARY KEY, holder TEXT NOT NULL, fence BIGINT NOT NULL)`,
+	`CREATE TABLE pins (
+		tenant TEXT NOT NULL, session TEXT NOT NULL, name TEXT NOT NULL,
+		location TEXT NOT NULL, instance TEXT NOT NULL, made BIGINT NOT NULL,
+		PRIMARY KEY (tenant, session, name))`,
+	`CREATE INDEX pins_by_age ON pins (tenant, made)`,
+}, tokenTables...)}
 
-// version returns the format of a database, or 0 for an empty one. hasMeta counts the meta tables,
-// which is the one thing that each system has to be asked in its own way.
-func version(ctx context.Context, db *sql.DB, hasMeta string) (int, error) {
+type querier interface {
+	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
+}
+
+// version returns the format of a database, or 0 for an empty one.
+func (d dialect) version(ctx context.Context, from querier) (int, error) {
 	var n int
-	if err := db.QueryRowContext(ctx, hasMeta).Scan(&n); err != nil || n == 0 {
+	if err := from.QueryRowContext(ctx, d.hasMeta).Scan(&n); err != nil || n == 0 {
 		return 0, err
 	}
-	if err := db.QueryRowContext(ctx, `SELECT value FROM meta WHERE name = 'version'`).Scan(&n); err != nil {
+	if err := from.QueryRowContext(ctx, `SELECT value FROM meta WHERE name = 'version'`).Scan(&n); err != nil {
 		return 0, err
 	}
 	if n > len(migrations) {
@@ -77,24 +91,35 @@ func version(ctx context.Context, db *sql.DB, hasMeta string) (int, error) {
 	return n, nil
 }
 
-// migrate brings the format up to date in one transaction, and returns the database's epoch.
-func migrate(ctx context.Context, db *sql.DB, hasMeta string) (epoch string, err error) {
-	from, err := version(ctx, db, hasMeta)
+// migrate brings the format up to date in one transaction, and reads the epoch and the secret.
+func (db *DB) migrate(ctx context.Context) error {
+	from, err := db.version(ctx, db.pool)
 	if err == nil && from < len(migrations) {
-		err = transact(ctx, db, func(tx *sql.Tx) error {
-			for _, statement := range slices.Concat(migrations[from:]...) {
-				if _, err := tx.ExecContext(ctx, statement); err != nil {
-					return err
-				}
-			}
-			_, err := tx.ExecContext(ctx, `INSERT INTO meta VALUES ('version', $1), ('epoch', $2)
-				ON CONFLICT (name) DO UPDATE SET value = excluded.value WHERE excluded.name = 'version'`,
-				strconv.Itoa(len(migrations)), rand.Text()[:10])
+		err = transact(ctx, db.pool, func(tx *sql.Tx) error { return db.upgrade(ctx, tx) })
+	}
+	if err != nil {
+		return err
+	}
+	return db.pool.QueryRowContext(ctx, `SELECT e.value, s.value FROM meta e, meta s WHERE e.name = 'epoch' AND s.name = 'secret'`).Scan(&db.Epoch, &db.Secret)
+}
+
+func (db *DB) upgrade(ctx context.Context, tx *sql.Tx) error {
+	if db.migrating != "" {
+		if _, err := tx.ExecContext(ctx, db.migrating); err != nil {
 			return err
-		})
+		}
 	}
-	if err == nil {
-		err = db.QueryRowContext(ctx, `SELECT value FROM meta WHERE name = 'epoch'`).Scan(&epoch)
+	from, err := db.version(ctx, tx) // another node may have been first
+	if err != nil {
+		return err
 	}
-	return epoch, err
+	for _, statement := range slices.Concat(migrations[from:]...) {
+		if _, err := tx.ExecContext(ctx, statement); err != nil {
+			return err
+		}
+	}
+	_, err = tx.ExecContext(ctx, `INSERT INTO meta VALUES ('version', $1), ('epoch', $2), ('secret', $3)
+		ON CONFLICT (name) DO UPDATE SET value = excluded.value WHERE excluded.name = 'version'`,
+		strconv.Itoa(len(migrations)), rand.Text()[:10], rand.Text()+rand.Text())
+	return err
 }

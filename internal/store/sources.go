@@ -14,10 +14,10 @@ import (
 
 // Key names one upstream subscription.
 type Key struct {
-	Tenant, Location, Host string
-	Session                string // empty unless the host serves that session in particular
-	Name                   string
-	Arguments              string // canonical JSON
+	Location, Host string
+	Session        string // empty unless the host serves that session in particular
+	Name           string
+	Arguments      string // canonical JSON
 }
 
 // Digest is a short name for a list of texts.
@@ -29,8 +29,8 @@ func Digest(parts ...string) string {
 	return hex.EncodeToString(hash.Sum(nil)[:16])
 }
 
-func (k Key) digest() string {
-	return Digest(k.Tenant, k.Location, k.Host, k.Session, k.Name, k.Arguments)
+func (s *Store) keyDigest(k Key) string {
+	return Digest(s.tenant, k.Location, k.Host, k.Session, k.Name, k.Arguments)
 }
 
 // Progress is how far an upstream subscription has come.
@@ -40,7 +40,8 @@ type Progress struct {
 	Covered  time.Time // of the latest proof that nothing is missing; zero before it has begun
 }
 
-// Source is an upstream subscription with its log. An ID is never used again.
+// Source is an upstream subscription with its log. An ID is never used again. Methods that take one
+// trust that it came from their own store, but for [Store.Find].
 type Source struct {
 	ID int64
 	Key
@@ -54,7 +55,7 @@ func (s *Store) sources(where string, args ...any) (found []Source, err error) {
 		var src Source
 		var cursor []byte
 		var covered int64
-		err := rows.Scan(&src.ID, &src.Tenant, &src.Location, &src.Host, &src.Session, &src.Name, &src.Arguments,
+		err := rows.Scan(&src.ID, &src.Location, &src.Host, &src.Session, &src.Name, &src.Arguments,
 			&src.Instance, &cursor, &covered, &src.Head, &src.Revision)
 		if err == nil {
 			err = json.Unmarshal(cursor, &src.Cursor)
@@ -62,7 +63,8 @@ func (s *Store) sources(where string, args ...any) (found []Source, err error) {
 		src.Covered = fromMillis(covered)
 		found = append(found, src)
 		return true, err
-	}, `SELECT id, tenant, location, host, session, name, arguments, instance, upstream_cursor, covered, head, revision FROM sources WHERE `+where, args...)
+	}, `SELECT id, location, host, session, name, arguments, instance, upstream_cursor, covered, head, revision FROM sources WHERE tenant = $1 AND `+where,
+		append([]any{s.tenant}, args...)...)
 	return found, err
 }
 
@@ -71,7 +73,7 @@ func (s *Store) Active() ([]Source, error) { return s.sources(`lapsed = 0 ORDER 
 
 // Find returns the source with this ID, or nil.
 func (s *Store) Find(id int64) (*Source, error) {
-	found, err := s.sources(`id = $1`, id)
+	found, err := s.sources(`id = $2`, id)
 	if len(found) == 0 || err != nil {
 		return nil, err
 	}
@@ -87,7 +89,7 @@ func (s *Store) Activate(key Key) (*Source, error) {
 		}
 		return tx.QueryRowContext(ctx, `INSERT INTO sources (id, digest, tenant, location, host, session, name, arguments)
 			VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT (digest) DO UPDATE SET lapsed = 0 RETURNING id`,
-			id, key.digest(), key.Tenant, key.Location, key.Host, key.Session, key.Name, key.Arguments).Scan(&id)
+			id, s.keyDigest(key), s.tenant, key.Location, key.Host, key.Session, key.Name, key.Arguments).Scan(&id)
 	})
 	if err != nil {
 		return nil, err

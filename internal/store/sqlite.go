@@ -16,18 +16,18 @@ import (
 // File is the database's name in the data directory.
 const File = "events.db"
 
-const sqliteHasMeta = `SELECT COUNT(*) FROM sqlite_master WHERE name = 'meta'`
+var sqlite = dialect{hasMeta: `SELECT COUNT(*) FROM sqlite_master WHERE name = 'meta'`, rows: 1}
 
-// Open opens the database under dir, or with no dir one in memory. Only one store at a time can
+// Open opens the database under dir, or with no dir one in memory. Only one process at a time can
 // have a directory.
-func Open(ctx context.Context, dir string) (*Store, error) {
+func Open(ctx context.Context, dir string) (*DB, error) {
 	if dir == "" {
 		db, err := sql.Open("sqlite", ":memory:")
 		if err != nil {
 			return nil, err
 		}
 		db.SetMaxOpenConns(1) // each connection would have a database of its own
-		return newStore(ctx, db, sqliteHasMeta)
+		return newDB(ctx, db, sqlite)
 	}
 	path, err := filepath.Abs(filepath.Join(dir, File))
 	if err != nil {
@@ -44,7 +44,7 @@ func connect(path, options string) (*sql.DB, error) {
 	return sql.Open("sqlite", (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: options}).String())
 }
 
-func openFile(ctx context.Context, path string) (*Store, error) {
+func openFile(ctx context.Context, path string) (*DB, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}
@@ -63,7 +63,7 @@ func openFile(ctx context.Context, path string) (*Store, error) {
 	}
 	db.SetMaxOpenConns(5)
 	db.SetMaxIdleConns(5)
-	s, err := newStore(ctx, db, sqliteHasMeta)
+	s, err := newDB(ctx, db, sqlite)
 	if err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
@@ -81,7 +81,7 @@ func checkFile(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	_, err = version(ctx, db, sqliteHasMeta)
+	_, err = sqlite.version(ctx, db)
 	return errors.Join(err, db.Close())
 }
 

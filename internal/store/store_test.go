@@ -34,9 +34,9 @@ func equal[T any](t *testing.T, got, want T) {
 }
 
 func open(t *testing.T, dir string) *Store {
-	s := must(Open(t.Context(), dir))
-	t.Cleanup(func() { equal(t, s.Close(), nil) })
-	return s
+	db := must(Open(t.Context(), dir))
+	t.Cleanup(func() { equal(t, db.Close(), nil) })
+	return db.Tenant("default")
 }
 
 var (
@@ -91,7 +91,7 @@ func TestDatabaseOfEveryFormatOpensWhole(t *testing.T) {
 		dir, fixture := t.TempDir(), fmt.Sprintf("testdata/format-%d.db", version)
 		if _, err := os.Stat(fixture); *writeFixture && err != nil && version == len(migrations) {
 			s := must(Open(t.Context(), dir))
-			fill(t, s)
+			fill(t, s.Tenant("default"))
 			equal(t, errors.Join(s.Close(), os.WriteFile(fixture, must(os.ReadFile(filepath.Join(dir, File))), 0o600)), nil)
 		}
 		equal(t, os.WriteFile(filepath.Join(dir, File), must(os.ReadFile(fixture)), 0o600), nil)

@@ -20,7 +20,7 @@ func (s *Store) Trim(ctx context.Context, cutoff time.Time, maxBytes int64, trim
 	err := s.query(func(rows *sql.Rows) (bool, error) {
 		all = append(all, usage{})
 		return true, rows.Scan(&all[len(all)-1].source, &all[len(all)-1].bytes)
-	}, `SELECT id, bytes FROM sources WHERE bytes > 0 OR lapsed > 0 ORDER BY bytes`)
+	}, `SELECT id, bytes FROM sources WHERE tenant = $1 AND (bytes > 0 OR lapsed > 0) ORDER BY bytes`, s.tenant)
 	if len(all) == 0 || err != nil {
 		return err != nil, err
 	}
@@ -39,7 +39,7 @@ func (s *Store) Trim(ctx context.Context, cutoff time.Time, maxBytes int64, trim
 			}
 		}
 	}
-	return true, s.exec(`DELETE FROM sources WHERE bytes = 0 AND lapsed > 0 AND lapsed < $1`, millis(cutoff))
+	return true, s.exec(`DELETE FROM sources WHERE tenant = $1 AND bytes = 0 AND lapsed > 0 AND lapsed < $2`, s.tenant, millis(cutoff))
 }
 
 // fairShare returns the most that any one source may keep, so that a flood costs only itself.

@@ -1,13 +1,15 @@
 package store
 
 import (
+	"context"
 	"database/sql"
+	"errors"
 	"time"
 )
 
 // Webhook is a subscription that is delivered by POST. Its outbox is the log after its cursor.
 type Webhook struct {
-	ID        string
+	ID        string // from [Store.Digest]
 	Key              // with the subscriber's own location and session
 	KnownAs   string // the event type's name for the subscriber
 	Principal string
@@ -23,13 +25,13 @@ func (s *Store) Webhooks() (all []Webhook, err error) {
 	err = s.query(func(rows *sql.Rows) (bool, error) {
 		var w Webhook
 		var expires int64
-		err := rows.Scan(&w.ID, &w.Tenant, &w.Principal, &w.URL, &w.Location, &w.Host, &w.Session, &w.Name, &w.KnownAs, &w.Arguments,
+		err := rows.Scan(&w.ID, &w.Principal, &w.URL, &w.Location, &w.Host, &w.Session, &w.Name, &w.KnownAs, &w.Arguments,
 			&w.Secret, &w.Salt, &expires, &w.Cursor)
 		w.Expires = fromMillis(expires)
 		all = append(all, w)
 		return true, err
-	}, `SELECT id, tenant, principal, url, location, host, session, name, known_as, arguments, secret, salt, expires, log_cursor
-		FROM webhooks ORDER BY id`)
+	}, `SELECT id, principal, url, location, host, session, name, known_as, arguments, secret, salt, expires, log_cursor
+		FROM webhooks WHERE tenant = $1 ORDER BY id`, s.tenant)
 	return all, err
 }
 
@@ -38,7 +40,7 @@ func (s *Store) PutWebhook(w Webhook) error {
 	return s.exec(`INSERT INTO webhooks (id, tenant, principal, url, location, host, session, name, known_as, arguments, secret, salt, expires, log_cursor)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
 		ON CONFLICT (id) DO UPDATE SET secret = $11, salt = $12, expires = $13, log_cursor = $14`,
-		w.ID, w.Tenant, w.Principal, w.URL, w.Location, w.Host, w.Session, w.Name, w.KnownAs, w.Arguments, w.Secret, w.Salt, millis(w.Expires), w.Cursor)
+		w.ID, s.tenant, w.Principal, w.URL, w.Location, w.Host, w.Session, w.Name, w.KnownAs, w.Arguments, w.Secret, w.Salt, millis(w.Expires), w.Cursor)
 }
 
 // RefreshWebhook replaces a webhook's secret and expiry.
@@ -46,9 +48,18 @@ func (s *Store) RefreshWebhook(id, secret string, expires time.Time) error {
 	return s.exec(`UPDATE webhooks SET secret = $1, expires = $2 WHERE id = $3`, secret, millis(expires), id)
 }
 
+// ErrNoWebhook means that a webhook was removed, as when its credential was revoked.
+var ErrNoWebhook = errors.New("there is no such webhook")
+
 // AdvanceWebhook notes that all up to cursor has been delivered.
 func (s *Store) AdvanceWebhook(id, cursor string) error {
-	return s.exec(`UPDATE webhooks SET log_cursor = $1 WHERE id = $2`, cursor, id)
+	return s.write(func(ctx context.Context, tx *sql.Tx) error {
+		err := tx.QueryRowContext(ctx, `UPDATE webhooks SET log_cursor = $1 WHERE id = $2 RETURNING id`, cursor, id).Scan(&id)
+		if errors.Is(err, sql.ErrNoRows) {
+			return ErrNoWebhook
+		}
+		return err
+	})
 }
 
 // DeleteWebhook removes a webhook.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/catalog"
@@ -43,6 +44,7 @@ func (e *Endpoint) post(w http.ResponseWriter, r *http.Request, view *relay.View
 			c.fail(http.StatusBadRequest, err)
 			return
 		}
+		relay.WithTrace(c.m, r.Header.Get("Traceparent"), strings.Join(r.Header.Values("Tracestate"), ","))
 	}
 	opens := bad == nil && !c.stateless && c.m.IsRequest() && c.m.Method == wire.MethodInitialize
 	if !c.stateless && !opens && r.Header.Get(mcphttp.SessionID) != "" {

@@ -16,8 +16,6 @@ import (
 )
 
 const (
-	// MaxSessions is how many sessions are kept. Past it, the one that has been idle longest ends.
-	MaxSessions = 10_000
 	// SessionIdle is how long a session lasts with no request and no open stream.
 	SessionIdle = 24 * time.Hour
 
@@ -57,10 +55,13 @@ func (e *Endpoint) open(view *relay.View) (*session, error) {
 	s := &session{id: rand.Text(), view: view, standalone: &stream{standalone: true, replay: MaxReplay}, users: 1, streams: map[int64]*stream{}}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if len(e.sessions) >= MaxSessions && !e.evict() {
-		return nil, wire.Errorf(wire.CodeBridge, "busy", "the limit of %d sessions in use is reached", MaxSessions)
+	if e.relay.Config().Meter.Sessions.Full() {
+		e.evict()
 	}
-	s.Session = e.relay.NewSession(view, s.id, s.standalone.push)
+	var err error
+	if s.Session, err = e.relay.NewSession(view, s.id, s.standalone.push); err != nil {
+		return nil, err
+	}
 	s.idle = time.AfterFunc(SessionIdle, func() {
 		if since := s.idleSince(); !since.IsZero() && time.Since(since) >= SessionIdle {
 			s.Close()
@@ -72,7 +73,7 @@ func (e *Endpoint) open(view *relay.View) (*session, error) {
 }
 
 // evict ends the session that has been idle longest, if any is idle. Endpoint.mu is held.
-func (e *Endpoint) evict() bool {
+func (e *Endpoint) evict() {
 	var oldest *session
 	var oldestSince time.Time
 	for _, s := range e.sessions {
@@ -84,7 +85,6 @@ func (e *Endpoint) evict() bool {
 		delete(e.sessions, oldest.id)
 		oldest.Close()
 	}
-	return oldest != nil
 }
 
 func (e *Endpoint) end(s *session) {

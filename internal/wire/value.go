@@ -57,6 +57,14 @@ func Marshal(v any) Raw {
 	return out
 }
 
+// UnmarshalJSON undoes [Raw.MarshalJSON].
+func (r *Raw) UnmarshalJSON(data []byte) error {
+	if *r = Raw(data).Clone(); !r.Exists() {
+		*r = nil
+	}
+	return nil
+}
+
 // MarshalJSON lets a Raw stand inside a value given to [Marshal].
 func (r Raw) MarshalJSON() ([]byte, error) {
 	if r == nil {

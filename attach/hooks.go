@@ -1,0 +1,51 @@
+package attach
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/mcpbridge/mcpbridge/internal/relay"
+)
+
+// Request is what an agent is about to ask of a host, or of the bridge's own tools.
+type Request struct {
+	Tenant string
+	// Principal names the agent's credential.
+	Principal string
+	// Session is only the agent's claim, unless its credential binds it.
+	Session string
+	// Host is "bridge" for the bridge's own tools and events.
+	Host string
+	// Method is such as "tools/call", "resources/read" or "events/stream". Each source of a
+	// pattern is put as "events/subscribe".
+	Method string
+	// Name is the tool, prompt, resource, task or event type, as its host names it.
+	Name string
+	// Arguments are nil if there are none. They must be neither changed nor kept.
+	Arguments json.RawMessage
+}
+
+// Record says who asked what, and how it ended. It never holds arguments, results or credentials.
+type Record struct {
+	// Time is when the request came.
+	Time     time.Time
+	Duration time.Duration
+	// These are as in a [Request]. Name is as the agent gave it, less the host's prefix.
+	Tenant, Principal, Session, Host, Method, Name string
+	// Outcome is "ok", "tool_error", "input_required", "error" for a host's own, or the reason of
+	// an error of the bridge's, such as "forbidden".
+	Outcome string
+	// Trace is the ID of the request's W3C trace, if it has one.
+	Trace string
+}
+
+func (o *Options) hooks() (hooks relay.Hooks) {
+	if authorize := o.Authorize; authorize != nil {
+		hooks.Authorize = func(ctx context.Context, r relay.Request) error { return authorize(ctx, Request(r)) }
+	}
+	if audit := o.Audit; audit != nil {
+		hooks.Audit = func(r relay.Record) { audit(Record(r)) }
+	}
+	return hooks
+}

@@ -1,0 +1,136 @@
+package attach
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/mcpbridge/mcpbridge/internal/catalog"
+	"github.com/mcpbridge/mcpbridge/internal/events"
+	"github.com/mcpbridge/mcpbridge/internal/host"
+	"github.com/mcpbridge/mcpbridge/internal/label"
+	"github.com/mcpbridge/mcpbridge/internal/node"
+	"github.com/mcpbridge/mcpbridge/internal/quota"
+	"github.com/mcpbridge/mcpbridge/internal/wire"
+	"github.com/mcpbridge/mcpbridge/internal/ws"
+)
+
+// Options configure a [Registry]. The zero value is ready to use, and keeps everything in memory.
+type Options struct {
+	// Data is the directory of the event log, the tokens and the pairings of web pages, so that
+	// they outlive the process.
+	Data string
+	// Database is a postgres:// URL. The event log and the tokens are then kept there.
+	Database string
+	// NATS is the URL of a NATS server, or several with commas between. All registries with the
+	// same Database and NATS are one cluster, and should have the same options.
+	NATS string
+
+	// Reserved are names that no socket may take, in any tenant. Mounted servers can have them.
+	Reserved []string
+	// CallTimeout is how long a call may go without an answer or progress. The clock stops while
+	// the agent is being asked something. The default is 5 minutes.
+	CallTimeout time.Duration
+	// Keepalive is the time between pings to hosts, and between comments on idle event streams.
+	// The default is 15 seconds.
+	Keepalive time.Duration
+	// MaxMessage is the largest message, in bytes: from 1 KiB to 1 GiB. The default is 32 MiB.
+	MaxMessage int
+	// NameLength is the longest namespaced name of a tool or prompt: from 43 to 64. The default,
+	// 51, leaves room for an agent's own prefix such as mcp__bridge__.
+	NameLength int
+	// Events configures the log of hosts' events.
+	Events EventOptions
+
+	// Limits hold for each tenant.
+	Limits Limits
+	// TenantLimits take their place for some tenants, field by field.
+	TenantLimits map[string]Limits
+
+	// Authorize, if set, decides on each request that its credential allows, but for lists, pings
+	// and handshakes. An error refuses it, and its text goes to the agent. The context has the
+	// values of the agent's HTTP request only if the agent has no session.
+	Authorize func(context.Context, Request) error
+	// Audit, if set, is told of each such request before its answer is sent, refused ones too.
+	// It is called from many goroutines, and should be quick.
+	Audit func(Record)
+	// Logger gets hosts' comings and goings, and warnings. By default nothing is logged.
+	Logger *slog.Logger
+}
+
+// EventOptions configure the event log.
+type EventOptions struct {
+	// MaxAge is how long events are kept. The default is 7 days.
+	MaxAge time.Duration
+	// PollFloor is the least time between two polls of a host. The default is one second.
+	PollFloor time.Duration
+	// AllowWebhooks are address ranges that webhooks may reach though they are not public.
+	AllowWebhooks []netip.Prefix
+}
+
+// Limits are those of one tenant on one node. A zero field means its default.
+type Limits struct {
+	// Sockets is how many hosts may be attached. The default is 20,000.
+	Sockets int
+	// Sessions is how many MCP sessions are kept. The default is 10,000.
+	Sessions int
+	// Calls is how many requests of agents may be in flight. The default is 20,000.
+	Calls int
+	// RequestRate is how many may come in a second. The default is 100,000.
+	RequestRate int
+	// AttachRate is how many hosts may attach in a second. The default is 20,000.
+	AttachRate int
+	// Subscriptions counts those to events, lists and resources. The default is 100,000.
+	Subscriptions int
+	// StoredBytes bounds its events; the largest sources lose their oldest first. The default is
+	// 1 GiB, or 64 MiB in memory.
+	StoredBytes int64
+}
+
+// config checks the options and fills in their defaults.
+func (o *Options) config() (node.Config, error) {
+	defaults := quota.Defaults
+	if o.Data == "" && o.Database == "" {
+		defaults.StoredBytes = 64 << 20
+	}
+	c := node.Config{
+		Host: host.Config{
+			CallTimeout: cmp.Or(o.CallTimeout, host.DefaultCallTimeout),
+			Keepalive:   cmp.Or(o.Keepalive, ws.DefaultKeepalive),
+			MaxMessage:  cmp.Or(o.MaxMessage, wire.DefaultMaxMessage),
+			NameLength:  cmp.Or(o.NameLength, catalog.DefaultNameLength),
+			Log:         cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
+		},
+		Reserved: slices.Clone(o.Reserved), Events: events.Config{MaxAge: o.Events.MaxAge, PollFloor: o.Events.PollFloor},
+		Limits: quota.Limits(o.Limits).Or(defaults), TenantLimits: map[string]quota.Limits{},
+		Hooks: o.hooks(), Data: o.Data, Shared: o.Database != "", Clustered: o.NATS != "",
+	}
+	c.Events.Network.Allow = slices.Clone(o.Events.AllowWebhooks)
+	switch {
+	case c.Host.CallTimeout < 0 || c.Host.Keepalive < 0:
+		return c, errors.New("the call timeout and the keepalive must be positive")
+	case c.Host.NameLength < catalog.MinNameLength || c.Host.NameLength > catalog.MaxNameLength:
+		return c, fmt.Errorf("the name length must be from %d to %d", catalog.MinNameLength, catalog.MaxNameLength)
+	case o.Events.MaxAge < 0 || o.Events.PollFloor < 0:
+		return c, errors.New("the retention of events and the floor of polling must be positive")
+	case c.Clustered && !c.Shared:
+		return c, errors.New("a cluster on NATS needs a PostgreSQL database too")
+	}
+	for _, name := range o.Reserved {
+		if err := label.CheckName(name); err != nil {
+			return c, fmt.Errorf("a reserved name: %w", err)
+		}
+	}
+	for name, limits := range o.TenantLimits {
+		c.TenantLimits[name] = quota.Limits(limits)
+		if err := cmp.Or(label.CheckTenant(name), c.TenantLimits[name].Check()); err != nil {
+			return c, fmt.Errorf("the limits of tenant %s: %w", wire.Quote(name), err)
+		}
+	}
+	return c, cmp.Or(c.Limits.Check(), wire.CheckLimit(c.Host.MaxMessage))
+}

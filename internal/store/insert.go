@@ -1,0 +1,87 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"math/bits"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// insert adds entries after head to a source whose row is taken.
+func (s *Store) insert(ctx context.Context, tx *sql.Tx, source, head int64, entries []Entry) ([]Entry, error) {
+	in := inserter{tx: tx, source: source, head: head, prepared: map[int]*sql.Stmt{}}
+	for len(entries) > 0 {
+		n := min(s.db.rows, 1<<(bits.Len(uint(len(entries)))-1)) // few sizes make few statements
+		if err := in.add(ctx, entries[:n]); err != nil {
+			return nil, err
+		}
+		entries = entries[n:]
+	}
+	_, err := tx.ExecContext(ctx, `UPDATE sources SET head = $1, bytes = bytes + $2, revision = revision + $3 WHERE id = $4`, in.head, in.bytes, Revisions(in.added), source)
+	return in.added, err
+}
+
+type inserter struct {
+	tx           *sql.Tx
+	source, head int64
+	prepared     map[int]*sql.Stmt // by number of rows; they end with the transaction
+	added        []Entry
+	bytes        int
+}
+
+// add inserts entries with one statement. If that leaves a duplicate out, and so a position, it
+// takes them back and inserts them one by one.
+func (in *inserter) add(ctx context.Context, entries []Entry) error {
+	var args []any
+	bytes := 0
+	for i, e := range entries {
+		id, gap, size := any(nil), cmp.Or(e.Gap, &Gap{}), e.Size()+2*len(e.EventID)
+		if e.IsEvent() {
+			id = asJSON(&e.EventID)
+		}
+		bytes += size
+		args = append(args, in.source, in.head+int64(i)+1, millis(e.Received), size, id, e.Session, gap.Cause, millis(gap.From), millis(gap.To), string(e.Body), e.Repairs)
+	}
+	n, err := in.run(ctx, len(entries), args)
+	switch {
+	case err != nil, n == 0:
+	case n == int64(len(entries)):
+		for _, e := range entries {
+			in.head++
+			e.Position = in.head
+			in.added = append(in.added, e)
+		}
+		in.bytes += bytes
+	default:
+		_, err = in.tx.ExecContext(ctx, `DELETE FROM entries WHERE source = $1 AND position > $2`, in.source, in.head)
+		for i := 0; i < len(entries) && err == nil; i++ {
+			err = in.add(ctx, entries[i:i+1])
+		}
+	}
+	return err
+}
+
+func (in *inserter) run(ctx context.Context, rows int, args []any) (n int64, err error) {
+	if in.prepared[rows] == nil {
+		places, values := make([]string, len(args)), []string{}
+		for i := range places {
+			places[i] = "$" + strconv.Itoa(i+1)
+		}
+		for row := range slices.Chunk(places, len(args)/rows) {
+			values = append(values, "("+strings.Join(row, ",")+")")
+		}
+		query := `INSERT INTO entries (source, position, received, bytes, event_id, session, cause, gap_from, gap_to, body, repairs) VALUES ` + //nolint:gosec // only placeholders are added
+			strings.Join(values, ",") + ` ON CONFLICT (source, event_id) DO NOTHING`
+		if in.prepared[rows], err = in.tx.PrepareContext(ctx, query); err != nil {
+			return 0, err
+		}
+	}
+	result, err := in.prepared[rows].ExecContext(ctx, args...)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}

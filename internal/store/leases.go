@@ -1,0 +1,75 @@
+package store
+
+import (
+	"cmp"
+	"database/sql"
+	"errors"
+	"strconv"
+	"time"
+)
+
+// Lease is the right to write a tenant's events. It can be taken once its holder has not renewed
+// in time, by the database's clock. Its fence grows with each taking.
+type Lease struct {
+	Holder string
+	Fence  int64
+}
+
+// clock is the time in SQL.
+func (db *DB) clock() string { return cmp.Or(db.now, strconv.FormatInt(time.Now().UnixMilli(), 10)) }
+
+func (db *DB) lapsed() string {
+	return `NOT EXISTS (SELECT 1 FROM holders WHERE holders.id = leases.holder AND holders.expires > ` + db.clock() + `)`
+}
+
+// direct runs a statement at once. A lease must not wait behind the log's writes.
+func (db *DB) direct(query string, args ...any) error {
+	ctx, cancel := db.bounded()
+	defer cancel()
+	_, err := db.pool.ExecContext(ctx, query, args...)
+	return err
+}
+
+// Renew keeps all leases of a holder for a time from now.
+func (db *DB) Renew(holder string, life time.Duration) error {
+	return db.direct(`INSERT INTO holders VALUES ($1, `+db.clock()+` + $2) ON CONFLICT (id) DO UPDATE SET expires = excluded.expires`, holder, life.Milliseconds())
+}
+
+// Resign lets all leases of a holder lapse now.
+func (db *DB) Resign(holder string) error {
+	return db.direct(`DELETE FROM holders WHERE id = $1 OR expires < `+db.clock(), holder)
+}
+
+// Claim takes a tenant's lease unless another holder has it, and returns the lease as it then is.
+func (db *DB) Claim(tenant, holder string) (Lease, error) {
+	take := `INSERT INTO leases VALUES ($1, $2, 1) ON CONFLICT (tenant) DO UPDATE SET holder = $2, fence = leases.fence + 1
+		WHERE leases.holder = $2 OR ` + db.lapsed()
+	lease, err := db.Holder(tenant)
+	if err != nil || lease.Holder != "" && lease.Holder != holder { // even an INSERT that changes nothing would wait for the row
+		return lease, err
+	}
+	if err := db.direct(take, stored(tenant), holder); err != nil {
+		return Lease{}, err
+	}
+	if lease, err = db.Holder(tenant); err == nil && lease.Holder == "" {
+		err = errors.New("the lease lapsed as it was taken")
+	}
+	return lease, err
+}
+
+// Holder returns a tenant's lease, or the zero value if it can be taken.
+func (db *DB) Holder(tenant string) (lease Lease, err error) {
+	err = db.query(func(rows *sql.Rows) (bool, error) { return false, rows.Scan(&lease.Holder, &lease.Fence) },
+		`SELECT holder, fence FROM leases WHERE tenant = $1 AND NOT `+db.lapsed(), stored(tenant))
+	return lease, err
+}
+
+// Release ends the lease of a tenant that has nothing stored.
+func (s *Store) Release() error {
+	return s.db.direct(`DELETE FROM leases WHERE tenant = $1 AND holder = $2 AND fence = $3`, s.tenant, s.lease.Holder, s.lease.Fence)
+}
+
+// Orphans returns some of the tenants whose lease has lapsed, others each time.
+func (db *DB) Orphans() ([]string, error) {
+	return db.tenants(`SELECT tenant FROM leases WHERE ` + db.lapsed() + ` ORDER BY random() LIMIT 256`)
+}

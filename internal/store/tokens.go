@@ -1,0 +1,4 @@
+package store
+
+// tokenTables are part of format 3.
+var tokenTables []string
