@@ -22,7 +22,7 @@ linters:
     paths: [node_modules]
     rules:
       # Tests run their own commands on their own files, with seeded randomness.
-      - path: _test\.go|internal/testkit/
+      - path: _test\.go|internal/test(kit|bed)/
         linters: [gosec]
       - path: _test\.go
         text: dot.imports

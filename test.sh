@@ -1,17 +1,34 @@
 #!/bin/sh
 # Runs every test. With arguments it runs only go test with them or, after "web", only Playwright.
-# What it fetches goes under .cache and node_modules, but for Chromium, which it installs as root.
+# What it fetches goes under .cache and node_modules, but for Debian's packages, which it installs as root.
 set -eu
 cd "$(dirname "$0")"
+
+has() { command -v "$1" >/dev/null; }
+conda() { has micromamba && micromamba create --quiet --yes --prefix "$PWD/.cache/$1" --channel conda-forge "$2"; }
+debian() {
+	[ "$(id -u)" = 0 ] && has apt-get && apt-get update -qq &&
+		DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "$@" >/dev/null
+}
+missing() {
+	echo "test.sh: install $1" >&2
+	exit 1
+}
+
+# The servers of internal/testbed. NATS builds while the rest is fetched.
+PATH="$PATH:$PWD/.cache/nats:$PWD/.cache/nginx/sbin:$PWD/.cache/postgres/bin:/usr/sbin"
+if [ "${1:-}" != web ]; then
+	has nats-server || GOBIN="$PWD/.cache/nats" go install github.com/nats-io/nats-server/v2@v2.15.3 &
+	nats=$!
+	has nginx || conda nginx nginx || debian nginx-light || missing nginx
+	# Root runs PostgreSQL as nobody, who may not be let into .cache.
+	has initdb || ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || debian postgresql || conda postgres postgresql || missing PostgreSQL
+fi
 
 # The conformance suite needs Node 22.
 PATH="$PWD/.cache/node/bin:$PWD/.cache/node/node_modules/.bin:$PATH"
 if ! node -e 'process.exit(parseInt(process.versions.node) < 22 ? 1 : 0)' 2>/dev/null; then
-	if command -v micromamba >/dev/null; then
-		micromamba create --quiet --yes --prefix "$PWD/.cache/node" --channel conda-forge nodejs=22
-	else
-		npm install --silent --no-save --prefix .cache/node node@22
-	fi
+	conda node nodejs=22 || npm install --silent --no-save --prefix .cache/node node@22
 	hash -r
 fi
 
@@ -23,17 +40,12 @@ install() {
 }
 install internal/e2e/peers
 install web
+[ -z "${nats:-}" ] || wait "$nats"
 
 # web runs the tests of the browser library and the console, on a fresh build of both.
 web() {
-	if [ -z "${CHROMIUM:-}" ] && ! { command -v chromium || command -v chromium-browser || command -v google-chrome; } >/dev/null; then
-		if [ "$(id -u)" != 0 ] || ! command -v apt-get >/dev/null; then
-			echo "test.sh: install Chromium, or set CHROMIUM to its path" >&2
-			exit 1
-		fi
-		apt-get update -qq
-		DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends chromium fonts-dejavu-core >/dev/null
-	fi
+	[ -n "${CHROMIUM:-}" ] || has chromium || has chromium-browser || has google-chrome ||
+		debian chromium fonts-dejavu-core || missing "Chromium, or set CHROMIUM to its path"
 	(cd web && npm run --silent build && npm run --silent check && npm test --silent -- "$@")
 }
 
