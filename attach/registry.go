@@ -11,6 +11,7 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/internal/access"
 	"github.com/mcpbridge/mcpbridge/internal/label"
+	"github.com/mcpbridge/mcpbridge/internal/mesh"
 	"github.com/mcpbridge/mcpbridge/internal/node"
 	"github.com/mcpbridge/mcpbridge/internal/route"
 	"github.com/mcpbridge/mcpbridge/internal/store"
@@ -45,6 +46,11 @@ func New(options Options) (*Registry, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrStore, err)
+	}
+	if config.Clustered {
+		if config.Bus, err = mesh.DialNATS(options.NATS, config.DB.Epoch, config.Host.Log); err != nil {
+			return nil, errors.Join(err, config.DB.Close())
+		}
 	}
 	n, err := node.New(config)
 	if err != nil {

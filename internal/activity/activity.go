@@ -48,6 +48,8 @@ type Call struct {
 
 	revision int64
 	detailed bool
+	node     string // if it is another node's,
+	there    int64  // with its ID there
 }
 
 // Begin records a call as running, and returns its ID.
@@ -149,6 +151,8 @@ type Refusal struct {
 	Cure    string    `json:"cure"`
 	Count   int       `json:"count"`
 	Last    time.Time `json:"last"`
+
+	node string // if it is another node's
 }
 
 // Refuse records a refusal. One that repeats is counted, so that it crowds no other out.
@@ -157,7 +161,7 @@ func (l *Log) Refuse(r Refusal) {
 	r.Count, r.Last = 1, time.Now()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if i := slices.IndexFunc(l.refusals, func(old Refusal) bool { return old.Who == r.Who && old.Message == r.Message }); i >= 0 {
+	if i := slices.IndexFunc(l.refusals, func(old Refusal) bool { return old.node == "" && old.Who == r.Who && old.Message == r.Message }); i >= 0 {
 		r.Count += l.refusals[i].Count
 		l.refusals = slices.Delete(l.refusals, i, i+1)
 	}

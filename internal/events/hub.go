@@ -5,6 +5,7 @@ package events
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"maps"
 	"sync"
@@ -40,6 +41,8 @@ type Config struct {
 	Network   webhook.Network
 	Meter     *quota.Meter
 	Metrics   *metrics.Metrics
+	// Fenced is called when the store refuses a write, since another node has taken over.
+	Fenced func()
 }
 
 // Hub is safe for concurrent use.
@@ -123,6 +126,10 @@ func (h *Hub) spawn(work func()) {
 
 // storageError keeps the database's own words, which may hold a path, for the operator.
 func (h *Hub) storageError(err error) *wire.Error {
+	if errors.Is(err, store.ErrFenced) {
+		h.config.Fenced()
+		return ErrClosed
+	}
 	h.log.Error("the event store failed", "error", err)
 	h.config.Metrics.StorageErrors.Inc()
 	return ErrStorage

@@ -28,11 +28,12 @@ var errSilent = errors.New("its heartbeats have stopped")
 
 func (in *intake) poll(ctx context.Context) error {
 	for pages := 1; ; pages++ {
+		sent := time.Now()
 		result, err := in.origin.Host.RequestEvents(ctx, wire.MethodPollEvents, in.params().With("maxEvents", wire.Int(pageSize)), in.origin.Session)
 		if err != nil {
 			return cmp.Or(context.Cause(ctx), err)
 		}
-		more, err := in.page(ctx, result.Body)
+		more, err := in.page(ctx, result.Body, sent)
 		if err != nil {
 			return err
 		}
@@ -54,8 +55,8 @@ func (in *intake) poll(ctx context.Context) error {
 	}
 }
 
-// page commits the result of a poll, or none of it.
-func (in *intake) page(ctx context.Context, result wire.Object) (more bool, err error) {
+// page commits the result of a poll, or none of it. That proves nothing of the time after the poll was sent.
+func (in *intake) page(ctx context.Context, result wire.Object, sent time.Time) (more bool, err error) {
 	cursor, err := wire.ReadCursor(result.Get("cursor"))
 	switch more = result.Get("hasMore").IsTrue(); {
 	case err != nil:
@@ -75,13 +76,13 @@ func (in *intake) page(ctx context.Context, result wire.Object) (more bool, err 
 		in.event(ctx, fields, fields.Get("_meta").Object())
 	}
 	if in.progress.Cursor = cursor; !more {
-		in.prove(time.Now())
+		in.prove(sent)
 	}
 	return more, in.flush()
 }
 
 func (in *intake) stream(ctx context.Context) error {
-	call, err := in.origin.Host.StreamEvents(in.params().With("heartbeatMs", wire.Int(Heartbeat.Milliseconds())), in.origin.Session)
+	call, err := in.origin.Host.StreamEvents(ctx, in.params().With("heartbeatMs", wire.Int(Heartbeat.Milliseconds())), in.origin.Session)
 	if err != nil {
 		return err
 	}

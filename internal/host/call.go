@@ -22,17 +22,9 @@ const (
 	callBacklog  = 64 << 20
 )
 
-// Event is something that a host sent for an agent.
-type Event struct {
-	// Message is a notification, a request, or the response that ends a call.
-	Message *wire.Message
-	// Question is set for a request.
-	Question *Question
-}
-
-// Call is one request of an agent, in flight at a host.
-type Call struct {
-	host   *Host
+// call is one request of an agent, in flight at a host.
+type call struct {
+	host   *Local
 	id     int64
 	caller *Caller
 	method string
@@ -40,7 +32,7 @@ type Call struct {
 	token  wire.Raw // the agent's progress token
 	events *queue.Queue[Event]
 
-	// Guarded by Host.mu.
+	// Guarded by Local.mu.
 	timer     *time.Timer // for the timeout, and then for the grace
 	questions int         // open ones, which stop the clock
 	reminder  *time.Timer // set while the host's user decides, which stops the clock too
@@ -49,11 +41,20 @@ type Call struct {
 	abandoned bool
 }
 
+// ErrNotSent is the error of a call whose context had ended.
+var ErrNotSent = wire.Errorf(wire.CodeBridge, "cancelled", "the call was cancelled before it was sent")
+
 func newSalt() string { return rand.Text()[:8] + "-" }
 
 // Start sends an agent's request. The call must be read to its response, or cancelled.
-func (h *Host) Start(caller *Caller, m *wire.Message) (*Call, error) {
-	c := &Call{
+func (h *Local) Start(ctx context.Context, caller *Caller, m *wire.Message) (Call, error) {
+	if caller.LogLevel != "" {
+		h.wantLogs(ctx)
+	}
+	if ctx.Err() != nil {
+		return nil, ErrNotSent
+	}
+	c := &call{
 		host: h, id: h.link.NextID(), caller: caller, method: m.Method,
 		task:   m.Body.Get("taskId").Text(),
 		token:  m.Meta.Get(wire.MetaProgressToken).Clone(),
@@ -85,9 +86,12 @@ func (h *Host) Start(caller *Caller, m *wire.Message) (*Call, error) {
 	return c, nil
 }
 
-func (h *Host) admit(c *Call) (first bool, err error) {
+func (h *Local) admit(c *call) (first bool, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if h.held || h.Gone() {
+		return false, ErrMoved
+	}
 	if h.Frozen() {
 		return false, wire.Errorf(wire.CodeBridge, "unresponsive", "%v %s", h, frozenAdvice)
 	}
@@ -101,46 +105,51 @@ func (h *Host) admit(c *Call) (first bool, err error) {
 	return h.callers.note(c.caller), nil
 }
 
-// Next waits for what the host sends next. If ctx ends first, the call is cancelled.
-func (c *Call) Next(ctx context.Context) (Event, error) {
-	if e, ok := c.events.Pop(ctx.Done()); ok && ctx.Err() == nil {
-		return e, nil
-	} else if e.Question != nil {
-		e.Question.Refuse(errAgentLeft)
+func (c *call) Next(ctx context.Context) (Event, error) {
+	e, ok := c.events.Pop(ctx.Done())
+	if !ok || ctx.Err() != nil {
+		e.Refuse(ErrAgentLeft)
+		c.Cancel(context.Cause(ctx))
+		return Event{}, context.Cause(ctx)
 	}
-	c.Cancel(context.Cause(ctx))
-	return Event{}, context.Cause(ctx)
+	if e.Message.IsResponse() { // the agent's next request may go to any node
+		c.host.observer.Settle(ctx)
+	}
+	return e, nil
 }
 
-// Cancel withdraws the call, if it is still in flight. The call must not be read afterwards.
-func (c *Call) Cancel(cause error) {
+func (c *call) Waiting() (Event, bool) { return c.events.TryPop() }
+
+func (c *call) Cancel(cause error) {
 	c.abandon(cause)
 	for e, ok := c.events.TryPop(); ok; e, ok = c.events.TryPop() {
-		if e.Question != nil {
-			e.Question.Refuse(errAgentLeft)
-		}
+		e.Refuse(ErrAgentLeft)
 	}
 }
 
 // abandon tells the host to stop, and ends the call with cause for whoever still reads it.
-func (c *Call) abandon(cause error) {
+func (c *call) abandon(cause error) {
 	h := c.host
 	h.mu.Lock()
 	live := h.calls[c.id] == c && !c.abandoned
 	if live {
 		c.abandoned = true
-		h.active--
+		h.callEnded()
 		c.timer.Reset(Grace)
 		c.events.PushUrgent(Event{Message: wire.Failure(cause)}, 0)
 	}
 	h.mu.Unlock()
 	if live {
-		reason := cause.Error()
-		if withdrawn, ok := errors.AsType[Withdrawn](cause); ok {
-			reason = string(withdrawn)
-		}
-		h.link.Send(wire.Cancellation(wire.Int(c.id), reason))
+		h.link.Send(wire.Cancellation(wire.Int(c.id), Reason(cause)))
 	}
+}
+
+// Reason is what a host is told of the cause of a cancellation.
+func Reason(cause error) string {
+	if withdrawn, ok := errors.AsType[Withdrawn](cause); ok {
+		return string(withdrawn)
+	}
+	return cause.Error()
 }
 
 // Withdrawn is the cause of a call that its agent cancelled. It holds the agent's reason.
@@ -151,7 +160,7 @@ func (w Withdrawn) Error() string { return "the agent cancelled the call" }
 // Unwrap gives the error that the agent gets.
 func (w Withdrawn) Unwrap() error { return wire.Lostf("cancelled", "%s", w.Error()) }
 
-func (c *Call) expire() {
+func (c *call) expire() {
 	h := c.host
 	h.mu.Lock()
 	over := c.abandoned
@@ -166,8 +175,8 @@ func (c *Call) expire() {
 	c.abandon(wire.Lostf("timeout", "%v sent no answer or progress within the call timeout of %v", h, h.config.CallTimeout))
 }
 
-// renew restarts the timeout, or stops it while there is a reason to wait. Host.mu is held.
-func (c *Call) renew() {
+// renew restarts the timeout, or stops it while there is a reason to wait. Local.mu is held.
+func (c *call) renew() {
 	switch {
 	case c.abandoned || c.host.calls[c.id] != c:
 	case c.stream || c.questions > 0 || c.reminder != nil || c.method == "tasks/result":
@@ -177,8 +186,8 @@ func (c *Call) renew() {
 	}
 }
 
-// remove takes the call off the books, and reports whether anyone waits for it. Host.mu is held.
-func (c *Call) remove() bool {
+// remove takes the call off the books, and reports whether anyone waits for it. Local.mu is held.
+func (c *call) remove() bool {
 	h := c.host
 	if h.calls[c.id] != c {
 		return false
@@ -189,12 +198,12 @@ func (c *Call) remove() bool {
 	}
 	delete(h.calls, c.id)
 	if !c.abandoned {
-		h.active--
+		h.callEnded()
 	}
 	return !c.abandoned
 }
 
-func (c *Call) answered(m *wire.Message) {
+func (c *call) answered(m *wire.Message) {
 	h := c.host
 	// Done here, on the reader, so that the host's next message already finds the owner.
 	if err := h.config.Tasks.record(c, m); err != nil {
@@ -215,29 +224,13 @@ func (c *Call) answered(m *wire.Message) {
 	}
 }
 
-// push hands the call's reader an event, and reports whether there is a reader. Host.mu is held.
-func (c *Call) push(e Event) bool {
+// push hands the call's reader an event, and reports whether there is a reader. Local.mu is held.
+func (c *call) push(e Event) bool {
 	return !c.abandoned && c.events.Push(e, min(e.Message.Size(), callBacklog/2))
 }
 
-// Do makes a call whose side messages go to the caller's agent as if sent outside a call.
-func (h *Host) Do(ctx context.Context, caller *Caller, m *wire.Message) (*wire.Message, error) {
-	call, err := h.Start(caller, m)
-	for err == nil {
-		var e Event
-		if e, err = call.Next(ctx); err != nil {
-			break
-		}
-		if e.Message.IsResponse() {
-			return e.Message, e.Message.Err()
-		}
-		h.tell(caller, e)
-	}
-	return nil, err
-}
-
 // dropAbandoned stops the timers of a host that has left.
-func (h *Host) dropAbandoned() {
+func (h *Local) dropAbandoned() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, c := range h.calls {

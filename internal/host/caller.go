@@ -20,17 +20,19 @@ type Caller struct {
 	Location  string
 
 	Info         wire.Raw
-	Capabilities wire.Object
+	Capabilities wire.Object `json:"-"`
 	LogLevel     string
 
 	// Agent is nil for a caller that can be reached only while its request is open.
-	Agent Agent
+	Agent Agent `json:"-"`
 }
 
 // Agent takes what a host sends it outside a call.
 type Agent interface {
 	// Tell must not block. It must see to it that a question is answered.
 	Tell(*Host, Event)
+	// ID differs from that of any other agent.
+	ID() string
 	// Gone reports whether the agent has left for good.
 	Gone() bool
 }
@@ -60,7 +62,7 @@ func (c *Caller) describe(meta wire.Object) wire.Object {
 		WithText(wire.MetaLogLevel, c.LogLevel)
 }
 
-// callers remembers who has used a host, for what it sends outside any call. Host.mu guards it.
+// callers remembers who has used a host, for what it sends outside any call. Local.mu guards it.
 type callers struct {
 	sole         *Caller // the only party that has ever called
 	several      bool
@@ -100,11 +102,11 @@ func remember(records *map[string]*Caller, key string, c *Caller) bool {
 }
 
 // RootsChanged tells the host that the roots of agent have changed, if that agent has called it.
-func (h *Host) RootsChanged(agent Agent) {
+func (h *Local) RootsChanged(agent Agent) {
 	var known []*Caller
 	h.mu.Lock()
 	for _, c := range h.callers.bySession {
-		if c.Agent == agent {
+		if c.Agent.ID() == agent.ID() {
 			known = append(known, c)
 		}
 	}
@@ -114,7 +116,7 @@ func (h *Host) RootsChanged(agent Agent) {
 	}
 }
 
-func (h *Host) announceRoots(c *Caller) {
+func (h *Local) announceRoots(c *Caller) {
 	if !h.Server.Stateless() && c.Capabilities.Get("roots").Exists() {
 		h.Notify(c, wire.New(wire.MethodRootsChanged, nil))
 	}

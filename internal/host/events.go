@@ -20,15 +20,15 @@ func eventRequest(method string, params wire.Object, session string) *wire.Messa
 }
 
 // RequestEvents makes a request of the Events extension for the bridge itself. The session may be empty.
-func (h *Host) RequestEvents(ctx context.Context, method string, params wire.Object, session string) (*wire.Message, error) {
+func (h *Local) RequestEvents(ctx context.Context, method string, params wire.Object, session string) (*wire.Message, error) {
 	ctx, cancel := context.WithTimeout(ctx, OpenTimeout)
 	defer cancel()
 	return h.link.Call(ctx, eventRequest(method, params, session))
 }
 
 // StreamEvents opens a stream for the bridge itself. It must be read to its response, or cancelled.
-func (h *Host) StreamEvents(params wire.Object, session string) (*Call, error) {
-	c := &Call{
+func (h *Local) StreamEvents(_ context.Context, params wire.Object, session string) (Call, error) {
+	c := &call{
 		host: h, id: h.link.NextID(), caller: &Caller{}, method: wire.MethodStreamEvents,
 		events: queue.New[Event](EventBacklog), stream: true,
 	}
@@ -46,6 +46,3 @@ func (h *Host) StreamEvents(params wire.Object, session string) (*Call, error) {
 	}
 	return c, nil
 }
-
-// Waiting returns what [Call.Next] would, if that need not wait.
-func (c *Call) Waiting() (Event, bool) { return c.events.TryPop() }

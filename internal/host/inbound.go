@@ -10,7 +10,7 @@ import (
 )
 
 // inbound takes what a host sends, other than responses.
-type inbound struct{ *Host }
+type inbound struct{ *Local }
 
 func (h inbound) BadFrame(bad *wire.BadFrame) {
 	h.log.Warn("the host sent a bad frame", "error", bad)
@@ -40,6 +40,7 @@ func (h inbound) Message(m *wire.Message) {
 		h.sleep(m.Body.Get("frozen").IsTrue())
 	case changed >= 0:
 		h.lists.invalidate(catalog.AllCapabilities[changed])
+		h.observer.Touched()
 	case m.Method == wire.MethodUpdated:
 		h.subscribers.deliver(m)
 	case m.Method == wire.MethodCancelled:
@@ -51,7 +52,7 @@ func (h inbound) Message(m *wire.Message) {
 }
 
 // cancelled handles a withdrawn question or, from a stateless host, a subscription that it ended.
-func (h *Host) cancelled(id wire.Raw) {
+func (h *Local) cancelled(id wire.Raw) {
 	h.withdraw(id)
 	if n, ok := id.Int(); ok && h.opened.Load() && h.Server.Stateless() {
 		h.link.EndStream(n)
@@ -59,7 +60,7 @@ func (h *Host) cancelled(id wire.Raw) {
 }
 
 // deliver passes a request or notification to the one agent that it is for, or to none.
-func (h *Host) deliver(m *wire.Message) {
+func (h *Local) deliver(m *wire.Message) {
 	m = m.Copy()
 	h.mu.Lock()
 	call, caller, err := h.addressee(m)
@@ -87,24 +88,16 @@ func (h *Host) deliver(m *wire.Message) {
 	case err != nil:
 		h.log.Debug("a notification of the host was dropped", "method", wire.Quote(m.Method), "error", err)
 	case call == nil:
-		h.tell(caller, e)
+		h.Shared.tell(caller, e)
 	default:
 		call.abandon(wire.Lostf("agent_slow", "the agent does not read what %v sends during the call", h))
-		h.tell(&Caller{}, e)
-	}
-}
-
-func (h *Host) tell(caller *Caller, e Event) {
-	if caller.Agent != nil {
-		caller.Agent.Tell(h, e)
-	} else if e.Question != nil {
-		e.Question.Refuse(errAgentLeft)
+		h.Shared.tell(&Caller{}, e)
 	}
 }
 
 // addressee finds whom m is for, and the call that should carry it if there is one. It goes by
-// what the host says, then by what cannot be otherwise, and never guesses. Host.mu is held.
-func (h *Host) addressee(m *wire.Message) (*Call, *Caller, error) {
+// what the host says, then by what cannot be otherwise, and never guesses. Local.mu is held.
+func (h *Local) addressee(m *wire.Message) (*call, *Caller, error) {
 	if id := m.Meta.Get(wire.MetaSubscription); id != nil && !m.IsRequest() {
 		c := h.callByID(string(id))
 		if c != nil {
@@ -135,19 +128,19 @@ func (h *Host) addressee(m *wire.Message) (*Call, *Caller, error) {
 	return h.untagged(m, session)
 }
 
-func through(c *Call) (*Call, *Caller, error) {
+func through(c *call) (*call, *Caller, error) {
 	if c == nil || c.abandoned {
-		return nil, nil, errAgentLeft
+		return nil, nil, ErrAgentLeft
 	}
 	return c, c.caller, nil
 }
 
-func (h *Host) callByID(id string) *Call {
+func (h *Local) callByID(id string) *call {
 	n, _ := strconv.ParseInt(id, 10, 64)
 	return h.calls[n]
 }
 
-func (h *Host) callByTag(tag wire.Raw) *Call {
+func (h *Local) callByTag(tag wire.Raw) *call {
 	id, ours := strings.CutPrefix(tag.Text(), h.salt)
 	if !ours {
 		return nil
@@ -156,7 +149,7 @@ func (h *Host) callByTag(tag wire.Raw) *Call {
 }
 
 // progressed renews a call's timeout and gives m the agent's own token back.
-func (h *Host) progressed(m *wire.Message) (*Call, *Caller, error) {
+func (h *Local) progressed(m *wire.Message) (*call, *Caller, error) {
 	token := m.Body.Get("progressToken")
 	c := h.callByID(string(token))
 	if c == nil {
@@ -180,11 +173,11 @@ func (h *Host) progressed(m *wire.Message) (*Call, *Caller, error) {
 }
 
 // reach prefers a call of the caller's that waits for task, then any call of the caller's.
-func (h *Host) reach(caller *Caller, task string) (*Call, *Caller, error) {
+func (h *Local) reach(caller *Caller, task string) (*call, *Caller, error) {
 	if caller == nil {
-		return nil, nil, errAgentLeft
+		return nil, nil, ErrAgentLeft
 	}
-	var found *Call
+	var found *call
 	for _, c := range h.calls {
 		if c.abandoned || c.stream {
 			continue
@@ -200,8 +193,8 @@ func (h *Host) reach(caller *Caller, task string) (*Call, *Caller, error) {
 }
 
 // untagged handles a message that names no call. It may name a session.
-func (h *Host) untagged(m *wire.Message, session string) (*Call, *Caller, error) {
-	var found *Call
+func (h *Local) untagged(m *wire.Message, session string) (*call, *Caller, error) {
+	var found *call
 	for _, c := range h.calls {
 		if c.stream || session != "" && c.caller.Session != session {
 			continue

@@ -15,8 +15,8 @@ const (
 	// ListAge is how old a cached list may be before its use has it read again in the background.
 	// Many servers change their resources without announcing it.
 	ListAge = 30 * time.Second
-	// listWait is how long after a change readers wait for the new list, rather than get the old.
-	listWait = time.Second
+	// ListWait is how long after a change readers wait for the new list, rather than get the old.
+	ListWait = time.Second
 	// listPause lies between two rounds of reading, however often a host announces changes.
 	listPause = 50 * time.Millisecond
 )
@@ -48,7 +48,7 @@ func (l *lists) invalidate(capability string) {
 	defer l.mu.Unlock()
 	l.stale[capability] = true
 	if l.fresh == nil {
-		l.fresh, l.deadline = make(chan struct{}), time.Now().Add(listWait)
+		l.fresh, l.deadline = make(chan struct{}), time.Now().Add(ListWait)
 	}
 	l.signal()
 }
@@ -81,14 +81,21 @@ func (l *lists) signal() {
 }
 
 // Cached returns a list as it was last read.
-func (h *Host) Cached(kind catalog.Kind) *catalog.List {
+func (h *Local) Cached(kind catalog.Kind) *catalog.List {
 	h.lists.mu.Lock()
 	defer h.lists.mu.Unlock()
 	return h.lists.current[kind]
 }
 
+// Stale reports whether the host has announced a change that is still to be read.
+func (h *Local) Stale() bool {
+	h.lists.mu.Lock()
+	defer h.lists.mu.Unlock()
+	return h.lists.fresh != nil
+}
+
 // List is like Cached, but waits briefly for a change that the host has just announced.
-func (h *Host) List(ctx context.Context, kind catalog.Kind) *catalog.List {
+func (h *Local) List(ctx context.Context, kind catalog.Kind) *catalog.List {
 	l := &h.lists
 	l.mu.Lock()
 	fresh, deadline := l.fresh, l.deadline
@@ -106,7 +113,7 @@ func (h *Host) List(ctx context.Context, kind catalog.Kind) *catalog.List {
 	return h.Cached(kind)
 }
 
-func (h *Host) readFirstLists() {
+func (h *Local) readFirstLists() {
 	h.listenForChanges()
 	h.lists.mu.Lock()
 	h.lists.doubt()
@@ -114,7 +121,7 @@ func (h *Host) readFirstLists() {
 	h.readStaleLists()
 }
 
-func (h *Host) keepListsCurrent() {
+func (h *Local) keepListsCurrent() {
 	for {
 		select {
 		case <-h.ctx.Done():
@@ -124,6 +131,7 @@ func (h *Host) keepListsCurrent() {
 		for _, capability := range h.readStaleLists() {
 			h.observer.ListChanged(capability)
 		}
+		h.observer.Touched()
 		select {
 		case <-h.ctx.Done():
 		case <-time.After(listPause):
@@ -132,7 +140,7 @@ func (h *Host) keepListsCurrent() {
 }
 
 // readStaleLists returns the capabilities whose change agents should hear of.
-func (h *Host) readStaleLists() (changed []string) {
+func (h *Local) readStaleLists() (changed []string) {
 	l := &h.lists
 	l.mu.Lock()
 	stale, relisten := l.stale, l.relisten
@@ -158,7 +166,7 @@ func (h *Host) readStaleLists() (changed []string) {
 }
 
 // readList reports whether the list differs from the cached one, which stays if reading fails.
-func (h *Host) readList(kind catalog.Kind) bool {
+func (h *Local) readList(kind catalog.Kind) bool {
 	source := catalog.Source{Name: h.Name, NameLength: h.config.NameLength, Call: h.request}
 	if kind == catalog.Events {
 		source.Call = func(ctx context.Context, method string, params wire.Object) (*wire.Message, error) {
@@ -187,7 +195,7 @@ func (h *Host) readList(kind catalog.Kind) bool {
 }
 
 // listenForChanges opens, or replaces, the subscription to a stateless host's list changes.
-func (h *Host) listenForChanges() {
+func (h *Local) listenForChanges() {
 	var filter wire.Object
 	for _, capability := range catalog.AllCapabilities {
 		if h.Server.Stateless() && h.Offers(capability, "listChanged") {

@@ -9,11 +9,11 @@ import (
 const frozenAdvice = "is connected but does not answer; if it is a browser tab, bring the tab forward"
 
 // Frozen reports whether the host has stopped handling messages, though its socket is alive.
-func (h *Host) Frozen() bool { return h.frozen.Load() || h.asleep.Load() }
+func (h *Local) Frozen() bool { return h.frozen.Load() || h.asleep.Load() }
 
 // watchLiveness pings in MCP. A frozen tab's browser still answers the socket's own pings.
 // Any answer counts, since the stateless revision has no ping.
-func (h *Host) watchLiveness() {
+func (h *Local) watchLiveness() {
 	tick := time.NewTicker(h.config.Keepalive)
 	defer tick.Stop()
 	answered := make(chan struct{}, 1)
@@ -26,6 +26,7 @@ func (h *Host) watchLiveness() {
 			ping = 0
 			if h.frozen.Swap(false) && !h.Gone() {
 				h.log.Info("the host answers again")
+				h.observer.Touched()
 			}
 		case <-tick.C:
 			if heard := h.heard.Swap(false); ping == 0 {
@@ -34,7 +35,9 @@ func (h *Host) watchLiveness() {
 					ping = 0
 				}
 			} else if heard {
-				h.frozen.Store(false)
+				if h.frozen.Swap(false) {
+					h.observer.Touched()
+				}
 			} else {
 				h.freeze(ping)
 			}
@@ -45,8 +48,8 @@ func (h *Host) watchLiveness() {
 // freeze fails the calls that were sent after an unanswered ping, and refuses new ones. A server
 // that does one thing at a time is let be while a call from before the ping may be keeping it busy.
 // A call that waits for the host's user is kept, since a dialog may be what holds the host up.
-func (h *Host) freeze(ping int64) {
-	var stuck []*Call
+func (h *Local) freeze(ping int64) {
+	var stuck []*call
 	h.mu.Lock()
 	for _, c := range h.calls {
 		if c.abandoned || c.stream || c.reminder != nil {
@@ -62,14 +65,15 @@ func (h *Host) freeze(ping int64) {
 	h.mu.Unlock()
 	if !already {
 		h.log.Warn("the host does not answer")
+		h.observer.Touched()
 	}
 	h.failStuck(stuck)
 }
 
 // sleep takes the word of a tab that its browser is freezing it, or has resumed it. That is quicker
 // than a ping, and also covers the calls that were under way or wait for the user.
-func (h *Host) sleep(asleep bool) {
-	var stuck []*Call
+func (h *Local) sleep(asleep bool) {
+	var stuck []*call
 	h.mu.Lock()
 	woke := h.asleep.Swap(asleep) && !asleep
 	for _, c := range h.calls {
@@ -78,7 +82,7 @@ func (h *Host) sleep(asleep bool) {
 		}
 	}
 	h.mu.Unlock()
-	if asleep {
+	if h.observer.Touched(); asleep {
 		h.log.Info("the host is frozen by its browser")
 	} else if woke {
 		h.log.Info("the host answers again")
@@ -86,7 +90,7 @@ func (h *Host) sleep(asleep bool) {
 	h.failStuck(stuck)
 }
 
-func (h *Host) failStuck(stuck []*Call) {
+func (h *Local) failStuck(stuck []*call) {
 	for _, c := range stuck {
 		c.abandon(wire.Lostf("unresponsive", "%v %s", h, frozenAdvice))
 	}

@@ -15,34 +15,34 @@ const (
 )
 
 var (
-	errAgentLeft = wire.Errorf(wire.CodeBridge, "agent_gone", "the call is over, and its agent cannot be asked")
+	// ErrAgentLeft answers a request that nobody is there for.
+	ErrAgentLeft = wire.Errorf(wire.CodeBridge, "agent_gone", "the call is over, and its agent cannot be asked")
 	errAmbiguous = wire.Errorf(wire.CodeBridge, "ambiguous_caller",
 		"the bridge cannot tell which agent to ask: echo _meta[%q], or publish this server with --per-session", wire.MetaCall)
 	// ErrNoAnswer ends the wait for an agent's answer.
 	ErrNoAnswer = wire.Lostf("timeout", "the agent did not answer within %v", AnswerTimeout)
 )
 
-// Question is a request of a host to an agent, such as sampling or elicitation.
-type Question struct {
-	host   *Host
+type question struct {
+	host   *Local
 	id     wire.Raw
-	call   *Call // whose clock it stops; may be nil
+	call   *call // whose clock it stops; may be nil
 	ctx    context.Context
 	cancel context.CancelFunc
 	timer  *time.Timer
 }
 
-// newQuestion opens a question. Host.mu is held.
-func (h *Host) newQuestion(m *wire.Message, call *Call) (*Question, error) {
+// newQuestion opens a question. Local.mu is held.
+func (h *Local) newQuestion(m *wire.Message, call *call) (Question, error) {
 	if len(h.questions) >= MaxQuestions {
 		return nil, wire.Errorf(wire.CodeBridge, "busy", "the limit of %d open requests to agents is reached", MaxQuestions)
 	}
 	if h.questions[m.ID.Key()] != nil {
 		return nil, wire.Errorf(wire.CodeInvalidRequest, "duplicate_id", "an open request already has this id")
 	}
-	q := &Question{host: h, id: m.ID.Clone(), call: call}
+	q := &question{host: h, id: m.ID.Clone(), call: call}
 	q.ctx, q.cancel = context.WithCancel(h.ctx)
-	q.timer = time.AfterFunc(AnswerTimeout, func() { q.Refuse(ErrNoAnswer) })
+	q.timer = time.AfterFunc(AnswerTimeout, func() { q.Answer(wire.Failure(ErrNoAnswer)) })
 	context.AfterFunc(q.ctx, func() { q.timer.Stop() })
 	h.questions[m.ID.Key()] = q
 	if call != nil {
@@ -52,11 +52,9 @@ func (h *Host) newQuestion(m *wire.Message, call *Call) (*Question, error) {
 	return q, nil
 }
 
-// Context ends when the question is answered, withdrawn or too old, or its host has left.
-func (q *Question) Context() context.Context { return q.ctx }
+func (q *question) Context() context.Context { return q.ctx }
 
-// Answer sends the host a response, unless the question is over.
-func (q *Question) Answer(response *wire.Message) {
+func (q *question) Answer(response *wire.Message) {
 	if q.close() {
 		response = response.WithID(q.id)
 		response.Meta = wire.WithoutOwn(response.Meta)
@@ -64,10 +62,7 @@ func (q *Question) Answer(response *wire.Message) {
 	}
 }
 
-// Refuse answers with an error.
-func (q *Question) Refuse(err error) { q.Answer(wire.Failure(err)) }
-
-func (q *Question) close() bool {
+func (q *question) close() bool {
 	h := q.host
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -84,7 +79,7 @@ func (q *Question) close() bool {
 }
 
 // withdraw ends the question that the host has cancelled.
-func (h *Host) withdraw(id wire.Raw) {
+func (h *Local) withdraw(id wire.Raw) {
 	h.mu.Lock()
 	q := h.questions[id.Key()]
 	h.mu.Unlock()

@@ -48,7 +48,7 @@ func (s *subscribers) init() {
 }
 
 // Subscribe calls updated, which must not block, with each update of a resource until stop is called.
-func (h *Host) Subscribe(ctx context.Context, caller *Caller, uri string, updated func(*wire.Message)) (stop func(), err error) {
+func (h *Local) Subscribe(ctx context.Context, caller *Caller, uri string, updated func(*wire.Message)) (stop func(), err error) {
 	s := &h.subscribers
 	if err := s.changing.Acquire(ctx, 1); err != nil {
 		return nil, context.Cause(ctx)
@@ -62,7 +62,7 @@ func (h *Host) Subscribe(ctx context.Context, caller *Caller, uri string, update
 	params := wire.Object{{Key: "uri", Value: wire.String(uri)}}
 	if !h.Server.Stateless() {
 		// Each subscriber is put to the host, which may refuse one session and not another.
-		_, err = h.Do(ctx, caller, wire.New(wire.MethodSubscribe, params))
+		_, err = h.Shared.Do(ctx, caller, wire.New(wire.MethodSubscribe, params))
 	} else if w.stream == nil {
 		w.stream, err = h.listenTo(ctx, caller, uri)
 	}
@@ -81,7 +81,7 @@ func (h *Host) Subscribe(ctx context.Context, caller *Caller, uri string, update
 		default:
 			ctx, cancel := context.WithTimeout(h.ctx, OpenTimeout)
 			defer cancel()
-			_, _ = h.Do(ctx, caller, wire.New(wire.MethodUnsubscribe, params)) // updates are dropped here in any case
+			_, _ = h.Shared.Do(ctx, caller, wire.New(wire.MethodUnsubscribe, params)) // updates are dropped here in any case
 		}
 	}, nil
 }
@@ -143,14 +143,14 @@ func within(uri, parent string) bool {
 
 // stream is a subscriptions/listen request of the bridge's own.
 type stream struct {
-	host    *Host
+	host    *Local
 	id      int64
 	granted wire.Raw
 	ended   chan struct{}
 	closing atomic.Bool
 }
 
-func (h *Host) listenTo(ctx context.Context, caller *Caller, uri string) (*stream, error) {
+func (h *Local) listenTo(ctx context.Context, caller *Caller, uri string) (*stream, error) {
 	m := wire.New(wire.MethodListen, nil)
 	m.Meta = caller.describe(caller.stamp(nil))
 	st, err := h.listen(ctx, m, wire.Object{{Key: "resourceSubscriptions", Value: wire.Marshal([]string{uri})}})
@@ -162,7 +162,7 @@ func (h *Host) listenTo(ctx context.Context, caller *Caller, uri string) (*strea
 }
 
 // listen opens a stream and waits until the host has acknowledged it.
-func (h *Host) listen(ctx context.Context, m *wire.Message, filter wire.Object) (*stream, error) {
+func (h *Local) listen(ctx context.Context, m *wire.Message, filter wire.Object) (*stream, error) {
 	ctx, cancel := context.WithTimeout(ctx, OpenTimeout)
 	defer cancel()
 	st := &stream{host: h, id: h.link.NextID(), ended: make(chan struct{})}

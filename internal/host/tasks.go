@@ -1,6 +1,7 @@
 package host
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -21,10 +22,21 @@ const (
 // Tasks knows who owns which task. A task belongs to an instance and outlives its socket.
 // The zero value is ready to use.
 type Tasks struct {
+	// Ledger is set in a cluster, where an instance may come back on another node.
+	Ledger Ledger
+
 	mu     sync.Mutex
 	byHost map[label.Identity]map[string][]*task // the children of a per-session host may repeat an ID
 	count  map[label.Identity]int
 	swept  time.Time
+}
+
+// Ledger keeps the owners of tasks where every node can read them.
+type Ledger interface {
+	// Put must not block.
+	Put(host label.Identity, id, owner string)
+	// Has reports whether the owner has the task, or with no ID any.
+	Has(host label.Identity, id, owner string) bool
 }
 
 type task struct {
@@ -56,7 +68,7 @@ func CreatedTask(result *wire.Message) string {
 }
 
 // record notes the task that the response to c announces, if any.
-func (t *Tasks) record(c *Call, response *wire.Message) error {
+func (t *Tasks) record(c *call, response *wire.Message) error {
 	id := CreatedTask(response)
 	if id == "" {
 		return nil
@@ -64,23 +76,29 @@ func (t *Tasks) record(c *Call, response *wire.Message) error {
 	if len(id) > wire.MaxIDBytes {
 		return wire.Lostf("invalid_message", "%v started a task whose ID is longer than %d bytes", c.host, wire.MaxIDBytes)
 	}
+	// A server that restarted may use an ID again. Only a host that says which session it answers
+	// for keeps tasks of several sessions apart; otherwise the ID now means the new task.
+	separate := response.Meta.Get(wire.MetaSession).Text() == c.caller.Session
+	t.add(c.host.Identity(), &task{id, c.caller, c.host.salt, c.id, c.token, time.Now()}, separate)
+	if t.Ledger != nil {
+		t.Ledger.Put(c.host.Identity(), id, c.caller.Owner())
+	}
+	return nil
+}
+
+func (t *Tasks) add(key label.Identity, added *task, separate bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.sweep()
-	key := c.host.Identity()
 	if t.count[key] >= MaxTasks {
 		t.forgetOldest(key)
 	}
 	if t.byHost[key] == nil {
 		t.byHost[key] = map[string][]*task{}
 	}
-	// A server that restarted may use an ID again. Only a host that says which session it answers
-	// for keeps tasks of several sessions apart; otherwise the ID now means the new task.
-	separate := response.Meta.Get(wire.MetaSession).Text() == c.caller.Session
-	t.drop(key, id, func(old *task) bool { return !separate || old.caller.Session == c.caller.Session })
-	t.byHost[key][id] = append(t.byHost[key][id], &task{id, c.caller, c.host.salt, c.id, c.token, time.Now()})
+	t.drop(key, added.id, func(old *task) bool { return !separate || old.caller.Session == added.caller.Session })
+	t.byHost[key][added.id] = append(t.byHost[key][added.id], added)
 	t.count[key]++
-	return nil
 }
 
 func (t *Tasks) drop(key label.Identity, id string, unwanted func(*task) bool) {
@@ -132,29 +150,37 @@ func (t *Tasks) Idle() bool {
 	return len(t.byHost) == 0
 }
 
-// Owns reports whether caller started the task id at a host. From then on, what the host says of
-// the task goes to this caller, which may be on a new MCP session.
-func (t *Tasks) Owns(caller *Caller, host label.Identity, id string) bool {
+// OwnsTask reports whether caller started the task id here, or with no ID any task. From then on, what
+// the host says of the task goes to this caller, which may be on a new MCP session.
+func (h *Local) OwnsTask(_ context.Context, caller *Caller, id string) bool {
+	t := h.config.Tasks
+	known, owns := t.owns(caller, h.Identity(), id)
+	if owns || t.Ledger == nil || known && id != "" {
+		return owns
+	}
+	// The instance may have been on another node when it began the task.
+	if owns = t.Ledger.Has(h.Identity(), id, caller.Owner()); owns && id != "" {
+		t.add(h.Identity(), &task{id: id, caller: caller, used: time.Now()}, true)
+	}
+	return owns
+}
+
+func (t *Tasks) owns(caller *Caller, host label.Identity, id string) (known, owns bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.sweep()
-	for _, task := range t.byHost[host][id] {
-		if task.caller.Owner() == caller.Owner() {
-			task.caller, task.used = caller, time.Now()
-			return true
-		}
+	tasks := t.byHost[host][id]
+	if id == "" {
+		tasks = t.all(host)
 	}
-	return false
+	i := slices.IndexFunc(tasks, func(task *task) bool { return task.caller.Owner() == caller.Owner() })
+	if i >= 0 && id != "" {
+		tasks[i].caller, tasks[i].used = caller, time.Now()
+	}
+	return len(tasks) > 0, i >= 0
 }
 
-// OwnsAny reports whether caller has started a task at a host.
-func (t *Tasks) OwnsAny(caller *Caller, host label.Identity) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return slices.ContainsFunc(t.all(host), func(task *task) bool { return task.caller.Owner() == caller.Owner() })
-}
-
-func (t *Tasks) owner(h *Host, id, session string) *Caller {
+func (t *Tasks) owner(h *Local, id, session string) *Caller {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	tasks := t.byHost[h.Identity()][id]
@@ -167,7 +193,7 @@ func (t *Tasks) owner(h *Host, id, session string) *Caller {
 }
 
 // startedBy returns a copy of the task that a call with a progress token started.
-func (t *Tasks) startedBy(h *Host, call int64) *task {
+func (t *Tasks) startedBy(h *Local, call int64) *task {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, tasks := range t.byHost[h.Identity()] {

@@ -12,7 +12,7 @@ import (
 const firstReminder = time.Second
 
 // waiting stops or restarts the clock of a call, while the host's own user decides about it.
-func (h *Host) waiting(m *wire.Message) {
+func (h *Local) waiting(m *wire.Message) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	c, waits := h.callByTag(m.Meta.Get(wire.MetaCall)), m.Body.Get("waiting").IsTrue()
@@ -29,7 +29,7 @@ func (h *Host) waiting(m *wire.Message) {
 }
 
 // remind reports progress to the agent, which has a timeout of its own.
-func (c *Call) remind() {
+func (c *call) remind() {
 	h := c.host
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -8,13 +8,14 @@ import (
 	"maps"
 	"slices"
 	"sync"
-
-	"golang.org/x/sync/errgroup"
+	"sync/atomic"
 
 	"github.com/mcpbridge/mcpbridge/internal/access"
 	"github.com/mcpbridge/mcpbridge/internal/engine"
 	"github.com/mcpbridge/mcpbridge/internal/events"
+	"github.com/mcpbridge/mcpbridge/internal/home"
 	"github.com/mcpbridge/mcpbridge/internal/host"
+	"github.com/mcpbridge/mcpbridge/internal/mesh"
 	"github.com/mcpbridge/mcpbridge/internal/metrics"
 	"github.com/mcpbridge/mcpbridge/internal/quota"
 	"github.com/mcpbridge/mcpbridge/internal/relay"
@@ -38,11 +39,14 @@ type Config struct {
 	Shared bool
 	// Clustered is set if agents and hosts may come to any of several nodes.
 	Clustered bool
+	// Bus reaches the others, and is closed with the node. It is set if Clustered is.
+	Bus mesh.Bus
 }
 
 // Node is safe for concurrent use.
 type Node struct {
 	Config
+	ID      string
 	Log     *slog.Logger
 	Metrics *metrics.Metrics
 	// Default is the default tenant, which lasts as long as the node.
@@ -54,10 +58,15 @@ type Node struct {
 	background sync.WaitGroup
 	meter      *quota.Meter
 	room       *engine.Room
+	leases     *home.Leases // nil unless it is shared
+	cluster    *cluster     // nil unless it is clustered
+	draining   atomic.Bool
+	inheriting sync.RWMutex // held for reading while it takes another node's sessions
 
-	mu       sync.Mutex
-	tenants  map[string]*Tenant
-	draining bool
+	mu      sync.Mutex
+	tenants map[string]*Tenant
+	closed  bool   // it takes no new tenants
+	heir    string // the node that has taken its sessions
 }
 
 // Ref is a tenant by its name, whether or not it is in use.
@@ -77,14 +86,21 @@ func (r *Ref) Tenant() string { return r.tenant }
 
 // New goes on with what the database holds. The node must be closed, unless it fails.
 func New(config Config) (*Node, error) {
-	n := &Node{Config: config, Log: config.Host.Log, Metrics: metrics.New(), room: engine.NewRoom(), tenants: map[string]*Tenant{}}
+	n := &Node{Config: config, ID: mesh.NewID(), Log: config.Host.Log, Metrics: metrics.New(), room: engine.NewRoom(), tenants: map[string]*Tenant{}}
 	n.ctx, n.stop = context.WithCancel(context.Background())
 	n.meter = quota.NewNode(append(slices.Collect(maps.Values(config.TenantLimits)), config.Limits),
 		func(limit string) { n.Metrics.Refusals.WithLabelValues(limit).Inc() })
 	n.addGauges()
+	start := n.resume
+	if n.Shared {
+		n.leases, start = home.NewLeases(n.DB, n.ID, n.Log), n.join
+	}
+	if n.Clustered {
+		n.cluster = n.newCluster()
+	}
 	var err error
 	if n.Default, err = n.Enter(access.DefaultTenant); err == nil {
-		err = n.resume()
+		err = start()
 	}
 	if err != nil {
 		n.Close()
@@ -99,6 +115,9 @@ func (n *Node) addGauges() {
 	n.Metrics.Gauge("calls", "Requests of agents in flight on this node.", n.meter.Calls.Used)
 	n.Metrics.Gauge("subscriptions", "Subscriptions of agents, webhooks and patterns on this node.", n.meter.Subscriptions.Used)
 	n.Metrics.Gauge("tenants", "Tenants in use on this node.", func() int64 { return int64(len(n.all())) })
+	n.Metrics.Gauge("event_tenants", "Tenants whose events, webhooks and patterns run on this node.", func() int64 {
+		return int64(len(slices.DeleteFunc(n.all(), func(t *Tenant) bool { return t.Home.Hub() == nil })))
+	})
 }
 
 func (n *Node) resume() error {
@@ -110,7 +129,7 @@ func (n *Node) resume() error {
 }
 
 func (n *Node) startHome(name string) error {
-	t, err := n.Enter(name)
+	t, err := n.Visit(n.ctx, name)
 	if err != nil {
 		return err
 	}
@@ -139,39 +158,38 @@ func (n *Node) all() []*Tenant {
 	return slices.Collect(maps.Values(n.tenants))
 }
 
-// Ready says why a load balancer should send the node nothing new, if so.
+// each does work for all tenants at once, and waits for it.
+func (n *Node) each(work func(*Tenant)) {
+	var working sync.WaitGroup
+	for _, t := range n.all() {
+		working.Go(func() { work(t) })
+	}
+	working.Wait()
+}
+
+// Ready says why a load balancer should send the node nothing new, if so. The loss of NATS or of the
+// database is no reason: all nodes have it, and each still serves its own hosts.
 func (n *Node) Ready() error {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if n.draining {
+	if n.draining.Load() {
 		return errDraining
 	}
 	return nil
 }
 
-// Drain refuses new requests, and waits until those in flight are answered or ctx ends.
-func (n *Node) Drain(ctx context.Context) error {
-	n.mu.Lock()
-	n.draining = true
-	n.mu.Unlock()
-	var group errgroup.Group
-	for _, t := range n.all() {
-		group.Go(func() error { return t.Relay.Drain(ctx) })
-	}
-	return group.Wait()
-}
-
 // Close detaches every host, which fails the calls in flight, and ends every session.
 func (n *Node) Close() {
 	n.closing.Do(func() {
+		n.draining.Store(true)
 		n.mu.Lock()
-		n.draining = true
+		n.closed = true
 		n.mu.Unlock()
-		var closing sync.WaitGroup
-		for _, t := range n.all() {
-			closing.Go(t.close)
+		if n.each((*Tenant).close); n.leases != nil {
+			n.resign()
 		}
-		closing.Wait()
+		if n.cluster != nil {
+			n.cluster.mesh.Close()
+			n.cluster.hosts.Wait()
+		}
 		n.mu.Lock()
 		n.stop()
 		n.mu.Unlock()

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/access"
@@ -9,6 +10,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/home"
 	"github.com/mcpbridge/mcpbridge/internal/host"
 	"github.com/mcpbridge/mcpbridge/internal/label"
+	"github.com/mcpbridge/mcpbridge/internal/mesh"
 	"github.com/mcpbridge/mcpbridge/internal/quota"
 	"github.com/mcpbridge/mcpbridge/internal/relay"
 	"github.com/mcpbridge/mcpbridge/internal/route"
@@ -38,6 +40,15 @@ type Tenant struct {
 	meter *quota.Meter
 	tasks *host.Tasks
 
+	// These are for a cluster.
+	listening sync.Once
+	unlisten  func()
+	synced    chan struct{}
+	heard     func() // closes that
+	watching  sync.Mutex
+	watchers  int
+	unwatch   func()
+
 	// Node.mu guards these.
 	users   int
 	entered int // counts all who ever were
@@ -53,7 +64,7 @@ func (n *Node) Enter(name string) (*Tenant, error) {
 		switch err := label.CheckTenant(name); {
 		case err != nil:
 			return nil, err
-		case n.draining:
+		case n.closed:
 			return nil, errDraining
 		case len(n.tenants) >= MaxTenants:
 			return nil, wire.Errorf(wire.CodeBridge, "busy", "this node has reached the limit of %d tenants", MaxTenants)
@@ -67,7 +78,16 @@ func (n *Node) Enter(name string) (*Tenant, error) {
 }
 
 // Visit is like [Node.Enter], for whoever looks at the tenant's hosts or calls them.
-func (n *Node) Visit(_ context.Context, name string) (*Tenant, error) { return n.Enter(name) }
+func (n *Node) Visit(ctx context.Context, name string) (*Tenant, error) {
+	t, err := n.Enter(name)
+	if err != nil || n.cluster == nil {
+		return t, err
+	} else if err := t.listen(ctx); err != nil {
+		t.Leave()
+		return nil, err
+	}
+	return t, nil
+}
 
 // Leave undoes [Node.Enter] or [Node.Visit].
 func (t *Tenant) Leave() {
@@ -86,10 +106,20 @@ func (n *Node) newTenant(name string) *Tenant {
 		hosts.Log = hosts.Log.With("tenant", name)
 	}
 	eventConfig.Meter, eventConfig.Metrics = t.meter, n.Metrics
-	t.Table = route.New(&hosts, n.Reserved, t.meter)
-	t.Home = home.New(home.Config{Tenant: name, DB: n.DB, Table: t.Table, Events: eventConfig, Room: n.room, Log: hosts.Log})
-	t.Relay = relay.New(relay.Config{Config: &hosts, Hooks: n.Hooks, Tenant: name, Meter: t.meter, Metrics: n.Metrics}, t.Table, t.Home)
-	t.Agents = streamable.New(t.Relay)
+	relayConfig := relay.Config{Config: &hosts, Hooks: n.Hooks, Tenant: name, Meter: t.meter, Metrics: n.Metrics}
+	var others route.Cluster
+	var m *mesh.Mesh
+	if c := n.cluster; c != nil {
+		others, m, relayConfig.Node, relayConfig.Secret = exporter{t}, c.mesh, n.ID, n.DB.Secret
+		t.tasks.Ledger, t.synced = tenantLedger{c.ledger, n.DB.Tenant(name)}, make(chan struct{})
+		t.heard = sync.OnceFunc(func() { close(t.synced) })
+	}
+	t.Table = route.New(&hosts, n.Reserved, t.meter, others)
+	t.Home = home.New(home.Config{Tenant: name, DB: n.DB, Table: t.Table, Events: eventConfig, Room: n.room, Log: hosts.Log, Leases: n.leases, Mesh: m})
+	t.Relay = relay.New(relayConfig, t.Table, t.Home)
+	if t.Agents = streamable.New(t.Relay, m); n.heir != "" {
+		_ = t.Agents.HandOver(n.ctx, n.heir) // with no sessions it cannot fail
+	}
 	t.linger = time.AfterFunc(Linger, func() { n.Go(t.retire) })
 	return t
 }
@@ -105,7 +135,7 @@ func (t *Tenant) retire() {
 	}
 	idle := t.meter.Sessions.Used() == 0 && t.Relay.Idle() && t.Table.Idle() && t.tasks.Idle() && t.Home.Idle()
 	n.mu.Lock()
-	if idle = idle && t.entered == entered && !n.draining; idle {
+	if idle = idle && t.entered == entered && !n.closed; idle {
 		delete(n.tenants, t.Name)
 	} else {
 		t.linger.Reset(Linger)
@@ -120,14 +150,27 @@ func (t *Tenant) close() {
 	t.linger.Stop()
 	t.Home.Close(t.Table.Close)
 	t.Relay.Close()
+	if t.listening.Do(t.skipListening); t.unlisten != nil {
+		t.unlisten()
+	}
+}
+
+func (t *Tenant) skipListening() {
+	if t.heard != nil {
+		t.heard()
+	}
+}
+
+// find returns a tenant that is in memory, or nil. It may be closed at any time.
+func (n *Node) find(name string) *Tenant {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.tenants[name]
 }
 
 // Revoked ends what a principal has left behind on this node: its webhooks.
 func (n *Node) Revoked(tenant, principal string) {
-	n.mu.Lock()
-	t := n.tenants[tenant]
-	n.mu.Unlock()
-	if t != nil {
+	if t := n.find(tenant); t != nil {
 		t.Home.EndWebhooks(principal)
 	}
 }

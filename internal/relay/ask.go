@@ -52,7 +52,7 @@ type asking struct {
 // put hands a host's question to the agent, and its answer back.
 func (s *Session) put(h *host.Host, e host.Event, capabilities wire.Object, send Send) {
 	if err := checkCapable(capabilities, e.Message); err != nil {
-		e.Question.Refuse(err)
+		e.Refuse(err)
 		return
 	}
 	s.ask(e.Question.Context(), h, e.Message, send, e.Question.Answer)

@@ -63,22 +63,9 @@ func (x *Exchange) call(m *wire.Message) (*wire.Message, error) {
 	return x.rounds(binding, m)
 }
 
-// start sends a request that is in the host's own terms.
-func (x *Exchange) start(m *wire.Message) (*host.Call, error) {
-	if x.caller.LogLevel != "" {
-		x.host.WantLogs(x.ctx)
-	}
-	if x.ctx.Err() != nil {
-		return nil, wire.Errorf(wire.CodeBridge, "cancelled", "the call was cancelled before it was sent")
-	}
-	call, err := x.host.Start(x.caller, m)
-	x.reached = x.reached || err == nil
-	return call, err
-}
-
 // await relays what the host sends until the response, which it returns in the agent's terms.
 // A stateless agent cannot be asked during its request, so a question ends the wait too.
-func (x *Exchange) await(binding string, call *host.Call) (*wire.Message, error) {
+func (x *Exchange) await(binding string, call host.Call) (*wire.Message, error) {
 	for {
 		e, err := call.Next(x.ctx)
 		switch {
@@ -93,14 +80,14 @@ func (x *Exchange) await(binding string, call *host.Call) (*wire.Message, error)
 			}
 		case x.stateless:
 			if err := x.checkAskable(e.Message); err != nil {
-				e.Question.Refuse(err)
+				e.Refuse(err)
 				continue
 			}
 			return x.park(binding, &parked{host: x.host, call: call, asked: e})
 		case x.session != nil:
 			x.session.put(x.host, e, x.caller.Capabilities, x.send)
 		default:
-			e.Question.Refuse(wire.Errorf(wire.CodeMethodNotFound, "missing_capability", "the agent has no session, so it cannot be asked"))
+			e.Refuse(wire.Errorf(wire.CodeMethodNotFound, "missing_capability", "the agent has no session, so it cannot be asked"))
 		}
 	}
 }

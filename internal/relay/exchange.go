@@ -16,6 +16,9 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
 
+// maxRoutings is how often a request is routed, if its host leaves just before it is sent.
+const maxRoutings = 4
+
 // Send passes a message to an agent without blocking, and reports whether it was taken.
 // It must be safe for concurrent use.
 type Send func(*wire.Message) bool
@@ -93,7 +96,7 @@ func (x *Exchange) identify() error {
 	c := &host.Caller{Principal: x.view.Principal, Location: x.view.Location}
 	if s := x.session; s != nil {
 		x.query = x.view.query(named.Text(), s.derived)
-		c.Party = s.derived + "\x00" + x.query.Session
+		c.Party = s.party(x.query.Session)
 		if !x.stateless {
 			s.describe(c)
 		}
@@ -144,6 +147,10 @@ func (x *Exchange) uncount() {
 
 func (x *Exchange) response() *wire.Message {
 	response, err := x.answer()
+	for try := 1; try < maxRoutings && errors.Is(err, host.ErrMoved) && !x.reached; try++ {
+		x.host = nil
+		response, err = x.answer()
+	}
 	if x.session != nil {
 		x.session.untrack(x)
 	}

@@ -49,13 +49,18 @@ func (r *Relay) follow(ctx context.Context, view *View, q route.Query, capabilit
 			}
 		}
 		if change.Routing {
-			select {
-			case f.moved <- struct{}{}:
-			default:
-			}
+			f.wake()
 		}
 	}))
 	return f
+}
+
+// wake has each subscription look for its host again.
+func (f *follower) wake() {
+	select {
+	case f.moved <- struct{}{}:
+	default:
+	}
 }
 
 // subscribe serves resources/subscribe and resources/unsubscribe.
@@ -113,12 +118,17 @@ func (f *follower) add(x *Exchange, known string) error {
 		count.Give()
 		return err
 	}
+	f.keep(known, sub)
+	return nil
+}
+
+// keep adds a subscription that has been counted. follower.busy is held.
+func (f *follower) keep(known string, sub *subscription) {
 	if f.subscriptions == nil {
 		f.subscriptions = map[string]*subscription{}
 		f.relay.spawn(f.run)
 	}
 	f.subscriptions[known] = sub
-	return nil
 }
 
 func (f *follower) remove(ctx context.Context, known string) error {

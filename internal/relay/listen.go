@@ -122,8 +122,8 @@ func mergeLists(a, b wire.Raw) wire.Raw {
 }
 
 // listenAt opens a stream at a host, and returns what it grants. The call is nil if it refuses.
-func (x *Exchange) listenAt(h *host.Host, filter wire.Object) (*host.Call, wire.Object) {
-	call, err := h.Start(x.caller, wire.New(wire.MethodListen, wire.Object{{Key: "notifications", Value: filter.Raw()}}))
+func (x *Exchange) listenAt(h *host.Host, filter wire.Object) (host.Call, wire.Object) {
+	call, err := h.Start(x.ctx, x.caller, wire.New(wire.MethodListen, wire.Object{{Key: "notifications", Value: filter.Raw()}}))
 	if err != nil {
 		return nil, nil
 	}
@@ -142,14 +142,14 @@ func (x *Exchange) listenAt(h *host.Host, filter wire.Object) (*host.Call, wire.
 }
 
 // pass relays a host's stream. When that ends so does the agent's, which it then opens again.
-func (x *Exchange) pass(h *host.Host, call *host.Call, push Send) {
+func (x *Exchange) pass(h *host.Host, call host.Call, push Send) {
 	for {
 		e, err := call.Next(x.ctx)
 		switch {
 		case err != nil:
 			return
 		case e.Question != nil:
-			e.Question.Refuse(errUnreachable)
+			e.Refuse(errUnreachable)
 		case e.Message.Error != nil:
 			x.cancel(e.Message.Err())
 			return

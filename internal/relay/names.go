@@ -78,7 +78,7 @@ func (v *View) splitURI(known string) (name, uri string, err error) {
 func (x *Exchange) inward(m *wire.Message) (*wire.Message, error) {
 	m = m.Copy()
 	m.Meta = x.view.inwardMeta(x.host, m.Meta)
-	if id := m.Meta.Get(wire.MetaTask, "taskId").Text(); id != "" && !x.relay.config.Tasks.Owns(x.caller, x.host.Identity(), id) {
+	if id := m.Meta.Get(wire.MetaTask, "taskId").Text(); id != "" && !x.host.OwnsTask(x.ctx, x.caller, id) {
 		return nil, unknownTask(id)
 	}
 	if m.Method == wire.MethodCallTool && x.crosses() {

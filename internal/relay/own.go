@@ -94,7 +94,7 @@ func (x *Exchange) callOwn(m *wire.Message) (*wire.Message, error) {
 		output = x.listHosts("")
 	case s.name == toolUseHost:
 		if err = access.Forbidden("host", name); x.view.Scope.Sees(name) {
-			err = x.relay.table.Pin(name, arguments.Get("instance").Text(), x.query)
+			err = x.relay.table.Pin(x.ctx, name, arguments.Get("instance").Text(), x.query)
 		}
 		output = x.listHosts(name)
 	case s.name == toolListTools:

@@ -17,7 +17,7 @@ const MaxParked = 10_000
 // request was answered with input_required, finds the answer to the host's question.
 type parked struct {
 	host  *host.Host
-	call  *host.Call
+	call  host.Call
 	asked host.Event
 	key   string // of the question in inputRequests
 	timer *time.Timer
@@ -37,7 +37,7 @@ func (x *Exchange) park(binding string, p *parked) (*wire.Message, error) {
 	if p.key == "" {
 		p.key = "input-" + id[:8]
 	}
-	response := x.inputRequired(binding, wire.Object{{Key: p.key, Value: inputRequest(p.asked.Message)}}, state{Parked: id})
+	response := x.inputRequired(binding, wire.Object{{Key: p.key, Value: inputRequest(p.asked.Message)}}, state{Parked: id, Node: r.config.Node})
 	r.mu.Lock()
 	full := len(r.parked) >= MaxParked || r.ctx.Err() != nil
 	if !full {
@@ -69,7 +69,7 @@ func (r *Relay) unpark(id string) *parked {
 
 func (p *parked) abandon(cause error) {
 	if p != nil {
-		p.asked.Question.Refuse(cause)
+		p.asked.Refuse(cause)
 		p.call.Cancel(cause)
 	}
 }
@@ -88,7 +88,7 @@ func (x *Exchange) resume(binding, id string) (*wire.Message, error) {
 	p := x.relay.unpark(id)
 	x.reached = true
 	if p == nil {
-		return nil, badState("it was already used")
+		return nil, badState("it was already used, or its node has left")
 	}
 	x.host = p.host
 	if answer := x.request.Body.Get("inputResponses", p.key).Object(); answer != nil {

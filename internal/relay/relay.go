@@ -23,6 +23,8 @@ type Config struct {
 	Tenant  string
 	Meter   *quota.Meter
 	Metrics *metrics.Metrics
+	// Node and Secret are empty unless it is in a cluster, where all nodes have one secret.
+	Node, Secret string
 }
 
 // Relay serves one tenant. It is safe for concurrent use.
@@ -35,15 +37,17 @@ type Relay struct {
 	stop       context.CancelCauseFunc
 	background sync.WaitGroup
 
-	mu      sync.Mutex
-	working int           // requests in flight or parked, subscriptions aside
-	drained chan struct{} // nil until draining; closed once nothing is in flight
-	parked  map[string]*parked
+	mu       sync.Mutex
+	working  int           // requests in flight or parked, subscriptions aside
+	drained  chan struct{} // nil until draining; closed once nothing is in flight
+	lull     chan struct{} // set while someone waits for nothing to be in flight
+	parked   map[string]*parked
+	sessions map[string]*Session // by ID
 }
 
 // New returns a relay, which must be closed.
 func New(config Config, table *route.Table, home *home.Home) *Relay {
-	r := &Relay{config: config, table: table, home: home, sealer: newSealer(), parked: map[string]*parked{}}
+	r := &Relay{config: config, table: table, home: home, sealer: newSealer(config), sessions: map[string]*Session{}, parked: map[string]*parked{}}
 	r.ctx, r.stop = context.WithCancelCause(context.Background())
 	return r
 }
@@ -75,8 +79,15 @@ func (r *Relay) enter(continues bool) error {
 func (r *Relay) leave() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.working--; r.working == 0 && r.drained != nil {
+	if r.working--; r.working > 0 {
+		return
+	}
+	if r.drained != nil {
 		close(r.drained)
+	}
+	if r.lull != nil {
+		close(r.lull)
+		r.lull = nil
 	}
 }
 

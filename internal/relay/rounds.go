@@ -3,6 +3,7 @@ package relay
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,11 +26,12 @@ const (
 // told so, and a stateful one is asked while its request stays open.
 func (x *Exchange) rounds(binding string, m *wire.Message) (*wire.Message, error) {
 	for range MaxRounds + 1 {
-		call, err := x.start(m)
-		if err != nil {
-			return nil, err
+		response, err := x.round(binding, m)
+		if errors.Is(err, host.ErrMoved) && x.reached { // between two rounds, so only its instance will do
+			if x.host, err = x.relay.table.Find(x.ctx, x.host.Identity(), x.query); err == nil {
+				continue
+			}
 		}
-		response, err := x.await(binding, call)
 		switch {
 		case err != nil:
 			return nil, err
@@ -48,6 +50,17 @@ func (x *Exchange) rounds(binding string, m *wire.Message) (*wire.Message, error
 		m.Body = m.Body.With("inputResponses", inputs).With("requestState", response.Body.Get("requestState"))
 	}
 	return nil, wire.Lostf("too_many_rounds", "%v asked for input more often than the limit of %d times", x.host, MaxRounds)
+}
+
+// round sends a request that is in the host's own terms, and waits.
+func (x *Exchange) round(binding string, m *wire.Message) (*wire.Message, error) {
+	call, err := x.host.Start(x.ctx, x.caller, m)
+	if err != nil {
+		return nil, err
+	}
+	response, err := x.await(binding, call)
+	x.reached = x.reached || !errors.Is(err, host.ErrMoved) // another node says so only now
+	return response, err
 }
 
 // sealOwn wraps the host's state, so that the next round is the same caller's and reaches this instance.

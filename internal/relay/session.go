@@ -47,7 +47,17 @@ func (r *Relay) NewSession(view *View, id string, send Send) (*Session, error) {
 		requests: map[string]*Exchange{}, asked: map[int64]*asking{},
 	}
 	s.ctx, s.cancel = context.WithCancelCause(r.ctx)
-	s.uncount = sync.OnceFunc(r.config.Meter.Sessions.Give)
+	s.uncount = sync.OnceFunc(func() {
+		r.config.Meter.Sessions.Give()
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if r.sessions[s.derived] == s {
+			delete(r.sessions, s.derived)
+		}
+	})
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.sessions[s.derived] = s
 	return s, nil
 }
 
@@ -59,6 +69,9 @@ func (s *Session) Close() {
 	s.cancel(errSessionEnded)
 	s.uncount()
 }
+
+// ID is the session ID that is derived for the session.
+func (s *Session) ID() string { return s.derived }
 
 // Gone reports whether the session has ended.
 func (s *Session) Gone() bool { return s.ctx.Err() != nil }
@@ -82,6 +95,8 @@ func (s *Session) open(revision string, params wire.Object) bool {
 	s.follower = s.relay.follow(s.ctx, s.view, s.view.query("", s.derived), catalog.Capabilities, s.send)
 	return true
 }
+
+func (s *Session) party(session string) string { return s.derived + "\x00" + session }
 
 // describe fills in what a stateful agent said of itself once.
 func (s *Session) describe(c *host.Caller) {

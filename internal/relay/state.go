@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
@@ -18,6 +19,7 @@ import (
 type state struct {
 	Expires int64          `json:"expires"`
 	Parked  string         `json:"parked,omitempty"` // the call waits here, in flight at a stateful host
+	Node    string         `json:"node,omitempty"`   // on this node of a cluster;
 	Host    label.Identity `json:"host,omitzero"`    // else it is made anew at this instance,
 	Own     *string        `json:"own,omitempty"`    // with the host's own requestState,
 	Visits  []string       `json:"visits,omitempty"` // or once these URL elicitations are accepted
@@ -33,10 +35,26 @@ func (x *Exchange) binding(m *wire.Message) string {
 	return x.caller.Owner() + "\x00" + x.view.Host + "\x00" + m.Method + "\x00" + subjectOf(m).name
 }
 
-// sealer signs states with a key that lasts as long as the process.
+// sealer signs states with a key of the tenant's, which lasts as long as the process or the cluster.
 type sealer struct{ key []byte }
 
-func newSealer() sealer { return sealer{[]byte(rand.Text() + rand.Text())} }
+func newSealer(c Config) sealer {
+	return sealer{[]byte("state\x00" + cmp.Or(c.Secret, rand.Text()+rand.Text()) + "\x00" + c.Tenant)}
+}
+
+// ParkedAt returns the node on which a request says that its call waits, or the empty string. That node checks it.
+func (r *Relay) ParkedAt(m *wire.Message) string {
+	sealed := m.Body.Get("requestState")
+	if sealed == nil {
+		return ""
+	}
+	var st state
+	payload, _, _ := strings.Cut(sealed.Text(), ".")
+	if text, err := base64.RawURLEncoding.DecodeString(payload); err != nil || json.Unmarshal(text, &st) != nil {
+		return ""
+	}
+	return st.Node
+}
 
 func (s sealer) sign(binding, payload string) string {
 	mac := hmac.New(sha256.New, s.key)

@@ -45,11 +45,20 @@ func (x *Exchange) findTask(known string) (*host.Host, string, error) {
 	if x.view.shared() {
 		name, id, _ = catalog.SplitName(known)
 	}
+	var here, away []*host.Host
 	for _, status := range x.relay.table.Usable(name, x.query) {
-		h := status.Host
-		if h.Name == name && h.Server.Stateless() == x.stateless && x.relay.config.Tasks.Owns(x.caller, h.Identity(), id) {
-			h, err := x.relay.table.Find(x.ctx, h.Identity(), x.query)
-			return h, id, err
+		switch h := status.Host; {
+		case h.Name != name || id == "" || h.Server.Stateless() != x.stateless:
+		case h.Gone():
+			away = append(away, h)
+		default:
+			here = append(here, h)
+		}
+	}
+	// One that reloads has to be waited for: if it is another node's, it cannot be asked meanwhile.
+	for _, h := range append(here, away...) {
+		if h, err := x.relay.table.Find(x.ctx, h.Identity(), x.query); err == nil && h.OwnsTask(x.ctx, x.caller, id) {
+			return h, id, nil
 		}
 	}
 	return nil, "", unknownTask(known)
@@ -60,7 +69,7 @@ func (x *Exchange) listTasks() (*wire.Message, error) {
 	var tasks []wire.Raw
 	for _, status := range x.relay.table.Usable(x.view.Host, x.query) {
 		h := status.Host
-		if h.Server.Stateless() || !h.Offers("tasks", "list") || !x.relay.config.Tasks.OwnsAny(x.caller, h.Identity()) {
+		if h.Server.Stateless() || !h.Offers("tasks", "list") || !h.OwnsTask(x.ctx, x.caller, "") {
 			continue
 		}
 		own, err := x.tasksAt(h)
@@ -81,7 +90,7 @@ func (x *Exchange) tasksAt(h *host.Host) ([]wire.Raw, error) {
 			return nil, err
 		}
 		for _, task := range page.Body.Get("tasks").Items() {
-			if !x.relay.config.Tasks.Owns(x.caller, h.Identity(), task.Get("taskId").Text()) {
+			if id := task.Get("taskId").Text(); id == "" || !h.OwnsTask(x.ctx, x.caller, id) {
 				continue
 			}
 			if x.view.shared() {

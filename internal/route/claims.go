@@ -36,6 +36,18 @@ func newClaims(sessions []string, within access.Patterns) (claims, error) {
 
 func (c claims) allow(session string) bool { return c == nil || c[session] }
 
+func (c claims) equal(other claims) bool { return (c == nil) == (other == nil) && maps.Equal(c, other) }
+
+// list is in order, and nil for a host that has never claimed.
+func (c claims) list() []string {
+	if c == nil {
+		return nil
+	}
+	sessions := slices.AppendSeq([]string{}, maps.Keys(c))
+	slices.Sort(sessions)
+	return sessions
+}
+
 // within reports whether the host serves no session outside the patterns.
 func (c claims) within(p access.Patterns) bool {
 	for session := range c {
@@ -70,25 +82,13 @@ func (e *entry) Claimed(claim wire.Object) error {
 	t := e.table
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	before := e.claims
-	if claimed != nil {
-		e.claims = claimed
+	if claimed == nil {
+		claimed = e.claims
 	}
-	rank, focused := e.rank, claim.Get("focused").IsTrue()
-	if ago, _ := claim.Get("ago").Int(); focused {
-		rank = time.Now().Add(-time.Duration(min(max(ago, 0), maxAgo)) * time.Millisecond)
+	rank := e.rank
+	if ago, _ := claim.Get("ago").Int(); claim.Get("focused").IsTrue() {
+		rank, e.focused = t.now().Add(-time.Duration(min(max(ago, 0), maxAgo))*time.Millisecond), true
 	}
-	if !e.listed {
-		e.rank = rank
-		return nil
-	}
-	i := slices.Index(t.byName[e.host.Name], e)
-	if focused {
-		t.place(e, rank)
-	}
-	moved := t.byName[e.host.Name][i] != e
-	if moved || (before == nil) != (e.claims == nil) || !maps.Equal(before, e.claims) {
-		t.announce(e, before)
-	}
+	e.change(claimed, rank)
 	return nil
 }

@@ -30,7 +30,7 @@ func (t *Table) Mount(ctx context.Context, name string, socket wire.Socket) erro
 	case err := <-ended:
 		return err
 	case <-ctx.Done():
-		e.host.Close(wire.CloseGoingAway, context.Cause(ctx))
+		e.local.Close(wire.CloseGoingAway, context.Cause(ctx))
 		return <-ended
 	}
 }

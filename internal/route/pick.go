@@ -51,7 +51,7 @@ func (t *Table) Find(ctx context.Context, id label.Identity, q Query) (*host.Hos
 func (t *Table) Peek(name string, q Query) *host.Host {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	if e, err := t.choose(name, q); err == nil && !e.host.Gone() {
+	if e, err := t.choose(name, q); err == nil && !e.away() {
 		return e.host
 	}
 	return nil
@@ -61,12 +61,12 @@ func (t *Table) await(ctx context.Context, choose func() (*entry, error)) (*host
 	for {
 		t.mu.RLock()
 		e, err := choose()
-		changed := t.changed
+		changed, away := t.changed, err == nil && e.away()
 		t.mu.RUnlock()
 		if err != nil {
 			return nil, err
 		}
-		if !e.host.Gone() {
+		if !away {
 			return e.host, nil
 		}
 		select {

@@ -1,8 +1,6 @@
 package route
 
 import (
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/host"
@@ -52,12 +50,7 @@ func (t *Table) statuses(name string, q *Query) []Status {
 			if q != nil && (!q.sees(e) || !e.claims.allow(q.Session)) {
 				continue
 			}
-			s := Status{Host: e.host, Since: e.since, Mounted: e.ready != nil, Serves: e == chosen, Pinned: pinned && e == chosen}
-			if e.claims != nil {
-				s.Sessions = slices.AppendSeq([]string{}, maps.Keys(e.claims))
-				slices.Sort(s.Sessions)
-			}
-			all = append(all, s)
+			all = append(all, Status{Host: e.host, Sessions: e.claims.list(), Since: e.since, Mounted: e.ready != nil, Serves: e == chosen, Pinned: pinned && e == chosen})
 		}
 	}
 	return all

@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/access"
@@ -41,11 +42,15 @@ type Table struct {
 	config  *host.Config
 	log     *slog.Logger
 	meter   *quota.Meter
+	cluster Cluster // may be nil
 	serving sync.WaitGroup
 
 	mu       sync.RWMutex
 	closed   bool
-	open     map[*entry]struct{} // every socket, listed or still in its handshake
+	leaving  bool // its hosts are being sent to other nodes
+	latest   time.Time
+	open     map[string]*entry   // every socket here, listed or still in its handshake
+	mirrors  map[string]*entry   // the listed ones of other nodes
 	byName   map[string][]*entry // the listed ones, newest first
 	reserved map[string]bool
 	mounts   map[string]*entry
@@ -54,27 +59,37 @@ type Table struct {
 	changed  chan struct{} // closed and replaced at each change of routing
 }
 
-// entry is one socket. Table.mu guards its fields after the first five.
+// entry is one socket.
 type entry struct {
 	table   *Table
+	id      string
 	host    *host.Host
+	local   *host.Local // or else
+	remote  Remote
 	returns bool            // it gave an instance, so it may come back after a reload
 	ready   chan struct{}   // closed once it is listed; only for a mounted server
 	within  access.Patterns // the sessions that it may claim
 
-	claims  claims
-	listed  bool
-	since   time.Time
-	rank    time.Time   // when it last had the focus, else when it attached
-	waiting *time.Timer // set while it is away
-	cause   error       // of its end
+	exported, settled atomic.Int64 // changes that other nodes are told of, and that they have
+
+	// Table.mu guards these.
+	claims   claims
+	listed   bool
+	since    time.Time
+	rank     time.Time // when it last had the focus, else when it attached
+	focused  bool
+	held     bool        // it is being sent to another node
+	replaced bool        // by a later socket of its instance
+	waiting  *time.Timer // set while it is away
+	cause    error       // of its end
 }
 
-// New returns an empty table. No socket may take one of the reserved names.
-func New(config *host.Config, reserved []string, meter *quota.Meter) *Table {
+// New returns an empty table. No socket may take one of the reserved names. The cluster may be nil.
+func New(config *host.Config, reserved []string, meter *quota.Meter, cluster Cluster) *Table {
 	t := &Table{
-		config: config, log: config.Log, meter: meter,
-		open:     map[*entry]struct{}{},
+		config: config, log: config.Log, meter: meter, cluster: cluster,
+		open:     map[string]*entry{},
+		mirrors:  map[string]*entry{},
 		byName:   map[string][]*entry{},
 		reserved: map[string]bool{},
 		mounts:   map[string]*entry{},
@@ -102,7 +117,7 @@ func (t *Table) Serve(ctx context.Context, socket wire.Socket, info label.Host, 
 		_ = socket.Close(code, err.Error()) // the refusal is the error to report
 		return err
 	}
-	defer context.AfterFunc(ctx, func() { e.host.Close(wire.CloseGoingAway, context.Cause(ctx)) })()
+	defer context.AfterFunc(ctx, func() { e.local.Close(wire.CloseGoingAway, context.Cause(ctx)) })()
 	if err := e.run(); !errors.Is(err, io.EOF) {
 		return err
 	}
@@ -112,7 +127,7 @@ func (t *Table) Serve(ctx context.Context, socket wire.Socket, info label.Host, 
 func (e *entry) run() error {
 	defer e.table.serving.Done()
 	defer e.table.meter.Sockets.Give()
-	return e.host.Run(e)
+	return e.local.Run(e)
 }
 
 func (t *Table) admit(socket wire.Socket, info label.Host, sessions []string, within access.Patterns, mount bool) (*entry, int, error) {
@@ -127,7 +142,7 @@ func (t *Table) admit(socket wire.Socket, info label.Host, sessions []string, wi
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	switch old := t.mounts[info.Name]; {
-	case t.closed:
+	case t.closed, t.leaving:
 		return nil, wire.CloseGoingAway, ErrClosed
 	case !mount:
 		err = t.checkFree(info.Name)
@@ -146,8 +161,9 @@ func (t *Table) admit(socket wire.Socket, info label.Host, sessions []string, wi
 	if mount {
 		e.ready, t.mounts[info.Name] = make(chan struct{}), e
 	}
-	e.host = host.New(socket, info, t.config)
-	t.open[e] = struct{}{}
+	e.local = host.New(socket, info, t.config)
+	e.host, e.id = e.local.Shared, e.local.Shared.Socket
+	t.open[e.id] = e
 	t.serving.Add(1)
 	return e, 0, nil
 }
@@ -159,7 +175,7 @@ func (t *Table) checkFree(name string) error {
 	return nil
 }
 
-// Ready lists the host, in the place of an earlier socket of its instance if there is one.
+// Ready lists the host.
 func (e *entry) Ready() error {
 	t, name := e.table, e.host.Name
 	t.mu.Lock()
@@ -170,60 +186,18 @@ func (e *entry) Ready() error {
 	if err := t.checkFree(name); e.ready == nil && err != nil {
 		return err
 	}
-	i := slices.IndexFunc(t.byName[name], func(old *entry) bool { return old.host.Identity() == e.host.Identity() })
-	if i >= 0 && !t.byName[name][i].claims.within(e.within) {
-		return ErrTaken
-	}
-	e.listed, e.since = true, time.Now()
-	if i < 0 {
-		t.place(e, cmp.Or(e.rank, e.since))
-	} else {
-		old := t.byName[name][i]
-		if t.byName[name] = slices.Insert(t.byName[name], i, e); e.rank.After(old.rank) {
-			t.place(e, e.rank)
-		} else {
-			e.rank = old.rank
-		}
-		t.evict(old, ErrReplaced)
+	e.since = t.now()
+	e.rank = cmp.Or(e.rank, e.since)
+	if err := t.list(e); err != nil {
+		e.since = time.Time{}
+		return err
 	}
 	if e.ready != nil {
 		close(e.ready)
 	}
 	t.log.Info("host attached", "host", name, "location", e.host.Location, "revision", e.host.Server.Revision,
 		"tools", len(e.host.Cached(catalog.Tools).Entries))
-	t.announce(e, e.claims)
 	return nil
-}
-
-// place lists a host, or moves it, before those of its name that rank no higher. Table.mu is held.
-func (t *Table) place(e *entry, rank time.Time) {
-	others := slices.DeleteFunc(t.byName[e.host.Name], func(other *entry) bool { return other == e })
-	i := slices.IndexFunc(others, func(other *entry) bool { return !other.rank.After(rank) })
-	if i < 0 {
-		i = len(others)
-	}
-	e.rank, t.byName[e.host.Name] = rank, slices.Insert(others, i, e)
-}
-
-// evict unlists a host and closes its socket for good. Table.mu is held.
-func (t *Table) evict(e *entry, cause error) {
-	t.unlist(e)
-	e.host.Close(wire.CloseConflict, cause)
-}
-
-func (t *Table) unlist(e *entry) {
-	if !e.listed {
-		return
-	}
-	e.listed = false
-	if e.waiting != nil {
-		e.waiting.Stop()
-	}
-	name := e.host.Name
-	if t.byName[name] = slices.DeleteFunc(t.byName[name], func(other *entry) bool { return other == e }); len(t.byName[name]) == 0 {
-		delete(t.byName, name)
-	}
-	t.announce(e, e.claims)
 }
 
 // Left unlists the host, at once or after the wait for a reload.
@@ -231,21 +205,24 @@ func (e *entry) Left(cause error) {
 	t := e.table
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	delete(t.open, e)
+	delete(t.open, e.id)
 	e.cause = cause
 	t.log.Info("host left", "host", e.host.Name, "cause", cause)
 	if e.since.IsZero() && e.ready == nil {
 		t.refused(e.host.Name, cause, true)
 	}
-	if !e.listed || !e.returns || t.closed || errors.Is(cause, io.EOF) {
+	if !e.returns && !e.held || t.closed || errors.Is(cause, io.EOF) {
 		t.unlist(e)
-		return
+	} else {
+		e.await()
 	}
-	e.waiting = time.AfterFunc(ReloadWait, func() {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		t.unlist(e)
-	})
+}
+
+// Settle waits briefly, until other nodes know all that has changed here.
+func (t *Table) Settle(ctx context.Context) {
+	if t.cluster != nil {
+		t.cluster.Settle(ctx)
+	}
 }
 
 // Idle reports whether the table holds nothing that a new one would not.
@@ -255,8 +232,8 @@ func (t *Table) Idle() bool {
 	if len(t.open) > 0 || len(t.mounts) > 0 {
 		return false
 	}
-	t.pins.expire()
-	return len(t.pins) == 0
+	t.pins.expire(PinLife)
+	return len(t.pins) == 0 || t.cluster != nil
 }
 
 // Close ends every socket, and returns when all are closed.
@@ -268,8 +245,8 @@ func (t *Table) Close() {
 			t.unlist(e)
 		}
 	}
-	for e := range t.open {
-		e.host.Close(wire.CloseGoingAway, ErrClosed)
+	for _, e := range t.open {
+		e.local.Close(wire.CloseGoingAway, ErrClosed)
 	}
 	t.mu.Unlock()
 	t.serving.Wait()

@@ -39,12 +39,14 @@ func (e *entry) ListChanged(capability string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if e.listed {
+		e.export(capability)
 		t.notify(Change{e.host.Name, []string{capability}, false}, func(q Query) bool { return q.sees(e) && q.lists(e.claims) })
 	}
 }
 
 // announce reports that a host has come, gone, or changed its claims from before. Table.mu is held.
 func (t *Table) announce(e *entry, before claims) {
+	e.export("")
 	// What its namesakes offer is covered or uncovered too.
 	offered := slices.DeleteFunc(slices.Clone(catalog.AllCapabilities), func(capability string) bool {
 		offers := func(e *entry) bool { return e.host.Offers(capability) }

@@ -7,6 +7,7 @@ import (
 	"database/sql"
 	"errors"
 	"slices"
+	"sync/atomic"
 	"time"
 )
 
@@ -25,6 +26,7 @@ type DB struct {
 	lock   *sql.DB // may be nil
 	writes chan write
 	done   chan struct{}
+	others atomic.Int64 // who have yet to close it, besides one
 }
 
 // dialect is all in which the systems differ.
@@ -51,8 +53,17 @@ func newDB(ctx context.Context, pool *sql.DB, d dialect) (*DB, error) {
 	return db, nil
 }
 
+// Retain returns the database, which now takes one more Close to close.
+func (db *DB) Retain() *DB {
+	db.others.Add(1)
+	return db
+}
+
 // Close must not be called while the database is in use.
 func (db *DB) Close() error {
+	if db.others.Add(-1) >= 0 {
+		return nil
+	}
 	close(db.writes)
 	<-db.done
 	err := db.pool.Close()

@@ -73,3 +73,15 @@ func (s *Store) Release() error {
 func (db *DB) Orphans() ([]string, error) {
 	return db.tenants(`SELECT tenant FROM leases WHERE ` + db.lapsed() + ` ORDER BY random() LIMIT 256`)
 }
+
+// Join makes orphans of the tenants that have work and no lease, and returns the holders that are alive.
+func (db *DB) Join() (holders []string, err error) {
+	if err := db.direct(`INSERT INTO leases SELECT tenant, '', 0 FROM (` + withWork + `) AS used WHERE true ON CONFLICT (tenant) DO NOTHING`); err != nil {
+		return nil, err
+	}
+	err = db.query(func(rows *sql.Rows) (bool, error) {
+		holders = append(holders, "")
+		return true, rows.Scan(&holders[len(holders)-1])
+	}, `SELECT id FROM holders WHERE expires > `+db.clock())
+	return holders, err
+}

@@ -70,6 +70,8 @@ var migrations = [][]string{{
 		location TEXT NOT NULL, instance TEXT NOT NULL, made BIGINT NOT NULL,
 		PRIMARY KEY (tenant, session, name))`,
 	`CREATE INDEX pins_by_age ON pins (tenant, made)`,
+	`CREATE TABLE tasks (host TEXT NOT NULL, id TEXT NOT NULL, owner TEXT NOT NULL, made BIGINT NOT NULL, PRIMARY KEY (host, id))`,
+	`CREATE INDEX tasks_by_age ON tasks (made)`,
 }, tokenTables...)}
 
 type querier interface {

@@ -69,10 +69,10 @@ func (s *Store) query(each func(*sql.Rows) (bool, error), query string, args ...
 	return s.db.query(each, query, args...)
 }
 
+const withWork = `SELECT tenant FROM sources UNION SELECT tenant FROM webhooks UNION SELECT tenant FROM patterns`
+
 // Tenants returns those that have anything stored which needs looking after.
-func (db *DB) Tenants() ([]string, error) {
-	return db.tenants(`SELECT tenant FROM sources UNION SELECT tenant FROM webhooks UNION SELECT tenant FROM patterns`)
-}
+func (db *DB) Tenants() ([]string, error) { return db.tenants(withWork) }
 
 func (db *DB) tenants(query string) (names []string, err error) {
 	err = db.query(func(rows *sql.Rows) (bool, error) {

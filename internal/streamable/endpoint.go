@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/mcphttp"
+	"github.com/mcpbridge/mcpbridge/internal/mesh"
 	"github.com/mcpbridge/mcpbridge/internal/relay"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
@@ -19,18 +20,23 @@ type Endpoint struct {
 	limit     int
 	keepalive time.Duration
 
+	mesh *mesh.Mesh // nil unless it is in a cluster
+
+	moving   sync.RWMutex // held while the sessions are handed over
 	mu       sync.Mutex
 	sessions map[string]*session
+	heir     string // the node that they were handed to
 }
 
-// New returns an endpoint for r.
-func New(r *relay.Relay) *Endpoint {
-	return &Endpoint{relay: r, limit: r.Config().MaxMessage, keepalive: r.Config().Keepalive, sessions: map[string]*session{}}
+// New returns an endpoint for r. The mesh may be nil.
+func New(r *relay.Relay, m *mesh.Mesh) *Endpoint {
+	return &Endpoint{relay: r, mesh: m, limit: r.Config().MaxMessage, keepalive: r.Config().Keepalive, sessions: map[string]*session{}}
 }
 
 // Serve answers a request whose sender is known to be allowed this view.
 func (e *Endpoint) Serve(w http.ResponseWriter, r *http.Request, view *relay.View) {
 	switch {
+	case e.forward(w, r, view, e.nodeOf(r), false, nil):
 	case r.Method == http.MethodPost:
 		e.post(w, r, view)
 	case r.Method != http.MethodGet && r.Method != http.MethodDelete || r.Header.Get(mcphttp.SessionID) == "":
@@ -57,6 +63,9 @@ func (e *Endpoint) get(w http.ResponseWriter, r *http.Request, s *session) {
 	st, after := s.standalone, int64(fromUnread)
 	if last := r.Header.Get(mcphttp.LastEventID); last != "" {
 		if st, after = s.find(last); st == nil {
+			if e.forward(w, r, s.view, s.former, true, nil) {
+				return
+			}
 			Refuse(w, http.StatusGone, wire.Lostf("stream_expired", "this session has no such stream; one is kept for %v after it ends", ResumeWindow))
 			return
 		}

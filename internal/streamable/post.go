@@ -57,7 +57,11 @@ func (e *Endpoint) post(w http.ResponseWriter, r *http.Request, view *relay.View
 	case bad != nil:
 		c.refuse(bad)
 	case opens:
-		c.initialize()
+		if done := c.openElsewhere(); done != nil {
+			defer done()
+			c.initialize()
+		}
+	case c.elsewhere():
 	case c.m.IsRequest():
 		c.serve()
 	default:

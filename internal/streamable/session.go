@@ -34,6 +34,10 @@ type session struct {
 	standalone *stream
 	idle       *time.Timer
 
+	// For one that was taken over: its last node, and from where the numbers are this one's.
+	former     string
+	firstEvent int64
+
 	mu         sync.Mutex
 	users      int // HTTP requests
 	used       time.Time
@@ -50,17 +54,29 @@ type endedStream struct {
 	at    time.Time
 }
 
-// open returns a new session that has been entered.
+// newSession returns one that has been entered.
+func newSession(id string, view *relay.View) *session {
+	return &session{id: id, view: view, standalone: &stream{standalone: true, replay: MaxReplay}, users: 1, streams: map[int64]*stream{}}
+}
+
+// open returns a new session that has been entered. In a cluster its ID begins with this node's.
 func (e *Endpoint) open(view *relay.View) (*session, error) {
-	s := &session{id: rand.Text(), view: view, standalone: &stream{standalone: true, replay: MaxReplay}, users: 1, streams: map[int64]*stream{}}
+	s := newSession(rand.Text(), view)
+	if e.mesh != nil {
+		s.id = e.mesh.ID + "." + s.id
+	}
+	return s, e.add(s)
+}
+
+func (e *Endpoint) add(s *session) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.relay.Config().Meter.Sessions.Full() {
 		e.evict()
 	}
 	var err error
-	if s.Session, err = e.relay.NewSession(view, s.id, s.standalone.push); err != nil {
-		return nil, err
+	if s.Session, err = e.relay.NewSession(s.view, s.id, s.standalone.push); err != nil {
+		return err
 	}
 	s.idle = time.AfterFunc(SessionIdle, func() {
 		if since := s.idleSince(); !since.IsZero() && time.Since(since) >= SessionIdle {
@@ -69,7 +85,7 @@ func (e *Endpoint) open(view *relay.View) (*session, error) {
 	})
 	e.sessions[s.id] = s
 	context.AfterFunc(s.Context(), func() { e.end(s) })
-	return s, nil
+	return nil
 }
 
 // evict ends the session that has been idle longest, if any is idle. Endpoint.mu is held.
@@ -91,8 +107,9 @@ func (e *Endpoint) end(s *session) {
 	s.Close()
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	delete(e.sessions, s.id)
-	s.idle.Stop()
+	if s.idle.Stop(); e.sessions[s.id] == s {
+		delete(e.sessions, s.id)
+	}
 }
 
 // enter finds the session of a request, or refuses the request and returns nil.
@@ -174,6 +191,8 @@ func (s *session) find(eventID string) (*stream, int64) {
 	switch {
 	case err != nil || err2 != nil || number < 0:
 		return nil, 0
+	case id == s.standalone.id && number < s.firstEvent:
+		return s.standalone, fromUnread
 	case id == s.standalone.id:
 		return s.standalone, number
 	}

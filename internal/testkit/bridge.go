@@ -50,6 +50,9 @@ func RunWith(t *testing.T, settings attach.Options, access bridge.Options, test 
 
 // Start runs a bridge on whatever clock the test has.
 func Start(t testing.TB, settings attach.Options, access bridge.Options) *Bridge {
+	if isClustered(t) {
+		return startSpread(t, settings, access)
+	}
 	registry, err := attach.New(settings)
 	Check(t, err)
 	return StartOn(t, registry, access)
@@ -57,11 +60,19 @@ func Start(t testing.TB, settings attach.Options, access bridge.Options) *Bridge
 
 // StartOn is Start with a registry that the test has made.
 func StartOn(t testing.TB, registry *attach.Registry, access bridge.Options) *Bridge {
+	return serve(t, registry, newHandler(t, registry, access))
+}
+
+func newHandler(t testing.TB, registry *attach.Registry, access bridge.Options) http.Handler {
 	if access.Token == "" && !access.NoAuth {
 		access.Token = Token
 	}
 	handler, err := bridge.New(registry, access)
 	Check(t, err)
+	return handler
+}
+
+func serve(t testing.TB, registry *attach.Registry, handler http.Handler) *Bridge {
 	b := &Bridge{Registry: registry, t: t}
 	l, dial := Listen()
 	b.Client = &http.Client{Transport: &http.Transport{DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {

@@ -1,0 +1,112 @@
+package node
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/mcpbridge/mcpbridge/internal/activity"
+	"github.com/mcpbridge/mcpbridge/internal/mesh"
+)
+
+const (
+	activityService = "activity"
+	// activityInterval lies between two looks at another node's calls.
+	activityInterval = 250 * time.Millisecond
+)
+
+// Watch has the calls and refusals of the other nodes show in the tenant's activity, until stop is called.
+func (t *Tenant) Watch() (stop func()) {
+	n := t.node
+	if n.cluster == nil {
+		return func() {}
+	}
+	t.watching.Lock()
+	defer t.watching.Unlock()
+	if t.watchers++; t.watchers == 1 {
+		var ctx context.Context
+		ctx, t.unwatch = context.WithCancel(n.ctx)
+		n.Go(func() { t.gather(ctx) })
+	}
+	return sync.OnceFunc(func() {
+		t.watching.Lock()
+		defer t.watching.Unlock()
+		if t.watchers--; t.watchers == 0 {
+			t.unwatch()
+		}
+	})
+}
+
+func (t *Tenant) gather(ctx context.Context) {
+	m := t.node.cluster.mesh
+	var following sync.WaitGroup
+	defer following.Wait()
+	var followed sync.Map
+	for ctx.Err() == nil {
+		for _, node := range m.Peers(true) {
+			if _, already := followed.LoadOrStore(node, true); !already {
+				following.Go(func() {
+					defer followed.Delete(node)
+					t.follow(ctx, node)
+				})
+			}
+		}
+		pause(ctx, time.Second)
+	}
+}
+
+func (t *Tenant) follow(ctx context.Context, node string) {
+	s, err := t.node.cluster.mesh.Open(node, activityService, t.Name)
+	if err != nil {
+		return
+	}
+	defer s.Close()
+	for s.Send(ctx, t.Activity.KeepsArguments(), nil) == nil {
+		var news activity.News
+		if _, err := s.Receive(ctx, &news); err != nil {
+			return
+		}
+		t.Activity.Merge(node, news)
+		pause(ctx, activityInterval)
+	}
+}
+
+func (n *Node) serveActivity(s *mesh.Stream) {
+	var log *activity.Log
+	var since int64
+	var stopKeeping func()
+	keep := func(on bool) {
+		if on && stopKeeping == nil {
+			stopKeeping = log.KeepArguments()
+		} else if !on && stopKeeping != nil {
+			stopKeeping()
+			stopKeeping = nil
+		}
+	}
+	defer keep(false)
+	for {
+		var arguments bool
+		var news activity.News
+		if _, err := s.Receive(s.Context(), &arguments); err != nil {
+			return
+		}
+		if t := n.find(s.Tenant); t != nil {
+			if t.Activity != log {
+				keep(false)
+				log, since = t.Activity, 0
+			}
+			keep(arguments)
+			news, since = log.News(since)
+		}
+		if s.Send(s.Context(), news, nil) != nil {
+			return
+		}
+	}
+}
+
+func pause(ctx context.Context, length time.Duration) {
+	select {
+	case <-time.After(length):
+	case <-ctx.Done():
+	}
+}

@@ -1,0 +1,138 @@
+package node
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/mcpbridge/mcpbridge/internal/far"
+	"github.com/mcpbridge/mcpbridge/internal/home"
+	"github.com/mcpbridge/mcpbridge/internal/host"
+	"github.com/mcpbridge/mcpbridge/internal/mesh"
+	"github.com/mcpbridge/mcpbridge/internal/presence"
+	"github.com/mcpbridge/mcpbridge/internal/route"
+	"github.com/mcpbridge/mcpbridge/internal/streamable"
+)
+
+// joinWait is how long a node that starts waits for those that the database knows of.
+const joinWait = 2 * time.Second
+
+// cluster is what joins a node to others.
+type cluster struct {
+	mesh     *mesh.Mesh
+	feeds    *presence.Feeds
+	listener *presence.Listener
+	hosts    *far.Server
+	ledger   *ledger
+}
+
+func (n *Node) newCluster() *cluster {
+	m := mesh.New(n.ID, n.Bus, n.Log)
+	c := &cluster{m, presence.NewFeeds(m, tenants{n}.Table), presence.NewListener(m, n.Host.NameLength), far.NewServer(m, tenants{n}), newLedger(n)}
+	for service, serve := range map[string]func(*Tenant, *mesh.Stream){
+		home.Service:              func(t *Tenant, s *mesh.Stream) { t.Home.Serve(s) },
+		streamable.ForwardService: func(t *Tenant, s *mesh.Stream) { t.Agents.ServeForwarded(s) },
+		streamable.AdoptService:   func(t *Tenant, s *mesh.Stream) { t.Agents.ServeAdoption(s) },
+	} {
+		m.Handle(service, func(s *mesh.Stream) {
+			t, err := n.Visit(s.Context(), s.Tenant)
+			if err != nil {
+				s.Refuse()
+				return
+			}
+			defer t.Leave()
+			serve(t, s)
+		})
+	}
+	m.Handle(inheritService, n.serveInheritance)
+	m.Handle(activityService, n.serveActivity)
+	n.Metrics.Gauge("peers", "Other nodes that this one can reach.", func() int64 { return int64(len(m.Peers(true))) })
+	return c
+}
+
+// join takes the node's place among the processes that share its database.
+func (n *Node) join() error {
+	holders, err := n.DB.Join()
+	if err == nil && n.cluster != nil {
+		err = n.cluster.mesh.Join(n.cluster.listener.Follow)
+		n.Go(n.cluster.ledger.run)
+	}
+	if err != nil {
+		return err
+	}
+	if n.cluster != nil {
+		for i, holder := range holders {
+			holders[i] = home.NodeOf(holder)
+		}
+		ctx, cancel := context.WithTimeout(n.ctx, joinWait)
+		defer cancel()
+		n.cluster.listener.Await(ctx, holders)
+	}
+	if err := n.leases.Renew(); err != nil {
+		return err
+	}
+	failing := false
+	n.every(home.Renewal, func() {
+		err := n.leases.Renew()
+		if err != nil && !failing {
+			n.Log.Error("the database cannot be reached; hosts go on serving, and events wait", "error", err)
+		} else if err == nil && failing {
+			n.Log.Info("the database can be reached again")
+		}
+		failing = err != nil
+	})
+	n.adoptOrphans()
+	n.every(home.Renewal, n.adoptOrphans)
+	return nil
+}
+
+func (n *Node) every(interval time.Duration, work func()) {
+	n.Go(func() {
+		tick := time.NewTicker(interval)
+		defer tick.Stop()
+		for {
+			select {
+			case <-tick.C:
+				work()
+			case <-n.ctx.Done():
+				return
+			}
+		}
+	})
+}
+
+// adoptOrphans takes over the events of tenants that nobody has. What fails is tried again the next time.
+func (n *Node) adoptOrphans() {
+	if !n.leases.Holding() {
+		return
+	}
+	names, _ := n.DB.Orphans()
+	var adopting errgroup.Group
+	adopting.SetLimit(16)
+	for _, name := range names {
+		adopting.Go(func() error { return n.startHome(name) })
+	}
+	_ = adopting.Wait()
+}
+
+func (n *Node) resign() {
+	n.leases.Resign(func() { n.each(func(t *Tenant) { t.Home.Vacate(func() {}) }) })
+}
+
+// tenants gives other nodes what this one has, and makes nothing for them.
+type tenants struct{ node *Node }
+
+func (all tenants) Table(name string) *route.Table {
+	if t := all.node.find(name); t != nil {
+		return t.Table
+	}
+	return nil
+}
+
+func (all tenants) Agent(name, id string) host.Agent {
+	if t := all.node.find(name); t != nil {
+		return t.Relay.Agent(id)
+	}
+	return nil
+}

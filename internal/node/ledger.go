@@ -1,0 +1,53 @@
+package node
+
+import (
+	"time"
+
+	"github.com/mcpbridge/mcpbridge/internal/host"
+	"github.com/mcpbridge/mcpbridge/internal/label"
+	"github.com/mcpbridge/mcpbridge/internal/queue"
+	"github.com/mcpbridge/mcpbridge/internal/store"
+)
+
+// ledger writes the owners of tasks to the database. One that is lost on the way makes its task
+// unknown, if its host moves to another node.
+type ledger struct {
+	node    *Node
+	waiting *queue.Queue[store.Task]
+}
+
+func newLedger(n *Node) *ledger { return &ledger{n, queue.New[store.Task](16 << 20)} }
+
+func (l *ledger) run() {
+	for task, ok := l.waiting.Pop(l.node.ctx.Done()); ok; task, ok = l.waiting.Pop(l.node.ctx.Done()) {
+		var tasks []store.Task
+		for ; ok; task, ok = l.waiting.TryPop() {
+			tasks = append(tasks, task)
+		}
+		if l.node.DB.PutTasks(tasks, time.Now().Add(-host.TaskMemory)) != nil {
+			l.node.Metrics.StorageErrors.Inc()
+		}
+	}
+}
+
+// tenantLedger is a tenant's [host.Ledger].
+type tenantLedger struct {
+	*ledger
+	store *store.Store
+}
+
+func (l tenantLedger) task(h label.Identity, id, owner string) store.Task {
+	if id != "" {
+		id = store.Digest(id)
+	}
+	return store.Task{Host: l.store.Digest(h.Name, h.Location, h.Instance), ID: id, Owner: store.Digest(owner)}
+}
+
+func (l tenantLedger) Put(h label.Identity, id, owner string) {
+	l.waiting.Push(l.task(h, id, owner), 0)
+}
+
+func (l tenantLedger) Has(h label.Identity, id, owner string) bool {
+	found, _ := l.node.DB.HasTask(l.task(h, id, owner)) // in doubt it has not
+	return found
+}

@@ -1,0 +1,74 @@
+package node
+
+import (
+	"context"
+	"time"
+
+	"github.com/mcpbridge/mcpbridge/internal/events"
+	"github.com/mcpbridge/mcpbridge/internal/mesh"
+	"github.com/mcpbridge/mcpbridge/internal/route"
+	"github.com/mcpbridge/mcpbridge/internal/store"
+)
+
+// listen has the tenant's table hold the hosts and pins of all nodes, from now until the tenant is
+// closed. It returns when it does, or when that has taken as long as it takes to give a node up.
+func (t *Tenant) listen(ctx context.Context) error {
+	t.listening.Do(func() {
+		n := t.node
+		var synced <-chan struct{}
+		synced, t.unlisten = n.cluster.listener.Watch(t.Name, t.Table)
+		giveUp := time.AfterFunc(mesh.Silence+mesh.Beat, t.heard)
+		started := n.Go(func() {
+			defer giveUp.Stop()
+			defer t.heard()
+			<-synced // a pin from before is in the database, and a later one is sent
+			for !t.loadPins() {
+				t.heard()
+				select {
+				case <-time.After(time.Second):
+				case <-t.Relay.Context().Done():
+					return
+				}
+			}
+		})
+		if !started {
+			t.heard()
+		}
+	})
+	select {
+	case <-t.synced:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (t *Tenant) loadPins() bool {
+	stored, err := t.node.DB.Tenant(t.Name).Pins()
+	pins := make([]route.Pin, len(stored))
+	for i, p := range stored {
+		pins[i] = route.Pin(p)
+	}
+	t.Table.SetPins(pins)
+	return err == nil
+}
+
+// exporter is a tenant's [route.Cluster].
+type exporter struct{ *Tenant }
+
+func (e exporter) Changed(s route.Socket, capability string) {
+	e.node.cluster.feeds.Changed(e.Name, s, capability)
+}
+
+func (e exporter) Settle(ctx context.Context) { e.node.cluster.feeds.Settle(ctx, e.Name) }
+
+func (e exporter) Pin(ctx context.Context, p route.Pin) error {
+	if err := e.node.DB.Tenant(e.Name).PutPin(store.Pin(p), time.Now().Add(-route.PinLife)); err != nil {
+		e.node.Metrics.StorageErrors.Inc()
+		return events.ErrStorage
+	}
+	e.Table.SetPins([]route.Pin{p})
+	e.node.cluster.feeds.Pinned(e.Name, p)
+	e.Settle(ctx)
+	return nil
+}

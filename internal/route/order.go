@@ -1,0 +1,146 @@
+package route
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mcpbridge/mcpbridge/internal/wire"
+)
+
+// now is the time, but later than any that the table has seen, so that what comes later ranks higher
+// whatever the nodes' clocks say. Table.mu is held.
+func (t *Table) now() time.Time {
+	t.witness(t.latest.Add(1), time.Now().Round(0))
+	return t.latest
+}
+
+func (t *Table) witness(times ...time.Time) {
+	t.latest = slices.MaxFunc(append(times, t.latest), time.Time.Compare)
+}
+
+// list lists a host, in the place of an earlier socket of its instance if there is one. An error
+// says why it is not listed. Table.mu is held.
+func (t *Table) list(e *entry) error {
+	namesakes, rank := t.byName[e.host.Name], e.rank
+	var old *entry
+	if i := slices.IndexFunc(namesakes, func(other *entry) bool { return other.host.Identity() == e.host.Identity() }); i >= 0 {
+		old = namesakes[i]
+	}
+	cause := ErrReplaced
+	switch {
+	case old == nil, old.id == e.id: // then its node could not be reached for a while
+	case e.replaces(old) && !old.claims.within(e.within):
+		return ErrTaken
+	case e.replaces(old):
+		rank = e.inherits(old.rank)
+	case !e.claims.within(old.within):
+		cause = ErrTaken
+	default:
+		return ErrReplaced
+	}
+	if e.remote != nil && !rank.Equal(e.rank) {
+		e.remote.Inherit(rank)
+	}
+	e.listed = true
+	if t.place(e, rank); old != nil {
+		old.replaced = true
+		t.evict(old, cause)
+	}
+	t.announce(e, e.claims)
+	return nil
+}
+
+// replaces reports whether e is the later of two sockets of one instance.
+func (e *entry) replaces(other *entry) bool {
+	if e.away() != other.away() {
+		return other.away()
+	}
+	return cmp.Or(e.since.Compare(other.since), strings.Compare(e.id, other.id)) > 0
+}
+
+// inherits returns the rank of a socket whose predecessor had this one: a reload moves no tab.
+func (e *entry) inherits(rank time.Time) time.Time {
+	if e.focused && e.rank.After(rank) {
+		return e.rank
+	}
+	return rank
+}
+
+// place lists a host, or moves it, before those of its name that rank lower. Table.mu is held.
+func (t *Table) place(e *entry, rank time.Time) {
+	others := slices.DeleteFunc(t.byName[e.host.Name], func(other *entry) bool { return other == e })
+	i, _ := slices.BinarySearchFunc(others, e, func(other, e *entry) int {
+		return cmp.Or(rank.Compare(other.rank), e.since.Compare(other.since), strings.Compare(e.id, other.id))
+	})
+	e.rank, t.byName[e.host.Name] = rank, slices.Insert(others, i, e)
+}
+
+// change gives a host other claims and another rank. Table.mu is held.
+func (e *entry) change(claimed claims, rank time.Time) {
+	t, before := e.table, e.claims
+	if e.claims = claimed; !e.listed {
+		e.rank = rank
+		return
+	}
+	moved := false
+	if !rank.Equal(e.rank) {
+		i := slices.Index(t.byName[e.host.Name], e)
+		t.place(e, rank)
+		moved = t.byName[e.host.Name][i] != e
+	}
+	if moved || !before.equal(claimed) {
+		t.announce(e, before)
+	} else {
+		e.export("")
+	}
+}
+
+// evict unlists a host and closes its socket for good. Table.mu is held.
+func (t *Table) evict(e *entry, cause error) {
+	t.unlist(e)
+	e.close(cause)
+}
+
+func (e *entry) close(cause error) {
+	if e.local != nil {
+		e.local.Close(wire.CloseConflict, cause)
+	} else if !e.host.Gone() {
+		e.remote.Evict(cause == ErrTaken) //nolint:errorlint // it is never wrapped
+	}
+}
+
+func (t *Table) unlist(e *entry) {
+	if !e.listed {
+		return
+	}
+	e.listed = false
+	if e.waiting != nil {
+		e.waiting.Stop()
+	}
+	if t.mirrors[e.id] == e {
+		delete(t.mirrors, e.id)
+	}
+	name := e.host.Name
+	if t.byName[name] = slices.DeleteFunc(t.byName[name], func(other *entry) bool { return other == e }); len(t.byName[name]) == 0 {
+		delete(t.byName, name)
+	}
+	t.announce(e, e.claims)
+}
+
+// away reports whether the host's calls should wait for its next socket. Table.mu is held.
+func (e *entry) away() bool { return e.held || e.host.Gone() }
+
+// await keeps a host that has left listed for a while. Table.mu is held.
+func (e *entry) await() {
+	if !e.listed || e.waiting != nil {
+		return
+	}
+	e.export("")
+	e.waiting = time.AfterFunc(ReloadWait, func() {
+		e.table.mu.Lock()
+		defer e.table.mu.Unlock()
+		e.table.unlist(e)
+	})
+}
