@@ -1,0 +1,40 @@
+package certfile
+
+import (
+	"bytes"
+	"log/slog"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/mcpbridge/mcpbridge/internal/testbed"
+	. "github.com/mcpbridge/mcpbridge/internal/testkit"
+)
+
+func TestLastGoodPairIsServedUntilBothFilesAreRenewed(t *testing.T) {
+	var said bytes.Buffer
+	old, renewed := testbed.NewCertificate(t), testbed.NewCertificate(t)
+	config, err := Config(old.CertFile, old.KeyFile, slog.New(slog.NewTextHandler(&said, nil)))
+	Check(t, err)
+	serves := func(want *testbed.Certificate) {
+		t.Helper()
+		for range 3 {
+			got, err := config.GetCertificate(nil)
+			Check(t, err)
+			Equal(t, got.Leaf.SerialNumber, want.Leaf.SerialNumber)
+		}
+	}
+	serves(old)
+	Check(t, os.Rename(renewed.CertFile, old.CertFile))
+	serves(old)
+	Check(t, os.Remove(old.KeyFile))
+	serves(old)
+	key, _ := os.ReadFile(renewed.KeyFile)
+	Check(t, os.WriteFile(old.KeyFile, []byte("\ufeff"+strings.ReplaceAll(string(key), "\n", "\r\n")), 0o600))
+	serves(renewed)
+	Equal(t, strings.Count(said.String(), "\n"), 3)
+	Contains(t, said.String(), "does not match", "no such file", "was renewed")
+
+	_, err = Config(old.KeyFile, old.CertFile, nil)
+	Contains(t, err.Error(), old.KeyFile, "switched")
+}
