@@ -1,0 +1,161 @@
+package main
+
+import (
+	"bytes"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/spf13/pflag"
+	"go.uber.org/goleak"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/mcpbridge/mcpbridge/attach"
+	"github.com/mcpbridge/mcpbridge/internal/testbed"
+	. "github.com/mcpbridge/mcpbridge/internal/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/token"
+	"github.com/mcpbridge/mcpbridge/internal/wire"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+var writeSchema = flag.Bool("write-schema", false, "write the schema of the config file anew")
+
+const schemaFile = "../../docs/server.schema.json"
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	content, err := os.ReadFile(path)
+	Check(t, err)
+	return string(content)
+}
+
+// load returns the settings that a config file and arguments give.
+func load(t *testing.T, text string, args ...string) (*settings, *pflag.FlagSet, error) {
+	t.Helper()
+	path, s := filepath.Join(t.TempDir(), "bridge.yaml"), &settings{}
+	Check(t, os.WriteFile(path, []byte(text), 0o600))
+	flags := s.command().Flags()
+	Check(t, flags.Parse(append(args, "--config", path)))
+	return s, flags, s.load(flags)
+}
+
+func TestSchemaIsThatOfTheFlags(t *testing.T) {
+	want := format(new(settings).command().Flags(), map[string]*attach.Limits{}).Schema("The config file of bridge-server")
+	if *writeSchema {
+		Check(t, os.WriteFile(schemaFile, want, 0o644))
+	}
+	if read(t, schemaFile) != string(want) {
+		t.Fatal("the flags have changed; run: go test ./cmd/bridge-server -write-schema")
+	}
+}
+
+func TestManualNamesEachFlag(t *testing.T) {
+	manual := read(t, "../../docs/server.md")
+	new(settings).command().Flags().VisitAll(func(f *pflag.Flag) {
+		if !regexp.MustCompile("`--" + f.Name + "[ `]").MatchString(manual) {
+			t.Errorf("docs/server.md does not have --%s", f.Name)
+		}
+	})
+}
+
+func TestSchemaAndServerAgreeOnTheManualsFilesAndOnBadOnes(t *testing.T) {
+	t.Setenv(token.Variable, Token)
+	schema, err := jsonschema.NewCompiler().Compile(schemaFile)
+	Check(t, err)
+	files := map[string]bool{
+		read(t, "../../examples/cluster/bridge.yaml"): true, "max-message: 4096\nreserve: one\nretain: 1h30m": true,
+		"max-calls: 0": false, "retain: 7d": false, "log-format: xml": false, "max-message: 1MB": false, "config: other": false,
+		"tenants: {a: {listen: ':1'}}": false, "tenants: {'': {}}": false, "listen: 7777": false,
+	}
+	blocks := regexp.MustCompile("(?s)```yaml\n(# bridge.yaml\n.*?)```").FindAllStringSubmatch(read(t, "../../docs/server.md")+read(t, "../../docs/operating.md"), -1)
+	Equal(t, len(blocks), 2)
+	for _, block := range blocks {
+		files[block[1]] = true
+	}
+	for text, valid := range files {
+		var document any
+		Check(t, yaml.Unmarshal([]byte(text), &document))
+		document, err = jsonschema.UnmarshalJSON(bytes.NewReader(wire.Marshal(document)))
+		Check(t, err)
+		_, _, err = load(t, text)
+		if bySchema := schema.Validate(document); (err == nil) != valid || (bySchema == nil) != valid {
+			t.Errorf("%s\nthe server says %v\nthe schema says %v", text, err, bySchema)
+		}
+	}
+}
+
+func TestNginxIsConfiguredAsItIsTested(t *testing.T) {
+	for _, path := range []string{"../../docs/operating.md", "../../examples/cluster/nginx.conf"} {
+		Contains(t, regexp.MustCompile(`(?m)^ +`).ReplaceAllString(read(t, path), ""), testbed.UpgradeMap, testbed.ProxyDirectives)
+	}
+}
+
+func TestEachLimitReachesItsField(t *testing.T) {
+	const limits = "max-sockets: 1, max-sessions: 2, max-calls: 3, max-request-rate: 4, max-attach-rate: 5, max-subscriptions: 6, max-stored-bytes: 7GiB"
+	s, _, err := load(t, "{"+limits+", tenants: {a: {"+limits+"}, b: {max-calls: 1_000}}}")
+	Check(t, err)
+	want := attach.Limits{Sockets: 1, Sessions: 2, Calls: 3, RequestRate: 4, AttachRate: 5, Subscriptions: 6, StoredBytes: 7 << 30}
+	Equal(t, s.registry.Limits, want)
+	Equal(t, s.registry.TenantLimits, map[string]attach.Limits{"a": want, "b": {Calls: 1000}})
+}
+
+func TestBadSettingIsRefusedWithItsPlace(t *testing.T) {
+	t.Setenv(token.Variable, "")
+	for text, want := range map[string]string{
+		"\nkeepalive: 0s":               "bridge.yaml:2: keepalive: it must be positive",
+		"drain-delay: -1s":              "bridge.yaml:1: drain-delay: it must not be negative",
+		"listen: localhost:99999":       "listen: it takes an address and a port",
+		"name-length: 10":               "name-length: the name length must be from 43 to 64",
+		"reserve: [ok, Not OK]":         "reserve: a reserved name",
+		"allow-origin: example.com":     "allow-origin: an allowed origin is",
+		"public-url: example.com":       "public-url: the public URL must be",
+		"allow-webhook: intranet":       "allow-webhook: it takes an address or a range",
+		"tls-cert: cert.pem":            "tls-cert: it needs --tls-key",
+		"tls-key: key.pem":              "tls-key: it needs --tls-cert",
+		"nats: nats://a":                "nats: it needs --database",
+		"no-auth: true\nlisten: ':777'": "no-auth: --no-auth is refused",
+		"mcpServers: {}":                "bridge-client --config",
+
+		"database: postgres://a\nnats: nats://a": "bridge.yaml:2: nats: it needs MCPBRIDGE_TOKEN",
+	} {
+		_, _, err := load(t, text)
+		Contains(t, fmt.Sprint(err), want)
+	}
+	for _, name := range []string{"--database", "--nats", "--audit"} {
+		_, _, err := load(t, "", name+"=")
+		Contains(t, fmt.Sprint(err), name+": ")
+	}
+}
+
+func TestPasswordIsNeverShownHoweverItIsWritten(t *testing.T) {
+	t.Setenv(token.Variable, Token)
+	for credentials, valid := range map[string]bool{
+		"me:s3cret": true, "s3cret": true, "me:a@s3cret": true, "me:s3cret%2F": true,
+		"me:s3cret/x": false, "me:1/s3cret": false, "me:1?s3cret": false, "me:1#s3cret": false, "me:s3cret%": false, "me:s3cret x": false,
+	} {
+		s, flags, err := load(t, "", "--database", "postgres://"+credentials+"@db/x?sslpassword=s3cret", "--nats", "nats://a, tls://"+credentials+"@b")
+		said := fmt.Sprint(err)
+		if Equal(t, err == nil, valid); valid {
+			said = s.describe(flags)
+			Contains(t, said, "postgres://***@db/x?sslpassword=***", "tls://***@b")
+		} else {
+			Contains(t, said, "--database: it takes a URL", "--nats: it takes a URL")
+		}
+		Equal(t, strings.Contains(said, "s3cret"), false)
+	}
+}
+
+func TestAuditLineHasNoCredentialOfAResource(t *testing.T) {
+	for name, want := range map[string]string{
+		"ready?": "ready?", "file:///a@b/c": "file:///a@b/c", "mailto:me@a.example": "mailto:me@a.example",
+		"https://me:p@ss@a.example/x@y?signature=1": "https://***@a.example/x@y?***",
+	} {
+		Equal(t, lineOf(attach.Record{Name: name}).Name, want)
+	}
+}

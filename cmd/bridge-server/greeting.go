@@ -1,0 +1,67 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"strings"
+
+	"github.com/mcpbridge/mcpbridge/internal/dial"
+	"github.com/mcpbridge/mcpbridge/internal/token"
+)
+
+func (s *settings) scheme() string {
+	if s.tlsCert != "" {
+		return "https://"
+	}
+	return "http://"
+}
+
+// greeting says what to do next. The token and the login link are shown only on a terminal.
+func (s *settings) greeting(addr net.Addr, source string, terminal bool, loginLink func(base string) string) string {
+	hostname, port, _ := net.SplitHostPort(addr.String())
+	if net.ParseIP(hostname).IsUnspecified() {
+		hostname = "127.0.0.1"
+	}
+	local := s.scheme() + net.JoinHostPort(hostname, port)
+	base := cmp.Or(strings.TrimRight(s.bridge.PublicURL, "/"), local)
+	var headers, note, flags string
+	if source != "" {
+		shown := "<token>"
+		if terminal {
+			shown = s.bridge.Token
+		}
+		headers = fmt.Sprintf(",\n    \"headers\": {\"Authorization\": %q}", "Bearer "+shown)
+		note = fmt.Sprintf("The token is in %s.\n", source)
+	}
+	if s.tlsCert != "" { // the certificate is for the public name
+		flags = " --bridge " + base
+	} else if local != dial.DefaultBridge {
+		flags = " --bridge " + local
+	}
+	if s.data != "" && source != token.Variable && source != "" {
+		flags += fmt.Sprintf(" --data %q", s.data)
+	}
+	console := "For a link to the console, run: bridge-server login" + flags
+	if source == "" {
+		console = "Open the console: " + loginLink(base)
+	} else if terminal {
+		console = "Open the console (this link works once): " + loginLink(base)
+	}
+	return fmt.Sprintf(`mcpbridge is listening on %s
+%s
+Paste this into your agent's MCP config:
+
+  {"mcpServers": {"bridge": {
+    "type": "http",
+    "url": %q%s
+  }}}
+
+Then publish a server:
+
+  bridge-client%s --name fs -- npx -y @modelcontextprotocol/server-filesystem .
+
+%s
+
+`, s.scheme()+addr.String(), note, base+"/mcp", headers, flags, console)
+}

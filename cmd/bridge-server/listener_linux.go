@@ -1,0 +1,29 @@
+package main
+
+import (
+	"net"
+
+	"golang.org/x/sys/unix"
+)
+
+// refuseNew has a listener make no more connections. Closing it would also reset those that are
+// made and not yet accepted, on which a proxy may have sent a call that it cannot send again. So
+// it only ignores each SYN, whose repetition is refused once the listener is closed.
+func refuseNew(listener net.Listener) {
+	const flagsAt, syn = 13, 0x02 // in the TCP header
+	filter := []unix.SockFilter{
+		{Code: unix.BPF_LD | unix.BPF_B | unix.BPF_ABS, K: flagsAt},
+		{Code: unix.BPF_JMP | unix.BPF_JSET | unix.BPF_K, K: syn, Jf: 1},
+		{Code: unix.BPF_RET | unix.BPF_K, K: 0},
+		{Code: unix.BPF_RET | unix.BPF_K, K: ^uint32(0)},
+	}
+	socket, err := listener.(*net.TCPListener).SyscallConn()
+	if err == nil {
+		_ = socket.Control(func(fd uintptr) {
+			err = unix.SetsockoptSockFprog(int(fd), unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &unix.SockFprog{Len: 4, Filter: &filter[0]})
+		})
+	}
+	if err != nil {
+		_ = listener.Close()
+	}
+}
