@@ -60,17 +60,20 @@ func TestRecordSaysWhoCalledWhatAndNoMore(t *testing.T) {
 
 func TestEachEndOfACallLeavesOneRecord(t *testing.T) {
 	audited(t, attach.Limits{Calls: 1}, func(t *testing.T, b *Bridge, records func() []attach.Record) {
-		a := b.Stateless("/mcp", `{}`)
+		var a *Agent
 		for want, end := range map[string]func(*Host, *wire.Message, *Stream){
 			"tool_error": func(h *Host, m *wire.Message, _ *Stream) { h.Reply(m, `{"content":[],"isError":true}`) },
 			"error": func(h *Host, m *wire.Message, _ *Stream) {
 				h.Send(`"id":%s,"error":{"code":1,"message":"private"}`, m.ID)
 			},
-			"cancelled":       func(_ *Host, _ *wire.Message, s *Stream) { s.Cut() },
+			"cancelled": func(*Host, *wire.Message, *Stream) {
+				a.Send(`"method":%q,"params":{"requestId":2}`, wire.MethodCancelled)
+			},
 			"timeout":         func(_ *Host, _ *wire.Message, s *Stream) { s.Next() },
 			"connection_lost": func(h *Host, _ *wire.Message, _ *Stream) { h.Cut() },
 		} {
 			h := b.Host("name=app", "t")
+			a = b.Agent("/mcp", `{}`)
 			s, m := a.Call("app_t"), h.Expect(call)
 			a.Call("app_t").Next()
 			Equal(t, brief(records()), "tools/call app t busy")
@@ -78,6 +81,11 @@ func TestEachEndOfACallLeavesOneRecord(t *testing.T) {
 			Equal(t, brief(records()), "tools/call app t "+want)
 			h.Leave()
 		}
+		h, a := b.Host("name=app", "t"), b.Stateless("/mcp", `{}`)
+		s := a.Call("app_t")
+		h.Expect(call)
+		s.Cut()
+		Equal(t, len(records()), 1)
 		a.Do(wire.MethodPollEvents, `{"name":"gone.n"}`)
 		a.Do("prompts/get", `{"name":"gone_p"}`)
 		Equal(t, brief(records()), "events/poll gone n not_connected; prompts/get gone p not_connected")

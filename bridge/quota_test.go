@@ -1,6 +1,7 @@
 package bridge_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"strings"
@@ -170,6 +171,29 @@ func TestLimitOfSubscriptions(t *testing.T) {
 		synctest.Wait()
 		subscribe().Expect("notifications/events/active")
 		Equal(t, subscribe().Next().ErrorCode(), wire.CodeExhausted)
+	})
+}
+
+func TestListenersAndResourcesCountAsSubscriptionsAndNotAsCalls(t *testing.T) {
+	limited(t, attach.Limits{Subscriptions: 2, Calls: 1}, func(t *testing.T, b *Bridge) {
+		h := b.Host("name=app", "t")
+		listen := func() *Stream {
+			return b.Stateless("/mcp", `{}`).Start(wire.MethodListen, `{"notifications":{"toolsListChanged":true}}`)
+		}
+		listener, a := listen(), b.Agent("/mcp/app", `{}`)
+		listener.Expect(wire.MethodAcknowledged)
+		s := a.Start(wire.MethodSubscribe, `{"uri":"a://b"}`)
+		h.Reply(h.Expect(wire.MethodSubscribe), `{}`)
+		Check(t, s.Next().Err())
+		refusedAt(t, b, a.Start(wire.MethodSubscribe, `{"uri":"a://c"}`), "busy", "subscriptions", 2)
+		Failed(t, listen().Next(), "busy", "no")
+		h.Serve(a.Call("t"))
+
+		listener.Cut()
+		b.Request("DELETE", a.Path, "", "Mcp-Session-Id", a.Session).Body()
+		synctest.Wait()
+		listen().Expect(wire.MethodAcknowledged)
+		listen().Expect(wire.MethodAcknowledged)
 	})
 }
 

@@ -117,15 +117,15 @@ func TestAllWorksWithTLSAndBehindNginx(t *testing.T) {
 func useAsAgents(t *testing.T, s *server, v visitor) {
 	s.publish(t, append([]string{"--name", "h"}, featuresCommand()...)...)
 	Contains(t, s.client(t, "call", "h_echo", `{"word":"größe"}`), "größe")
-	var a cell
-	for _, revision := range []string{wire.Stateless, wire.Stateful} {
-		a = v.agent(s.token(), revision)
-		// It cancels on hearing of progress, which therefore was not held back in a buffer.
-		JSON(t, a.do("callAndCancel", `{"name":"h_trigger-long-running-operation","arguments":{"for":"forever"}}`), `{"cancelled":true}`)
+	agents := []cell{v.agent(s.token(), wire.Stateless), v.agent(s.token(), wire.Stateful)}
+	for _, a := range agents {
 		a.says("trigger-elicitation-request", `{}`, "elicited-word")
 	}
+	for _, a := range agents { // each cancels on hearing of progress, which therefore was not held back in a buffer
+		JSON(t, a.do("callAndCancel", `{"name":"h_trigger-long-running-operation","arguments":{"for":"forever"}}`), `{"cancelled":true}`)
+	}
 	large := fmt.Sprintf(`{"x":%q}`, strings.Repeat("x", 1<<20+1)) // past nginx's own limit
-	Equal(t, Texts(a.call("echo", large).Get("content"), "text")[0] == large, true)
+	Equal(t, Texts(agents[0].call("echo", large).Get("content"), "text")[0] == large, true)
 
 	start(t, s.env, built("ticker"), "-interval", "50ms").await("attached")
 	Contains(t, s.client(t, "watch", "ticker.tick", "--count", "2"), `"ticker.tick"`)

@@ -18,7 +18,8 @@ var (
 		resources/read resources/subscribe resources/unsubscribe completion/complete logging/setLevel subscriptions/listen
 		tasks/get tasks/result tasks/list tasks/cancel tasks/update events/list events/poll events/stream events/subscribe events/unsubscribe`)
 	outcomes = known(`ok tool_error input_required error forbidden busy rate_limited draining not_connected not_claimed unknown_tool
-		timeout cancelled connection_lost unresponsive agent_slow too_large storage`)
+		timeout cancelled connection_lost unresponsive agent_slow too_large storage unknown_method unknown_event invalid_params
+		ambiguous_location pinned_host_gone missing_capability`)
 )
 
 func known(words string) map[string]string {
@@ -59,7 +60,17 @@ func New() *Metrics {
 	m.Gaps = m.Counter("gaps_total", "Gaps that were stored.", "cause")
 	m.Deliveries = m.Counter("webhook_attempts_total", "Attempts to deliver to a webhook.", "outcome")
 	m.StorageErrors = m.Counter("storage_errors_total", "Failures of the database.").WithLabelValues()
+	startAtZero(m.Refusals, "sockets sessions calls subscriptions request_rate attach_rate")
+	startAtZero(m.Gaps, "not_subscribed truncated instance_changed no_replay event_refused")
+	startAtZero(m.Deliveries, "ok timeout tls_error connection_refused http_4xx http_5xx")
 	return m
+}
+
+// startAtZero lets an alert see the first of something: a series that begins at one has not risen.
+func startAtZero(counters *prometheus.CounterVec, values string) {
+	for value := range strings.FieldsSeq(values) {
+		counters.WithLabelValues(value)
+	}
 }
 
 // Counter adds a counter.
@@ -70,6 +81,11 @@ func (m *Metrics) Counter(name, help string, labels ...string) *prometheus.Count
 // Gauge adds a gauge that is read at each scrape.
 func (m *Metrics) Gauge(name, help string, read func() int64) {
 	promauto.With(m.registry).NewGaugeFunc(prometheus.GaugeOpts{Namespace: "mcpbridge", Name: name, Help: help}, func() float64 { return float64(read()) })
+}
+
+// Total adds a counter that is read at each scrape.
+func (m *Metrics) Total(name, help string, read func() int64) {
+	promauto.With(m.registry).NewCounterFunc(prometheus.CounterOpts{Namespace: "mcpbridge", Name: name, Help: help}, func() float64 { return float64(read()) })
 }
 
 // Request counts an answered request.
