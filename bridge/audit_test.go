@@ -88,6 +88,6 @@ func TestEachEndOfACallLeavesOneRecord(t *testing.T) {
 		Equal(t, len(records()), 1)
 		a.Do(wire.MethodPollEvents, `{"name":"gone.n"}`)
 		a.Do("prompts/get", `{"name":"gone_p"}`)
-		Equal(t, brief(records()), "events/poll gone n not_connected; prompts/get gone p not_connected")
+		Equal(t, brief(records()), "events/poll gone n unknown_event; prompts/get gone p not_connected")
 	})
 }

@@ -180,7 +180,7 @@ func TestListenersAndResourcesCountAsSubscriptionsAndNotAsCalls(t *testing.T) {
 		listen := func() *Stream {
 			return b.Stateless("/mcp", `{}`).Start(wire.MethodListen, `{"notifications":{"toolsListChanged":true}}`)
 		}
-		listener, a := listen(), b.Agent("/mcp/app", `{}`)
+		a, listener := b.Agent("/mcp/app", `{}`), listen()
 		listener.Expect(wire.MethodAcknowledged)
 		s := a.Start(wire.MethodSubscribe, `{"uri":"a://b"}`)
 		h.Reply(h.Expect(wire.MethodSubscribe), `{}`)
@@ -191,6 +191,7 @@ func TestListenersAndResourcesCountAsSubscriptionsAndNotAsCalls(t *testing.T) {
 
 		listener.Cut()
 		b.Request("DELETE", a.Path, "", "Mcp-Session-Id", a.Session).Body()
+		h.Reply(h.Expect(wire.MethodUnsubscribe), `{}`)
 		synctest.Wait()
 		listen().Expect(wire.MethodAcknowledged)
 		listen().Expect(wire.MethodAcknowledged)

@@ -70,7 +70,7 @@ func TestSchemaAndServerAgreeOnTheManualsFilesAndOnBadOnes(t *testing.T) {
 	Check(t, err)
 	files := map[string]bool{
 		read(t, "../../examples/cluster/bridge.yaml"): true, "max-message: 4096\nreserve: one\nretain: 1h30m": true,
-		"max-calls: 0": false, "retain: 7d": false, "log-format: xml": false, "max-message: 1MB": false, "config: other": false,
+		"max-calls: 0": false, "max-calls: 7.0": true, "retain: 7d": false, "log-format: xml": false, "max-message: 1MB": false, "config: other": false,
 		"tenants: {a: {listen: ':1'}}": false, "tenants: {'': {}}": false, "listen: 7777": false,
 	}
 	blocks := regexp.MustCompile("(?s)```yaml\n(# bridge.yaml\n.*?)```").FindAllStringSubmatch(read(t, "../../docs/server.md")+read(t, "../../docs/operating.md"), -1)
@@ -128,7 +128,7 @@ func TestBadSettingIsRefusedWithItsPlace(t *testing.T) {
 		Contains(t, fmt.Sprint(err), want)
 	}
 	for _, name := range []string{"--database", "--nats", "--audit"} {
-		_, _, err := load(t, "", name+"=")
+		_, _, err := load(t, "{}", name+"=")
 		Contains(t, fmt.Sprint(err), name+": ")
 	}
 }
@@ -139,7 +139,7 @@ func TestPasswordIsNeverShownHoweverItIsWritten(t *testing.T) {
 		"me:s3cret": true, "s3cret": true, "me:a@s3cret": true, "me:s3cret%2F": true,
 		"me:s3cret/x": false, "me:1/s3cret": false, "me:1?s3cret": false, "me:1#s3cret": false, "me:s3cret%": false, "me:s3cret x": false,
 	} {
-		s, flags, err := load(t, "", "--database", "postgres://"+credentials+"@db/x?sslpassword=s3cret", "--nats", "nats://a, tls://"+credentials+"@b")
+		s, flags, err := load(t, "{}", "--database", "postgres://"+credentials+"@db/x?sslpassword=s3cret", "--nats", "nats://a, tls://"+credentials+"@b")
 		said := fmt.Sprint(err)
 		if Equal(t, err == nil, valid); valid {
 			said = s.describe(flags)

@@ -90,7 +90,7 @@ func (c *Count) String() string { return strconv.Itoa(int(*c)) }
 
 // Set implements [pflag.Value].
 func (c *Count) Set(text string) error {
-	n, err := strconv.Atoi(strings.ReplaceAll(text, "_", ""))
+	n, err := strconv.Atoi(strings.ReplaceAll(strings.TrimSuffix(text, ".0"), "_", "")) // as programs write JSON; 5.000 is unclear
 	if err != nil || n < 1 || n > 1e9 {
 		return errors.New("it takes a whole number from 1 to 1000000000")
 	}

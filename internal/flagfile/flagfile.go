@@ -21,8 +21,8 @@ import (
 const (
 	MaxSize   = 1 << 20
 	maxValues = 200_000 // once its aliases are spelled out
-	maxMerges = 10        // of one << inside another
-	maxFaults = 20        // that are reported
+	maxMerges = 10      // of one << inside another
+	maxFaults = 20      // that are reported
 )
 
 // Format says which keys a file may have.

@@ -113,6 +113,7 @@ func TestFlagThatIsSetKeepsItsValue(t *testing.T) {
 var faulty = map[string]string{
 	"\npublic_url: s3cret":                     `b.yaml:2: public_url: there is no such setting; did you mean "public-url"?`,
 	"keepalvie: 1s\ncalls: 1":                  "\"keepalive\"?\n/etc/x/b.yaml:2: calls: there is no such setting; did you mean \"max-calls\"?",
+	"\ufeff \n":                                "b.yaml is empty",
 	"tenant: {}":                               `did you mean "tenants"?`,
 	"colour: red":                              "--help lists them",
 	"token: s3cret":                            "b.yaml:1: token: there is no such setting; set the variable",
@@ -148,7 +149,7 @@ func TestFaultsNameTheFileLineAndKeyAndQuoteNoValue(t *testing.T) {
 }
 
 func TestLimitsOfAFile(t *testing.T) {
-	_, err := read(strings.Repeat("\x00", MaxSize))
+	_, err := read("{}" + strings.Repeat("\x00", MaxSize-2))
 	Check(t, err)
 	_, err = read(strings.Repeat("x", MaxSize+1))
 	Contains(t, fmt.Sprint(err), "limit of 1 MiB")

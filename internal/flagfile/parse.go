@@ -33,6 +33,9 @@ func parse(path string, content []byte) (*yaml.Node, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	text := fenced.ReplaceAllString(strings.TrimRight(plain.Replace(string(content)), "\x00\x1a"), "$1$2")
+	if strings.TrimSpace(text) == "" { // as after a failed copy, and the defaults would hide that
+		return nil, fmt.Errorf("%s is empty; for no settings, write {}", path)
+	}
 	if strings.Count(text, "{")+strings.Count(text, "[") > maxBrackets {
 		return nil, fmt.Errorf("%s is past the limit of %d braces and brackets", path, maxBrackets)
 	}

@@ -1,7 +1,10 @@
 package flagfile
 
 import (
+	"bytes"
 	"encoding/json"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -23,8 +26,13 @@ func (f Format) Schema(title string) []byte {
 		"$schema": "http://json-schema.org/draft-07/schema#", "title": title,
 		"type": "object", "properties": properties, "additionalProperties": false,
 	}, "", "  ")
-	return append(text, '\n')
+	return append(words.ReplaceAllFunc(text, func(list []byte) []byte {
+		return slices.Concat([]byte("["), bytes.Join(bytes.Fields(list[1:len(list)-1]), []byte(" ")), []byte("]"))
+	}), '\n')
 }
+
+// words is a list that formatters want on one line.
+var words = regexp.MustCompile(`\[(\s+"\w+",?)+\s+\]`)
 
 func keys(flags *pflag.FlagSet) object {
 	properties := object{}
