@@ -67,23 +67,26 @@ func (s *settings) load(flags *pflag.FlagSet) error {
 	return s.validate(flags)
 }
 
-func (s *settings) checkCommand(flags *pflag.FlagSet) *cobra.Command {
+// checkCommand has the flags of root, and runs as it does up to where that serves.
+func checkCommand(root *cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "check --config FILE", Short: "Check the settings and show where each comes from, without serving", Args: cobra.NoArgs,
 		Long: "Check the settings and show where each comes from, with passwords masked. It takes the flags and\n" +
 			"variables of bridge-server too. Nothing is written, started or contacted.",
-		RunE: func(*cobra.Command, []string) error {
-			log, flush := s.logger()
-			defer flush()
-			if _, err := s.tlsConfig(log); err != nil {
-				return err
-			}
-			_, err := os.Stdout.WriteString(cli.Printable(s.describe(flags)))
-			return err
-		},
+		RunE: root.RunE,
 	}
-	cmd.Flags().AddFlagSet(flags)
+	cmd.Flags().AddFlagSet(root.Flags())
 	return cmd
+}
+
+func (s *settings) check(flags *pflag.FlagSet) error {
+	log, flush := s.logger()
+	defer flush()
+	if _, err := s.tlsConfig(log); err != nil {
+		return err
+	}
+	_, err := os.Stdout.WriteString(cli.Printable(s.describe(flags)))
+	return err
 }
 
 // describe lists the settings that were given.

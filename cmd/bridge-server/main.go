@@ -56,11 +56,16 @@ func (s *settings) command() *cobra.Command {
   # As a node of a cluster, with MCPBRIDGE_TOKEN set
   bridge-server --listen :7777 --database postgres://bridge@db/bridge --nats nats://nats:4222`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return s.serve(cmd.Context()) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd.HasParent() {
+				return s.check(cmd.Flags())
+			}
+			return s.serve(cmd.Context())
+		},
 	}
 	s.addFlags(root.Flags())
 	s.addIdentity(root)
-	check := s.checkCommand(root.Flags())
+	check := checkCommand(root)
 	root.AddCommand(check)
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		if cmd != root && cmd != check {

@@ -52,7 +52,7 @@ func parse(path string, content []byte) (*yaml.Node, error) {
 				line, _ = strconv.Atoi(m[1])
 				fault = strings.TrimSpace(m[2])
 			}
-			return nil, fmt.Errorf(`%s:%d: %s; indent with spaces, and put a value that has : # @ * or \ in single quotes`, path, max(line, 1), fault)
+			return nil, fmt.Errorf(`%s:%d: %s; indent with spaces, and put a value that has : # @ * { or \ in single quotes`, path, max(line, 1), fault)
 		case isNull(document.Content[0]):
 		case !isNull(root):
 			return nil, fmt.Errorf("%s:%d: a second document begins here; remove the ---", path, document.Line)
