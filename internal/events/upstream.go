@@ -129,7 +129,7 @@ func (s *source) tryOnce(origin *route.Origin, entry *catalog.Entry) *wire.Error
 		}
 	}
 	err := pull(ctx)
-	if err == nil || errors.Is(err, errMoved) || errors.Is(err, host.ErrMoved) || s.ctx.Err() != nil || h.Gone() {
+	if err == nil || errors.Is(err, errMoved) || errors.Is(err, host.ErrMoved) || errors.Is(err, ErrClosed) || s.ctx.Err() != nil || h.Gone() {
 		return nil
 	}
 	s.hub.log.Warn("an event source failed", "host", h.Name, "event", wire.Quote(s.key.Name), "error", wire.Quote(err.Error()))

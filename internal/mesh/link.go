@@ -27,6 +27,7 @@ type link struct {
 	room   *semaphore.Weighted // of the window
 	began  time.Time
 	heard  atomic.Int64  // since began
+	sent   atomic.Uint64 // bytes of data
 	taken  atomic.Uint64 // bytes of data from the other end
 	told   atomic.Uint64 // what it last heard of that
 	ctx    context.Context
@@ -62,7 +63,9 @@ func (l *link) write(f frame) error {
 		return ErrUnreachable
 	}
 	f.from, f.link, f.number, f.received = l.mesh.ID, l.id, l.written, l.taken.Load()
-	l.written++
+	if l.written++; f.kind == kindData {
+		l.sent.Add(uint64(len(f.payload)))
+	}
 	l.told.Store(f.received)
 	l.buffer = f.append(l.buffer[:0])
 	if err := l.mesh.bus.Publish(l.node, l.buffer); err != nil {
@@ -129,7 +132,7 @@ func (m *Mesh) receive(data []byte) {
 	switch l.checkSilence(); {
 	case f.kind == kindReset:
 		l.fail("it has closed the connection")
-	case f.number != l.expected || f.received-l.acked > linkWindow:
+	case f.number != l.expected || f.received < l.acked || f.received > l.sent.Load():
 		l.fail("a message was lost")
 	case l.ctx.Err() == nil:
 		l.receive(f, opens)

@@ -23,6 +23,9 @@ type Cluster interface {
 	Pin(ctx context.Context, p Pin) error
 }
 
+// successorWait is how long a socket that another node has replaced stays listed, while word of that one arrives.
+const successorWait = 500 * time.Millisecond
+
 // Socket is a host on this node.
 type Socket struct{ entry *entry }
 
@@ -80,12 +83,12 @@ func (t *Table) Sockets() (all []Socket) {
 	return all
 }
 
-// Socket returns an open socket of this node.
+// Socket returns a listed socket of this node.
 func (t *Table) Socket(id string) (Socket, bool) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	e := t.open[id]
-	return Socket{e}, e != nil && e.listed
+	e := t.byID[id]
+	return Socket{e}, e != nil && e.local != nil && e.ready == nil
 }
 
 // Host is the host at the other end.
@@ -116,7 +119,14 @@ func (s Socket) Evict(taken bool) {
 	if taken {
 		cause = ErrTaken
 	}
-	s.entry.local.Close(wire.CloseConflict, cause)
+	e := s.entry
+	e.table.mu.Lock()
+	defer e.table.mu.Unlock()
+	if e.local.Close(wire.CloseConflict, cause); e.waiting != nil {
+		e.waiting.Reset(successorWait)
+	}
+	e.replaced = true
+	e.await(successorWait)
 }
 
 // Inherit gives the socket the rank of the one that it has replaced on another node.

@@ -26,8 +26,6 @@ func (t *Table) Mirror(h *host.Host, l Listing, remote Remote) Mirror {
 	}
 	if err := t.list(e); err != nil {
 		e.close(err)
-	} else {
-		t.mirrors[e.id] = e
 	}
 	return Mirror{e}
 }
@@ -41,7 +39,7 @@ func (m Mirror) Update(l Listing) {
 	t.witness(l.Rank)
 	switch e.focused, e.held = l.Focused, l.Away; {
 	case l.Awaited:
-		e.await()
+		e.await(ReloadWait)
 	case l.Removed:
 		t.unlist(e)
 	default:
@@ -58,7 +56,7 @@ func (m Mirror) Lost() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if e.returns || e.held {
-		e.await()
+		e.await(ReloadWait)
 	} else {
 		t.unlist(e)
 	}
@@ -68,10 +66,8 @@ func (m Mirror) Lost() {
 func (t *Table) ByID(id string) *host.Host {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	for _, e := range []*entry{t.open[id], t.mirrors[id]} {
-		if e != nil {
-			return e.host
-		}
+	if e := t.byID[id]; e != nil {
+		return e.host
 	}
 	return nil
 }

@@ -43,7 +43,7 @@ func (t *Table) list(e *entry) error {
 	if e.remote != nil && !rank.Equal(e.rank) {
 		e.remote.Inherit(rank)
 	}
-	e.listed = true
+	e.listed, t.byID[e.id] = true, e
 	if t.place(e, rank); old != nil {
 		old.replaced = true
 		t.evict(old, cause)
@@ -106,7 +106,7 @@ func (t *Table) evict(e *entry, cause error) {
 func (e *entry) close(cause error) {
 	if e.local != nil {
 		e.local.Close(wire.CloseConflict, cause)
-	} else if !e.host.Gone() {
+	} else {
 		e.remote.Evict(cause == ErrTaken) //nolint:errorlint // it is never wrapped
 	}
 }
@@ -119,8 +119,8 @@ func (t *Table) unlist(e *entry) {
 	if e.waiting != nil {
 		e.waiting.Stop()
 	}
-	if t.mirrors[e.id] == e {
-		delete(t.mirrors, e.id)
+	if t.byID[e.id] == e {
+		delete(t.byID, e.id)
 	}
 	name := e.host.Name
 	if t.byName[name] = slices.DeleteFunc(t.byName[name], func(other *entry) bool { return other == e }); len(t.byName[name]) == 0 {
@@ -133,12 +133,12 @@ func (t *Table) unlist(e *entry) {
 func (e *entry) away() bool { return e.held || e.host.Gone() }
 
 // await keeps a host that has left listed for a while. Table.mu is held.
-func (e *entry) await() {
+func (e *entry) await(wait time.Duration) {
 	if !e.listed || e.waiting != nil {
 		return
 	}
 	e.export("")
-	e.waiting = time.AfterFunc(ReloadWait, func() {
+	e.waiting = time.AfterFunc(wait, func() {
 		e.table.mu.Lock()
 		defer e.table.mu.Unlock()
 		e.table.unlist(e)

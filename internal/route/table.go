@@ -50,7 +50,7 @@ type Table struct {
 	leaving  bool // its hosts are being sent to other nodes
 	latest   time.Time
 	open     map[string]*entry   // every socket here, listed or still in its handshake
-	mirrors  map[string]*entry   // the listed ones of other nodes
+	byID     map[string]*entry   // the listed ones, of all nodes
 	byName   map[string][]*entry // the listed ones, newest first
 	reserved map[string]bool
 	mounts   map[string]*entry
@@ -89,7 +89,7 @@ func New(config *host.Config, reserved []string, meter *quota.Meter, cluster Clu
 	t := &Table{
 		config: config, log: config.Log, meter: meter, cluster: cluster,
 		open:     map[string]*entry{},
-		mirrors:  map[string]*entry{},
+		byID:     map[string]*entry{},
 		byName:   map[string][]*entry{},
 		reserved: map[string]bool{},
 		mounts:   map[string]*entry{},
@@ -214,7 +214,7 @@ func (e *entry) Left(cause error) {
 	if !e.returns && !e.held || t.closed || errors.Is(cause, io.EOF) {
 		t.unlist(e)
 	} else {
-		e.await()
+		e.await(ReloadWait)
 	}
 }
 

@@ -5,8 +5,8 @@ import (
 	"testing"
 )
 
-func TestAConclusionCommitsOnlyIfItsSourcesStillBearItOut(t *testing.T) {
-	s := open(t, "")
+func aConclusionCommitsOnlyIfItsSourcesStillBearItOut(t *testing.T, reopen func() *DB) {
+	s := reopen().Tenant("default")
 	fill(t, s)
 	out := must(s.Activate(Key{Name: "outcomes"})).ID
 	equal(t, s.PutPattern(Pattern{ID: "p", Document: []byte("{}")}, []byte("{}")), nil)

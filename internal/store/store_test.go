@@ -68,8 +68,8 @@ func checkFilled(t *testing.T, s *Store) {
 	equal(t, []int64{int64(len(added)), added[0].Position}, []int64{1, 3})
 }
 
-func TestWhatIsStoredComesBack(t *testing.T) {
-	s := open(t, "")
+func whatIsStoredComesBack(t *testing.T, reopen func() *DB) {
+	s := reopen().Tenant("default")
 	fill(t, s)
 	checkFilled(t, s)
 	equal(t, must(s.FirstSince(1, 1, noon)), 2)
@@ -119,8 +119,8 @@ func TestDirectoryIsPrivateAndHasOneUser(t *testing.T) {
 	equal(t, strings.Contains(fmt.Sprint(err), "another bridge"), true)
 }
 
-func TestRetentionTakesTheOldAndThenFromTheLargest(t *testing.T) {
-	s := open(t, "")
+func retentionTakesTheOldAndThenFromTheLargest(t *testing.T, reopen func() *DB) {
+	s := reopen().Tenant("default")
 	var ids []int64
 	for name, count := range map[string]int{"flood": 300, "quiet": 10} {
 		var batch []Entry

@@ -1,0 +1,85 @@
+package events_test
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/mcpbridge/mcpbridge/attach"
+	"github.com/mcpbridge/mcpbridge/internal/home"
+	"github.com/mcpbridge/mcpbridge/internal/node"
+	. "github.com/mcpbridge/mcpbridge/internal/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/wire"
+)
+
+// spread has the log on one node, its host on a second and a subscriber on a third.
+func spread(t *testing.T, test func(t *testing.T, log, hosts, agents *Node, h *source, s *Stream)) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster := NewCluster(t, attach.Options{})
+		log, hosts, agents := cluster.Add(), cluster.Add(), cluster.Add()
+		Check(t, log.Sessionless("/mcp").Do(wire.MethodCallTool, `{"name":"bridge_list_patterns"}`).Err())
+		h := attachSource(hosts.Bridge, "&instance=1", "push")
+		s := agents.Stateless("/mcp", `{}`).Start(wire.MethodStreamEvents, `{"name":"app.tick"}`)
+		h.accept(t, "null", `"cursor":"c0"`)
+		Equal(t, story(s), "active")
+		h.emit(1, 2)
+		Equal(t, story(s), "1 2")
+		test(t, log, hosts, agents, h, s)
+	})
+}
+
+func runsEvents(n *Node) bool { return (*node.Ref)(n.Registry).Node().Default.Home.Hub() != nil }
+
+func TestStreamGoesOnWhenItsLogMovesToAnotherNode(t *testing.T) {
+	spread(t, func(t *testing.T, log, hosts, agents *Node, h *source, s *Stream) {
+		polling := startPoller(t, hosts.Stateless("/mcp", `{}`), func() {})
+		h.Quiet() // both nodes' subscribers share one subscription
+		Check(t, log.Shutdown(t.Context()))
+		h.accept(t, `"c2"`, `"cursor":"c2"`)
+		h.emit(2, 3)
+		time.Sleep(home.Renewal)
+		Equal(t, []string{story(s), polling.story("")}, []string{"3", "3"})
+		Equal(t, runsEvents(hosts), !runsEvents(agents))
+		h.Quiet()
+	})
+}
+
+func TestStreamWaitsOutANodeThatIsCutOffButKeepsItsLease(t *testing.T) {
+	spread(t, func(t *testing.T, log, hosts, agents *Node, h *source, s *Stream) {
+		log.Bus.Down(true)
+		time.Sleep(time.Minute)
+		Equal(t, []any{story(s), runsEvents(hosts), runsEvents(agents)}, []any{"error-32603", false, false})
+		Failed(t, agents.Stateless("/mcp", `{}`).Do(wire.MethodPollEvents, `{"name":"app.tick"}`), "unavailable", "no")
+		log.Bus.Down(false)
+		h.accept(t, `"c2"`, `"cursor":"c2"`)
+		h.emit(3)
+		time.Sleep(home.Renewal)
+		Equal(t, story(s), "3")
+	})
+}
+
+func TestNodeThatHasLostItsLeaseWritesNothingAndStops(t *testing.T) {
+	spread(t, func(t *testing.T, log, _, _ *Node, h *source, s *Stream) {
+		db := (*node.Ref)(log.Registry).Node().DB
+		lease, err := db.Holder("default")
+		Check(t, err)
+		Check(t, db.Resign(lease.Holder)) // as if the database's clock had jumped
+		Check(t, db.Renew("elsewhere.1", 3*time.Second))
+		_, err = db.Claim("default", "elsewhere.1")
+		Check(t, err)
+		h.emit(3)
+		Equal(t, []any{story(s), runsEvents(log)}, []any{"", false})
+		h.accept(t, `"c2"`, `"cursor":"c2"`)
+		h.emit(3, 4)
+		time.Sleep(home.Renewal)
+		Equal(t, story(s), "3 4")
+	})
+}
+
+func TestWhatAHostSendsAfterItsClaimIsNotForEverySessionOnAnyNode(t *testing.T) {
+	spread(t, func(t *testing.T, _, _, _ *Node, h *source, s *Stream) {
+		h.Send(`"method":%q,"params":{"sessions":["private"]}`, wire.MethodClaim)
+		h.emit(3)
+		Equal(t, story(s), "")
+	})
+}
