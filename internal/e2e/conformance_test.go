@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"sync"
 	"testing"
 	"time"
 
@@ -58,20 +59,37 @@ func startDirect(t *testing.T, revision string) string {
 	return "http://" + address + "/mcp"
 }
 
+var (
+	leastChecks  = map[string]int{wire.Stateful: 82, wire.Stateless: 165}
+	directChecks = map[string]map[string]int{} // by revision; guarded by directLock
+	directLock   sync.Mutex
+)
+
+// checkConformance fails unless each check that passes directly passes at an endpoint of the bridge's.
+func checkConformance(t *testing.T, url, revision string) {
+	bridged, total := passes(t, url, revision)
+	directLock.Lock()
+	defer directLock.Unlock()
+	if directChecks[revision] == nil {
+		var directTotal int
+		directChecks[revision], directTotal = passes(t, startDirect(t, revision), revision)
+		t.Logf("%s: %d checks pass directly", revision, directTotal)
+	}
+	t.Logf("%s: %d checks pass through the bridge", revision, total)
+	if total < leastChecks[revision] || len(directChecks[revision]) == 0 {
+		t.Errorf("%s: %d checks pass, want %d", revision, total, leastChecks[revision])
+	}
+	for check, n := range directChecks[revision] {
+		if bridged[check] < n {
+			t.Errorf("%s: %s passes only directly", revision, check)
+		}
+	}
+}
+
 func TestEveryConformanceCheckThatPassesDirectlyPassesThroughTheBridge(t *testing.T) {
 	s := startServer(t, "--no-auth") // the suite cannot send a token
-	for revision, least := range map[string]int{wire.Stateful: 82, wire.Stateless: 165} {
+	for revision := range leastChecks {
 		s.publish(t, "--name", revision, "--protocol", revision, "--roots", "--", built("everything-server"))
-		direct, directTotal := passes(t, startDirect(t, revision), revision)
-		bridged, total := passes(t, s.url+"/mcp/"+revision, revision)
-		t.Logf("%s: %d checks pass directly, %d through the bridge", revision, directTotal, total)
-		if total < least || len(direct) == 0 {
-			t.Errorf("%s: %d checks pass, want %d", revision, total, least)
-		}
-		for check, n := range direct {
-			if bridged[check] < n {
-				t.Errorf("%s: %s passes only directly", revision, check)
-			}
-		}
+		checkConformance(t, s.url+"/mcp/"+revision, revision)
 	}
 }

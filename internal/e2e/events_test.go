@@ -108,7 +108,12 @@ func (c *counter) emit(t *testing.T, count int) {
 // checkCounted fails unless the lines of JSON in output are the events from 1 to n, each once.
 func checkCounted(t *testing.T, output string, n int) {
 	t.Helper()
-	var last int64
+	checkCountedFrom(t, output, 1, n)
+}
+
+func checkCountedFrom(t *testing.T, output string, first, n int) {
+	t.Helper()
+	last := int64(first - 1)
 	for line := range strings.Lines(output) {
 		if got, _ := wire.Raw(line).Get("data", "n").Int(); line[0] == '{' && got != last+1 {
 			t.Fatalf("after event %d came %s", last, line)

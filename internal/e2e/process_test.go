@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 	"os/exec"
+	"reflect"
 	"regexp"
 	"strings"
 	"sync"
@@ -72,22 +73,35 @@ func (p *process) text() string {
 // await waits for output after the last that was awaited, and returns the pattern's last group.
 func (p *process) await(pattern string) string {
 	p.t.Helper()
-	re, deadline := regexp.MustCompile(pattern), time.After(patience)
+	_, group := awaitAny(p.t, []*process{p}, pattern)
+	return group
+}
+
+// awaitAny is await for the first of some processes to print the pattern, whose index it returns too.
+func awaitAny(t testing.TB, processes []*process, pattern string) (int, string) {
+	t.Helper()
+	re := regexp.MustCompile(pattern)
+	var cases []reflect.SelectCase
+	for _, p := range processes {
+		cases = append(cases, reflect.SelectCase{Dir: reflect.SelectRecv, Chan: reflect.ValueOf(p.changed)})
+	}
+	for _, p := range processes {
+		cases = append(cases, reflect.SelectCase{Dir: reflect.SelectRecv, Chan: reflect.ValueOf(p.exited)})
+	}
+	cases = append(cases, reflect.SelectCase{Dir: reflect.SelectRecv, Chan: reflect.ValueOf(time.After(patience))})
 	for over := false; ; {
-		rest := p.text()[p.read:]
-		if found := re.FindStringSubmatchIndex(rest); found != nil {
-			p.read += found[1]
-			return rest[found[len(found)-2]:found[len(found)-1]]
-		} else if over {
-			p.t.Fatalf("%s did not print %s", p.Args, pattern)
+		for i, p := range processes {
+			rest := p.text()[p.read:]
+			if found := re.FindStringSubmatchIndex(rest); found != nil {
+				p.read += found[1]
+				return i, rest[found[len(found)-2]:found[len(found)-1]]
+			}
 		}
-		select {
-		case <-p.changed:
-		case <-p.exited:
-			over = true
-		case <-deadline:
-			over = true
+		if over {
+			t.Fatalf("%s did not print %s", processes[0].Args, pattern)
 		}
+		chosen, _, _ := reflect.Select(cases)
+		over = chosen >= len(processes)
 	}
 }
 

@@ -209,7 +209,9 @@ func (m *Mesh) forget(l *link, why string) {
 	defer m.mu.Unlock()
 	delete(m.links, l.id)
 	if p := m.peers[l.node]; p != nil && p.link == l {
-		if delete(m.peers, l.node); p.up && !m.closing {
+		if delete(m.peers, l.node); p.up && p.Draining {
+			m.log.Info("a node has left", "node", l.node)
+		} else if p.up && !m.closing {
 			m.log.Warn("a node is lost", "node", l.node, "cause", why)
 		}
 	}
