@@ -167,6 +167,16 @@ func forSDK(m *wire.Message) (jsonrpc.Message, error) {
 	return &jsonrpc.Request{ID: id, Method: m.Method, Params: json.RawMessage(m.Payload())}, err
 }
 
+// fromSDK spares a result the SDK's second encoding, which goes byte by byte.
+func fromSDK(message jsonrpc.Message) ([]byte, error) {
+	if r, ok := message.(*jsonrpc.Response); ok && r.Error == nil {
+		if id, numbered := r.ID.Raw().(int64); numbered && wire.Valid(r.Result) {
+			return wire.RawResult(wire.Raw(r.Result)).WithID(wire.Int(id)).Encode(), nil
+		}
+	}
+	return jsonrpc.EncodeMessage(message)
+}
+
 func (t *Transport) report(err error) {
 	if t.options.OnError != nil {
 		t.options.OnError(err)
@@ -213,20 +223,14 @@ type connection struct{ *Transport }
 func (c connection) SessionID() string { return "" }
 
 func (c connection) Read(ctx context.Context) (jsonrpc.Message, error) {
-	if m, ok := c.inbox.TryPop(); ok {
-		return m, nil
-	}
-	either, cancel := context.WithCancel(c.ctx)
-	defer cancel()
-	defer context.AfterFunc(ctx, cancel)()
-	if m, ok := c.inbox.Pop(either.Done()); ok {
+	if m, ok := c.inbox.PopUntil(c.ctx.Done(), ctx.Done()); ok {
 		return m, nil
 	}
 	return nil, cmp.Or(context.Cause(c.ctx), ctx.Err())
 }
 
 func (c connection) Write(ctx context.Context, message jsonrpc.Message) error {
-	frame, err := jsonrpc.EncodeMessage(message)
+	frame, err := fromSDK(message)
 	if err != nil {
 		return err
 	}

@@ -1,133 +1,121 @@
-// Package bench measures the bridge beside a direct connection. docs/speed.md has the figures.
 package bench
 
 import (
-	"context"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
-	"strings"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/mcpbridge/mcpbridge/attach"
-	"github.com/mcpbridge/mcpbridge/bridge"
 	. "github.com/mcpbridge/mcpbridge/internal/testkit"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
-	"github.com/mcpbridge/mcpbridge/socketclient"
 )
 
-type echo struct {
-	Text string `json:"text"`
+// load is a number of agents that each make one call after another.
+type load struct {
+	name         string
+	agents, size int
 }
 
-func echoServer() *mcp.Server {
-	server := mcp.NewServer(&mcp.Implementation{Name: "echo"}, nil)
-	mcp.AddTool(server, &mcp.Tool{Name: "echo"}, func(_ context.Context, _ *mcp.CallToolRequest, in echo) (*mcp.CallToolResult, any, error) {
-		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: in.Text}}}, nil, nil
-	})
-	return server
+func loads() []load {
+	return []load{{"1 agent, 64 B", 1, 64}, {"32 agents, 64 B", sized(32, 2), 64}, {"4 agents, 1 MB", sized(4, 1), sized(1_000_000, 70_000)}}
 }
 
-func listen(b *testing.B, handler http.Handler) string {
-	server := httptest.NewServer(handler)
-	b.Cleanup(server.Close)
-	return server.URL
-}
-
-func startDirect(b *testing.B, revision string) string {
-	server := echoServer()
-	return listen(b, mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
-		&mcp.StreamableHTTPOptions{Stateless: revision == wire.Stateless}))
-}
-
-func startBridged(b *testing.B, server *mcp.Server, settings attach.Options) string {
-	registry, err := attach.New(settings)
-	Check(b, err)
-	handler, err := bridge.New(registry, bridge.Options{Token: Token})
-	Check(b, err)
-	url := listen(b, handler)
-	b.Cleanup(registry.Close)
-	host, err := socketclient.Connect(b.Context(), server, socketclient.Options{Name: "app", Bridge: url, Token: Token})
-	Check(b, err)
-	Check(b, host.WaitAttached(b.Context()))
-	return url + "/mcp"
-}
-
-type withToken struct{ http.Transport }
-
-func (w *withToken) RoundTrip(r *http.Request) (*http.Response, error) {
-	r = r.Clone(r.Context())
-	r.Header.Set("Authorization", "Bearer "+Token)
-	return w.Transport.RoundTrip(r)
-}
-
-// side is a number of go-sdk agents on one endpoint, with the time that their calls took.
+// side is a load on one target.
 type side struct {
-	tool    string
-	agents  []*mcp.ClientSession
-	elapsed time.Duration
+	agents []agent
+	text   text
+	calls  atomic.Int64
 }
 
-func connect(b *testing.B, url, tool, revision string, agents int) *side {
-	s := &side{tool: tool}
-	for range agents {
-		session, err := mcp.NewClient(&mcp.Implementation{Name: "agent"}, nil).Connect(context.Background(),
-			&mcp.StreamableClientTransport{Endpoint: url, HTTPClient: &http.Client{Transport: &withToken{}}},
-			&mcp.ClientSessionOptions{ProtocolVersion: revision})
-		Check(b, err)
-		b.Cleanup(func() { _ = session.Close() })
-		s.agents = append(s.agents, session)
+func connect(tb testing.TB, dial func(testing.TB, target) agent, to target, l load) *side {
+	s := &side{text: prose(l.size)}
+	for range l.agents {
+		s.agents = append(s.agents, dial(tb, to))
 	}
 	return s
 }
 
-// run makes calls, each with a text of its own, and checks every answer.
-func (s *side) run(b *testing.B, calls int64, padding string) {
+// round has each agent call for a while, and at least once. It returns the calls a second.
+func (s *side) round(tb testing.TB, length time.Duration) float64 {
 	var group errgroup.Group
-	var made atomic.Int64
-	began := time.Now()
-	for _, agent := range s.agents {
+	began, before := time.Now(), s.calls.Load()
+	for _, call := range s.agents {
 		group.Go(func() error {
-			for n := made.Add(1); n <= calls; n = made.Add(1) {
-				text := fmt.Sprintf("%08d%s", n, padding)
-				result, err := agent.CallTool(b.Context(), &mcp.CallToolParams{Name: s.tool, Arguments: echo{text}})
-				if err != nil {
+			for {
+				if err := call(s.calls.Add(1), s.text); err != nil || time.Since(began) >= length {
 					return err
 				}
-				if result.Content[0].(*mcp.TextContent).Text != text {
-					return fmt.Errorf("call %d got a wrong answer", n)
-				}
 			}
-			return nil
 		})
 	}
-	Check(b, group.Wait())
-	s.elapsed += time.Since(began)
+	Check(tb, group.Wait())
+	return float64(s.calls.Load()-before) / time.Since(began).Seconds()
 }
 
-// BenchmarkCalls alternates short rounds between the two, so that other load on the machine hits both alike.
-func BenchmarkCalls(b *testing.B) {
+// comparison holds medians over rounds, and the least and the greatest ratio of a round.
+type comparison struct{ theirs, ours, ratio, least, most float64 }
+
+// compare alternates short rounds, so that other load on the machine hits both sides alike.
+func compare(tb testing.TB, theirs, ours *side, rounds int) comparison {
+	var a, b, ratios []float64
+	theirs.round(tb, sized(300*time.Millisecond, 0)) // to warm up
+	ours.round(tb, sized(300*time.Millisecond, 0))
+	for i := range sized(rounds, 1) {
+		a = append(a, theirs.round(tb, sized(250*time.Millisecond, 0)))
+		b = append(b, ours.round(tb, sized(250*time.Millisecond, 0)))
+		ratios = append(ratios, b[i]/a[i])
+	}
+	return comparison{median(a), median(b), median(ratios), slices.Min(ratios), slices.Max(ratios)}
+}
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+// row is one line of a table of calls.
+type row struct {
+	load     load
+	revision string
+	light    comparison
+	sdk      comparison
+}
+
+// measureCalls compares the bridge with the direct server, and with mcp-proxy.
+func measureCalls(t *testing.T, bin commands) (direct, proxy []row) {
+	server, bridge := startRole(t, "direct").url, bin.server(t).url
+	startRole(t, "host", bridge)
+	bin.publish(t, bridge)
+	measure := func(l load, theirs, ours target) row {
+		r := row{load: l, revision: ours.revision}
+		r.light = compare(t, connect(t, lightAgent, theirs, l), connect(t, lightAgent, ours, l), 11)
+		r.sdk = compare(t, connect(t, sdkAgent, theirs, l), connect(t, sdkAgent, ours, l), 5)
+		return r
+	}
 	for _, revision := range []string{wire.Stateful, wire.Stateless} {
-		for _, c := range []struct{ agents, size, round int }{{1, 64, 200}, {32, 64, 640}, {4, 1_000_000, 12}} {
-			b.Run(fmt.Sprintf("%s/agents=%d/bytes=%d", revision, c.agents, c.size), func(b *testing.B) {
-				direct := connect(b, startDirect(b, revision), "echo", revision, c.agents)
-				bridged := connect(b, startBridged(b, echoServer(), attach.Options{}), "app_echo", revision, c.agents)
-				padding := strings.Repeat("x", c.size-8)
-				for b.Loop() {
-					direct.run(b, int64(c.round), padding)
-					bridged.run(b, int64(c.round), padding)
-				}
-				calls := float64(b.N * c.round)
-				b.ReportMetric(0, "ns/op")
-				b.ReportMetric(calls/direct.elapsed.Seconds(), "direct/s")
-				b.ReportMetric(calls/bridged.elapsed.Seconds(), "bridged/s")
-				b.ReportMetric(direct.elapsed.Seconds()/bridged.elapsed.Seconds(), "ratio")
-			})
+		for _, l := range loads() {
+			direct = append(direct, measure(l, target{url: server + "/" + revision, tool: "echo", revision: revision}, target{url: bridge + "/mcp", tool: "app_echo", revision: revision}))
 		}
+	}
+	theirs, ours := target{url: startProxy(t), tool: "echo", revision: wire.Stateful}, target{url: bridge + "/mcp", tool: "stdio_echo", revision: wire.Stateful}
+	connect(t, lightAgent, theirs, loads()[1]).round(t, sized(5*time.Second, 0)) // until Node has compiled its hot code
+	for _, l := range loads() {
+		proxy = append(proxy, measure(l, theirs, ours))
+	}
+	return direct, proxy
+}
+
+// BenchmarkCalls has agents, bridge and host in one process, for -cpuprofile and -memprofile.
+func BenchmarkCalls(b *testing.B) {
+	for _, l := range loads() {
+		b.Run(fmt.Sprintf("agents=%d/bytes=%d", l.agents, l.size), func(b *testing.B) {
+			s := connect(b, lightAgent, target{url: startBridged(b, echoServer(), attach.Options{}), tool: "app_echo", revision: wire.Stateful}, l)
+			for b.Loop() {
+				s.round(b, sized(250*time.Millisecond, 0))
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(float64(s.calls.Load())/b.Elapsed().Seconds(), "calls/s")
+		})
 	}
 }

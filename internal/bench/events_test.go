@@ -88,7 +88,7 @@ func BenchmarkEventsDurable(b *testing.B) {
 	p := startPipeline(b)
 	s := p.subscribe()
 	for b.Loop() {
-		p.round(20_000, 64, s)
+		p.round(sized(20_000, 100), 64, s)
 	}
 	b.ReportMetric(float64(p.emitted)/b.Elapsed().Seconds(), "events/s")
 }
@@ -96,7 +96,7 @@ func BenchmarkEventsDurable(b *testing.B) {
 func BenchmarkEventsToAThousand(b *testing.B) {
 	p := startPipeline(b)
 	var subscribers []*subscriber
-	for range 1000 {
+	for range sized(1000, 3) {
 		subscribers = append(subscribers, p.subscribe())
 	}
 	for _, burst := range []int{1, 100} {
@@ -138,13 +138,13 @@ func BenchmarkEventsBesideStalled(b *testing.B) {
 	p := startPipeline(b)
 	s := p.subscribe()
 	flood := func(rounds int) {
-		for range rounds {
+		for range sized(rounds, 1) {
 			p.round(100, 10_000, s)
 		}
 	}
 	flood(80) // fills the host's own buffer
 	before := heap()
-	for range 100 {
+	for range sized(100, 2) {
 		p.subscribe()
 	}
 	flood(200)

@@ -16,8 +16,8 @@ import (
 // BenchmarkPatterns goes from a host through the log on disk to a pattern that matches the last event
 // of each round, and on to an agent. The other patterns follow another type of the same host.
 func BenchmarkPatterns(b *testing.B) {
-	const round = 20_000
-	for _, others := range []int{0, 999} {
+	round := sized(20_000, 100)
+	for _, others := range []int{0, sized(999, 2)} {
 		b.Run(fmt.Sprint("others=", others), func(b *testing.B) {
 			server := mcp.NewServer(&mcp.Implementation{Name: "source"}, nil)
 			emitter := socketclient.AddEvent(server, socketclient.Event[any, numbered]{Name: "n", Replay: round})

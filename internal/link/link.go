@@ -8,7 +8,6 @@ import (
 	"io"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/queue"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
@@ -25,18 +24,24 @@ type Handler interface {
 	BadFrame(*wire.BadFrame)
 }
 
-// Link is safe for concurrent use.
+// Link is safe for concurrent use. While idle it has no goroutine but the one that runs it.
 type Link struct {
-	socket wire.Socket
-	peer   string
-	limit  int
-	out    *queue.Queue[[]byte]
-	lastID atomic.Int64
-	done   chan struct{}
+	socket  wire.Socket
+	peer    string
+	limit   int
+	out     *queue.Queue[outgoing]
+	lastID  atomic.Int64
+	heard   atomic.Bool
+	done    chan struct{}
+	workers sync.WaitGroup
 
 	mu      sync.Mutex
 	pending map[int64]func(*wire.Message) // nil once the link has ended
 	end     ending
+	running bool
+	writing bool
+	large   int // how many requests in out are large
+	passed  int // bytes of the small ones that those have let in past the limit
 }
 
 type ending struct {
@@ -48,7 +53,7 @@ type ending struct {
 func New(socket wire.Socket, peer string, limit int) *Link {
 	return &Link{
 		socket: socket, peer: peer, limit: limit,
-		out:     queue.New[[]byte](max(2*limit, minBacklog)),
+		out:     queue.New[outgoing](max(2*limit, minBacklog)),
 		done:    make(chan struct{}),
 		pending: map[int64]func(*wire.Message){},
 	}
@@ -57,31 +62,33 @@ func New(socket wire.Socket, peer string, limit int) *Link {
 // Run serves the link until it ends, and returns [Link.Err]. By then the socket is closed, every
 // request has its answer, and the handler will not be called again.
 func (l *Link) Run(h Handler) error {
-	var wg sync.WaitGroup
-	wg.Go(l.write)
-	wg.Go(func() { l.read(h) })
-	<-l.done
-	_ = l.socket.Close(l.end.code, l.end.cause.Error()) // the first cause is the one to report
-	wg.Wait()
+	l.mu.Lock()
+	if l.running = true; l.pending == nil {
+		l.workers.Go(l.closeSocket)
+	}
+	l.startWriter()
+	l.mu.Unlock()
+	l.read(h)
+	l.workers.Wait()
 	return l.end.cause
 }
 
-func (l *Link) write() {
-	for {
-		frame, ok := l.out.Pop(l.done)
-		if !ok || l.Err() != nil {
-			return
-		}
-		if err := l.socket.Write(frame); err != nil {
-			l.writeFailed(err)
-			return
-		}
-	}
+func (l *Link) closeSocket() {
+	_ = l.socket.Close(l.end.code, l.end.cause.Error()) // the first cause is the one to report
+}
+
+// Heard reports whether, since it was last asked, a message has come or a large one has moved on
+// in either direction. An answer to a ping may be stuck behind that one.
+func (l *Link) Heard() bool {
+	socket, can := l.socket.(wire.Stirrer)
+	stirred := can && socket.Stirred()
+	return l.heard.Swap(false) || stirred
 }
 
 func (l *Link) read(h Handler) {
 	for {
 		m, bad, err := wire.Receive(l.socket, l.limit)
+		l.heard.Store(true)
 		switch {
 		case errors.Is(err, io.EOF):
 			l.Close(wire.CloseNormal, io.EOF)
@@ -98,16 +105,6 @@ func (l *Link) read(h Handler) {
 		default:
 			h.Message(m)
 		}
-	}
-}
-
-// writeFailed gives the reader a moment to end the link first: it has the peer's last answers and
-// its close code, which say more than a broken pipe does.
-func (l *Link) writeFailed(err error) {
-	select {
-	case <-l.done:
-	case <-time.After(250 * time.Millisecond):
-		l.Close(wire.CloseGoingAway, err)
 	}
 }
 
@@ -144,7 +141,9 @@ func (l *Link) Close(code int, cause error) {
 	pending := l.pending
 	if pending != nil {
 		l.pending, l.end = nil, ending{code, cause}
-		close(l.done)
+		if close(l.done); l.running {
+			l.workers.Go(l.closeSocket)
+		}
 	}
 	l.mu.Unlock()
 	for id, answered := range pending {
@@ -167,7 +166,12 @@ func (l *Link) Err() error {
 
 // Send queues a notification or a response. If even those no longer fit, the link ends.
 func (l *Link) Send(m *wire.Message) {
-	if frame := m.Encode(); !l.out.PushUrgent(frame, len(frame)) {
+	frame := m.Encode()
+	l.mu.Lock()
+	queued := l.pending == nil || l.out.PushUrgent(outgoing{frame: frame}, len(frame))
+	l.startWriter()
+	l.mu.Unlock()
+	if !queued {
 		l.Close(wire.CloseOverflow, errors.New("the peer does not read its messages"))
 	}
 }
@@ -187,10 +191,11 @@ func (l *Link) Start(id int64, m *wire.Message, answered func(*wire.Message)) er
 	if l.pending == nil {
 		return wire.Errorf(wire.CodeBridge, "not_connected", "%s is not connected", l.peer)
 	}
-	if !l.out.Push(frame, len(frame)) {
+	if !l.queueRequest(id, frame) {
 		return wire.Errorf(wire.CodeBridge, "busy", "%s has not read the messages that wait for it", l.peer)
 	}
 	l.pending[id] = answered
+	l.startWriter()
 	return nil
 }
 

@@ -1,7 +1,10 @@
 // Package queue is a first-in, first-out queue that is bounded by bytes and never blocks its producer.
 package queue
 
-import "sync"
+import (
+	"slices"
+	"sync"
+)
 
 // overhead is charged for each item, so that many tiny ones are bounded too.
 const overhead = 256
@@ -49,7 +52,10 @@ func (q *Queue[T]) push(v T, size, limit int) bool {
 }
 
 // Pop waits for the oldest item. Once stop is closed it returns what is left, and then false.
-func (q *Queue[T]) Pop(stop <-chan struct{}) (T, bool) {
+func (q *Queue[T]) Pop(stop <-chan struct{}) (T, bool) { return q.PopUntil(stop, nil) }
+
+// PopUntil is Pop with two ways to stop.
+func (q *Queue[T]) PopUntil(stop, other <-chan struct{}) (T, bool) {
 	for {
 		if v, ok := q.TryPop(); ok {
 			return v, true
@@ -57,6 +63,8 @@ func (q *Queue[T]) Pop(stop <-chan struct{}) (T, bool) {
 		select {
 		case <-q.ready:
 		case <-stop:
+			return q.TryPop()
+		case <-other:
 			return q.TryPop()
 		}
 	}
@@ -71,13 +79,33 @@ func (q *Queue[T]) TryPop() (v T, ok bool) {
 	}
 	first := q.items[0]
 	q.items[0] = item[T]{}
-	q.items = q.items[1:]
-	q.bytes -= first.size
-	if len(q.items) == 0 && q.empty != nil {
+	if len(q.items) == 1 && cap(q.items) <= 8 {
+		q.items = q.items[:0] // a queue that is kept short allocates nothing
+	} else if q.items = q.items[1:]; len(q.items) == 0 {
+		q.items = nil
+	}
+	q.shrink(first.size)
+	return first.value, true
+}
+
+// Remove takes out the oldest item that matches, and reports whether there was one.
+func (q *Queue[T]) Remove(matches func(T) bool) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	i := slices.IndexFunc(q.items, func(it item[T]) bool { return matches(it.value) })
+	if i >= 0 {
+		size := q.items[i].size
+		q.items = slices.Delete(q.items, i, i+1)
+		q.shrink(size)
+	}
+	return i >= 0
+}
+
+func (q *Queue[T]) shrink(size int) {
+	if q.bytes -= size; len(q.items) == 0 && q.empty != nil {
 		close(q.empty)
 		q.empty = nil
 	}
-	return first.value, true
 }
 
 // Now is a channel that is always closed.

@@ -14,7 +14,7 @@ type Message struct {
 	Meta   Object // their _meta
 	Error  Raw    // the error object of a failed response
 
-	scalar Raw // a result that is not an object
+	scalar Raw // a result that is not split
 }
 
 // New returns a notification. Setting ID makes it a request.
@@ -22,6 +22,9 @@ func New(method string, params Object) *Message { return &Message{Method: method
 
 // Result returns a successful response that has no id yet.
 func Result(body Object) *Message { return &Message{Body: body} }
+
+// RawResult is Result for a value that is only to be encoded, so need not be split.
+func RawResult(result Raw) *Message { return &Message{scalar: result} }
 
 // IsRequest reports whether m expects an answer.
 func (m *Message) IsRequest() bool { return m.Method != "" && m.ID != nil }
@@ -69,7 +72,7 @@ func (m *Message) Encode() []byte {
 	}
 	key := `,"result":`
 	if !m.IsResponse() {
-		out = append(append(out, `,"method":`...), String(m.Method)...)
+		out = appendString(append(out, `,"method":`...), m.Method)
 		key = `,"params":`
 	}
 	if m.Error != nil {

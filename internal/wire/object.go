@@ -93,10 +93,10 @@ func (o Object) appendMembers(out []byte) []byte {
 		if i > 0 {
 			out = append(out, ',')
 		}
-		if m.quoted == nil {
-			m.quoted = String(m.Key)
+		if out = append(out, m.quoted...); m.quoted == nil {
+			out = appendString(out, m.Key)
 		}
-		out = append(append(append(out, m.quoted...), ':'), m.Value...)
+		out = append(append(out, ':'), m.Value...)
 	}
 	return out
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math/bits"
 )
 
 // MaxDepth is how deep objects and arrays may nest in a message. It is below the limit of the
@@ -17,6 +18,12 @@ type scanner struct {
 	data  []byte
 	pos   int
 	depth int
+}
+
+// Valid reports whether data is one JSON value, nested no deeper than [MaxDepth].
+func Valid(data []byte) bool {
+	s := scanner{data: data}
+	return s.skip() == nil && s.end() == nil
 }
 
 func (s *scanner) unexpected() error {
@@ -128,8 +135,8 @@ func plainPrefix(b []byte) int {
 	n := 0
 	for ; n+8 <= len(b); n += 8 {
 		w := binary.LittleEndian.Uint64(b[n:])
-		if ((w-ones*' ')|((w^ones*'"')-ones)|((w^ones*'\\')-ones))&^w&highs != 0 {
-			break
+		if found := ((w - ones*' ') | ((w ^ ones*'"') - ones) | ((w ^ ones*'\\') - ones)) &^ w & highs; found != 0 {
+			return n + bits.TrailingZeros64(found)/8 // a borrow can mark only later bytes wrongly
 		}
 	}
 	for n < len(b) && b[n] >= ' ' && b[n] != '"' && b[n] != '\\' {

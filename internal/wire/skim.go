@@ -1,10 +1,6 @@
 package wire
 
-import (
-	"bytes"
-	"io"
-	"unicode/utf8"
-)
+import "unicode/utf8"
 
 // BadFrame is a frame that cannot be relayed, with what could be learnt about whom to tell.
 // The connection that it came on is still good.
@@ -98,18 +94,4 @@ func (k *Skimmer) take() Raw {
 // BadFrame describes what was written.
 func (k *Skimmer) BadFrame(cause *Error) *BadFrame {
 	return &BadFrame{Cause: cause, ID: k.id, Request: k.marked && k.method, Response: k.marked && k.outcome && !k.method}
-}
-
-// ReadFrame reads r to its end. Past limit bytes it keeps nothing, and returns a [*BadFrame]
-// once the end is reached.
-func ReadFrame(r io.Reader, limit int) ([]byte, error) {
-	frame, err := io.ReadAll(io.LimitReader(r, int64(limit)+1))
-	if err != nil || len(frame) <= limit {
-		return frame, err
-	}
-	var skim Skimmer
-	if _, err := io.Copy(&skim, io.MultiReader(bytes.NewReader(frame), r)); err != nil {
-		return nil, err
-	}
-	return nil, skim.BadFrame(TooLarge(limit))
 }

@@ -34,6 +34,12 @@ type Socket interface {
 	Close(code int, reason string) error
 }
 
+// Stirrer is a [Socket] that can tell when a large message is on its way.
+type Stirrer interface {
+	// Stirred reports whether a part of one has come or gone since it was last asked.
+	Stirred() bool
+}
+
 // Receive reads the next message of at most limit bytes. After a bad frame the socket is still
 // good; after an error it has ended.
 func Receive(socket Socket, limit int) (*Message, *BadFrame, error) {

@@ -21,12 +21,14 @@ var (
 )
 
 // String encodes s.
-func String(s string) Raw {
-	quoted := append(append(make(Raw, 0, len(s)+2), '"'), s...)
-	if plainPrefix(quoted[1:]) == len(s) && utf8.ValidString(s) {
+func String(s string) Raw { return appendString(make(Raw, 0, len(s)+2), s) }
+
+func appendString(out []byte, s string) []byte {
+	quoted := append(append(out, '"'), s...)
+	if plainPrefix(quoted[len(out)+1:]) == len(s) && utf8.ValidString(s) {
 		return append(quoted, '"')
 	}
-	return Marshal(s)
+	return append(out, Marshal(s)...)
 }
 
 // Int encodes n.
@@ -103,6 +105,9 @@ func (r Raw) Text() string {
 
 // Int decodes an integer.
 func (r Raw) Int() (int64, bool) {
+	if !r.IsNumber() { // the usual case, for which strconv would allocate an error
+		return 0, false
+	}
 	n, err := strconv.ParseInt(string(r), 10, 64)
 	return n, err == nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"slices"
 	"strings"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/coder/websocket"
 
+	"github.com/mcpbridge/mcpbridge/internal/budget"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
 
@@ -30,52 +32,106 @@ const (
 	maxReason   = 123 // what a close frame can hold
 )
 
-// Conn is a [wire.Socket]. It must be closed.
+var _ wire.Stirrer = (*Conn)(nil)
+
+// Conn is a [wire.Socket]. It must be closed. While idle it has no goroutine.
 type Conn struct {
-	conn  *websocket.Conn
-	limit int
-	// The library drops the connection when a read's context ends. That is used here to drop it
-	// on purpose; no caller's context ever reaches the library.
-	ctx    context.Context
-	drop   context.CancelCauseFunc
-	heard  atomic.Bool
-	pinger sync.WaitGroup
+	conn      *websocket.Conn
+	line      *line // nil if someone else opened the connection
+	limit     int
+	keepalive time.Duration
+	room      *budget.Budget
+	hold      *budget.Hold // of the frame that was read last
+	ctx       context.Context
+	cancel    context.CancelCauseFunc
+	heard     atomic.Bool // a message has moved since the pinger last ran
+	stirred   atomic.Bool
+	waiting   atomic.Bool // for room, so the silence is ours
+
+	pinger  *time.Timer
+	pinging sync.WaitGroup // from when that is set until it has run
+	missed  int
 }
 
 // Wrap takes over conn. A message past limit is skipped, and reported as a [*wire.BadFrame].
+// Prefer [Accept] and [Dial], whose sockets outlast a write that is held up for five seconds.
 func Wrap(conn *websocket.Conn, limit int, keepalive time.Duration) *Conn {
+	return newConn(conn, nil, limit, keepalive, nil)
+}
+
+func newConn(conn *websocket.Conn, l *line, limit int, keepalive time.Duration, room *budget.Budget) *Conn {
 	conn.SetReadLimit(-1)
-	c := &Conn{conn: conn, limit: limit}
-	c.ctx, c.drop = context.WithCancelCause(context.Background())
-	c.pinger.Go(func() { c.ping(keepalive) })
+	c := &Conn{conn: conn, line: l, limit: limit, keepalive: keepalive, room: room}
+	c.ctx, c.cancel = context.WithCancelCause(context.Background())
+	c.pinger = time.AfterFunc(math.MaxInt64, c.ping) // it must be stored before it runs
+	c.pingIn(keepalive)
 	return c
 }
 
-func (c *Conn) ping(interval time.Duration) {
-	tick := time.NewTicker(interval)
-	defer tick.Stop()
-	for missed := 0; missed < missedPings; {
-		select {
-		case <-c.ctx.Done():
-			return
-		case <-tick.C:
-		}
-		ctx, cancel := context.WithTimeout(c.ctx, interval)
-		err := c.conn.Ping(ctx)
-		cancel()
-		if missed++; c.heard.Swap(false) || err == nil {
-			missed = 0
-		}
+func (c *Conn) pingIn(wait time.Duration) {
+	c.pinging.Add(1)
+	if c.pinger.Reset(wait); c.ctx.Err() != nil {
+		c.stopPinger()
 	}
-	c.drop(fmt.Errorf("the peer answered none of %d pings", missedPings))
 }
 
-// Read returns the next frame, or io.EOF after a close with code 1000.
-func (c *Conn) Read() ([]byte, bool, error) {
-	var frame []byte
-	kind, r, err := c.conn.Reader(c.ctx)
+func (c *Conn) stopPinger() {
+	if c.pinger.Stop() {
+		c.pinging.Done()
+	}
+}
+
+// ping leaves a peer alone while messages move. One that is busy sending may not get to write its
+// pong, and coder/websocket would then end the connection at that end.
+func (c *Conn) ping() {
+	defer c.pinging.Done()
+	next := time.Now().Add(c.keepalive)
+	if c.missed++; c.heard.Swap(false) || c.waiting.Load() || c.answers(next) {
+		c.missed = 0
+	}
+	if c.missed < missedPings {
+		c.pingIn(time.Until(next))
+	} else {
+		c.drop(fmt.Errorf("the peer answered none of %d pings", missedPings))
+	}
+}
+
+// answers pings, and reports whether the peer shows any life by the deadline.
+func (c *Conn) answers(deadline time.Time) bool {
+	ctx, cancel := context.WithDeadline(c.ctx, deadline)
+	defer cancel()
+	if c.line != nil {
+		c.line.heard.Store(false)
+	}
+	if c.conn.Ping(ctx) == nil {
+		return true
+	}
+	<-ctx.Done() // it may have failed at once
+	return c.heard.Load() || c.line != nil && c.line.heard.Load()
+}
+
+// drop ends the connection with no closing handshake.
+func (c *Conn) drop(cause error) {
+	if c.cancel(cause); c.line != nil {
+		c.line.cut()
+	}
+}
+
+// Read returns the next frame, or io.EOF after a close with code 1000. A large frame keeps its
+// room until the next Read.
+func (c *Conn) Read() (frame []byte, binary bool, err error) {
+	c.hold.Release()
+	c.hold = nil
+	// With no line to cut, only the end of a read's context makes the library drop the connection.
+	// It watches that anew for each part of each frame. No caller's context ever reaches it.
+	ctx := c.ctx
+	if c.line != nil {
+		ctx = context.Background()
+	}
+	kind, r, err := c.conn.Reader(ctx)
 	if err == nil {
-		frame, err = wire.ReadFrame(listening{r, &c.heard}, c.limit)
+		frame, c.hold, err = c.room.Read(c.ctx, listening{r, c}, -1, c.limit)
+		c.waiting.Store(false)
 	}
 	switch {
 	case err == nil:
@@ -83,7 +139,7 @@ func (c *Conn) Read() ([]byte, bool, error) {
 		err = io.EOF
 	case c.ctx.Err() != nil:
 		err = context.Cause(c.ctx)
-	case errors.Is(err, io.EOF): // the library wraps it for a cut connection, which is no clean end
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF): // a cut connection is no clean end
 		err = io.ErrUnexpectedEOF
 	}
 	return frame, kind == websocket.MessageBinary, err
@@ -92,30 +148,45 @@ func (c *Conn) Read() ([]byte, bool, error) {
 // listening counts any data as a sign of life: a pong may be stuck behind a large message.
 type listening struct {
 	io.Reader
-	heard *atomic.Bool
+	conn *Conn
 }
 
 func (l listening) Read(p []byte) (int, error) {
+	l.conn.waiting.Store(false)
 	n, err := l.Reader.Read(p)
-	l.heard.Store(true)
+	l.conn.stir()
+	l.conn.waiting.Store(true)
 	return n, err
 }
+
+func (c *Conn) stir() {
+	c.heard.Store(true)
+	c.stirred.Store(true)
+}
+
+// Stirred implements [wire.Stirrer].
+func (c *Conn) Stirred() bool { return c.stirred.Swap(false) || c.waiting.Load() }
 
 // Write sends a text message. A large one goes in fragments, so that pings pass between them.
 func (c *Conn) Write(frame []byte) error {
 	if len(frame) <= fragment {
-		return c.conn.Write(context.Background(), websocket.MessageText, frame)
+		return c.line.send(func() error { return c.conn.Write(context.Background(), websocket.MessageText, frame) })
 	}
 	w, err := c.conn.Writer(context.Background(), websocket.MessageText)
 	if err != nil {
 		return err
 	}
 	for part := range slices.Chunk(frame, fragment) {
-		if _, err := w.Write(part); err != nil {
+		err := c.line.send(func() error {
+			_, err := w.Write(part)
+			return err
+		})
+		if err != nil {
 			return err
 		}
+		c.stir() // a dead peer takes no more than the network holds
 	}
-	return w.Close()
+	return c.line.send(w.Close)
 }
 
 // Close sends the close frame and waits briefly for the peer's.
@@ -123,9 +194,14 @@ func (c *Conn) Close(code int, reason string) error {
 	impatient := time.AfterFunc(closeWait, func() { c.drop(net.ErrClosed) })
 	defer impatient.Stop()
 	err := c.conn.Close(websocket.StatusCode(code), strings.ToValidUTF8(reason[:min(len(reason), maxReason)], ""))
+	if c.line != nil {
+		c.line.wait()
+	}
+	dropped := c.ctx.Err() != nil
 	c.drop(net.ErrClosed)
-	c.pinger.Wait()
-	if errors.Is(err, net.ErrClosed) {
+	c.stopPinger()
+	c.pinging.Wait()
+	if dropped || errors.Is(err, net.ErrClosed) {
 		return nil
 	}
 	return err
