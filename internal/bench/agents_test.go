@@ -3,7 +3,6 @@ package bench
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -35,7 +34,7 @@ func prose(size int) text {
 }
 
 // target is an echo tool at an endpoint.
-type target struct{ url, tool, revision, token string }
+type target struct{ url, tool, revision string }
 
 // agent calls its target's tool, and fails unless it gets the text back.
 type agent func(n int64, t text) error
@@ -91,7 +90,7 @@ func dialLight(tb testing.TB, to target) *light {
 	tb.Cleanup(func() { _ = conn.Close() })
 	l := &light{target: to, conn: conn, in: bufio.NewReader(conn)}
 	l.head = fmt.Sprintf("POST %s HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\nX-Api-Key: %[3]s\r\n"+
-		"Content-Type: application/json\r\nAccept: application/json, text/event-stream\r\n", u.RequestURI(), u.Host, cmp.Or(to.token, Token))
+		"Content-Type: application/json\r\nAccept: application/json, text/event-stream\r\n", u.RequestURI(), u.Host, Token)
 	const info = `{"name":"agent","version":"1"}`
 	if to.revision == wire.Stateless {
 		l.head += fmt.Sprintf("%s: %s\r\nMcp-Method: tools/call\r\nMcp-Name: %s\r\n", mcphttp.Version, to.revision, to.tool)

@@ -42,9 +42,9 @@ func newFleet(t testing.TB, url string) *fleet {
 }
 
 // attach returns once agents can call the host.
-func (f *fleet) attach(token, name string) (*websocket.Conn, error) {
+func (f *fleet) attach(tenant, name string) (*websocket.Conn, error) {
 	conn, _, err := websocket.Dial(f.ctx, f.url+"/attach?name="+name, &websocket.DialOptions{ //nolint:bodyclose // the library closes it
-		HTTPHeader: http.Header{"Authorization": {"Bearer " + token}}, Subprotocols: []string{"mcp"},
+		HTTPHeader: http.Header{"Authorization": {"Bearer " + Token}, tenantHeader: {tenant}}, Subprotocols: []string{"mcp"},
 	})
 	if err != nil {
 		return nil, err
@@ -97,20 +97,20 @@ func each(t testing.TB, from, to int, work func(i int) error) {
 	Check(t, group.Wait())
 }
 
-// grow attaches hosts, each in the tenant that token gives it.
-func (f *fleet) grow(from, to int, token func(int) string) {
+// grow attaches hosts, each in its tenant.
+func (f *fleet) grow(from, to int, tenant func(int) string) {
 	each(f.t, from, to, func(i int) error {
-		_, err := f.attach(token(i), fmt.Sprint("h", i))
+		_, err := f.attach(tenant(i), fmt.Sprint("h", i))
 		return err
 	})
 }
 
 // callAll has each host serve a call.
-func (f *fleet) callAll(from, to int, token func(int) string) {
+func (f *fleet) callAll(from, to int, tenant func(int) string) {
 	client, sent := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 16}}, prose(1000)
 	defer client.CloseIdleConnections()
 	each(f.t, from, to, func(i int) error {
-		answer, err := fetch(f.ctx, client, f.url+"/mcp", token(i),
+		answer, err := fetch(f.ctx, client, f.url+"/mcp", tenant(i),
 			fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"h%d_echo","arguments":{"text":"%[1]d%s"}}}`, i, sent.encoded))
 		if err == nil && !strings.Contains(answer, fmt.Sprintf(`"text":"%d%s"`, i, sent.encoded)) {
 			err = fmt.Errorf("host %d answered %.200s", i, answer)
@@ -119,12 +119,12 @@ func (f *fleet) callAll(from, to int, token func(int) string) {
 	})
 }
 
-func fetch(ctx context.Context, client *http.Client, url, token, body string) (string, error) {
+func fetch(ctx context.Context, client *http.Client, url, tenant, body string) (string, error) {
 	r, err := http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader(body))
 	if err != nil {
 		return "", err
 	}
-	r.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}}
+	r.Header = http.Header{"Authorization": {"Bearer " + Token}, tenantHeader: {tenant}, "Content-Type": {"application/json"}}
 	response, err := client.Do(r)
 	if err != nil {
 		return "", err
@@ -152,7 +152,7 @@ type memory struct {
 
 func fleetSize() int { return sized(10_000, 20) }
 
-func oneTenant(int) string { return Token }
+func oneTenant(int) string { return "" }
 
 // measureResident is the real bridge-server's memory, garbage and all.
 func measureResident(t *testing.T, bin commands) memory {
@@ -173,20 +173,20 @@ type crowd struct {
 // measureCrowd fills a node with hosts, perTenant to a tenant, and compares it with an empty one.
 func measureCrowd(t *testing.T, spread string, perTenant int) (crowds []crowd, m memory) {
 	node, empty := startRole(t, "node"), startRole(t, "node")
-	token := func(i int) string { return fmt.Sprint("t", i/perTenant) }
+	tenant := func(i int) string { return fmt.Sprint("t", i/perTenant) }
 	f, n := newFleet(t, node.url), fleetSize()
 	quiet, busy := ownWork(t, newFleet(t, empty.url)), ownWork(t, f)
 	before, from := node.live(), 0
 	for _, to := range []int{n / 10, n} {
-		f.grow(from, to, token)
+		f.grow(from, to, tenant)
 		from = to
 		if to == n {
 			m = memory{name: "Heap and stacks, " + spread, idle: (node.live() - before) / float64(n)}
-			f.callAll(0, n, token)
+			f.callAll(0, n, tenant)
 			m.called = (node.live() - before) / float64(n)
 		}
 		var times [3][]float64
-		for range sized(15, 1) {
+		for range sized(21, 1) {
 			for i := range times {
 				times[i] = append(times[i], quiet[i].round(t, sized(30*time.Millisecond, 0))/busy[i].round(t, sized(30*time.Millisecond, 0)))
 			}
@@ -198,18 +198,18 @@ func measureCrowd(t *testing.T, spread string, perTenant int) (crowds []crowd, m
 
 // ownWork is what a tenant with one host does: call, list, and attach and detach another.
 func ownWork(t *testing.T, f *fleet) [3]*side {
-	_, err := f.attach(Token, "own")
+	_, err := f.attach("", "own")
 	Check(t, err)
 	l := dialLight(t, target{url: f.url + "/mcp", tool: "own_echo", revision: wire.Stateful})
 	list := func(int64, text) error {
 		result, err := l.request(wire.MethodListTools)
-		if err == nil && !bytes.Contains(result.Get("tools"), []byte(`"own_echo"`)) {
+		if tools := result.Get("tools"); err == nil && (!bytes.Contains(tools, []byte(`"own_echo"`)) || bytes.Contains(tools, []byte(`"h0_echo"`))) {
 			err = fmt.Errorf("the list is %.200s", result.Raw())
 		}
 		return err
 	}
 	attach := func(int64, text) error {
-		conn, err := f.attach(Token, "passing")
+		conn, err := f.attach("", "passing")
 		if err != nil {
 			return err
 		}

@@ -8,7 +8,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"runtime"
-	"strings"
 	"testing"
 	"time"
 
@@ -65,18 +64,21 @@ func serveHost() error {
 	select {}
 }
 
-// serveNode is an embedded bridge for which any token names a tenant. On /memory it collects its
+const tenantHeader = "Bench-Tenant"
+
+// serveNode is an embedded bridge that takes the tenant from a header. On /memory it collects its
 // garbage, and gives the bytes of heap and stacks in use.
 func serveNode() error {
 	registry, err := attach.New(attach.Options{})
 	if err != nil {
 		return err
 	}
-	handler, err := bridge.New(registry, bridge.Options{Token: Token}) //TENANTS
+	handler, err := bridge.New(registry, bridge.Options{Token: Token, Authenticate: func(r *http.Request) (*bridge.Identity, error) {
+		return &bridge.Identity{Tenant: r.Header.Get(tenantHeader)}, nil
+	}})
 	if err != nil {
 		return err
 	}
-	_ = strings.TrimPrefix
 	mux := http.NewServeMux()
 	mux.Handle("/", handler)
 	mux.HandleFunc("/memory", func(w http.ResponseWriter, _ *http.Request) {

@@ -26,6 +26,9 @@ type Handler interface {
 
 // Link is safe for concurrent use. While idle it has no goroutine but the one that runs it.
 type Link struct {
+	// Ended, if set before Run, is called as soon as the link has ended, before its socket is closed.
+	Ended func()
+
 	socket  wire.Socket
 	peer    string
 	limit   int
@@ -74,14 +77,16 @@ func (l *Link) Run(h Handler) error {
 }
 
 func (l *Link) closeSocket() {
+	if l.Ended != nil {
+		l.Ended()
+	}
 	_ = l.socket.Close(l.end.code, l.end.cause.Error()) // the first cause is the one to report
 }
 
 // Heard reports whether, since it was last asked, a message has come or a large one has moved on
 // in either direction. An answer to a ping may be stuck behind that one.
 func (l *Link) Heard() bool {
-	socket, can := l.socket.(wire.Stirrer)
-	stirred := can && socket.Stirred()
+	stirred := wire.Stirred(l.socket)
 	return l.heard.Swap(false) || stirred
 }
 

@@ -1,12 +1,14 @@
 package streamable
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net/http"
 	"strings"
 	"time"
 
+	"github.com/mcpbridge/mcpbridge/internal/budget"
 	"github.com/mcpbridge/mcpbridge/internal/catalog"
 	"github.com/mcpbridge/mcpbridge/internal/mcphttp"
 	"github.com/mcpbridge/mcpbridge/internal/relay"
@@ -29,7 +31,8 @@ type call struct {
 	view      *relay.View
 	m         *wire.Message
 	stateless bool
-	session   *session // nil if it names none
+	session   *session     // nil if it names none
+	hold      *budget.Hold // of a large body, until a call takes it over
 }
 
 func (e *Endpoint) post(w http.ResponseWriter, r *http.Request, view *relay.View) {
@@ -39,6 +42,7 @@ func (e *Endpoint) post(w http.ResponseWriter, r *http.Request, view *relay.View
 	}
 	c := &call{Endpoint: e, w: w, r: r, view: view}
 	bad := c.read()
+	defer func() { c.hold.Release() }()
 	if c.stateless = bad == nil && c.isStateless(); bad == nil {
 		if err := c.checkHeaders(); err != nil {
 			c.fail(http.StatusBadRequest, err)
@@ -70,8 +74,9 @@ func (c *call) read() *wire.BadFrame {
 	control := http.NewResponseController(c.w)
 	_ = control.SetReadDeadline(time.Now().Add(ReadTimeout)) // best effort, as for writing
 	// A body past the limit is read on for a while, to find the id of the call that has to fail.
-	frame, err := wire.ReadFrame(io.LimitReader(c.r.Body, 4*int64(c.limit)), c.limit)
-	if err == nil {
+	body := io.LimitReader(c.r.Body, 4*int64(c.limit))
+	frame, hold, err := c.relay.Config().Budget.Requests.Read(c.r.Context(), body, c.r.ContentLength, c.limit)
+	if c.hold = hold; err == nil {
 		_ = control.SetReadDeadline(time.Time{})
 		c.m, err = wire.Parse(frame)
 	}
@@ -87,6 +92,10 @@ func (c *call) refuse(bad *wire.BadFrame) {
 	status, failure := http.StatusBadRequest, wire.Failure(bad.Cause)
 	if bad.Cause.Reason == "too_large" {
 		status = http.StatusRequestEntityTooLarge
+	} else if bad.Cause.Code == wire.CodeBridge && bad.Request && bad.ID != nil {
+		status = http.StatusOK // as for any call that is refused as busy
+	} else if bad.Cause.Code == wire.CodeBridge {
+		status = http.StatusServiceUnavailable
 	}
 	if bad.Request {
 		failure.ID = bad.ID
@@ -178,15 +187,23 @@ func (c *call) serve() {
 		c.fail(http.StatusNotAcceptable, wire.Errorf(wire.CodeInvalidRequest, "bad_content_type", "%s needs Accept: %s", c.m.Method, mcphttp.EventStream))
 		return
 	}
+	ctx, release := c.passHold(ctx)
 	x, err := c.relay.Begin(ctx, c.view, c.agent(), c.m)
 	if err != nil {
+		release()
 		c.fail(c.status(wire.Failure(err).ErrorCode()), err)
 		return
 	}
-	if c.stateless {
-		x.CheckHeaders = func(headers []catalog.Header) error { return mcphttp.Check(c.r.Header, mcphttp.Params(c.m, headers)) }
+	if m := c.m; c.stateless {
+		x.CheckHeaders = func(headers []catalog.Header) error { return mcphttp.Check(c.r.Header, mcphttp.Params(m, headers)) }
 	}
-	st := &stream{}
+	c.m = nil // a large one must not outlast its room, while the response is written
+	st, kept := &stream{room: c.relay.Config().Budget.Results}, false
+	defer func() {
+		if !kept {
+			st.free()
+		}
+	}()
 	if c.session != nil {
 		st.replay = MaxReplay
 	}
@@ -200,7 +217,10 @@ func (c *call) serve() {
 		send = func(m *wire.Message) bool { return !m.IsRequest() }
 	}
 	x.Flushed = st.flushed
-	x.Serve(send, st.end)
+	x.Serve(send, func(response *wire.Message) {
+		release()
+		st.end(response)
+	})
 
 	select {
 	case <-rd.wake:
@@ -208,12 +228,31 @@ func (c *call) serve() {
 	case <-c.r.Context().Done():
 		return
 	}
+	out := st.output(c.w)
+	defer st.done(out)
 	if frame, code := st.lone(); frame != nil && (!prefersStream || c.status(code) != http.StatusOK) {
-		writeJSON(c.w, c.status(code), frame)
+		out.json(c.status(code), frame)
 		return
 	}
-	if c.session != nil {
+	if kept = c.session != nil; kept {
 		c.session.keep(st)
+		st.keepFor(c.session.Context())
 	}
 	c.pump(c.w, c.r, st, rd, c.session)
+}
+
+// passHold has a large request keep its room until release is called, though the POST may end first.
+// If it loses that room, the context ends.
+func (c *call) passHold(ctx context.Context) (_ context.Context, release func()) {
+	hold, room := c.hold, c.relay.Config().Budget.Requests
+	if hold == nil {
+		return ctx, func() {}
+	}
+	c.hold = nil
+	ctx, cancel := context.WithCancelCause(ctx)
+	hold.Pass(budget.Work, func() { cancel(room.Full()) })
+	return ctx, func() {
+		hold.Release()
+		cancel(nil)
+	}
 }

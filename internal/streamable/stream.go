@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/mcpbridge/mcpbridge/internal/budget"
 	"github.com/mcpbridge/mcpbridge/internal/queue"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
@@ -25,7 +26,8 @@ const (
 type stream struct {
 	id         int64 // set before it is read, if it can be resumed
 	standalone bool
-	replay     int // how much of what was sent is kept
+	replay     int            // how much of what was sent is kept
+	room       *budget.Budget // for a large response
 
 	mu       sync.Mutex
 	frames   [][]byte
@@ -36,8 +38,10 @@ type stream struct {
 	changes  map[string]int64 // the number of the last list change, by method
 	reader   *reader
 	caughtUp chan struct{} // set while someone waits for all to be taken
-	response *wire.Message
+	response *wire.Message // only its id
+	code     int64         // its error
 	ended    func(bytes int)
+	held
 }
 
 // reader is one HTTP response. A stream has one at a time.
@@ -82,7 +86,8 @@ func (st *stream) end(response *wire.Message) {
 	frame := response.Encode()
 	st.mu.Lock()
 	st.add(frame)
-	st.response = &wire.Message{Error: response.Error}
+	st.response, st.code = &wire.Message{ID: response.ID.Clone()}, response.ErrorCode()
+	st.count(len(frame))
 	ended, bytes := st.ended, st.bytes
 	st.mu.Unlock()
 	if ended != nil {
@@ -186,5 +191,5 @@ func (st *stream) lone() (frame []byte, code int64) {
 	if st.response == nil || len(st.frames) > 1 {
 		return nil, 0
 	}
-	return st.frames[0], st.response.ErrorCode()
+	return st.frames[0], st.code
 }

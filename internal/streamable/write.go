@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/catalog"
@@ -23,22 +24,40 @@ func Refuse(w http.ResponseWriter, status int, err error) {
 	writeJSON(w, status, wire.Failure(err).Encode())
 }
 
-func writeJSON(w http.ResponseWriter, status int, frame []byte) {
-	w.Header().Set("Content-Type", mcphttp.JSON)
-	w.Header().Set("Content-Length", strconv.Itoa(len(frame)))
-	w.WriteHeader(status)
-	out := output{w: w}
-	out.write(frame)
-}
+func writeJSON(w http.ResponseWriter, status int, frame []byte) { (&output{w: w}).json(status, frame) }
 
 // output remembers the first error.
 type output struct {
 	w   http.ResponseWriter
 	err error
+
+	mu      sync.Mutex
+	aborted bool
+}
+
+func (o *output) json(status int, frame []byte) {
+	o.w.Header().Set("Content-Type", mcphttp.JSON)
+	o.w.Header().Set("Content-Length", strconv.Itoa(len(frame)))
+	o.w.WriteHeader(status)
+	o.write(frame)
 }
 
 // deadline is best effort: an embedder's wrapper of the response may not support it.
-func (o *output) deadline(t time.Time) { _ = http.NewResponseController(o.w).SetWriteDeadline(t) }
+func (o *output) deadline(t time.Time) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !o.aborted {
+		_ = http.NewResponseController(o.w).SetWriteDeadline(t)
+	}
+}
+
+// abort fails the write that is under way, and all later ones. Any goroutine may call it.
+func (o *output) abort() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.aborted = true
+	_ = http.NewResponseController(o.w).SetWriteDeadline(time.Unix(1, 0))
+}
 
 func (o *output) write(p []byte) {
 	for piece := range slices.Chunk(p, writePiece) {
@@ -73,7 +92,8 @@ func (e *Endpoint) pump(w http.ResponseWriter, r *http.Request, st *stream, rd *
 	w.Header().Set("Cache-Control", "no-cache, no-transform")
 	w.Header().Set("X-Accel-Buffering", "no")
 	w.WriteHeader(http.StatusOK)
-	out := output{w: w}
+	out := st.output(w)
+	defer st.done(out)
 	eventID := func(number int64) string {
 		if s == nil {
 			return ""
@@ -105,6 +125,7 @@ func (e *Endpoint) pump(w http.ResponseWriter, r *http.Request, st *stream, rd *
 			return
 		}
 		if b.last {
+			st.delivered(rd)
 			return
 		}
 		select {

@@ -46,6 +46,9 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, frame []byte) {
 		m, err := Parse(frame)
 		valid := json.Valid(frame) && utf8.Valid(frame)
+		if Valid(frame) != json.Valid(frame) && len(frame) <= MaxDepth {
+			t.Fatalf("Valid is wrong about %q", frame)
+		}
 		if bad, ok := errors.AsType[*BadFrame](err); ok {
 			if valid && bad.Cause.Reason == "invalid_json" || bad.ID != nil && !json.Valid(bad.ID) {
 				t.Fatalf("%q was refused as %+v", frame, bad)

@@ -34,10 +34,16 @@ type Socket interface {
 	Close(code int, reason string) error
 }
 
-// Stirrer is a [Socket] that can tell when a large message is on its way.
+// Stirrer is a [Socket] that can tell when a large message is on its way. What wraps a socket should be one.
 type Stirrer interface {
 	// Stirred reports whether a part of one has come or gone since it was last asked.
 	Stirred() bool
+}
+
+// Stirred asks a socket that is a [Stirrer], and is false for any other.
+func Stirred(socket Socket) bool {
+	s, ok := socket.(Stirrer)
+	return ok && s.Stirred()
 }
 
 // Receive reads the next message of at most limit bytes. After a bad frame the socket is still

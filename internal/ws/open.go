@@ -54,8 +54,12 @@ func (u *upgrader) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 		return nil, nil, err
 	}
 	u.line = newLine(conn)
-	buffered.Writer.Reset(u.line)
-	return lineConn{conn, u.line}, buffered, nil
+	// Small buffers will do for a socket that is mostly idle: large reads go around the one, and the
+	// line gathers what the other writes. The library points the reader at the line.
+	if buffered.Reader.Buffered() == 0 {
+		buffered.Reader = bufio.NewReaderSize(u.line, 1024)
+	}
+	return lineConn{conn, u.line}, bufio.NewReadWriter(buffered.Reader, bufio.NewWriterSize(u.line, 64)), nil
 }
 
 type lineConn struct {
