@@ -14,6 +14,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcpbridge/mcpbridge/internal/bench/echo"
 	"github.com/mcpbridge/mcpbridge/internal/mcphttp"
 	. "github.com/mcpbridge/mcpbridge/internal/testkit"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
@@ -61,7 +62,7 @@ func sdkAgent(tb testing.TB, to target) agent {
 	})
 	return func(n int64, t text) error {
 		sent := fmt.Sprintf("%08d%s", n, t.plain)
-		result, err := session.CallTool(tb.Context(), &mcp.CallToolParams{Name: to.tool, Arguments: echo{sent}})
+		result, err := session.CallTool(tb.Context(), &mcp.CallToolParams{Name: to.tool, Arguments: echo.Arguments{Text: sent}})
 		if err == nil && result.Content[0].(*mcp.TextContent).Text != sent {
 			err = fmt.Errorf("call %d got a wrong answer", n)
 		}

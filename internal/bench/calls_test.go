@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/mcpbridge/mcpbridge/attach"
+	"github.com/mcpbridge/mcpbridge/internal/bench/echo"
 	. "github.com/mcpbridge/mcpbridge/internal/testkit"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
@@ -84,8 +85,8 @@ type row struct {
 
 // measureCalls compares the bridge with the direct server, and with mcp-proxy.
 func measureCalls(t *testing.T, bin commands) (direct, proxy []row) {
-	server, bridge := startRole(t, "direct").url, bin.server(t).url
-	startRole(t, "host", bridge)
+	server, bridge := bin.echo(t, "direct", Token).url, bin.server(t).url
+	bin.echo(t, "host", bridge)
 	bin.publish(t, bridge)
 	measure := func(l load, theirs, ours target) row {
 		r := row{load: l, revision: ours.revision}
@@ -98,7 +99,7 @@ func measureCalls(t *testing.T, bin commands) (direct, proxy []row) {
 			direct = append(direct, measure(l, target{url: server + "/" + revision, tool: "echo", revision: revision}, target{url: bridge + "/mcp", tool: "app_echo", revision: revision}))
 		}
 	}
-	theirs, ours := target{url: startProxy(t), tool: "echo", revision: wire.Stateful}, target{url: bridge + "/mcp", tool: "stdio_echo", revision: wire.Stateful}
+	theirs, ours := target{url: bin.proxy(t), tool: "echo", revision: wire.Stateful}, target{url: bridge + "/mcp", tool: "stdio_echo", revision: wire.Stateful}
 	connect(t, lightAgent, theirs, loads()[1]).round(t, sized(5*time.Second, 0)) // until Node has compiled its hot code
 	for _, l := range loads() {
 		proxy = append(proxy, measure(l, theirs, ours))
@@ -110,7 +111,7 @@ func measureCalls(t *testing.T, bin commands) (direct, proxy []row) {
 func BenchmarkCalls(b *testing.B) {
 	for _, l := range loads() {
 		b.Run(fmt.Sprintf("agents=%d/bytes=%d", l.agents, l.size), func(b *testing.B) {
-			s := connect(b, lightAgent, target{url: startBridged(b, echoServer(), attach.Options{}), tool: "app_echo", revision: wire.Stateful}, l)
+			s := connect(b, lightAgent, target{url: startBridged(b, echo.Server(), attach.Options{}), tool: "app_echo", revision: wire.Stateful}, l)
 			for b.Loop() {
 				s.round(b, sized(250*time.Millisecond, 0))
 			}

@@ -172,7 +172,7 @@ type crowd struct {
 
 // measureCrowd fills a node with hosts, perTenant to a tenant, and compares it with an empty one.
 func measureCrowd(t *testing.T, spread string, perTenant int) (crowds []crowd, m memory) {
-	node, empty := startRole(t, "node"), startRole(t, "node")
+	node, empty := startNode(t), startNode(t)
 	tenant := func(i int) string { return fmt.Sprint("t", i/perTenant) }
 	f, n := newFleet(t, node.url), fleetSize()
 	quiet, busy := ownWork(t, newFleet(t, empty.url)), ownWork(t, f)

@@ -18,13 +18,10 @@ var (
 	tiny   = flag.Bool("tiny", false, "give the benchmarks only enough work to show that they run")
 )
 
-// roles are what this binary does when it is started with BENCH_ROLE set.
-var roles = map[string]func() error{"direct": serveDirect, "host": serveHost, "stdio": serveStdio, "node": serveNode}
-
 func TestMain(m *testing.M) {
-	if role := os.Getenv("BENCH_ROLE"); role == "" {
+	if os.Getenv("BENCH_ROLE") != "node" {
 		goleak.VerifyTestMain(m)
-	} else if err := roles[role](); err != nil {
+	} else if err := serveNode(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}

@@ -21,8 +21,10 @@ import (
 	. "github.com/mcpbridge/mcpbridge/internal/testkit"
 )
 
-// commands is a directory with bridge-server and bridge-client.
+// commands is a directory with bridge-server, bridge-client and echo-server.
 type commands string
+
+func (c commands) path(name string) string { return filepath.Join(string(c), name) }
 
 // build uses the race detector if this binary does, which spares compiling all of it again.
 func build(t testing.TB) commands {
@@ -32,30 +34,30 @@ func build(t testing.TB) commands {
 		t.Fatal("figures measured with -race mean nothing")
 	}
 	dir := t.TempDir()
-	if out, err := exec.CommandContext(t.Context(), "go", "build", fmt.Sprint("-race=", race), "-o", dir+"/", "../../cmd/...").CombinedOutput(); err != nil {
+	if out, err := exec.CommandContext(t.Context(), "go", "build", fmt.Sprint("-race=", race), "-o", dir+"/", "../../cmd/...", "./echo/echo-server").CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	return commands(dir)
 }
 
 func (c commands) server(t testing.TB) *process {
-	return start(t, `listening on (\S+)`, "", filepath.Join(string(c), "bridge-server"), "--listen", "127.0.0.1:0", "--data", t.TempDir(), "--drain-timeout", "1s")
+	return start(t, `listening on (\S+)`, c.path("bridge-server"), "--listen", "127.0.0.1:0", "--data", t.TempDir(), "--drain-timeout", "1s")
 }
 
 // publish attaches the stdio server as "stdio".
 func (c commands) publish(t testing.TB, url string) {
-	start(t, `msg=(attached)`, "stdio", filepath.Join(string(c), "bridge-client"), "--bridge", url, "--data", t.TempDir(), "--name", "stdio", "--", os.Args[0])
+	start(t, `msg=(attached)`, c.path("bridge-client"), "--bridge", url, "--data", t.TempDir(), "--name", "stdio", "--", c.path("echo-server"))
 }
 
-// startProxy puts mcp-proxy before the stdio server, less its event store, which only slows it.
-func startProxy(t testing.TB) string {
+// proxy puts mcp-proxy before the stdio server, less its event store, which only slows it.
+func (c commands) proxy(t testing.TB) string {
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	Check(t, err)
 	address := listener.Addr().String()
 	Check(t, listener.Close())
 	_, port, _ := net.SplitHostPort(address)
-	start(t, `(starting server)`, "stdio", "../e2e/peers/node_modules/.bin/mcp-proxy",
-		"--host", "127.0.0.1", "--port", port, "--apiKey", Token, "--server", "stream", "--no-eventStore", "--gracefulShutdownTimeout", "100", "--", os.Args[0])
+	start(t, `(starting server)`, "../e2e/peers/node_modules/.bin/mcp-proxy",
+		"--host", "127.0.0.1", "--port", port, "--apiKey", Token, "--server", "stream", "--no-eventStore", "--gracefulShutdownTimeout", "100", "--", c.path("echo-server"))
 	for range 500 { // it prints that before it listens, and nothing after
 		if conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", address); err == nil {
 			Check(t, conn.Close())
@@ -73,15 +75,18 @@ type process struct {
 	url string
 }
 
-func startRole(t testing.TB, role string, args ...string) *process {
-	return start(t, `ready at (\S+)`, role, os.Args[0], args...)
+func (c commands) echo(t testing.TB, args ...string) *process {
+	return start(t, `ready at (\S+)`, c.path("echo-server"), args...)
 }
 
+// startNode runs [serveNode].
+func startNode(t testing.TB) *process { return start(t, `ready at (\S+)`, os.Args[0]) }
+
 // start returns once a line of the output matches ready, whose group is taken for the URL.
-func start(t testing.TB, ready, role, name string, args ...string) *process {
+func start(t testing.TB, ready, name string, args ...string) *process {
 	cmd := exec.CommandContext(context.Background(), name, args...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "MCPBRIDGE_") })
-	cmd.Env = append(cmd.Env, "BENCH_ROLE="+role, "MCPBRIDGE_TOKEN="+Token, "GORACE=atexit_sleep_ms=0 halt_on_error=1")
+	cmd.Env = append(cmd.Env, "BENCH_ROLE=node", "MCPBRIDGE_TOKEN="+Token, "GORACE=atexit_sleep_ms=0 halt_on_error=1")
 	output, err := cmd.StdoutPipe()
 	Check(t, err)
 	cmd.Stderr = cmd.Stdout

@@ -6,63 +6,16 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"runtime"
 	"testing"
-	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/auth"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/bridge"
 	. "github.com/mcpbridge/mcpbridge/internal/testkit"
-	"github.com/mcpbridge/mcpbridge/internal/wire"
 	"github.com/mcpbridge/mcpbridge/socketclient"
 )
-
-type echo struct {
-	Text string `json:"text"`
-}
-
-// echoServer is behind every side of a comparison.
-func echoServer() *mcp.Server {
-	server := mcp.NewServer(&mcp.Implementation{Name: "echo", Version: "1"}, nil)
-	mcp.AddTool(server, &mcp.Tool{Name: "echo"}, func(_ context.Context, _ *mcp.CallToolRequest, in echo) (*mcp.CallToolResult, any, error) {
-		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: in.Text}}}, nil, nil
-	})
-	return server
-}
-
-// serveDirect serves each revision under its own path, with plain JSON answers, which are the quickest.
-func serveDirect() error {
-	server, mux := echoServer(), http.NewServeMux()
-	for _, revision := range []string{wire.Stateful, wire.Stateless} {
-		mux.Handle("/"+revision, mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
-			&mcp.StreamableHTTPOptions{Stateless: revision == wire.Stateless, JSONResponse: true}))
-	}
-	return serve(auth.RequireBearerToken(func(_ context.Context, token string, _ *http.Request) (*auth.TokenInfo, error) {
-		if token != Token {
-			return nil, auth.ErrInvalidToken
-		}
-		return &auth.TokenInfo{Expiration: time.Now().Add(time.Hour)}, nil
-	}, nil)(mux))
-}
-
-func serveStdio() error { return echoServer().Run(context.Background(), &mcp.StdioTransport{}) }
-
-// serveHost attaches as "app" to the bridge at its argument.
-func serveHost() error {
-	host, err := socketclient.Connect(context.Background(), echoServer(), socketclient.Options{Name: "app", Bridge: os.Args[1], Token: Token})
-	if err == nil {
-		err = host.WaitAttached(context.Background())
-	}
-	if err != nil {
-		return err
-	}
-	fmt.Println("ready at", os.Args[1])
-	select {}
-}
 
 const tenantHeader = "Bench-Tenant"
 
@@ -88,16 +41,12 @@ func serveNode() error {
 		runtime.ReadMemStats(&m)
 		fmt.Fprint(w, m.HeapInuse+m.StackInuse)
 	})
-	return serve(mux)
-}
-
-func serve(handler http.Handler) error {
 	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
 	}
 	fmt.Printf("ready at http://%s\n", listener.Addr())
-	return http.Serve(listener, handler)
+	return http.Serve(listener, mux)
 }
 
 func listen(b *testing.B, handler http.Handler) string {

@@ -139,7 +139,7 @@ func (c *call) abandon(cause error) {
 		c.events.PushUrgent(Event{Message: wire.Failure(cause)}, 0)
 	}
 	h.mu.Unlock()
-	if live {
+	if live && !h.link.Withdraw(c.id) {
 		h.link.Send(wire.Cancellation(wire.Int(c.id), Reason(cause)))
 	}
 }

@@ -20,7 +20,6 @@ func (h inbound) BadFrame(bad *wire.BadFrame) {
 }
 
 func (h inbound) Message(m *wire.Message) {
-	h.heard.Store(true)
 	changed := slices.IndexFunc(catalog.AllCapabilities, func(c string) bool { return m.Method == catalog.ChangeMethod(c) })
 	switch {
 	case m.IsResponse():

@@ -23,7 +23,7 @@ const (
 
 // lists is the cache of what a host offers.
 type lists struct {
-	wake chan struct{}
+	keep func() // starts the goroutine that reads them
 
 	mu       sync.Mutex
 	current  map[catalog.Kind]*catalog.List
@@ -32,10 +32,13 @@ type lists struct {
 	fresh    chan struct{}   // closed when no announced change waits to be read
 	deadline time.Time       // of the wait for fresh
 	relisten bool
+	woken    bool // there is something to read
+	kept     bool // that goroutine runs, or the host is not ready
+	closed   bool
 }
 
-func (l *lists) init() {
-	l.wake = make(chan struct{}, 1)
+func (l *lists) init(keep func()) {
+	l.keep, l.kept = keep, true
 	l.stale = map[string]bool{}
 	l.current = map[catalog.Kind]*catalog.List{}
 	for _, kind := range catalog.AllKinds {
@@ -73,11 +76,26 @@ func (l *lists) listenAgain() {
 	l.doubt()
 }
 
+// signal has the stale lists read. lists.mu is held.
 func (l *lists) signal() {
-	select {
-	case l.wake <- struct{}{}:
-	default:
+	if l.woken = true; !l.kept && !l.closed {
+		l.kept = true
+		l.keep()
 	}
+}
+
+// due reports whether there is something to read. If not, the goroutine that asks must end.
+func (l *lists) due() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.kept = l.woken && !l.closed
+	return l.kept
+}
+
+func (l *lists) close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.closed = true
 }
 
 // Cached returns a list as it was last read.
@@ -122,12 +140,7 @@ func (h *Local) readFirstLists() {
 }
 
 func (h *Local) keepListsCurrent() {
-	for {
-		select {
-		case <-h.ctx.Done():
-			return
-		case <-h.lists.wake:
-		}
+	for !h.Gone() && h.lists.due() {
 		for _, capability := range h.readStaleLists() {
 			h.observer.ListChanged(capability)
 		}
@@ -144,7 +157,7 @@ func (h *Local) readStaleLists() (changed []string) {
 	l := &h.lists
 	l.mu.Lock()
 	stale, relisten := l.stale, l.relisten
-	l.stale, l.relisten = map[string]bool{}, false
+	l.stale, l.relisten, l.woken = map[string]bool{}, false, false
 	l.mu.Unlock()
 	if relisten {
 		h.listenForChanges()

@@ -11,37 +11,54 @@ const frozenAdvice = "is connected but does not answer; if it is a browser tab, 
 // Frozen reports whether the host has stopped handling messages, though its socket is alive.
 func (h *Local) Frozen() bool { return h.frozen.Load() || h.asleep.Load() }
 
-// watchLiveness pings in MCP. A frozen tab's browser still answers the socket's own pings.
-// Any answer counts, since the stateless revision has no ping.
+// watchLiveness has the host checked after one keepalive, unless it has left.
 func (h *Local) watchLiveness() {
-	tick := time.NewTicker(h.config.Keepalive)
-	defer tick.Stop()
-	answered := make(chan struct{}, 1)
-	var ping int64 // the id of the one that is out
-	for {
-		select {
-		case <-h.ctx.Done():
-			return
-		case <-answered:
-			ping = 0
-			if h.frozen.Swap(false) && !h.Gone() {
-				h.log.Info("the host answers again")
-				h.observer.Touched()
-			}
-		case <-tick.C:
-			if heard := h.heard.Swap(false); ping == 0 {
-				ping = h.link.NextID()
-				if h.link.Start(ping, h.Server.Request(wire.MethodPing, nil), func(*wire.Message) { answered <- struct{}{} }) != nil {
-					ping = 0
-				}
-			} else if heard {
-				if h.frozen.Swap(false) {
-					h.observer.Touched()
-				}
-			} else {
-				h.freeze(ping)
-			}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.Gone() {
+		return
+	}
+	h.workers.Add(1)
+	h.pinger = time.AfterFunc(h.config.Keepalive, func() {
+		defer h.workers.Done()
+		h.checkLiveness()
+		h.watchLiveness()
+	})
+}
+
+func (h *Local) stopLiveness() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.pinger != nil && h.pinger.Stop() {
+		h.workers.Done()
+	}
+}
+
+// checkLiveness pings in MCP. A frozen tab's browser still answers the socket's own pings.
+// Any answer counts, since the stateless revision has no ping.
+func (h *Local) checkLiveness() {
+	switch heard, ping := h.link.Heard(), h.ping.Load(); {
+	case ping == 0:
+		ping = h.link.NextID()
+		h.ping.Store(ping)
+		if h.link.Start(ping, h.Server.Request(wire.MethodPing, nil), h.ponged) != nil {
+			h.ping.Store(0)
 		}
+	case !heard:
+		h.freeze(ping)
+	case h.frozen.Swap(false):
+		h.observer.Touched()
+	}
+}
+
+func (h *Local) ponged(*wire.Message) {
+	h.mu.Lock()
+	h.ping.Store(0)
+	thawed := h.frozen.Swap(false)
+	h.mu.Unlock()
+	if thawed && !h.Gone() {
+		h.log.Info("the host answers again")
+		h.observer.Touched()
 	}
 }
 
@@ -51,6 +68,10 @@ func (h *Local) watchLiveness() {
 func (h *Local) freeze(ping int64) {
 	var stuck []*call
 	h.mu.Lock()
+	if h.ping.Load() != ping { // it has just been answered
+		h.mu.Unlock()
+		return
+	}
 	for _, c := range h.calls {
 		if c.abandoned || c.stream || c.reminder != nil {
 			continue

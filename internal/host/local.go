@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/activity"
+	"github.com/mcpbridge/mcpbridge/internal/budget"
 	"github.com/mcpbridge/mcpbridge/internal/label"
 	"github.com/mcpbridge/mcpbridge/internal/link"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
@@ -29,6 +30,7 @@ type Config struct {
 	NameLength  int
 	CallTimeout time.Duration
 	Keepalive   time.Duration
+	Budget      budget.Node
 	Log         *slog.Logger
 	Tasks       *Tasks
 	Activity    *activity.Log
@@ -69,11 +71,14 @@ type Local struct {
 	subscribers subscribers
 	opened      atomic.Bool // Server is set
 	logging     atomic.Bool // the host was asked for its logs
-	heard       atomic.Bool // a message came since the last look
 	frozen      atomic.Bool // it leaves a ping unanswered
 	asleep      atomic.Bool // it has said that it is frozen
 
+	ping    atomic.Int64 // the id of the one that is out
+	workers sync.WaitGroup
+
 	mu        sync.Mutex
+	pinger    *time.Timer
 	calls     map[int64]*call // in flight, or abandoned within the grace
 	active    int             // calls that are not abandoned
 	questions map[string]*question
@@ -94,26 +99,29 @@ func New(socket wire.Socket, info label.Host, config *Config) *Local {
 	h.Shared = &Host{&h.About, h, rand.Text()[:16]}
 	h.link = link.New(socket, h.String(), config.MaxMessage)
 	h.ctx, h.stop = context.WithCancel(context.Background())
-	h.lists.init()
+	h.lists.init(func() { h.workers.Go(h.keepListsCurrent) })
 	h.subscribers.init()
 	return h
 }
 
 // Run serves the host until its socket ends, and returns why: io.EOF if the host closed it cleanly.
+// An idle host has no goroutine but this one.
 func (h *Local) Run(observer Observer) error {
 	h.observer = observer
-	var wg sync.WaitGroup
-	wg.Go(func() { _ = h.link.Run(inbound{h}) }) // the cause is read below
-	wg.Go(func() {
+	h.link.Ended = func() {
+		h.stop()
+		observer.Left(h.link.Err())
+	}
+	h.workers.Go(func() {
 		if h.open() {
-			wg.Go(h.watchLiveness)
+			h.watchLiveness()
 			h.keepListsCurrent()
 		}
 	})
-	<-h.link.Done()
-	h.stop()
-	observer.Left(h.link.Err())
-	wg.Wait()
+	_ = h.link.Run(inbound{h}) // the cause is read below
+	h.stopLiveness()
+	h.lists.close()
+	h.workers.Wait()
 	h.dropAbandoned()
 	return h.link.Err()
 }
