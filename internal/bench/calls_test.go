@@ -90,7 +90,7 @@ func measureCalls(t *testing.T, bin commands) (direct, proxy []row) {
 	bin.publish(t, bridge)
 	measure := func(l load, theirs, ours target) row {
 		r := row{load: l, revision: ours.revision}
-		r.light = compare(t, connect(t, lightAgent, theirs, l), connect(t, lightAgent, ours, l), 11)
+		r.light = compare(t, connect(t, lightAgent, theirs, l), connect(t, lightAgent, ours, l), 9)
 		r.sdk = compare(t, connect(t, sdkAgent, theirs, l), connect(t, sdkAgent, ours, l), 5)
 		return r
 	}

@@ -18,8 +18,8 @@ type held struct {
 	freed   bool
 }
 
-// count is called when the response has come. stream.mu is held.
-func (st *stream) count(size int) {
+// takeRoom is called when the response has come. stream.mu is held.
+func (st *stream) takeRoom(size int) {
 	if size > budget.Small && !st.freed {
 		st.hold = st.room.Hold(size, st.drop)
 		st.awaitExpiry()
@@ -55,7 +55,7 @@ func (st *stream) delivered(r *reader) {
 func (st *stream) output(w http.ResponseWriter) *output {
 	st.mu.Lock()
 	defer st.mu.Unlock()
-	st.outputs = append(st.outputs, &output{w: w})
+	st.outputs = append(st.outputs, &output{w: w, mu: &st.mu})
 	return st.outputs[len(st.outputs)-1]
 }
 

@@ -87,7 +87,7 @@ func (st *stream) end(response *wire.Message) {
 	st.mu.Lock()
 	st.add(frame)
 	st.response, st.code = &wire.Message{ID: response.ID.Clone()}, response.ErrorCode()
-	st.count(len(frame))
+	st.takeRoom(len(frame))
 	ended, bytes := st.ended, st.bytes
 	st.mu.Unlock()
 	if ended != nil {

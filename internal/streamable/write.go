@@ -31,7 +31,7 @@ type output struct {
 	w   http.ResponseWriter
 	err error
 
-	mu      sync.Mutex
+	mu      *sync.Mutex // set if it can be aborted
 	aborted bool
 }
 
@@ -44,17 +44,17 @@ func (o *output) json(status int, frame []byte) {
 
 // deadline is best effort: an embedder's wrapper of the response may not support it.
 func (o *output) deadline(t time.Time) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
+	if o.mu != nil {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+	}
 	if !o.aborted {
 		_ = http.NewResponseController(o.w).SetWriteDeadline(t)
 	}
 }
 
-// abort fails the write that is under way, and all later ones. Any goroutine may call it.
+// abort fails the write that is under way, and all later ones. output.mu is held.
 func (o *output) abort() {
-	o.mu.Lock()
-	defer o.mu.Unlock()
 	o.aborted = true
 	_ = http.NewResponseController(o.w).SetWriteDeadline(time.Unix(1, 0))
 }
