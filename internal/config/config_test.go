@@ -342,7 +342,7 @@ func FuzzLoad(f *testing.F) {
 	f.Add([]byte("export A=\"b\" # c\nD='e'"))
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, content []byte) {
-		text, _ := decode(content)
+		text, _, _ := decode(content)
 		if strings.Contains(fold(text), "file:") || strings.Contains(fold(text), "envfile") {
 			return // it would read outside its directory
 		}

@@ -11,7 +11,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/charmap"
-	"golang.org/x/text/encoding/unicode"
+
+	"github.com/mcpbridge/mcpbridge/internal/textfile"
 )
 
 // read returns a file as UTF-8 with LF line endings, and has it watched.
@@ -28,26 +29,22 @@ func (c *Config) read(path string) (string, error) {
 	} else if len(content) > MaxFile {
 		return "", fmt.Errorf("%s is larger than the limit of %d MiB", path, MaxFile>>20)
 	}
-	text, guessed := decode(content)
-	if guessed {
+	text, guessed, err := decode(content)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	} else if guessed {
 		c.Warnings = append(c.Warnings, path+" is not UTF-8, and was read as Windows-1252; if a letter is wrong, save it as UTF-8")
 	}
 	return text, nil
 }
 
-func decode(content []byte) (text string, guessed bool) {
-	// These decoders replace what they cannot read, and do not fail.
-	switch start := string(content[:min(len(content), 2)]); {
-	case start == "\xfe\xff", strings.HasPrefix(start, "\x00"):
-		content, _ = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder().Bytes(content)
-	case start == "\xff\xfe", strings.HasSuffix(start, "\x00"):
-		content, _ = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder().Bytes(content)
-	case !utf8.Valid(content):
-		content, _ = charmap.Windows1252.NewDecoder().Bytes(bytes.TrimPrefix(content, []byte("\ufeff")))
-		guessed = true
+// decode takes what is no Unicode for Windows-1252, unless it has the NULs of UTF-16.
+func decode(content []byte) (text string, guessed bool, err error) {
+	plain, err := textfile.Decode(content)
+	if guessed = err != nil && !bytes.Contains(bytes.TrimRight(content, "\x00"), []byte{0}); guessed {
+		plain, err = charmap.Windows1252.NewDecoder().Bytes(bytes.TrimPrefix(content, []byte("\ufeff")))
 	}
-	text = strings.TrimRight(strings.TrimLeft(string(content), "\ufeff"), "\x00\x1a")
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), guessed
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimRight(string(plain), "\x00\x1a")), guessed, err
 }
 
 var (

@@ -1,14 +1,16 @@
 package dial
 
 import (
+	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
 	"net"
 	"net/http"
 	"os"
-	"strings"
 	"time"
+
+	"github.com/mcpbridge/mcpbridge/internal/textfile"
 )
 
 // Transport returns one that honours HTTPS_PROXY, HTTP_PROXY and NO_PROXY, and trusts the
@@ -35,13 +37,19 @@ func Transport(caFiles ...string) (*http.Transport, error) {
 		if err != nil {
 			return nil, fmt.Errorf("the CA file cannot be read: %w", err)
 		}
-		// Windows exports DER, and its editors save UTF-16 or a byte order mark.
-		text := strings.ReplaceAll(strings.ReplaceAll(string(content), "\x00", ""), "-----BEGIN", "\n-----BEGIN")
-		if certificate, err := x509.ParseCertificate(content); err == nil {
+		if certificate, err := x509.ParseCertificate(content); err == nil { // Windows exports DER
 			t.TLSClientConfig.RootCAs.AddCert(certificate)
-		} else if !t.TLSClientConfig.RootCAs.AppendCertsFromPEM([]byte(text)) {
+		} else if !t.TLSClientConfig.RootCAs.AppendCertsFromPEM(asPEM(content)) {
 			return nil, fmt.Errorf("the CA file %s holds no certificate in PEM or DER form", path)
 		}
 	}
 	return t, nil
+}
+
+// asPEM starts each block on a line of its own, which files that were joined may not.
+func asPEM(content []byte) []byte {
+	if text, err := textfile.Decode(content); err == nil { // the comments between blocks may be in any encoding
+		content = text
+	}
+	return bytes.ReplaceAll(content, []byte("-----BEGIN"), []byte("\n-----BEGIN"))
 }

@@ -10,16 +10,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 	"text/tabwriter"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/mcpbridge/mcpbridge/internal/catalog"
 	"github.com/mcpbridge/mcpbridge/internal/cli"
 	"github.com/mcpbridge/mcpbridge/internal/link"
+	"github.com/mcpbridge/mcpbridge/internal/textfile"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
 
@@ -60,11 +57,11 @@ func (a *aside) Message(m *wire.Message) {
 	var line string
 	switch m.Method {
 	case wire.MethodProgress:
-		line = strings.TrimSuffix("progress "+string(m.Body.Get("progress"))+"/"+string(m.Body.Get("total")), "/") + " " + m.Body.Get("message").Text()
-		if count, _ := strconv.ParseFloat(string(m.Body.Get("progress")), 64); count > 0 && count < 0.01 && m.Body.Get("total") == nil {
-			if line = m.Body.Get("message").Text(); line == a.last { // a sign of life, and no progress
-				return
-			}
+		message, total := m.Body.Get("message").Text(), m.Body.Get("total")
+		if total != nil || message == "" {
+			line = strings.TrimSuffix("progress "+string(m.Body.Get("progress"))+"/"+string(total), "/") + " " + message
+		} else if line = message; line == a.last { // a sign of life, and no news
+			return
 		}
 		a.last = line
 	case wire.MethodLog:
@@ -167,16 +164,22 @@ func (p Printer) print(text string) error {
 	return err
 }
 
-func asUTF8(r io.Reader) io.Reader { return transform.NewReader(r, unicode.BOMOverride(transform.Nop)) }
+// readText reads up to limit bytes, in any encoding that a shell or an editor writes.
+func readText(r io.Reader, limit int) ([]byte, error) {
+	content, err := wire.ReadFrame(r, limit)
+	if err != nil {
+		return nil, err
+	}
+	return textfile.Decode(content)
+}
 
-// Arguments reads a tool's arguments: the text itself, or for "-" the input, which may have a byte
-// order mark and be UTF-16.
+// Arguments reads a tool's arguments: the text itself, or for "-" the input.
 func Arguments(text string, input io.Reader, limit int) (wire.Raw, error) {
 	content := []byte(text)
 	if text == "-" {
 		var err error
-		if content, err = wire.ReadFrame(asUTF8(input), limit); err != nil {
-			return nil, err
+		if content, err = readText(input, limit); err != nil {
+			return nil, fmt.Errorf("the arguments cannot be read: %w", err)
 		}
 	}
 	var raw json.RawMessage

@@ -76,7 +76,7 @@ func (w *Watch) load() error {
 		return err
 	}
 	defer f.Close()
-	content, err := wire.ReadFrame(asUTF8(f), 200)
+	content, err := readText(f, 400)
 	// A wrong path must not cost the user a file.
 	if w.cursor = strings.TrimSpace(string(content)); err != nil || w.cursor != "" && !cursorForm.MatchString(w.cursor) {
 		return fmt.Errorf("%s holds something other than a cursor, and is left as it is", w.CursorFile)

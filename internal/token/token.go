@@ -2,6 +2,7 @@
 package token
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/mcpbridge/mcpbridge/internal/datadir"
+	"github.com/mcpbridge/mcpbridge/internal/textfile"
 )
 
 const (
@@ -36,12 +38,9 @@ func read(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	// An editor may have added a byte order mark and a line ending, or saved it as UTF-16.
-	token := strings.TrimSpace(strings.ReplaceAll(string(content), "\x00", ""))
-	for _, mark := range []string{"\ufeff", "\xff\xfe", "\xfe\xff"} {
-		token = strings.TrimSpace(strings.TrimPrefix(token, mark))
-	}
-	if err := Check(token); err != nil {
+	content, err = textfile.Decode(content)
+	token := strings.TrimSpace(string(content))
+	if err := cmp.Or(err, Check(token)); err != nil {
 		return "", fmt.Errorf("%s: %w; delete the file to get a new one", path, err)
 	}
 	return token, nil
