@@ -39,8 +39,11 @@ func metaText(request mcp.Request, key string) string {
 }
 
 // tag rides in a handler's context. What the handler sends with that context echoes it, which
-// tells the bridge whose call it belongs to.
-type tag struct{ call, session string }
+// tells the bridge whose call it belongs to. It goes only to the bridge that it came from.
+type tag struct {
+	transport     *Transport
+	call, session string
+}
 
 type callerKey struct{}
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcpbridge/mcpbridge/internal/dial"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
 
@@ -17,6 +18,7 @@ type transportKey struct{}
 // The tool runs only if ask returns true and no error; otherwise the agent gets a tool error. The
 // bridge does not time the call out meanwhile, so ask may wait for a person. It should return when
 // its context ends, which it does if the agent gives up. Several calls may be asking at once.
+// Under protocol 2026-07-28, each round of a tool that asks for input is a call of its own.
 func Confirm(ask func(context.Context, *mcp.CallToolRequest) (bool, error)) mcp.Middleware {
 	return func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
@@ -24,9 +26,9 @@ func Confirm(ask func(context.Context, *mcp.CallToolRequest) (bool, error)) mcp.
 			if !ok {
 				return next(ctx, method, request)
 			}
-			announceWaiting(ctx, call, wire.True)
+			announceWaiting(ctx, call, true)
 			allowed, err := ask(ctx, call)
-			announceWaiting(ctx, call, wire.False)
+			announceWaiting(ctx, call, false)
 			refusal := "The user declined, so the tool did not run."
 			switch {
 			case ctx.Err() != nil: // a late yes must not run a call that its agent takes for over
@@ -36,16 +38,14 @@ func Confirm(ask func(context.Context, *mcp.CallToolRequest) (bool, error)) mcp.
 			case allowed:
 				return next(ctx, method, request)
 			}
-			return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: refusal}}}, nil
+			return toolError(refusal), nil
 		}
 	}
 }
 
 // announceWaiting does nothing for a session that is not with a bridge.
-func announceWaiting(ctx context.Context, call *mcp.CallToolRequest, waiting wire.Raw) {
+func announceWaiting(ctx context.Context, call *mcp.CallToolRequest, waiting bool) {
 	if t, ok := ctx.Value(transportKey{}).(*Transport); ok {
-		m := wire.New(wire.MethodWaiting, wire.Object{}.With("waiting", waiting))
-		m.Meta = m.Meta.WithText(wire.MetaCall, metaText(call, wire.MetaCall))
-		_ = t.write(ctx, m.Encode()) // if it fails, the call is over
+		_ = t.write(ctx, dial.Waiting(metaText(call, wire.MetaCall), waiting).Encode()) // if it fails, the call is over
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
+	"os"
 	"slices"
 	"sync"
 
@@ -28,11 +29,16 @@ var ErrRefused = dial.ErrRefused
 type Options struct {
 	// Name is 1 to 32 characters of a-z, 0-9 and -. Agents see a tool as <Name>_<tool>.
 	Name string
-	// Bridge is the base URL. The default is http://127.0.0.1:7777.
+	// Bridge is the base URL. It defaults to MCPBRIDGE_BRIDGE and then to http://127.0.0.1:7777.
 	Bridge string
 	// Token defaults to MCPBRIDGE_TOKEN and then, for a bridge on loopback, to the token file
 	// that bridge-server makes.
 	Token string
+	// GetToken, in the place of Token, is called before each dial, for tokens that expire. When the
+	// bridge ends an attached host's socket because of its token, the host dials again; it stops if
+	// the new token is refused too. After an error it tries again with backoff, unless that wraps
+	// [ErrRefused]. The context ends after 30 seconds.
+	GetToken func(context.Context) (string, error)
 	// Location, if set, hides the host from agents that have another.
 	Location string
 	// Sessions, unless nil, are the only ones whose calls the host gets. See [Host.Claim].
@@ -47,7 +53,7 @@ type Options struct {
 	Protocol string
 	// MaxMessage is the largest message that is read, in bytes. The default is 32 MiB.
 	MaxMessage int
-	// HTTPClient makes the WebSocket handshake. The default is http.DefaultClient.
+	// HTTPClient makes the WebSocket handshake. The default is http.DefaultClient. No redirect is followed.
 	HTTPClient *http.Client
 	// OnState is called with each new state and, after a failure, its cause. Calls come in order;
 	// it must not block or wait for the host.
@@ -89,8 +95,10 @@ func Connect(ctx context.Context, server *mcp.Server, options Options) (*Host, e
 	options.Instance = cmp.Or(options.Instance, rand.Text()[:12])
 	options.Logger = cmp.Or(options.Logger, slog.Default())
 	who := label.Host{Name: options.Name, Location: options.Location, Instance: options.Instance, Title: options.Title, Protocol: options.Protocol}
-	bridge, err := dial.ParseBridge(options.Bridge)
-	if err == nil && options.Token != "" {
+	bridge, err := dial.ParseBridge(cmp.Or(options.Bridge, os.Getenv("MCPBRIDGE_BRIDGE")))
+	if options.Token != "" && options.GetToken != nil {
+		err = errors.New("give either Token or GetToken")
+	} else if err == nil && options.Token != "" {
 		err = token.Check(options.Token)
 	}
 	if err := cmp.Or(err, who.Check(), label.CheckClaims(options.Sessions)); err != nil {
@@ -100,9 +108,10 @@ func Connect(ctx context.Context, server *mcp.Server, options Options) (*Host, e
 	h.claims.init(slices.Clone(options.Sessions))
 	ctx, h.stop = context.WithCancel(ctx)
 	go h.run(ctx, &dial.Dialer{ // Close waits for it
-		Bridge: bridge, Token: options.Token, Client: options.HTTPClient, Limit: limit(options.MaxMessage),
-		Query: func() url.Values { return who.Query(h.claims.current()) },
-		Lost:  func(cause error) { h.set(Reconnecting, cause) },
+		Bridge: bridge, Token: options.Token, GetToken: options.GetToken, Client: options.HTTPClient, Limit: limit(options.MaxMessage),
+		Query:    func() url.Values { return who.Query(h.claims.current()) },
+		Attached: func() bool { state, _ := h.State(); return state == Attached },
+		Lost:     func(cause error) { h.set(Reconnecting, cause) },
 	})
 	return h, nil
 }

@@ -108,6 +108,7 @@ func TestBadOptionsFailAtOnce(t *testing.T) {
 		"protocol":  {Name: "a", Protocol: "1"},
 		"session":   {Name: "a", Sessions: []string{"\n"}},
 		"token":     {Name: "a", Token: "a\nb"},
+		"either":    {Name: "a", Token: "a", GetToken: numbered(nil).GetToken},
 	} {
 		_, err := socketclient.Connect(t.Context(), whoCalls(), options)
 		Contains(t, fmt.Sprint(err), want)

@@ -3,6 +3,7 @@ package socketclient
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"maps"
 	"runtime"
 	"sync"
@@ -38,21 +39,48 @@ func adopt(server *mcp.Server) *adopted {
 // It does so with no event type too, since one may be added later.
 func onBridge(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
-		if t := (tag{metaText(request, wire.MetaCall), metaText(request, wire.MetaSession)}); t != (tag{}) {
+		transport, ours := ctx.Value(transportKey{}).(*Transport)
+		if !ours {
+			return next(ctx, method, request)
+		}
+		if t := (tag{transport, metaText(request, wire.MetaCall), metaText(request, wire.MetaSession)}); t.call != "" || t.session != "" {
 			ctx = context.WithValue(ctx, callerKey{}, t)
 		}
 		result, err := next(ctx, method, request)
-		if err != nil || ctx.Value(transportKey{}) == nil {
+		if err != nil {
 			return result, err
 		}
-		switch hello := result.(type) {
+		switch r := result.(type) {
 		case *mcp.InitializeResult:
-			hello.Capabilities = withEvents(hello.Capabilities)
+			r.Capabilities = withEvents(r.Capabilities)
 		case *mcp.DiscoverResult:
-			hello.Capabilities = withEvents(hello.Capabilities)
+			r.Capabilities = withEvents(r.Capabilities)
+		case *mcp.CallToolResult:
+			result = encodable(r)
 		}
 		return result, nil
 	}
+}
+
+// encodable puts an error in the place of a result that has a value such as NaN. The SDK would send
+// nothing, and the agent would wait out its timeout.
+func encodable(result *mcp.CallToolResult) *mcp.CallToolResult {
+	if result == nil {
+		return nil
+	}
+	for _, value := range []any{result.StructuredContent, result.Meta} {
+		if _, encoded := value.(json.RawMessage); encoded {
+			continue
+		}
+		if _, err := json.Marshal(value); err != nil {
+			return toolError("The tool ran, but its result is not JSON: " + err.Error())
+		}
+	}
+	return result
+}
+
+func toolError(text string) *mcp.CallToolResult {
+	return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: text}}}
 }
 
 func withEvents(own *mcp.ServerCapabilities) *mcp.ServerCapabilities {

@@ -9,14 +9,19 @@ import (
 	"io"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcpbridge/mcpbridge/internal/dial"
 	"github.com/mcpbridge/mcpbridge/internal/emit"
 	"github.com/mcpbridge/mcpbridge/internal/queue"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
+
+// verdictWait is how long a failed write waits for the reader to say why the socket has ended.
+const verdictWait = time.Second
 
 // TransportOptions configure a [Transport]. The zero value is ready to use.
 type TransportOptions struct {
@@ -146,6 +151,11 @@ func (t *Transport) accept(m *wire.Message) {
 		t.report(fmt.Errorf("the peer could not read a message: %w", m.Err()))
 		return
 	}
+	if n, whole := m.ID.Int(); m.ID.IsNumber() && (!whole || n > maxID || n < -maxID) {
+		cause := wire.Errorf(wire.CodeInvalidRequest, "invalid_message", "an id must be a string, or an integer of at most 2^53")
+		t.refuse(&wire.BadFrame{Cause: cause, ID: m.ID, Request: m.IsRequest()})
+		return
+	}
 	message, err := forSDK(m)
 	if err != nil {
 		t.report(err)
@@ -153,6 +163,9 @@ func (t *Transport) accept(m *wire.Message) {
 		t.end(wire.CloseOverflow, errors.New("more messages wait to be read than the limit allows"))
 	}
 }
+
+// maxID is the largest that the SDK, which reads an id as a float, does not turn into another.
+const maxID = 1 << 53
 
 // forSDK spares the usual messages a second parse.
 func forSDK(m *wire.Message) (jsonrpc.Message, error) {
@@ -205,7 +218,14 @@ func (t *Transport) write(ctx context.Context, frame []byte) error {
 	if t.ctx.Err() != nil {
 		return t.closed()
 	}
-	return t.socket.Write(frame)
+	err := t.socket.Write(frame)
+	if err != nil {
+		// The SDK closes a connection whose write has failed, which would pass for a clean end. The
+		// reader may be about to learn more, such as the peer's close code.
+		dial.Sleep(t.ctx, verdictWait)
+		t.end(wire.CloseGoingAway, err)
+	}
+	return err
 }
 
 type connection struct{ *Transport }
@@ -230,7 +250,7 @@ func (c connection) Write(ctx context.Context, message jsonrpc.Message) error {
 	if err != nil {
 		return err
 	}
-	if caller, ok := ctx.Value(callerKey{}).(tag); ok {
+	if caller, ok := ctx.Value(callerKey{}).(tag); ok && caller.transport == c.Transport {
 		frame = caller.echo(message, frame)
 	}
 	return c.write(ctx, frame)

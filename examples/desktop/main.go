@@ -90,7 +90,6 @@ func run(readable bool) error {
 	defer stop()
 	host, err := socketclient.Connect(ctx, server, socketclient.Options{
 		Name:    "desktop",
-		Bridge:  os.Getenv("MCPBRIDGE_BRIDGE"),
 		OnState: func(state socketclient.State, cause error) { log.Println(state, cause) },
 	})
 	if err != nil {

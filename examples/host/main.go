@@ -6,7 +6,6 @@ package main
 import (
 	"context"
 	"log"
-	"os"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -25,7 +24,6 @@ func main() {
 	mcp.AddTool(server, &mcp.Tool{Name: "greet", Description: "Greet someone by name."}, greet)
 	host, err := socketclient.Connect(context.Background(), server, socketclient.Options{
 		Name:    "hello",
-		Bridge:  os.Getenv("MCPBRIDGE_BRIDGE"),
 		OnState: func(state socketclient.State, cause error) { log.Println(state, cause) },
 	})
 	if err == nil {

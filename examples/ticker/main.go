@@ -49,7 +49,7 @@ func main() {
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	host, err := socketclient.Connect(ctx, server, socketclient.Options{
-		Name: "ticker", Bridge: os.Getenv("MCPBRIDGE_BRIDGE"),
+		Name:    "ticker",
 		OnState: func(state socketclient.State, cause error) { log.Println(state, cause) },
 	})
 	if err == nil {

@@ -6,9 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"net/url"
+	"strconv"
 	"time"
 
 	"github.com/coder/websocket"
@@ -23,6 +23,8 @@ const (
 	DefaultBridge = "http://127.0.0.1:7777"
 	// Timeout bounds one try.
 	Timeout = 30 * time.Second
+	// MaxRetryAfter bounds the wait that a bridge can ask for.
+	MaxRetryAfter = 5 * time.Minute
 )
 
 // ErrRefused marks a refusal that trying again cannot cure.
@@ -48,6 +50,10 @@ type Dialer struct {
 	Query  func() url.Values
 	Client *http.Client // may be nil
 	Limit  int          // of a message
+	// GetToken, if set, is called before each try, in the place of Token. Attached must then report
+	// whether the socket that has just ended had been attached.
+	GetToken func(context.Context) (string, error)
+	Attached func() bool
 	// Lost is called with the cause before each wait for another try.
 	Lost func(error)
 }
@@ -60,13 +66,8 @@ func (d *Dialer) Run(ctx context.Context, serve func(wire.Socket) error) error {
 		socket, err := d.dial(ctx)
 		if err == nil {
 			opened := time.Now()
-			err = serve(socket)
+			err = d.explain(serve(socket))
 			held = time.Since(opened)
-		}
-		if closed, ok := errors.AsType[websocket.CloseError](err); ok {
-			if err = fmt.Errorf("closed with code %d: %s", closed.Code, wire.Quote(closed.Reason)); closed.Code/100 == 44 {
-				err = fmt.Errorf("%w: %w", ErrRefused, err)
-			}
 		}
 		switch {
 		case ctx.Err() != nil:
@@ -74,33 +75,97 @@ func (d *Dialer) Run(ctx context.Context, serve func(wire.Socket) error) error {
 		case errors.Is(err, ErrRefused):
 			return err
 		}
-		if d.Lost(err); !backoff.Wait(ctx, held) {
+		d.Lost(err)
+		later, _ := errors.AsType[busy](err)
+		if !Sleep(ctx, later.wait) || !backoff.Wait(ctx, held) {
 			return context.Cause(ctx)
 		}
 	}
 }
 
+// explain says what the end of a socket means for the host.
+func (d *Dialer) explain(err error) error {
+	closed, ok := errors.AsType[websocket.CloseError](err)
+	if !ok {
+		return err
+	}
+	err = fmt.Errorf("closed with code %d: %s", closed.Code, wire.Quote(closed.Reason))
+	switch {
+	case closed.Code == wire.CloseTryLater:
+		return busy{cause: err}
+	case closed.Code == wire.CloseUnauthorized && d.GetToken != nil && d.Attached():
+		return fmt.Errorf("the token has expired or was revoked, so a new one is tried: %w", err)
+	case closed.Code/100 == 44:
+		return fmt.Errorf("%w: %w", ErrRefused, err)
+	}
+	return err
+}
+
+// busy is the error of a bridge that is full or stopping.
+type busy struct {
+	cause error
+	wait  time.Duration // that it asked for
+}
+
+func (b busy) Error() string {
+	return fmt.Sprintf("the bridge cannot take this host now, and is tried again later: %v", b.cause)
+}
+
+// retryAfter reads a number of seconds or a date.
+func retryAfter(value string) (wait time.Duration) {
+	if seconds, err := strconv.ParseUint(value, 10, 31); err == nil {
+		wait = time.Duration(seconds) * time.Second
+	} else if at, err := http.ParseTime(value); err == nil {
+		wait = time.Until(at)
+	}
+	return min(wait, MaxRetryAfter)
+}
+
 func (d *Dialer) dial(ctx context.Context) (wire.Socket, error) {
-	header, err := Authorization(d.Bridge, d.Token, d.Data)
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
+	defer cancel()
+	header, err := d.header(ctx)
 	if err != nil {
 		return nil, err
 	}
 	u := d.Bridge.JoinPath("attach")
 	u.RawQuery = d.Query().Encode()
-	ctx, cancel := context.WithTimeout(ctx, Timeout)
-	defer cancel()
+	// The library follows redirects without end, and net/http gives the token to any port of the same host.
+	client := *cmp.Or(d.Client, http.DefaultClient)
+	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	conn, response, err := websocket.Dial(ctx, u.String(), &websocket.DialOptions{ //nolint:bodyclose // the library closes it
-		HTTPClient: d.Client, HTTPHeader: header, Subprotocols: []string{ws.Subprotocol},
+		HTTPClient: &client, HTTPHeader: header, Subprotocols: []string{ws.Subprotocol},
 	})
-	switch {
-	case err == nil:
+	if err == nil {
 		return ws.Wrap(conn, d.Limit, ws.DefaultKeepalive), nil
-	case response == nil:
+	} else if response == nil {
 		return nil, fmt.Errorf("the bridge at %s cannot be reached: %w", d.Bridge, WithoutURL(err))
-	case response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden:
-		return nil, fmt.Errorf("%w: HTTP %d from %s", ErrRefused, response.StatusCode, d.Bridge)
+	}
+	switch status := response.StatusCode; {
+	case status == http.StatusUnauthorized, status == http.StatusForbidden:
+		return nil, fmt.Errorf("%w: HTTP %d from %s", ErrRefused, status, d.Bridge)
+	case status == http.StatusTooManyRequests, status == http.StatusServiceUnavailable:
+		return nil, busy{fmt.Errorf("HTTP %d from %s", status, d.Bridge), retryAfter(response.Header.Get("Retry-After"))}
+	case status == http.StatusBadGateway, status == http.StatusGatewayTimeout:
+		return nil, fmt.Errorf("the bridge at %s cannot be reached: its proxy answered HTTP %d", d.Bridge, status)
+	case status/100 == 3:
+		return nil, fmt.Errorf("%s answered with a redirect, which a token does not follow; give the bridge's own URL, perhaps with https", d.Bridge)
 	}
 	return nil, fmt.Errorf("%s answered HTTP %d and opened no socket; is that the bridge's base URL?", d.Bridge, response.StatusCode)
+}
+
+func (d *Dialer) header(ctx context.Context) (http.Header, error) {
+	if d.GetToken == nil {
+		return Authorization(d.Bridge, d.Token, d.Data)
+	}
+	fresh, err := d.GetToken(ctx)
+	if err == nil {
+		err = token.Check(fresh)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("there is no token to dial with: %w", err)
+	}
+	return Authorization(d.Bridge, fresh, "")
 }
 
 // Authorization returns the header for a bridge. If no token is given, it looks for one.
@@ -121,20 +186,4 @@ func WithoutURL(err error) error {
 		return failed.Err
 	}
 	return err
-}
-
-// Notice handles what the bridge tells a host about itself, and reports whether m was such a message.
-func Notice(m *wire.Message, log *slog.Logger, attached func()) bool {
-	switch {
-	case m.Method == wire.MethodAttached:
-		attached()
-	case m.Method == wire.MethodWithheld:
-		log.Warn("the bridge withholds an entry from agents",
-			"list", m.Body.Get("list").Text(), "name", m.Body.Get("name").Text(), "reason", m.Body.Get("reason").Text())
-	case m.IsResponse() && !m.ID.Exists():
-		log.Warn("the bridge could not read a message", "error", m.Err())
-	default:
-		return false
-	}
-	return true
 }
