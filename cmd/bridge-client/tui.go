@@ -31,6 +31,9 @@ func tuiCommand(c *common) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "tui", Short: "Give agents terminals that you watch and approve", Args: cobra.NoArgs,
 		Long: "Give agents terminals that you watch and approve, and publish the servers of --config beside them.",
+		Example: "  bridge-client tui\n" +
+			"  bridge-client tui --config ~/.cursor/mcp.json --approve '*'\n" +
+			"  bridge-client tui --headless --config rules.yaml",
 		RunE: func(cmd *cobra.Command, _ []string) error { return d.run(cmd.Context()) },
 	}
 	f := cmd.Flags()
@@ -39,6 +42,7 @@ func tuiCommand(c *common) *cobra.Command {
 	f.StringVar(&d.title, "title", "", "`text` that tells this host from others of its name")
 	f.StringSliceVar(&d.guarded, "approve", nil, "ask before each call to the servers of these `names`; * is all")
 	f.BoolVar(&d.headless, "headless", false, "show nothing and ask nobody: only what the config's rules allow is done")
+	completeFlag(cmd, "approve", d.entries(false))
 	return cmd
 }
 
@@ -71,7 +75,9 @@ func (d *desktop) run(ctx context.Context) error {
 	terminals := &terminal.Set{Gate: &d.gate, Dir: dir, Changed: feed.Changed, Log: d.log}
 	defer terminals.Close()
 	terminals.SetRules(c.Terminals)
-	servers.Publish(d.name, func(s *publish.Server) { s.Open, s.Title, s.Patient, s.Events = terminals.Open, d.title, true, true })
+	servers.Publish(d.name, func(s *publish.Server) {
+		s.Open, s.Title, s.Asks, s.Events = terminals.Open, d.title, terminal.Asking, true
+	})
 	servers.Follow(source, c, func(c *config.Config) {
 		if err := c.Guard(d.guarded); err != nil {
 			d.log.Warn(err.Error())

@@ -2,6 +2,7 @@ package publish
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -25,12 +26,11 @@ type flight struct {
 	agent bool        // it is an agent's, and not a subscription
 	grace *time.Timer // set once it is cancelled
 
-	request         *wire.Message
-	answered        atomic.Bool        // the bridge has had an answer
-	withdraw        context.CancelFunc // set while it waits for approval
-	report          func(outcome string)
-	beating         bool
-	pulse, deadline *time.Timer
+	request  *wire.Message
+	answered atomic.Bool        // the bridge has had an answer
+	withdraw context.CancelFunc // set while it waits for approval
+	report   func(outcome string)
+	deadline *time.Timer
 }
 
 func newConn(p *pool, socket wire.Socket) *conn {
@@ -95,7 +95,9 @@ func (c *conn) request(m *wire.Message) error {
 		return wire.Errorf(wire.CodeInvalidRequest, "invalid_message", "the id must be a positive integer")
 	}
 	id += c.base
-	m = m.Copy()
+	if m = m.Copy(); m.Method == wire.MethodPing && m.Meta.Get(wire.MetaCall) == nil {
+		m.Method = probe(c.hello) // any answer shows the bridge that the server is alive
+	}
 	m.Meta = m.Meta.Edit(func(wire.Raw) wire.Raw { return wire.Int(id) }, wire.MetaProgressToken)
 	if !c.Roots {
 		m.Meta = m.Meta.Edit(func(all wire.Raw) wire.Raw { return all.Object().Without("roots").Raw() }, wire.MetaCapabilities)
@@ -103,6 +105,9 @@ func (c *conn) request(m *wire.Message) error {
 	f := &flight{conn: c, request: m, agent: m.Meta.Get(wire.MetaCall) != nil && m.Method != wire.MethodListen}
 	if m.Method == wire.MethodCallTool && c.OnCall != nil {
 		f.report = c.OnCall(m.Meta.Get(wire.MetaSession).Text(), m.Body.Get("name").Text())
+	}
+	if m.Method == wire.MethodCallTool && slices.Contains(c.Asks, m.Body.Get("name").Text()) {
+		c.waiting(f, true)
 	}
 	guarded, err := c.screen(m)
 	c.mu.Lock()
@@ -149,9 +154,7 @@ func (c *conn) forward(u *upstream, id int64, f *flight) error {
 	if !queued {
 		return wire.Errorf(wire.CodeBridge, "busy", "the server of host %q has not read the messages that wait for it", c.Name)
 	}
-	if c.limit(u, id, f); c.Patient && f.agent {
-		c.beat(id, f, "waiting", Heartbeat)
-	}
+	c.limit(u, id, f)
 	return nil
 }
 

@@ -136,7 +136,9 @@ func (s *fromServer) forBridge(c *conn, m *wire.Message) (*wire.Message, error) 
 	m.Meta = m.Meta.Edit(restore, wire.MetaSubscription)
 	switch m.Method {
 	case wire.MethodProgress:
-		m.Body = m.Body.Edit(restore, "progressToken")
+		if m.Body.Get("progressToken").Exists() { // else its tag names the call
+			m.Body = m.Body.Edit(restore, "progressToken")
+		}
 	case wire.MethodCancelled: // a stateless server ends a subscription so
 		if m.Body = m.Body.Edit(restore, "requestId"); !c.hello.Stateless() {
 			err = errors.New("no such request")

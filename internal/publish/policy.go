@@ -5,17 +5,14 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/catalog"
+	"github.com/mcpbridge/mcpbridge/internal/dial"
 	"github.com/mcpbridge/mcpbridge/internal/link"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
-
-// Heartbeat is how often the bridge is told that a call which waits for a person is still alive.
-const Heartbeat = time.Second
 
 // screen refuses a call that the user's lists forbid, and reports whether it needs approval.
 func (s *Server) screen(m *wire.Message) (guarded bool, err error) {
@@ -47,12 +44,13 @@ func (c *conn) hold(u *upstream, id int64, f *flight) {
 	var ctx context.Context
 	ctx, f.withdraw = context.WithCancel(u.ctx)
 	withdraw := f.withdraw
-	c.beat(id, f, "waiting for the user's approval", 0)
 	c.running.Go(func() {
 		defer withdraw()
+		c.waiting(f, true)
 		err := c.Approve(ctx, f.request)
+		c.waiting(f, false)
 		c.mu.Lock()
-		switch f.withdraw, f.beating = nil, false; {
+		switch f.withdraw = nil; {
 		case u.ctx.Err() != nil:
 			err = u.down()
 		case err != nil, ctx.Err() != nil:
@@ -67,26 +65,9 @@ func (c *conn) hold(u *upstream, id int64, f *flight) {
 	})
 }
 
-// beat sends progress for as long as f.beating. That renews the bridge's clock even if the agent
-// asked for none. The numbers are tiny, to stay below those of the server's own. pool.mu is held.
-func (c *conn) beat(id int64, f *flight, message string, after time.Duration) {
-	f.beating = true
-	count := 0
-	var send func()
-	send = func() {
-		c.mu.Lock()
-		live := f.beating
-		if count++; live {
-			f.pulse = time.AfterFunc(Heartbeat, send)
-		}
-		m := wire.New(wire.MethodProgress, wire.Object{}.With("progressToken", wire.Int(id-c.base)).
-			With("progress", wire.Raw(strconv.Itoa(count)+"e-6")).WithText("message", message))
-		c.mu.Unlock()
-		if m.Meta = m.Meta.With(wire.MetaCall, f.request.Meta.Get(wire.MetaCall)); live {
-			c.link.Send(m)
-		}
-	}
-	f.pulse = time.AfterFunc(after, send)
+// waiting tells the bridge that a call waits for the user, or no longer does. pool.mu is not held.
+func (c *conn) waiting(f *flight, waits bool) {
+	c.link.Send(dial.Waiting(f.request.Meta.Get(wire.MetaCall).Text(), waits))
 }
 
 // limit has a request fail once the entry's timeout for it has passed. pool.mu is held.
@@ -112,14 +93,12 @@ func (c *conn) limit(u *upstream, id int64, f *flight) {
 	})
 }
 
-// finish stops a request's timers, and reports its outcome if it is the first. pool.mu is held.
+// finish stops a request's timer, and reports its outcome if it is the first. pool.mu is held.
 func (f *flight) finish(outcome string) {
-	for _, timer := range []*time.Timer{f.pulse, f.deadline} {
-		if timer != nil {
-			timer.Stop()
-		}
+	if f.deadline != nil {
+		f.deadline.Stop()
 	}
-	if f.beating = false; f.report != nil {
+	if f.report != nil {
 		f.report(outcome)
 		f.report = nil
 	}

@@ -67,6 +67,33 @@ func TestCallWaitsForAPersonBeyondTheBridgesTimeout(t *testing.T) {
 	})
 }
 
+func TestAgentIsToldOfTheWaitAndTheClockRunsAgainAfterAYes(t *testing.T) {
+	runLong(t, func(t *testing.T, b *testkit.Bridge) {
+		verdicts := make(chan error)
+		<-start(t, b, guarded(verdicts))
+		s := b.Agent("/mcp", `{}`).Start(wire.MethodCallTool, `{"name":"app_t","_meta":{"progressToken":1}}`)
+		testkit.Contains(t, s.Expect(wire.MethodProgress).Body.Get("message").Text(), "Waiting for the user")
+		verdicts <- nil
+		testkit.Failed(t, s.Next(), "timeout", "unknown")
+	})
+}
+
+func TestServerThatAsksTheUserOrReportsProgressWithNoTokenOutlastsTheTimeout(t *testing.T) {
+	for _, asks := range [][]string{{"t"}, nil} {
+		runLong(t, func(t *testing.T, b *testkit.Bridge) {
+			c := <-start(t, b, publish.Server{Asks: asks})
+			s, call := b.Agent("/mcp", `{}`).Call("app_t"), <-c.inbox
+			for i := range 4 {
+				if time.Sleep(host.DefaultCallTimeout / 2); asks == nil {
+					c.send(`"method":%q,"params":{"progressToken":null,"progress":%d,"_meta":{%q:%s}}`, wire.MethodProgress, i, wire.MetaCall, call.Meta.Get(wire.MetaCall))
+				}
+			}
+			c.send(`"id":%s,"result":{}`, call.ID)
+			testkit.Check(t, s.Next().Err())
+		})
+	}
+}
+
 func TestHeldCallNeverRunsOnceItsAgentOrSocketIsGone(t *testing.T) {
 	runLong(t, func(t *testing.T, b *testkit.Bridge) {
 		verdicts := make(chan error, 2)

@@ -36,8 +36,9 @@ type Server struct {
 
 	// StartTimeout and Keepalive have defaults. With no timeout for lists and calls, only the bridge's applies.
 	StartTimeout, Keepalive, ListTimeout, CallTimeout time.Duration
-	// Patient keeps calls from timing out at the bridge, for a server that bounds its own waits.
-	Patient bool
+	// Asks names the tools in which the server itself waits for the user, for a time that it bounds.
+	// Their calls do not time out at the bridge.
+	Asks []string
 
 	// Allows, if set, says which tools agents may see and call.
 	Allows func(tool string) bool

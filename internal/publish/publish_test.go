@@ -42,6 +42,11 @@ func (c *child) run() {
 		case m.Method == wire.MethodInitialize:
 			c.hello <- m
 			c.send(`"id":%s,"result":{"protocolVersion":"2025-06-18","capabilities":{"tools":{}}}`, m.ID)
+		case m.Method == wire.MethodDiscover:
+			initialized = true
+			c.send(`"id":%s,"result":{"supportedVersions":[%q],"capabilities":{}}`, m.ID, wire.Stateless)
+		case m.Method == wire.MethodPing && m.Meta.Get(wire.MetaVersion) != nil:
+			c.inbox <- m
 		case m.Method == wire.MethodInitialized:
 			initialized = true
 		case !initialized:
@@ -92,6 +97,17 @@ func TestChildSeesOneHandshakeAndNoIDTwiceHoweverOftenTheSocketDrops(t *testing.
 			synctest.Wait()
 		}
 		Equal(t, []int{len(c.hello), len(children)}, []int{1, 0})
+	})
+}
+
+func TestStatelessServerGetsNoPingAndStaysAttached(t *testing.T) {
+	runLong(t, func(t *testing.T, b *Bridge) {
+		var s publish.Server
+		s.Protocol = wire.Stateless
+		children := start(t, b, s)
+		c := <-children
+		time.Sleep(10 * time.Minute)
+		Equal(t, []int{len(c.inbox), len(children), len(b.Hosts())}, []int{0, 0, 1})
 	})
 }
 

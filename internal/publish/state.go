@@ -101,10 +101,19 @@ func (u *upstream) ping(l *link.Link, server *link.Server, answers chan<- *wire.
 	u.pool.mu.Lock()
 	last := u.pool.lastID
 	u.pool.mu.Unlock()
-	if err := l.Start(math.MaxInt32-l.NextID(), server.Request(wire.MethodPing, nil), func(m *wire.Message) { answers <- m }); err != nil {
+	if err := l.Start(math.MaxInt32-l.NextID(), server.Request(probe(server), nil), func(m *wire.Message) { answers <- m }); err != nil {
 		answers <- wire.Failure(err)
 	}
 	return last
+}
+
+// probe is the method that shows a server to be alive. The stateless revision has no ping, and its
+// servers log each one as an error.
+func probe(server *link.Server) string {
+	if server.Stateless() {
+		return wire.MethodDiscover
+	}
+	return wire.MethodPing
 }
 
 // unreached is nil for any answer of the server's own, even that it knows no ping.

@@ -4,11 +4,14 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/charmbracelet/x/ansi"
+	"github.com/charmbracelet/x/vt"
 	"go.uber.org/goleak"
 
 	"github.com/mcpbridge/mcpbridge/internal/testkit"
@@ -36,6 +39,21 @@ func TestScreenIsWhatAPersonWouldSee(t *testing.T) {
 	s.write([]byte("\x1b[?1049h\x1b[2;3Hfull\r\n\n\x1b[?1049l"))
 	testkit.Equal(t, s.text(9), "one\ntwo\n100%\ncafe\u0301 日本")
 	testkit.Equal(t, s.picture(1).Rows[0], "one")
+}
+
+// newScreen sets two private fields of the library's through unsafe pointers.
+func TestLibrarysPrivateFieldsAreWhatWeTakeThemFor(t *testing.T) {
+	for name, want := range map[string]reflect.Type{"parser": reflect.TypeFor[*ansi.Parser](), "scrs": reflect.TypeFor[[2]vt.Screen]()} {
+		if field, _ := reflect.TypeFor[vt.Emulator]().FieldByName(name); field.Type != want {
+			t.Fatalf("vt.Emulator.%s is %v, not %v: change newScreen", name, field.Type, want)
+		}
+	}
+	s, title := testScreen(t, 2), ""
+	s.emulator.SetCallbacks(vt.Callbacks{Title: func(text string) { title = text }})
+	s.write([]byte("\x1b]2;" + strings.Repeat("x", 8<<10) + "\a\x1b[?1049h1\r\n2\r\n3\r\n4"))
+	testkit.Equal(t, len("2;"+title), 4<<10)
+	alternate := (*vt.Screen)(reflect.ValueOf(s.emulator).Elem().FieldByName("scrs").Index(1).Addr().UnsafePointer())
+	testkit.Equal(t, []any{alternate.CellAt(0, 1).Content, alternate.Scrollback() == nil}, []any{"4", true})
 }
 
 func TestSkippingAFloodChangesNothingThatCanBeRead(t *testing.T) {

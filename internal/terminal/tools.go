@@ -11,11 +11,13 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpbridge/mcpbridge/internal/approve"
+	"github.com/mcpbridge/mcpbridge/internal/dial"
 	"github.com/mcpbridge/mcpbridge/internal/proc"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 	"github.com/mcpbridge/mcpbridge/socketclient"
@@ -82,6 +84,9 @@ type exitFilter struct {
 	ID string `json:"id,omitempty" jsonschema:"only this terminal"`
 }
 
+// Asking names the tools that may wait for the user's approval.
+var Asking = []string{"open_terminal", "send_input"}
+
 func (s *Set) describe() {
 	server := mcp.NewServer(&mcp.Implementation{Name: "terminals", Version: wire.Implementation.Get("version").Text()}, nil)
 	readOnly := &mcp.ToolAnnotations{ReadOnlyHint: true}
@@ -94,7 +99,7 @@ func (s *Set) describe() {
 	mcp.AddTool(server, &mcp.Tool{Name: "close_terminal", Description: "End a terminal's processes and discard its output."}, s.close)
 	// It has no command, which may hold a secret and would be kept in the bridge's log.
 	s.server, s.exits = server, socketclient.AddEvent(server, socketclient.Event[exitFilter, exit]{
-		Name: "terminal.exited", Description: "The program in one of this session's terminals has exited. Its output is still there to read.",
+		Name: "exited", Description: "The program in one of this session's terminals has exited. Its output is still there to read.",
 	})
 }
 
@@ -234,7 +239,11 @@ func (s *Set) read(ctx context.Context, request *mcp.CallToolRequest, in readInp
 	if waits {
 		ctx, cancel := context.WithTimeout(ctx, cmp.Or(time.Duration(in.Timeout*float64(time.Second)), DefaultWait))
 		defer cancel()
+		var reporting sync.WaitGroup
+		reporting.Go(func() { reportWait(ctx, request) })
 		matched = t.await(ctx, pattern)
+		cancel()
+		reporting.Wait()
 	}
 	out := &reading{summary: t.summary(), Text: t.screen.text(in.Scrollback)}
 	state := "running"
@@ -250,6 +259,14 @@ func (s *Set) read(ctx context.Context, request *mcp.CallToolRequest, in readInp
 	}
 	text := strings.TrimLeft(fmt.Sprintf("%s\n[%s: %s]", out.Text, t.ID, state), "\n")
 	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}, out, nil
+}
+
+// reportWait sends progress each second until ctx ends, so that the call does not time out.
+func reportWait(ctx context.Context, request *mcp.CallToolRequest) {
+	for seconds := 1.0; dial.Sleep(ctx, time.Second); seconds++ {
+		progress := &mcp.ProgressNotificationParams{ProgressToken: request.Params.GetProgressToken(), Progress: seconds, Message: "Waiting for the terminal"}
+		_ = request.Session.NotifyProgress(ctx, progress) // if it fails, the call is over
+	}
 }
 
 func (s *Set) list(_ context.Context, request *mcp.CallToolRequest, _ struct{}) (*mcp.CallToolResult, listing, error) {

@@ -11,6 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpbridge/mcpbridge/internal/approve"
+	"github.com/mcpbridge/mcpbridge/internal/link"
 	"github.com/mcpbridge/mcpbridge/internal/testkit"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 	"github.com/mcpbridge/mcpbridge/socketclient"
@@ -50,6 +51,20 @@ func TestProgramRunsOnARealTerminal(t *testing.T) {
 	call("s", "send_input", args{"id": "t1", "text": "\n"})
 	testkit.Contains(t, call("s", "read_terminal", args{"id": "t1", "wait_for_exit": true, "scrollback": 100}), "name? Ada\nhi Ada\n1\n", "exited with code 3")
 	testkit.Contains(t, call("s", "send_input", args{"id": "t1", "text": "x"}), "has exited")
+}
+
+func TestWaitReportsProgressUntilItEnds(t *testing.T) {
+	s, call := serve(t, anything)
+	call("s", "open_terminal", args{"command": "read line"})
+	socket, err := s.Open()
+	testkit.Check(t, err)
+	defer socket.Close(wire.CloseNormal, "")
+	read := (&link.Server{Revision: wire.Stateless}).Request(wire.MethodCallTool, wire.Raw(`{"name":"read_terminal","arguments":{"id":"t1","wait_for_exit":true}}`).Object())
+	read.Meta = read.Meta.WithText(wire.MetaSession, "s").WithText(wire.MetaCall, "tag")
+	testkit.Check(t, socket.Write(read.WithID(wire.Int(1)).Encode()))
+	m, _, err := wire.Receive(socket, 1<<20)
+	testkit.Check(t, err)
+	testkit.Equal(t, []string{m.Method, m.Meta.Get(wire.MetaCall).Text()}, []string{wire.MethodProgress, "tag"})
 }
 
 func TestControlCInterruptsAndCloseEndsWhatIgnoresIt(t *testing.T) {
