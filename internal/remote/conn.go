@@ -184,10 +184,7 @@ func (c *Conn) post(ctx context.Context, s *session, m *wire.Message) (*http.Res
 	header := http.Header{"Content-Type": {mcphttp.JSON}, "Accept": {mcphttp.JSON + ", " + mcphttp.EventStream}}
 	if version := m.Meta.Get(wire.MetaVersion).Text(); version != "" && !wire.IsStateful(version) && s.endpoint == nil {
 		s = &session{revision: version}
-		c.mu.Lock()
-		params := c.params[paramsKey(m.Method, m.Body.Get("name"))]
-		c.mu.Unlock()
-		mcphttp.Set(header, append(mcphttp.Standard(m), mcphttp.Params(m, params)...))
+		mcphttp.Set(header, append(mcphttp.Standard(m), mcphttp.Params(m, c.headersOf(m))...))
 	}
 	return c.do(ctx, s, http.MethodPost, header, m.Encode())
 }

@@ -13,7 +13,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/catalog"
 	"github.com/mcpbridge/mcpbridge/internal/dial"
 	"github.com/mcpbridge/mcpbridge/internal/mcphttp"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
@@ -29,9 +28,11 @@ type flight struct {
 	sent      chan struct{}
 }
 
+func stateless(m *wire.Message) bool { return m.Meta.Get(wire.MetaVersion).Text() == wire.Stateless }
+
 func (c *Conn) start(m *wire.Message) {
 	ctx, abort := context.WithCancel(c.ctx)
-	f := &flight{m.Meta.Get(wire.MetaVersion).Text() == wire.Stateless, abort, make(chan struct{})}
+	f := &flight{stateless(m), abort, make(chan struct{})}
 	sent := sync.OnceFunc(func() { close(f.sent) })
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { sent() }})
 	c.mu.Lock()
@@ -73,37 +74,15 @@ func (c *Conn) cancel(m *wire.Message) {
 	})
 }
 
-// remember notes what later requests, or a later session, need to know. Conn.mu is held.
-func (c *Conn) remember(m, answer *wire.Message) {
-	switch uri := m.Body.Get("uri").Text(); {
-	case answer.Error != nil:
-	case m.Method == wire.MethodSetLevel, m.Method == wire.MethodSubscribe:
-		c.standing[uri] = m
-	case m.Method == wire.MethodUnsubscribe:
-		delete(c.standing, uri)
-	case m.Method == wire.MethodListTools, m.Method == wire.MethodListEvents:
-		group, _, _ := strings.Cut(m.Method, "/")
-		for _, entry := range answer.Body.Get(group).Items() {
-			key := paramsKey(m.Method, entry.Get("name"))
-			delete(c.params, key)
-			if headers := catalog.Headers(entry); headers != nil && len(c.params) < 2*catalog.MaxEntries {
-				c.params[key] = headers
-			}
-		}
-	}
-}
-
-// paramsKey keeps a tool and an event type of one name apart.
-func paramsKey(method string, name wire.Raw) string {
-	group, _, _ := strings.Cut(method, "/")
-	return group + "/" + name.Text()
-}
-
-// request returns the answer to m. It sends m twice only if the server said that the session was gone.
+// request returns the answer to m. It sends m twice only if the server said that it did not run:
+// the session was gone, or its headers were those of an earlier schema.
 func (c *Conn) request(ctx context.Context, m *wire.Message) *wire.Message {
-	s := c.current()
+	s, sent := c.current(), c.headersOf(m)
 	answer, response := c.exchange(ctx, s, m)
-	if !c.disowned(s, m, answer, response.status) || s.id == "" || m.Meta.Get(wire.MetaVersion).Text() == wire.Stateless {
+	if stateless(m) && response.status == http.StatusBadRequest && answer.ErrorCode() == wire.CodeHeaderMismatch && c.relist(ctx, s, m, sent) {
+		answer, _ = c.exchange(ctx, s, m)
+	}
+	if stateless(m) || s.id == "" || !c.disowned(s, m, answer, response.status) {
 		return answer
 	}
 	s, err := c.renew(ctx, s)
@@ -186,6 +165,9 @@ func (c *Conn) refusal(response *http.Response) *wire.Message {
 func (c *Conn) follow(ctx context.Context, s *session, m *wire.Message, response *http.Response) *wire.Message {
 	var at position
 	answer := c.readStream(response.Body, &at, m)
+	if stateless(m) { // that revision resumes no stream, whatever IDs its events have
+		at.lastID = ""
+	}
 	for tries, backoff := 0, (dial.Backoff{}); answer == nil && at.lastID != "" && tries < MaxResumes && at.wait(ctx, &backoff, 0); tries++ {
 		before := at.lastID
 		status := c.get(ctx, s, &at, func(body io.Reader) { answer = c.readStream(body, &at, m) })
@@ -204,11 +186,7 @@ func (c *Conn) follow(ctx context.Context, s *session, m *wire.Message, response
 
 // wait sleeps for as long as the server asked, within reason, and then backs off.
 func (p *position) wait(ctx context.Context, backoff *dial.Backoff, held time.Duration) bool {
-	select {
-	case <-time.After(min(p.retry, dial.MaxWait)):
-	case <-ctx.Done():
-	}
-	return backoff.Wait(ctx, held)
+	return dial.Sleep(ctx, min(p.retry, dial.MaxWait)) && backoff.Wait(ctx, held)
 }
 
 // get opens a stream and has it read. It returns the status, or 0 if there was no response.

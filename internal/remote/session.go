@@ -63,8 +63,7 @@ func (c *Conn) initialize(hello *wire.Message) {
 			c.session, c.hello = s, hello
 			c.mu.Unlock()
 		}
-		unknown := status == http.StatusNotFound || status == http.StatusMethodNotAllowed || status == http.StatusBadRequest && answer.ErrorCode() == wire.CodeBridge
-		if !c.TrySSE || !unknown {
+		if !c.TrySSE || !maybeSSE(status, answer.ErrorCode()) {
 			c.deliver(answer.WithID(hello.ID))
 			return
 		}
@@ -76,6 +75,13 @@ func (c *Conn) initialize(hello *wire.Message) {
 	} else {
 		c.deliver(answer.WithID(hello.ID))
 	}
+}
+
+// maybeSSE reports whether a refusal of initialize may be that of an SSE server. One of 2026-07-28
+// uses the same statuses, but with errors of its own.
+func maybeSSE(status int, code int64) bool {
+	return slices.Contains([]int{http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed}, status) &&
+		!slices.Contains([]int64{wire.CodeMethodNotFound, wire.CodeHeaderMismatch, wire.CodeMissingCapability, wire.CodeVersion}, code)
 }
 
 func (c *Conn) initialized(s *session) {
