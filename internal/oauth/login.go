@@ -51,12 +51,14 @@ func (a *Account) Login(ctx context.Context, l Login) error {
 	}
 	defer func() { _ = back.listener.Close() }()
 	settings := &auth.AuthorizationCodeHandlerConfig{
-		RedirectURL: back.url.String(), Client: a.client, RequestRefreshToken: true, AcceptUnadvertisedIss: true,
+		RedirectURL: back.url.String(), Client: a.clientFor(l), RequestRefreshToken: true, AcceptUnadvertisedIss: true,
 		AuthorizationCodeFetcher: func(ctx context.Context, args *auth.AuthorizationArgs) (*auth.AuthorizationResult, error) {
 			return back.fetch(ctx, args.URL, l.Show)
 		},
 		NewTokenSource: func(_ context.Context, c *oauth2.Config, t *oauth2.Token) (oauth2.TokenSource, error) {
-			return oauth2.StaticTokenSource(t), a.save(&record{t, c.Endpoint.TokenURL, c.Endpoint.AuthStyle, c.ClientID, c.ClientSecret, back.resource})
+			return oauth2.StaticTokenSource(t), a.save(&record{
+				TokenURL: c.Endpoint.TokenURL, AuthMethod: authMethods[c.Endpoint.AuthStyle], ClientID: c.ClientID, ClientSecret: c.ClientSecret, Resource: back.resource,
+			}, t)
 		},
 	}
 	l.describe(settings)
@@ -72,6 +74,34 @@ func (a *Account) Login(ctx context.Context, l Login) error {
 		return fmt.Errorf("the login failed: %w", plain(err))
 	}
 	return nil
+}
+
+// clientFor keeps a registered client's credentials with the authorisation server of its last login.
+// The MCP server names that, and go-sdk would send them to whichever it names next.
+func (a *Account) clientFor(l Login) *http.Client {
+	last, _ := a.load() // a damaged file is cured by this login
+	if last == nil || last.ClientID != l.ClientID {
+		return a.client
+	}
+	client := *a.client
+	client.Transport = pinned{cmp.Or(client.Transport, http.DefaultTransport), last.TokenURL}
+	return &client
+}
+
+// pinned posts only to the origin of one token endpoint.
+type pinned struct {
+	http.RoundTripper
+	tokenURL string
+}
+
+func (p pinned) RoundTrip(r *http.Request) (*http.Response, error) {
+	if u, err := url.Parse(p.tokenURL); r.Method == http.MethodGet || err == nil && u.Scheme == r.URL.Scheme && u.Host == r.URL.Host {
+		return p.RoundTripper.RoundTrip(r)
+	}
+	if r.Body != nil {
+		_ = r.Body.Close()
+	}
+	return nil, errors.New("the server names another authorisation server than at this client's last login; if that is right, log out first")
 }
 
 func (l Login) describe(settings *auth.AuthorizationCodeHandlerConfig) {

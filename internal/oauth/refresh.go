@@ -27,15 +27,15 @@ func (a *Account) Token(rejected string) (string, error) {
 	if r == nil {
 		return "", err
 	}
-	old := r.Token
+	old := &oauth2.Token{AccessToken: r.AccessToken, RefreshToken: r.RefreshToken, Expiry: r.Expiry}
 	if old.Valid() && old.AccessToken != rejected || old.RefreshToken == "" || old.RefreshToken == a.revoked {
 		return old.AccessToken, nil
 	}
 	// No call's context may end this: the answer may hold the only good refresh token.
 	ctx := context.WithValue(context.Background(), oauth2.HTTPClient, a.client)
 	// The library's own refresh cannot name the resource, which MCP requires.
-	r.Token, err = (&clientcredentials.Config{
-		ClientID: r.ClientID, ClientSecret: r.ClientSecret, TokenURL: r.TokenURL, AuthStyle: r.AuthStyle,
+	fresh, err := (&clientcredentials.Config{
+		ClientID: r.ClientID, ClientSecret: r.ClientSecret, TokenURL: r.TokenURL, AuthStyle: r.authStyle(),
 		EndpointParams: url.Values{"grant_type": {"refresh_token"}, "refresh_token": {old.RefreshToken}, "resource": {r.Resource}},
 	}).Token(ctx)
 	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok && isFinal(refused.Response.StatusCode) {
@@ -44,7 +44,7 @@ func (a *Account) Token(rejected string) (string, error) {
 	} else if err != nil {
 		return "", fmt.Errorf("the login could not be refreshed: %w", plain(err))
 	}
-	return r.Token.AccessToken, a.save(r)
+	return fresh.AccessToken, a.save(r, fresh)
 }
 
 func isFinal(status int) bool {

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"golang.org/x/oauth2"
 
@@ -29,14 +30,36 @@ type Account struct {
 	revoked string     // a refresh token that was refused, and is not tried again
 }
 
+// format is that of the files we write. Each one has a fixture in testdata, which every later version must read.
+const format = 1
+
 // record is what a refresh needs.
 type record struct {
-	Token        *oauth2.Token    `json:"token"`
-	TokenURL     string           `json:"token_url"`
-	AuthStyle    oauth2.AuthStyle `json:"auth_style"`
-	ClientID     string           `json:"client_id"`
-	ClientSecret string           `json:"client_secret,omitempty"`
-	Resource     string           `json:"resource"`
+	Format       int       `json:"format"`
+	AccessToken  string    `json:"access_token"`
+	RefreshToken string    `json:"refresh_token,omitempty"`
+	Expiry       time.Time `json:"expiry,omitzero"`
+	TokenURL     string    `json:"token_url"`
+	// AuthMethod is a token_endpoint_auth_method, or empty to try both.
+	AuthMethod   string `json:"auth_method,omitempty"`
+	ClientID     string `json:"client_id"`
+	ClientSecret string `json:"client_secret,omitempty"`
+	Resource     string `json:"resource"`
+}
+
+var authMethods = map[oauth2.AuthStyle]string{oauth2.AuthStyleInParams: "client_secret_post", oauth2.AuthStyleInHeader: "client_secret_basic"}
+
+func (r *record) set(t *oauth2.Token) {
+	r.Format, r.AccessToken, r.RefreshToken, r.Expiry = format, t.AccessToken, t.RefreshToken, t.Expiry
+}
+
+func (r *record) authStyle() oauth2.AuthStyle {
+	for style, method := range authMethods {
+		if method == r.AuthMethod {
+			return style
+		}
+	}
+	return oauth2.AuthStyleAutoDetect
 }
 
 // Open returns the account for a server under the data directory, which may be empty for the default.
@@ -67,14 +90,27 @@ func (a *Account) load() (*record, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	var r record
-	if json.Unmarshal(content, &r) != nil || r.Token == nil {
+	var r struct {
+		record
+		// A file with no format has these in the library's own form.
+		Token *oauth2.Token    `json:"token"`
+		Style oauth2.AuthStyle `json:"auth_style"`
+	}
+	if err = json.Unmarshal(content, &r); r.Format == 0 && r.Token != nil {
+		r.AuthMethod = authMethods[r.Style]
+		r.set(r.Token)
+	}
+	if r.Format > format {
+		return nil, fmt.Errorf("%s has format %d, from a newer bridge-client; upgrade this one, or log in again", a.path, r.Format)
+	} else if err != nil || r.Format != format || r.AccessToken == "" {
 		return nil, fmt.Errorf("%s is damaged; log in again", a.path)
 	}
-	return &r, nil
+	return &r.record, nil
 }
 
-func (a *Account) save(r *record) error {
+// save stores r with a new token.
+func (a *Account) save(r *record, t *oauth2.Token) error {
+	r.set(t)
 	content, err := json.Marshal(r) //nolint:gosec // storing the secret is the point
 	if err != nil {
 		return err
