@@ -6,7 +6,6 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/mcpbridge/mcpbridge/internal/cli"
 	"github.com/mcpbridge/mcpbridge/internal/dial"
@@ -24,16 +23,17 @@ type agent struct {
 	dispatch, json bool
 }
 
-func (a *agent) viewFlags(f *pflag.FlagSet) {
+func (a *agent) viewFlags(cmd *cobra.Command) {
+	f := cmd.Flags()
 	f.StringVar(&a.host, "host", "", "use only the host of this `name`, with its names untouched")
 	f.StringVar(&a.session, "session", "", "the `session` to act in")
+	completeFlag(cmd, "host", a.names(shell.HostNames))
 }
 
 // command completes cmd, which does its work on a connection to the bridge.
 func (a *agent) command(cmd *cobra.Command, work func(*remote.Conn, []string) error) *cobra.Command {
-	f := cmd.Flags()
-	a.viewFlags(f)
-	f.StringSliceVar(&a.tools, "tools", nil, "use only the tools that match these `globs`")
+	a.viewFlags(cmd)
+	cmd.Flags().StringSliceVar(&a.tools, "tools", nil, "use only the tools that match these `globs`")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		conn, err := a.connect()
 		if err != nil {
@@ -79,7 +79,12 @@ func (a *agent) printer() shell.Printer {
 
 func stdioCommand(c *common) *cobra.Command {
 	a := &agent{common: c}
-	cmd := &cobra.Command{Use: "stdio", Short: "Serve the bridge's /mcp to an agent that only has stdio", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use: "stdio", Short: "Serve the bridge's /mcp to an agent that only has stdio", Args: cobra.NoArgs,
+		Long: "Serve the bridge's /mcp to an agent that only has stdio. Put it in the agent's config as a server:\n\n" +
+			`  {"mcpServers": {"bridge": {"command": "bridge-client", "args": ["stdio"]}}}`,
+		Example: "  bridge-client stdio\n  bridge-client stdio --tools 'fs_read_*,fs_list_*'",
+	}
 	cmd.Flags().BoolVar(&a.dispatch, "dispatch", false, "add bridge_list_tools and bridge_call_tool")
 	return a.command(cmd, func(conn *remote.Conn, _ []string) error {
 		return shell.Splice(cmd.Context(), stdio.New(os.Stdin, os.Stdout, a.limit()), conn, a.limit())
@@ -88,7 +93,10 @@ func stdioCommand(c *common) *cobra.Command {
 
 func listCommand(c *common) *cobra.Command {
 	a := &agent{common: c}
-	cmd := &cobra.Command{Use: "list", Short: "List the tools that an agent would see", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use: "list", Short: "List the tools that an agent would see", Args: cobra.NoArgs,
+		Example: "  bridge-client list\n  bridge-client list --host fs --json",
+	}
 	cmd.Flags().BoolVar(&a.json, "json", false, "print the tools as JSON, with their schemas")
 	return a.command(cmd, func(conn *remote.Conn, _ []string) error { return a.printer().List(cmd.Context(), conn, a.limit()) })
 }
@@ -98,8 +106,8 @@ func callCommand(c *common) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "call TOOL [JSON]", Short: "Call a tool and print its result",
 		Long:    "Call a tool and print its result. The arguments are a JSON object; - reads them from standard input.",
-		Example: `  bridge-client call fs_read_text_file '{"path": "README.md"}'`,
-		Args:    cobra.RangeArgs(1, 2),
+		Example: `  bridge-client call fs_read_text_file '{"path": "README.md"}'` + "\n  bridge-client call fs_write_file - < arguments.json",
+		Args:    cobra.RangeArgs(1, 2), ValidArgsFunction: first(a.names(shell.ToolNames)),
 	}
 	cmd.Flags().BoolVar(&a.json, "json", false, "print the whole result as JSON")
 	return a.command(cmd, func(conn *remote.Conn, args []string) error {

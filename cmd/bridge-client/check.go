@@ -46,7 +46,8 @@ func checkCommand(c *common) *cobra.Command {
 	f, asJSON := &files{common: c}, false
 	cmd := &cobra.Command{
 		Use: "check --config FILE", Short: "Show how a config file is read, with secrets masked", Args: cobra.NoArgs,
-		Long: "Show how a config file is read, with secrets masked. Nothing is started or contacted.\nIt fails if the file or one of its entries is at fault.",
+		Long:    "Show how a config file is read, with secrets masked. Nothing is started or contacted.\nIt fails if the file or one of its entries is at fault.",
+		Example: "  bridge-client check --config ~/.cursor/mcp.json\n  bridge-client check --config ~/.claude.json --project ~/src/shop --json",
 		RunE: func(*cobra.Command, []string) error {
 			if len(f.paths) == 0 {
 				return errors.New("give the file with --config")

@@ -29,12 +29,12 @@ func (h *hosting) flags(f *pflag.FlagSet) {
 	f.StringArrayVar(&h.base.Sessions, "session", nil, "serve only this `session`; repeatable")
 	f.StringVar(&h.base.Instance, "instance", "", "an `ID` that makes this the same host after a restart, for pins and event cursors (default: random)")
 	f.DurationVar(&h.base.Idle, "idle-timeout", publish.DefaultIdle, "for a per-session server, how long a session's idle copy is kept")
-	f.DurationVar(&h.base.Keepalive, "ping-every", publish.DefaultKeepalive, "the time between pings to a server; one that misses three is restarted")
+	f.DurationVar(&h.base.Keepalive, "keepalive", publish.DefaultKeepalive, "the time between pings to a server; one that misses three is restarted")
 }
 
 func (h *hosting) supervisor(ctx context.Context, changed func()) (*supervise.Supervisor, error) {
 	if h.base.Idle <= 0 || h.base.Keepalive <= 0 {
-		return nil, errors.New("--idle-timeout and --ping-every must be positive")
+		return nil, errors.New("--idle-timeout and --keepalive must be positive")
 	}
 	bridge, badBridge := dial.ParseBridge(h.bridge)
 	transport, badCA := dial.Transport(h.caFile)

@@ -19,7 +19,7 @@ func account(c *common, cmd *cobra.Command, work func(*config.Server, supervise.
 	f, entry := &files{common: c}, &config.Server{}
 	f.flags(cmd.Flags())
 	cmd.Flags().StringVar(&entry.URL, "url", "", "the server's `URL`, in the place of a name and --config")
-	cmd.Args = cobra.MaximumNArgs(1)
+	cmd.Args, cmd.ValidArgsFunction = cobra.MaximumNArgs(1), first(f.entries(true))
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		if len(args) == 1 && len(f.paths) > 0 && entry.URL == "" {
 			_, loaded, err := f.load()
@@ -49,7 +49,10 @@ func account(c *common, cmd *cobra.Command, work func(*config.Server, supervise.
 func loginCommand(c *common) *cobra.Command {
 	var scopes []string
 	var noBrowser bool
-	cmd := &cobra.Command{Use: "login [NAME]", Short: "Log in to a remote server with OAuth", Example: "  bridge-client login tracker --config mcp.json"}
+	cmd := &cobra.Command{
+		Use: "login [NAME]", Short: "Log in to a remote server with OAuth",
+		Example: "  bridge-client login tracker --config mcp.json\n  bridge-client login --url https://tracker.example/mcp --no-browser",
+	}
 	cmd.Flags().StringSliceVar(&scopes, "scope", nil, "ask for these `scopes`, besides the entry's, and not for those that the server suggests")
 	cmd.Flags().BoolVar(&noBrowser, "no-browser", false, "only print the address to open")
 	return account(c, cmd, func(entry *config.Server, r supervise.Remote) error {
@@ -71,7 +74,10 @@ func loginCommand(c *common) *cobra.Command {
 }
 
 func logoutCommand(c *common) *cobra.Command {
-	cmd := &cobra.Command{Use: "logout [NAME]", Short: "Delete the tokens for a remote server"}
+	cmd := &cobra.Command{
+		Use: "logout [NAME]", Short: "Delete the tokens for a remote server",
+		Example: "  bridge-client logout tracker --config mcp.json\n  bridge-client logout --url https://tracker.example/mcp",
+	}
 	return account(c, cmd, func(_ *config.Server, r supervise.Remote) error {
 		had, err := r.Account.Logout()
 		if had {

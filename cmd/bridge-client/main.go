@@ -5,6 +5,8 @@ package main
 import (
 	"log/slog"
 
+	"github.com/spf13/cobra"
+
 	"github.com/mcpbridge/mcpbridge/internal/cli"
 	"github.com/mcpbridge/mcpbridge/internal/dial"
 	"github.com/mcpbridge/mcpbridge/internal/proc"
@@ -23,6 +25,10 @@ func (c *common) limit() int { return int(c.maxMessage) + wire.Headroom }
 
 func main() {
 	proc.Guard()
+	cli.Main(rootCommand())
+}
+
+func rootCommand() *cobra.Command {
 	c := &common{maxMessage: wire.DefaultMaxMessage, log: cli.Logger(false)}
 	root := publishCommand(c)
 	f := root.PersistentFlags()
@@ -33,5 +39,6 @@ func main() {
 	f.Var(&c.maxMessage, "max-message", "the largest message")
 	root.AddCommand(stdioCommand(c), listCommand(c), callCommand(c), watchCommand(c), patternCommand(c),
 		checkCommand(c), tuiCommand(c), statusCommand(c), restartCommand(c), loginCommand(c), logoutCommand(c))
-	cli.Main(root)
+	completeValues(root)
+	return root
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -84,7 +85,16 @@ func publishCommand(c *common) *cobra.Command {
 			"  bridge-client --name docs --url http://127.0.0.1:3000/mcp\n" +
 			"  bridge-client --config ~/.cursor/mcp.json",
 		Args: cobra.ArbitraryArgs,
+		ValidArgsFunction: func(_ *cobra.Command, command []string, typed string) ([]string, cobra.ShellCompDirective) {
+			if len(command) > 0 || strings.ContainsAny(typed, `./\~`) { // a server's program or arguments
+				return nil, cobra.ShellCompDirectiveDefault
+			}
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		},
 		RunE: func(cmd *cobra.Command, command []string) (err error) {
+			if (len(command) > 0 || one.URL != "") && strings.Join(h.paths, ",") == os.Getenv("MCPBRIDGE_CONFIG") {
+				h.paths = nil // the variable is only a default
+			}
 			switch ways := min(len(command), 1) + min(len(one.URL), 1) + min(len(h.paths), 1); {
 			case len(command) > 0 && cmd.ArgsLenAtDash() != 0:
 				return fmt.Errorf("%q is not a command of bridge-client; to publish a server, put -- before its command", command[0])

@@ -20,6 +20,7 @@ func statusCommand(c *common) *cobra.Command {
 	asJSON := false
 	cmd := &cobra.Command{
 		Use: "status", Short: "Show the state and the last error of each server that this machine publishes", Args: cobra.NoArgs,
+		Example: "  bridge-client status\n  bridge-client status --json",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			reports, err := supervise.Ask(cmd.Context(), c.data, "")
 			switch {
@@ -40,6 +41,7 @@ func statusCommand(c *common) *cobra.Command {
 func restartCommand(c *common) *cobra.Command {
 	return &cobra.Command{
 		Use: "restart NAME", Short: "Restart one server that this machine publishes", Args: cobra.ExactArgs(1),
+		Example: "  bridge-client restart fs", ValidArgsFunction: first(c.published()),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			reports, err := supervise.Ask(cmd.Context(), c.data, config.Normalize(args[0]))
 			if len(reports) == 0 {

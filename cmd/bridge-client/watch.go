@@ -16,10 +16,11 @@ func watchCommand(c *common) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "watch EVENT [JSON]", Short: "Print events as they happen, or run a command for each",
 		Long: "Print events as they happen, one line of JSON each, or run a command for each. The JSON is the\n" +
-			"subscription's arguments. A line that has the key gap says that events may have been lost there.",
-		Example: "  bridge-client call bridge_list_events\n" +
-			"  bridge-client watch terminal.terminal.exited --session chat-1 --exec ./wake-agent",
-		Args: cobra.RangeArgs(1, 2),
+			"subscription's arguments. A line that has the key gap says that events may have been lost there.\n" +
+			"To see which events there are, run bridge-client call bridge_list_events.",
+		Example: "  bridge-client watch ticker.tick --count 3\n" +
+			"  bridge-client watch terminal.exited --session chat-1 --exec ./wake-agent",
+		Args: cobra.RangeArgs(1, 2), ValidArgsFunction: first(a.names(shell.EventNames)),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if w.Count < 0 {
 				return errors.New("--count must not be negative")
@@ -35,7 +36,7 @@ func watchCommand(c *common) *cobra.Command {
 		},
 	}
 	f := cmd.Flags()
-	a.viewFlags(f)
+	a.viewFlags(cmd)
 	f.StringVar(&command, "exec", "", "a shell `command` to run for each event and gap, with its JSON on standard input")
 	f.StringVar(&w.CursorFile, "cursor-file", "", "a `file` that keeps the position, so that the next run misses nothing")
 	f.IntVar(&w.Count, "count", 0, "stop after this many events")

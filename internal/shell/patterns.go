@@ -22,27 +22,33 @@ type Patterns struct {
 
 // call prints a tool's result as JSON if that is asked for, and otherwise what describe makes of it.
 func (p Patterns) call(ctx context.Context, tool string, arguments wire.Raw, describe func(wire.Raw) []string) error {
-	defer context.AfterFunc(ctx, func() { _ = p.Socket.Close(wire.CloseNormal, "") })()
-	bridge := &link.Server{Revision: wire.Stateless}
-	request := bridge.Request(wire.MethodCallTool, wire.Object{}.WithText("name", tool).With("arguments", arguments))
-	if err := p.Socket.Write(request.WithID(wire.Int(1)).Encode()); err != nil {
+	switch result, err := ask(ctx, p.Socket, p.Limit, wire.MethodCallTool, wire.Object{}.WithText("name", tool).With("arguments", arguments)); {
+	case err != nil:
 		return err
+	case result.Get("isError").IsTrue():
+		return errors.New(each(result.Get("content"), "; ", func(block wire.Raw) string { return block.Get("text").Text() }))
+	case p.JSON:
+		return p.printJSON(result.Get("structuredContent"))
+	default:
+		return p.table(describe(result.Get("structuredContent")))
+	}
+}
+
+// ask returns the result of one request outside any session. If ctx ends, it closes socket.
+func ask(ctx context.Context, socket wire.Socket, limit int, method string, params wire.Object) (wire.Object, error) {
+	defer context.AfterFunc(ctx, func() { _ = socket.Close(wire.CloseNormal, "") })()
+	bridge := &link.Server{Revision: wire.Stateless}
+	if err := socket.Write(bridge.Request(method, params).WithID(wire.Int(1)).Encode()); err != nil {
+		return nil, err
 	}
 	for {
-		switch m, bad, err := wire.Receive(p.Socket, p.Limit); {
+		switch m, bad, err := wire.Receive(socket, limit); {
 		case bad != nil:
-			return bad
+			return nil, bad
 		case err != nil:
-			return errors.Join(context.Cause(ctx), err)
-		case !m.IsResponse():
-		case m.Error != nil:
-			return m.Err()
-		case m.Body.Get("isError").IsTrue():
-			return errors.New(each(m.Body.Get("content"), "; ", func(block wire.Raw) string { return block.Get("text").Text() }))
-		case p.JSON:
-			return p.printJSON(m.Body.Get("structuredContent"))
-		default:
-			return p.table(describe(m.Body.Get("structuredContent")))
+			return nil, errors.Join(context.Cause(ctx), err)
+		case m.IsResponse():
+			return m.Body, m.Err()
 		}
 	}
 }
