@@ -1,6 +1,6 @@
 // Builds what the Go packages embed and what npm packs. The output is committed; CI checks that it is current.
 import { execFileSync } from "node:child_process";
-import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
 import { minify } from "terser";
 
@@ -29,3 +29,14 @@ await build({
 });
 execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", "-p", "tsconfig.types.json"], { stdio: "inherit" });
 writeFileSync("dist/mcpbridge.d.ts", 'export * from "./types/index.js";\n');
+
+// Only the declarations that the entry point leads to are packed. They name each other as every TypeScript allows.
+const reached = new Set(["index.d.ts"]);
+for (const file of reached) {
+  const declarations = readFileSync(`dist/types/${file}`, "utf8").replace(/"\.\/(\w+)\.ts"/g, (_, name) => {
+    reached.add(`${name}.d.ts`);
+    return `"./${name}.js"`;
+  });
+  writeFileSync(`dist/types/${file}`, declarations);
+}
+for (const file of readdirSync("dist/types")) if (!reached.has(file)) rmSync(`dist/types/${file}`);

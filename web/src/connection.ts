@@ -38,7 +38,10 @@ export interface Options {
   name: string;
   /** The base URL. The default is the bridge that served this library, else http://127.0.0.1:7777. */
   bridge?: string | URL;
-  /** A function is called before each try. Without a token, a page pairs. */
+  /**
+   * A function is called before each try, so a host whose token expires or is revoked dials again with
+   * a new one. It stops if that is refused too. Without a token, a page pairs.
+   */
   token?: string | (() => string | undefined | Promise<string | undefined>);
   /** Hides the host from agents that have another location. */
   location?: string;

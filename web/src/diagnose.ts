@@ -1,12 +1,15 @@
 import { BridgeError } from "./error.ts";
+import { busy } from "./pairing.ts";
 
 /** What can be found out about a socket that did not open. A browser itself tells nothing. */
 export async function diagnose(bridge: URL, pairedToken: string | undefined, given: boolean): Promise<BridgeError> {
   const page = globalThis.document && location;
   const loopback = /^(127\.[\d.]+|\[::1]|(.+\.)?localhost)$/.test(bridge.hostname);
+  let question = "Is bridge-server running there";
   try {
     const headers: Record<string, string> = pairedToken ? { Authorization: `Bearer ${pairedToken}` } : {};
     const response = await fetch(new URL("pair", bridge), { headers, signal: AbortSignal.timeout(5000) });
+    if (response.status === 429 || response.status === 503) return busy(`HTTP ${response.status}`);
     const { originAllowed, tokenKnown, error } = await response.json();
     if (error) return new BridgeError("refused", `The bridge refused this host: ${error.message}`);
     if (pairedToken && tokenKnown === false) return new BridgeError("unauthorized", "The pairing was revoked.");
@@ -16,6 +19,7 @@ export async function diagnose(bridge: URL, pairedToken: string | undefined, giv
         `The bridge does not allow this origin. Leave out the token to pair, or start it with --allow-origin ${page?.origin}.`,
       );
     }
+    question = "It answers, but opens no socket. Is it full, or behind a proxy that passes none";
   } catch {
     if (page && (await isDenied(loopback ? "loopback-network" : "local-network"))) {
       return new BridgeError(
@@ -28,7 +32,7 @@ export async function diagnose(bridge: URL, pairedToken: string | undefined, giv
   }
   return new BridgeError(
     "unreachable",
-    `The bridge at ${bridge} cannot be reached. Is bridge-server running there` +
+    `The bridge at ${bridge} cannot be reached. ${question}` +
       `${page ? ", and does the page's Content-Security-Policy allow it in connect-src" : ""}?`,
   );
 }

@@ -126,7 +126,7 @@ export class Dialer {
       thrown instanceof BridgeError ? thrown : new BridgeError("failed", messageOf(thrown)),
     );
     if (signal.aborted) return;
-    if (!/^(unreachable|dropped|failed|local_network_denied)$/.test(cause.reason)) return this.stop(cause);
+    if (!/^(unreachable|dropped|busy|failed|local_network_denied)$/.test(cause.reason)) return this.stop(cause);
     this.#ceiling = Math.min(Math.max(2 * this.#ceiling, MIN_WAIT), MAX_WAIT);
     const timer = setTimeout(() => this.#dial(), (this.#ceiling * (1 + Math.random())) / 2);
     signal.addEventListener("abort", () => clearTimeout(timer));
@@ -163,8 +163,8 @@ export class Dialer {
       if (load("localStorage", this.#key) === token) store("localStorage", this.#key);
       if (token && this.#wasAttached)
         return new BridgeError("revoked", "The pairing was revoked. Reload to pair again.");
-    } else {
-      return cause;
+    } else if (cause.reason !== "unauthorized" || !attachedAt || typeof source !== "function") {
+      return cause; // or else the token has expired in use, and the next try asks for another
     }
     return new BridgeError("dropped", cause.message);
   }

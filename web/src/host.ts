@@ -25,6 +25,8 @@ export interface Context {
   session: string;
   /** The agent's workspace, if it has one. */
   location?: string;
+  /** Names the credential that the agent used. */
+  principal: string;
   /** Aborted when the agent cancels, the call times out or the socket drops. */
   signal: AbortSignal;
   /** Reports progress, which also restarts the call's timeout. */
@@ -202,6 +204,7 @@ export class Host extends Connection {
     return {
       session: meta[SESSION] as string,
       location: meta["mcpbridge/location"] as string | undefined,
+      principal: meta["mcpbridge/caller"] as string,
       signal,
       progress: (progress, total, message) =>
         this.write({ method: PROGRESS, params: { progressToken: call, progress, total, message } }),

@@ -10,8 +10,13 @@ export interface Pairing {
   signal: AbortSignal;
 }
 
-/** Why the bridge closed a socket for good, if it did. */
+/** @internal */
+export const busy = (why: string) =>
+  new BridgeError("busy", `The bridge cannot take this host now, and is tried again later: ${why}`);
+
+/** @internal Why the bridge closed a socket, if it turned the host away. */
 export function refusal({ code, reason }: CloseEvent): BridgeError | undefined {
+  if (code === 1013) return busy(reason);
   if (code < 4400 || code > 4499) return undefined;
   const words: Record<number, string> = {
     4401: "unauthorized",

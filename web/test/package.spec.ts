@@ -3,6 +3,7 @@ import { mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { expect, test } from "./fixtures.ts";
+import { Process } from "./process.ts";
 import { root } from "./setup.ts";
 
 test("the library that the bridge serves is under 10 KB gzipped", async ({ bridge }) => {
@@ -18,16 +19,41 @@ test("the packed library installs alone, and its types and code work", async ({ 
   const packed = run("npm", "pack", "--silent", join(root, "web"));
   run("npm", "install", "--offline", "--no-audit", "--no-fund", packed);
   expect(readdirSync(join(cwd, "node_modules")).filter((name) => !name.startsWith("."))).toEqual(["mcpbridge"]);
+  expect(readdirSync(join(cwd, "node_modules/mcpbridge")).sort()).toEqual([
+    "LICENSE",
+    "README.md",
+    "dist",
+    "package.json",
+  ]);
   writeFileSync(
     join(cwd, "app.ts"),
-    `import { connect } from "mcpbridge";
-    const host = connect(${JSON.stringify({ name: "app", bridge: bridge.url, token: bridge.token })});
-    host.tool({ name: "half", inputSchema: { properties: { n: { type: "number" } }, required: ["n"] } }, ({ n }) => n / 2);
+    `import { connect, type Infer } from "mcpbridge";
+    export const host = connect(${JSON.stringify({ name: "app", bridge: bridge.url, token: bridge.token })});
+    export const halved = host.event({ name: "halved" });
+    const inputSchema = { properties: { n: { type: "number" } }, required: ["n"] } as const;
+    // @ts-expect-error the schema gives the arguments their type
+    export const wrong: Infer<typeof inputSchema> = { n: "1" };
+    host.tool({ name: "half", inputSchema }, ({ n }, { principal }) => [n / 2, principal.length > 0]);
+    host.tool({ name: "quit" }, () => void setTimeout(() => host.close()));
     await host.attached();
-    console.log(host.state);
-    await host.close();`,
+    console.log(host.state);`,
   );
-  writeFileSync(join(cwd, "tsconfig.json"), '{"compilerOptions":{"strict":true,"module":"nodenext","types":[]}}');
-  run(process.execPath, join(root, "web/node_modules/typescript/bin/tsc"));
-  expect(run(process.execPath, "app.js")).toBe("attached"); // and nothing keeps the process alive
+  // The shipped declarations are checked too: as a Node project sees them, and as a bundled page does.
+  const node = {
+    module: "nodenext",
+    lib: ["es2023"],
+    types: ["node"],
+    typeRoots: [join(root, "web/node_modules/@types")],
+  };
+  for (const options of [node, { module: "preserve", types: [] }]) {
+    const compilerOptions = { strict: true, declaration: true, skipLibCheck: false, ...options };
+    writeFileSync(join(cwd, "tsconfig.json"), JSON.stringify({ compilerOptions, files: ["app.ts"] }));
+    run(process.execPath, join(root, "web/node_modules/typescript/bin/tsc"));
+  }
+  const app = new Process(process.execPath, [join(cwd, "app.js")]);
+  await app.printed(/(attached)\n/);
+  const agent = await bridge.agent();
+  expect(await agent.text("app_half", { n: 84 })).toBe("[42,true]");
+  await agent.text("app_quit");
+  await app.exited; // so nothing keeps the process alive
 });

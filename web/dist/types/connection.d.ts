@@ -1,5 +1,5 @@
-import { BridgeError } from "./error.ts";
-import type { Pairing } from "./pairing.ts";
+import { BridgeError } from "./error.js";
+import type { Pairing } from "./pairing.js";
 /** How far a host is attached. Only `stopped` is final. */
 export type State = "connecting" | "pairing" | "attached" | "reconnecting" | "stopped";
 /** A call that waits for the user's consent. */
@@ -18,7 +18,10 @@ export interface Options {
     name: string;
     /** The base URL. The default is the bridge that served this library, else http://127.0.0.1:7777. */
     bridge?: string | URL;
-    /** A function is called before each try. Without a token, a page pairs. */
+    /**
+     * A function is called before each try, so a host whose token expires or is revoked dials again with
+     * a new one. It stops if that is refused too. Without a token, a page pairs.
+     */
     token?: string | (() => string | undefined | Promise<string | undefined>);
     /** Hides the host from agents that have another location. */
     location?: string;

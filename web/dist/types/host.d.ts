@@ -1,6 +1,6 @@
-import { type Confirm, Connection, type Options } from "./connection.ts";
-import { type Emitter, type EventType } from "./events.ts";
-import { type Infer, type Schema } from "./schema.ts";
+import { type Confirm, Connection, type Options } from "./connection.js";
+import { type Emitter, type EventType } from "./events.js";
+import { type Infer, type Schema } from "./schema.js";
 /** Describes a tool. Whatever else MCP allows in a tool is passed on as it is. */
 export interface Tool<Input extends Schema = Schema> {
     name: string;
@@ -21,6 +21,8 @@ export interface Context {
     session: string;
     /** The agent's workspace, if it has one. */
     location?: string;
+    /** Names the credential that the agent used. */
+    principal: string;
     /** Aborted when the agent cancels, the call times out or the socket drops. */
     signal: AbortSignal;
     /** Reports progress, which also restarts the call's timeout. */

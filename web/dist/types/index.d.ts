@@ -1,8 +1,9 @@
-export type { Confirm, ConfirmRequest, Options, State } from "./connection.ts";
-export { askUser } from "./dialog.ts";
-export { BridgeError } from "./error.ts";
-export type { Emitter, EventType } from "./events.ts";
-export { type Context, connect, type Host, type Tool } from "./host.ts";
-export type { Pairing } from "./pairing.ts";
-export { BridgeTransport } from "./transport.ts";
-export { publishWebMCP } from "./webmcp.ts";
+export type { Confirm, ConfirmRequest, Options, State } from "./connection.js";
+export { askUser } from "./dialog.js";
+export { BridgeError } from "./error.js";
+export type { Emitter, EventType } from "./events.js";
+export { type Context, connect, type Host, type Tool } from "./host.js";
+export type { Pairing } from "./pairing.js";
+export type { Infer, Schema } from "./schema.js";
+export { BridgeTransport } from "./transport.js";
+export { publishWebMCP } from "./webmcp.js";

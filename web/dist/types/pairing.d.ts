@@ -1,4 +1,3 @@
-import { BridgeError } from "./error.ts";
 /** A request to pair, which waits for the user. */
 export interface Pairing {
     /** What the user enters in the console. */
@@ -8,5 +7,3 @@ export interface Pairing {
     /** Aborted when the request is approved, denied or over. */
     signal: AbortSignal;
 }
-/** Why the bridge closed a socket for good, if it did. */
-export declare function refusal({ code, reason }: CloseEvent): BridgeError | undefined;

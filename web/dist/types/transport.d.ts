@@ -1,4 +1,4 @@
-import { Connection, type Options } from "./connection.ts";
+import { Connection, type Options } from "./connection.js";
 /**
  * A `Transport` for the official TypeScript SDK: `await server.connect(new BridgeTransport({ name }))`.
  * It reconnects by itself. The server sees one connection, on which a dropped socket cancels the calls.
