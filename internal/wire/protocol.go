@@ -87,7 +87,13 @@ func Cancellation(id Raw, reason string) *Message {
 // Implementation describes this program to a peer.
 var Implementation = Object{}.WithText("name", "mcpbridge").WithText("version", version()).Raw()
 
+// release is set by the linker in a release archive.
+var release string
+
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok {
 		for _, module := range append(info.Deps, &info.Main) {
 			if strings.HasSuffix(module.Path, "/mcpbridge") && strings.HasPrefix(module.Version, "v") {
