@@ -16,10 +16,10 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
 
-// Event describes a type of event. Args is what a subscriber may give, and Data is what each event
+// EventType describes a type of event. Args is what a subscriber may give, and Data is what each event
 // carries. Both are structs or maps, and their schemas are inferred as by [mcp.AddTool]; Args may be
 // any.
-type Event[Args, Data any] struct {
+type EventType[Args, Data any] struct {
 	// Name is such as "file.saved". Agents see it as <host>.<Name>.
 	Name        string
 	Description string
@@ -39,7 +39,7 @@ type Emitter[Data any] struct {
 
 // AddEvent adds a type of event to a server that is run by [Connect] or [Serve], at any time, in
 // place of any with its name. Like [mcp.AddTool], it panics if the description is not valid.
-func AddEvent[Args, Data any](server *mcp.Server, event Event[Args, Data]) *Emitter[Data] {
+func AddEvent[Args, Data any](server *mcp.Server, event EventType[Args, Data]) *Emitter[Data] {
 	input, badInput := schemaOf[Args]()
 	payload, badPayload := schemaOf[Data]()
 	if err := cmp.Or(label.CheckEventName(event.Name), badInput, badPayload); err != nil {
@@ -66,7 +66,7 @@ func schemaOf[T any]() (wire.Raw, error) {
 	return json.Marshal(schema)
 }
 
-func (e Event[Args, Data]) filter(arguments wire.Raw) (func(wire.Raw) bool, error) {
+func (e EventType[Args, Data]) filter(arguments wire.Raw) (func(wire.Raw) bool, error) {
 	var args Args
 	if err := json.Unmarshal(arguments, &args); err != nil {
 		return nil, err

@@ -36,7 +36,7 @@ func TestEventsAreFilteredReplayedAndHonestlyTruncated(t *testing.T) {
 			server := whoCalls()
 			host := connect(t, b, server, socketclient.Options{Protocol: revision})
 			Check(t, host.WaitAttached(t.Context()))
-			emitter := socketclient.AddEvent(server, socketclient.Event[onlyPath, saved]{Name: "file.saved", Replay: 3})
+			emitter := socketclient.AddEvent(server, socketclient.EventType[onlyPath, saved]{Name: "file.saved", Replay: 3})
 			synctest.Wait()
 			emit := func(names ...string) {
 				for _, name := range names {
@@ -78,7 +78,7 @@ func TestEventsAreFilteredReplayedAndHonestlyTruncated(t *testing.T) {
 func TestHostServesPollsInPages(t *testing.T) {
 	ours, theirs := wire.Pipe()
 	server := whoCalls()
-	emitter := socketclient.AddEvent(server, socketclient.Event[onlyPath, saved]{
+	emitter := socketclient.AddEvent(server, socketclient.EventType[onlyPath, saved]{
 		Name: "saved", Match: func(args onlyPath, data saved) bool { return strings.HasPrefix(data.Path, args.Path) },
 	})
 	done := make(chan error)

@@ -32,7 +32,7 @@ func main() {
 		log.Fatal("-interval must be positive, and -count not negative")
 	}
 	server := mcp.NewServer(&mcp.Implementation{Name: "ticker", Version: "1.0.0"}, nil)
-	ticks := socketclient.AddEvent(server, socketclient.Event[filter, tick]{
+	ticks := socketclient.AddEvent(server, socketclient.EventType[filter, tick]{
 		Name: "tick", Description: "A clock has ticked.",
 		Match: func(f filter, t tick) bool { return t.N%max(f.Every, 1) == 0 },
 	})

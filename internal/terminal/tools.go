@@ -98,7 +98,7 @@ func (s *Set) describe() {
 	mcp.AddTool(server, &mcp.Tool{Name: "list_terminals", Annotations: readOnly, Description: "List this session's terminals."}, s.list)
 	mcp.AddTool(server, &mcp.Tool{Name: "close_terminal", Description: "End a terminal's processes and discard its output."}, s.close)
 	// It has no command, which may hold a secret and would be kept in the bridge's log.
-	s.server, s.exits = server, socketclient.AddEvent(server, socketclient.Event[exitFilter, exit]{
+	s.server, s.exits = server, socketclient.AddEvent(server, socketclient.EventType[exitFilter, exit]{
 		Name: "exited", Description: "The program in one of this session's terminals has exited. Its output is still there to read.",
 	})
 }
