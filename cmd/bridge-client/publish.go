@@ -28,7 +28,7 @@ func (s *single) flags() *pflag.FlagSet {
 	f := pflag.NewFlagSet("", pflag.ContinueOnError)
 	f.StringVar(&s.Name, "name", "", "the host's `name`; agents see a tool as NAME_tool (default: from the command)")
 	f.StringVar(&s.URL, "url", "", "the `URL` of a remote server to publish")
-	f.StringVar(&s.Transport, "transport", "", "with --url, `http or sse` (default: try both)")
+	f.StringVar(&s.Transport, "transport", "", "with --url, its `kind`: http or sse (default: try both)")
 	f.StringArrayVar(&s.headers, "header", nil, "with --url, a header as `'Name: value'`; repeatable")
 	f.BoolVar(&s.standalone, "standalone-sse", false, "with --url, insist on the GET stream, or with =false never open it")
 	f.StringVar(&s.Title, "title", "", "`text` that tells this host from others of its name")

@@ -114,10 +114,14 @@ func (c *Config) Text() string {
 		fmt.Fprintf(&out, "%s (%s)\n", s.Name, s.Transport)
 		var fields map[string]any
 		_ = json.Unmarshal([]byte(encode(s, "")), &fields) // it was just encoded
+		delete(fields, "name")
+		delete(fields, "transport")
+		width := 8
+		for key := range fields {
+			width = max(width, len(key)+1)
+		}
 		for _, key := range slices.Sorted(maps.Keys(fields)) {
-			if key != "name" && key != "transport" {
-				fmt.Fprintf(&out, "  %-8s %s", key, encode(fields[key], ""))
-			}
+			fmt.Fprintf(&out, "  %-*s %s", width, key, encode(fields[key], ""))
 		}
 	}
 	for _, rule := range c.Terminals {

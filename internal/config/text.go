@@ -48,8 +48,6 @@ func decode(content []byte) (text string, guessed bool, err error) {
 }
 
 var (
-	// fenced is a block that was pasted from Markdown with its fences.
-	fenced    = regexp.MustCompile("(?s)^(\\s*)```\\w*(\n.*\n)```\\s*$")
 	looksJSON = regexp.MustCompile(`^\s*(\{|/[/*]|"[^"]*"\s*:)`)
 	looksTOML = regexp.MustCompile(`(?m)^\s*\[[\w."' -]+\]\s*(#.*)?$`)
 )
@@ -59,7 +57,7 @@ var pasted = regexp.MustCompile(`"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|[\x{a0}\x{200b}\x
 
 // parse reads a file. Odd spaces are made plain only if it cannot be read as it is.
 func parse(path, text string) (*node, error) {
-	text = fenced.ReplaceAllString(text, "$1$2")
+	text = textfile.Unfence(text)
 	root, err := parseFormat(path, text)
 	if err == nil || !strings.ContainsAny(text, "\u00a0\u200b\ufeff") {
 		return root, err

@@ -13,6 +13,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/mcpbridge/mcpbridge/internal/textfile"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
 
@@ -23,18 +24,15 @@ const (
 	maxDepth  = 100
 )
 
-var (
-	fenced = regexp.MustCompile("(?s)^(\\s*)```\\w*(\r?\n.*\n)```\\s*$")
-	// indent holds the spaces that come with text from a web page.
-	indent = regexp.MustCompile(`(?m)^[ \x{a0}]+|[:-]\x{a0}`)
-)
+// indent holds the spaces that come with text from a web page.
+var indent = regexp.MustCompile(`(?m)^[ \x{a0}]+|[:-]\x{a0}`)
 
 // Read returns the documents of a text. YAML may have several, with --- between them.
 func Read(text string) ([]wire.Raw, error) {
 	if len(text) > MaxSize {
 		return nil, fmt.Errorf("it is larger than the limit of %d MiB", MaxSize>>20)
 	}
-	text = fenced.ReplaceAllString(strings.TrimPrefix(text, "\ufeff"), "$1$2")
+	text = textfile.Unfence(strings.TrimPrefix(text, "\ufeff"))
 	if trimmed := strings.TrimSpace(text); strings.HasPrefix(trimmed, "{") && json.Valid([]byte(trimmed)) {
 		return []wire.Raw{wire.Raw(trimmed)}, nil
 	}

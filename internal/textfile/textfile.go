@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"regexp"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -60,3 +61,8 @@ func fromUTF16(content []byte, order binary.ByteOrder) ([]byte, error) {
 	}
 	return text, nil
 }
+
+var fenced = regexp.MustCompile("(?s)^(\\s*)```\\w*(\r?\n.*\n)```\\s*$")
+
+// Unfence drops the fences of a text that was pasted from Markdown. Each line keeps its number.
+func Unfence(text string) string { return fenced.ReplaceAllString(text, "$1$2") }
