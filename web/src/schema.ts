@@ -17,7 +17,7 @@ export type Schema = StandardSchema | { readonly [keyword: string]: unknown };
 
 /** The type of the arguments that a schema lets through. */
 export type Infer<S> = Schema extends S
-  ? Json
+  ? Record<string, unknown>
   : S extends StandardSchema<infer Output>
     ? Output
     : Described<S & { type: "object" }>;
@@ -37,7 +37,7 @@ type OfType<Type, S> = Type extends "array"
   : Type extends "object"
     ? S extends { properties: infer Fields }
       ? Members<Fields, S extends { required: readonly (infer Name)[] } ? Name : never>
-      : Json
+      : Record<string, unknown>
     : Type extends keyof Scalars
       ? Scalars[Type]
       : unknown;

@@ -15,7 +15,7 @@ export interface EventType<Input extends Schema = Schema, Payload extends Schema
     replay?: number;
 }
 /** Emits the events of one type, whether or not the host is attached. */
-export interface Emitter<Data = Json> {
+export interface Emitter<Data = Record<string, unknown>> {
     /** Copies data. It throws if that is no JSON object or is larger than 255 KiB, and once the type is removed. */
     emit(data: Data): void;
     /** Like `emit`, for the subscribers of one session only. */

@@ -25,7 +25,7 @@ export type Schema = StandardSchema | {
     readonly [keyword: string]: unknown;
 };
 /** The type of the arguments that a schema lets through. */
-export type Infer<S> = Schema extends S ? Json : S extends StandardSchema<infer Output> ? Output : Described<S & {
+export type Infer<S> = Schema extends S ? Record<string, unknown> : S extends StandardSchema<infer Output> ? Output : Described<S & {
     type: "object";
 }>;
 type Described<S> = S extends {
@@ -45,7 +45,7 @@ type OfType<Type, S> = Type extends "array" ? (S extends {
     properties: infer Fields;
 } ? Members<Fields, S extends {
     required: readonly (infer Name)[];
-} ? Name : never> : Json : Type extends keyof Scalars ? Scalars[Type] : unknown;
+} ? Name : never> : Record<string, unknown> : Type extends keyof Scalars ? Scalars[Type] : unknown;
 type Scalars = {
     string: string;
     number: number;
