@@ -44,7 +44,7 @@ func counting() (*mcp.Server, *socketclient.Emitter[map[string]string]) {
 	mcp.AddTool(server, &mcp.Tool{Name: "t"}, func(context.Context, *mcp.CallToolRequest, struct{}) (*mcp.CallToolResult, any, error) {
 		return &mcp.CallToolResult{}, nil, nil
 	})
-	return server, socketclient.AddEvent(server, socketclient.Event[any, map[string]string]{Name: "n", Replay: 1000})
+	return server, socketclient.AddEvent(server, socketclient.EventType[any, map[string]string]{Name: "n", Replay: 1000})
 }
 
 // refusedAt fails the test unless a request is refused with no wait, for a limit that it names.

@@ -35,7 +35,7 @@ type pipeline struct {
 
 func startPipeline(b *testing.B) *pipeline {
 	server := mcp.NewServer(&mcp.Implementation{Name: "source"}, nil)
-	emitter := socketclient.AddEvent(server, socketclient.Event[any, numbered]{Name: "n", Replay: 100_000})
+	emitter := socketclient.AddEvent(server, socketclient.EventType[any, numbered]{Name: "n", Replay: 100_000})
 	return &pipeline{b: b, emitter: emitter, url: startBridged(b, server, attach.Options{Data: b.TempDir()})}
 }
 

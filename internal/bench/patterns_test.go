@@ -20,8 +20,8 @@ func BenchmarkPatterns(b *testing.B) {
 	for _, others := range []int{0, sized(999, 2)} {
 		b.Run(fmt.Sprint("others=", others), func(b *testing.B) {
 			server := mcp.NewServer(&mcp.Implementation{Name: "source"}, nil)
-			emitter := socketclient.AddEvent(server, socketclient.Event[any, numbered]{Name: "n", Replay: round})
-			socketclient.AddEvent(server, socketclient.Event[any, numbered]{Name: "other"})
+			emitter := socketclient.AddEvent(server, socketclient.EventType[any, numbered]{Name: "n", Replay: round})
+			socketclient.AddEvent(server, socketclient.EventType[any, numbered]{Name: "other"})
 			url := startBridged(b, server, attach.Options{Data: b.TempDir()})
 			agent, err := mcp.NewClient(&mcp.Implementation{Name: "agent"}, nil).Connect(b.Context(),
 				&mcp.StreamableClientTransport{Endpoint: url, HTTPClient: &http.Client{Transport: new(withToken)}}, nil)

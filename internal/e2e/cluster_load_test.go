@@ -41,7 +41,7 @@ type job struct {
 
 func newWorker(name string) *worker {
 	w := &worker{name: name, server: mcp.NewServer(&mcp.Implementation{Name: name}, nil), runs: map[string]int{}}
-	ran := socketclient.AddEvent(w.server, socketclient.Event[any, numbered]{Name: "ran", Replay: 1 << 20})
+	ran := socketclient.AddEvent(w.server, socketclient.EventType[any, numbered]{Name: "ran", Replay: 1 << 20})
 	mcp.AddTool(w.server, &mcp.Tool{Name: "run"}, func(_ context.Context, _ *mcp.CallToolRequest, in job) (*mcp.CallToolResult, job, error) {
 		w.mu.Lock()
 		defer w.mu.Unlock()

@@ -122,7 +122,7 @@ func TestReloadTouchesOnlyWhatChangedAndOutlivesABadSave(t *testing.T) {
 func TestFrozenChildIsReportedAndReplaced(t *testing.T) {
 	t.Parallel()
 	s := startServer(t)
-	host := s.publish(t, "--ping-every", "500ms", "--config", saveConfig(t, t.TempDir(), `{"mcpServers": {"h": {%s}}}`, featuresEntry()))
+	host := s.publish(t, "--keepalive", "500ms", "--config", saveConfig(t, t.TempDir(), `{"mcpServers": {"h": {%s}}}`, featuresEntry()))
 	host.signalServer("h", syscall.SIGSTOP)
 	host.await("the server is unresponsive")
 	host.await("msg=attached")

@@ -86,7 +86,7 @@ type counter struct {
 
 func newCounter() *counter {
 	c := &counter{server: featureServer()}
-	c.emitter = socketclient.AddEvent(c.server, socketclient.Event[any, numbered]{Name: "n", Replay: 1 << 20})
+	c.emitter = socketclient.AddEvent(c.server, socketclient.EventType[any, numbered]{Name: "n", Replay: 1 << 20})
 	return c
 }
 
@@ -192,7 +192,7 @@ func TestTerminalsExitIsToldOnlyToItsSession(t *testing.T) {
 	s.publish(t, "tui", "--headless", "--name", "tui", "--config", rules)
 	watches := map[string]*process{}
 	for _, session := range []string{"3", "4"} {
-		watches[session] = start(t, s.env, built("bridge-client"), "watch", "tui.terminal.exited", "--session", session)
+		watches[session] = start(t, s.env, built("bridge-client"), "watch", "tui.exited", "--session", session)
 		watches[session].await("watching")
 	}
 	for _, session := range []string{"3", "4", "3"} { // had one heard of the other's, that would come first

@@ -27,8 +27,8 @@ func init() {
 	// Its events are in its memory, and die with it.
 	roles["forgetful"] = func() {
 		server := mcp.NewServer(&mcp.Implementation{Name: "ci"}, nil)
-		deploy := socketclient.AddEvent(server, socketclient.Event[any, service]{Name: "deploy"})
-		socketclient.AddEvent(server, socketclient.Event[any, service]{Name: "health"})
+		deploy := socketclient.AddEvent(server, socketclient.EventType[any, service]{Name: "deploy"})
+		socketclient.AddEvent(server, socketclient.EventType[any, service]{Name: "health"})
 		mcp.AddTool(server, &mcp.Tool{Name: "deploy"}, func(_ context.Context, _ *mcp.CallToolRequest, s service) (*mcp.CallToolResult, any, error) {
 			return nil, nil, deploy.Emit(s)
 		})

@@ -187,7 +187,7 @@ func TestServerThatAnswers400ForALostSessionIsNoticedByPing(t *testing.T) {
 		}
 		g.ServeHTTP(w, r)
 	})
-	host := s.publish(t, "--name", "h", "--ping-every", "500ms", "--url", address)
+	host := s.publish(t, "--name", "h", "--keepalive", "500ms", "--url", address)
 	for session := range g.Sessions() {
 		lost.Store(session.ID())
 	}
