@@ -1,0 +1,42 @@
+package bridge_test
+
+import (
+	"reflect"
+	"runtime"
+	"strings"
+	"testing"
+
+	. "github.com/mcpbridge/mcpbridge/internal/testkit"
+)
+
+// These let little time pass, which is what a cluster's beats make slow. The flag -cluster runs all so.
+func TestAcrossNodesAsOnOne(t *testing.T) {
+	OnCluster(t)
+	for _, test := range []func(*testing.T){
+		TestAgentsWithEqualIDsEachGetTheirOwnAnswer,
+		TestProgressReachesItsOwnAgentWithItsOwnToken,
+		TestCancellationReachesOnlyThatAgentsCall,
+		TestDroppedSocketFailsItsCallsAtOnceAndNothingRunsTwice,
+		TestUnknownMethodsPassThroughToOneHost,
+		TestPagedListIsReadWholeAndRefreshedOnChange,
+		TestToolArrivesUnchangedButForItsName,
+		TestBrokenToolIsWithheldAloneAndItsHostIsTold,
+		TestSubscriptionIsSharedAndMovesToTheNextHost,
+		TestUntaggedQuestionIsNeverGuessedAt,
+		TestEachAgentHasItsOwnLogLevel,
+		TestMessagesOutsideACallReachOnlyAnAgentThatTheyMustBeFor,
+		TestNextRoundReturnsToTheInstanceThatAsked,
+		TestRoundsBecomeNestedRequests,
+		TestStatelessHeadersMustMatchTheBody,
+		TestBridgeWritesItsOwnMetaAndPassesTheRest,
+		TestClaimingHostGetsOnlyItsSessions,
+		TestPinnedSessionNeverFallsBack,
+		TestCallsWaitForAReloadingHostButNotForEver,
+		TestCutCallIsResumedWithoutLossOrRepeat,
+		TestTabsAreRankedByTheirLastFocusInWhateverOrderTheyDial,
+		TestBadRequestNamesItsCauseAndOtherCallsGoOn,
+	} {
+		name := runtime.FuncForPC(reflect.ValueOf(test).Pointer()).Name()
+		t.Run(name[strings.LastIndex(name, ".Test")+len(".Test"):], test)
+	}
+}
