@@ -80,6 +80,20 @@ func (o Object) Raw() Raw {
 	return append(o.appendMembers(append(make(Raw, 0, o.size()), '{')), '}')
 }
 
+// MarshalJSON lets an Object stand inside a value given to [Marshal].
+func (o Object) MarshalJSON() ([]byte, error) {
+	if o == nil {
+		return Null, nil
+	}
+	return o.Raw(), nil
+}
+
+// UnmarshalJSON undoes that, and keeps members that are null.
+func (o *Object) UnmarshalJSON(data []byte) error {
+	*o = Raw(data).Clone().Object()
+	return nil
+}
+
 func (o Object) size() int {
 	size := 2
 	for _, m := range o {
