@@ -2,7 +2,6 @@ package testkit
 
 import (
 	"bytes"
-	"errors"
 	"math"
 	"sync"
 
@@ -60,7 +59,7 @@ func (b *Bus) Publish(id string, message []byte) error {
 	b.network.mu.Lock()
 	defer b.network.mu.Unlock()
 	if b.sent++; b.down || len(message) > b.MaxMessage() {
-		return errors.New("the bus is down, or the message too large")
+		return mesh.ErrUnreachable
 	}
 	for _, to := range b.network.buses {
 		receive, message := to.everyone, bytes.Clone(message)
