@@ -59,7 +59,7 @@ func (x *Exchange) round(binding string, m *wire.Message) (*wire.Message, error)
 		return nil, err
 	}
 	response, err := x.await(binding, call)
-	x.reached = x.reached || !errors.Is(err, host.ErrMoved) // another node says so only now
+	x.reached = x.reached || !errors.Is(err, host.ErrMoved) && !errors.Is(err, host.ErrNotSent) // another node says so only now
 	return response, err
 }
 
