@@ -3,6 +3,7 @@ package relay
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"golang.org/x/sync/semaphore"
 
@@ -29,6 +30,7 @@ type follower struct {
 
 	busy          *semaphore.Weighted // guards subscriptions, and is held while hosts are asked
 	subscriptions map[string]*subscription
+	wanted        sync.Map // a Subscribed for each of those and each request for one, which needs no wait to read
 }
 
 type subscription struct {
@@ -93,6 +95,8 @@ func (f *follower) add(x *Exchange, known string) error {
 	if err != nil {
 		return err
 	}
+	f.wanted.Store(x, Subscribed{known, name, uri, x.query})
+	defer f.wanted.Delete(x)
 	if f.busy.Acquire(x.ctx, 1) != nil {
 		return context.Cause(x.ctx)
 	}
@@ -129,6 +133,7 @@ func (f *follower) keep(known string, sub *subscription) {
 		f.relay.spawn(f.run)
 	}
 	f.subscriptions[known] = sub
+	f.wanted.Store(known, Subscribed{known, sub.name, sub.uri, sub.query})
 }
 
 func (f *follower) remove(ctx context.Context, known string) error {
@@ -146,6 +151,7 @@ func (f *follower) remove(ctx context.Context, known string) error {
 func (f *follower) drop(known string) {
 	f.subscriptions[known].detach()
 	delete(f.subscriptions, known)
+	f.wanted.Delete(known)
 	f.relay.config.Meter.Subscriptions.Give()
 }
 

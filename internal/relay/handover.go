@@ -2,6 +2,7 @@ package relay
 
 import (
 	"context"
+	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/catalog"
 	"github.com/mcpbridge/mcpbridge/internal/host"
@@ -28,16 +29,24 @@ type Subscribed struct {
 	Query            route.Query
 }
 
-// State returns how the session stands.
+// Portable returns the view as it can be sent to another node: JSON has no year after 9999.
+func (v *View) Portable() *View {
+	if v.Expires.Year() >= 9999 {
+		v = new(*v)
+		v.Expires = time.Time{}
+	}
+	return v
+}
+
+// State returns how the session stands, with the subscriptions that it is still asking for. It waits for no host.
 func (s *Session) State() SessionState {
 	s.mu.Lock()
-	state := SessionState{View: s.view, Revision: s.revision, Level: s.level, Info: s.info, Capabilities: s.capabilities.Raw(), Asked: s.lastAsked + Leap}
+	state := SessionState{View: s.view.Portable(), Revision: s.revision, Level: s.level, Info: s.info, Capabilities: s.capabilities.Raw(), Asked: s.lastAsked + Leap}
 	f := s.follower
 	s.mu.Unlock()
-	if f != nil && f.busy.Acquire(s.ctx, 1) == nil {
-		defer f.busy.Release(1)
-		for known, sub := range f.subscriptions {
-			state.Subscriptions = append(state.Subscriptions, Subscribed{known, sub.name, sub.uri, sub.query})
+	if f != nil {
+		for _, sub := range f.wanted.Range {
+			state.Subscriptions = append(state.Subscriptions, sub.(Subscribed))
 		}
 	}
 	return state
@@ -59,7 +68,7 @@ func (s *Session) Restore(state SessionState) {
 	defer f.busy.Release(1)
 	for _, sub := range state.Subscriptions {
 		c := &host.Caller{Party: s.party(sub.Query.Session), Principal: s.view.Principal, Session: sub.Query.Session, Location: s.view.Location}
-		if s.describe(c); s.relay.config.Meter.Subscriptions.Take() == nil {
+		if s.describe(c); f.subscriptions[sub.Known] == nil && s.relay.config.Meter.Subscriptions.Take() == nil {
 			f.keep(sub.Known, &subscription{name: sub.Host, uri: sub.URI, caller: c, query: sub.Query})
 		}
 	}
@@ -83,6 +92,9 @@ func (r *Relay) Hold() (release func()) {
 	}
 	return r.leave
 }
+
+// Admit is Hold for a new call that another node makes. It fails if the relay drains.
+func (r *Relay) Admit() (release func(), err error) { return r.leave, r.enter(false) }
 
 // Lull returns at a moment when no request is in flight or parked, or when ctx ends. It refuses none.
 func (r *Relay) Lull(ctx context.Context) {

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/mcpbridge/mcpbridge/internal/mcphttp"
 	"github.com/mcpbridge/mcpbridge/internal/mesh"
 	"github.com/mcpbridge/mcpbridge/internal/relay"
@@ -22,7 +24,8 @@ type Endpoint struct {
 
 	mesh *mesh.Mesh // nil unless it is in a cluster
 
-	moving   sync.RWMutex // held while the sessions are handed over
+	opening  *semaphore.Weighted // each initialize holds one, and a handover all
+	moving   sync.RWMutex        // held while the sessions are handed over
 	mu       sync.Mutex
 	sessions map[string]*session
 	heir     string // the node that they were handed to
@@ -30,7 +33,7 @@ type Endpoint struct {
 
 // New returns an endpoint for r. The mesh may be nil.
 func New(r *relay.Relay, m *mesh.Mesh) *Endpoint {
-	return &Endpoint{relay: r, mesh: m, limit: r.Config().MaxMessage, keepalive: r.Config().Keepalive, sessions: map[string]*session{}}
+	return &Endpoint{relay: r, mesh: m, opening: semaphore.NewWeighted(maxOpening), limit: r.Config().MaxMessage, keepalive: r.Config().Keepalive, sessions: map[string]*session{}}
 }
 
 // Serve answers a request whose sender is known to be allowed this view.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"math"
 	"net/http"
 	"slices"
 	"strings"
@@ -13,8 +14,11 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/relay"
 )
 
-// AdoptService is that of the mesh which [Endpoint.ServeAdoption] serves.
-const AdoptService = "sessions"
+const (
+	// AdoptService is that of the mesh which [Endpoint.ServeAdoption] serves.
+	AdoptService = "sessions"
+	maxOpening   = math.MaxInt64
+)
 
 // moved is a session on its way to another node.
 type moved struct {
@@ -45,6 +49,11 @@ func (e *Endpoint) nodeOf(r *http.Request) string {
 // HandOver gives another node a copy of each session, and from then on sends it their requests and
 // those for new ones. What is in flight here goes on. If it fails, nothing has changed.
 func (e *Endpoint) HandOver(ctx context.Context, heir string) error {
+	// An initialize may wait for a host, and that for an agent's answer, so other requests go on meanwhile.
+	if e.opening.Acquire(ctx, maxOpening) != nil {
+		return context.Cause(ctx)
+	}
+	defer e.opening.Release(maxOpening)
 	e.moving.Lock()
 	defer e.moving.Unlock()
 	e.mu.Lock()
