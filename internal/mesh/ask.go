@@ -1,11 +1,25 @@
 package mesh
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
+
+// Encode is JSON that leaves the text of raw values as it is. Nil becomes nothing.
+func Encode(value any) ([]byte, error) {
+	if value == nil {
+		return nil, nil
+	}
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return encoded.Bytes(), err
+}
 
 // Failure is an error in a head.
 type Failure struct {

@@ -3,6 +3,7 @@ package mesh
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -18,8 +19,8 @@ const (
 	maxPiece = 64 << 10
 )
 
-// link carries the streams that one node has opened to another. Its frames are numbered, and it
-// breaks for good if one is missing.
+// link carries the streams that one node has opened to another, and those opened beside them. Its
+// frames are numbered, and it breaks for good if one is missing.
 type link struct {
 	mesh   *Mesh
 	id     uint64
@@ -69,10 +70,19 @@ func (l *link) write(f frame) error {
 	l.told.Store(f.received)
 	l.buffer = f.append(l.buffer[:0])
 	if err := l.mesh.bus.Publish(l.node, l.buffer); err != nil {
-		l.fail(err.Error())
+		// A message that lacks its last piece is never received.
+		if l.fail(err.Error()); errors.Is(err, ErrUnreachable) || f.flags&flagMore != 0 {
+			return ErrUnreachable
+		}
 		return ErrBroken
 	}
 	return nil
+}
+
+// reset breaks the link at both ends.
+func (l *link) reset() {
+	_ = l.write(frame{kind: kindReset}) // else its silence tells
+	l.fail("this node is closing")
 }
 
 // fail breaks the link and its streams.
@@ -121,6 +131,7 @@ func (m *Mesh) receive(data []byte) {
 	l, opens := m.links[f.link], false
 	if opens = l == nil && f.number == 0 && f.kind == kindBeat && !m.closing; opens {
 		l = m.newLink(f.from, f.link)
+		l.lastStream = 1 << 63 // the two ends must not give out the same number
 	}
 	m.mu.Unlock()
 	if l == nil {

@@ -1,6 +1,7 @@
 package mesh_test
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"errors"
@@ -8,6 +9,7 @@ import (
 	"io"
 	"log/slog"
 	"math/rand/v2"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -216,5 +218,33 @@ func TestOnNATS(t *testing.T) {
 		_, err := mesh.DialNATS(url, "ours", nil)
 		Contains(t, fmt.Sprint(err), "must be given as URLs")
 		Equal(t, strings.Contains(err.Error(), "s3cret"), false)
+	}
+}
+
+func TestErrorThatEndsTheLibrarysConnectionDoesNotEndOurs(t *testing.T) {
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	Check(t, err)
+	defer listener.Close()
+	defer time.AfterFunc(10*time.Second, func() { _ = listener.Close() }).Stop()
+	var dialling sync.WaitGroup
+	defer dialling.Wait()
+	dialling.Go(func() {
+		if bus, err := mesh.DialNATS("nats://"+listener.Addr().String(), "ours", slog.New(slog.DiscardHandler)); err == nil {
+			join(t, bus)
+		}
+	})
+	for range 2 {
+		conn, err := listener.Accept()
+		Check(t, err)
+		defer conn.Close()
+		fmt.Fprint(conn, "INFO {\"proto\":1,\"max_payload\":4096}\r\n")
+		for lines, subscribed := bufio.NewScanner(conn), 0; subscribed < 2; {
+			if Equal(t, lines.Scan(), true); lines.Text() == "PING" {
+				fmt.Fprint(conn, "PONG\r\n")
+			} else if strings.HasPrefix(lines.Text(), "SUB ") {
+				subscribed++
+			}
+		}
+		fmt.Fprint(conn, "-ERR 'Maximum Payload Violation'\r\n")
 	}
 }

@@ -63,6 +63,9 @@ func (l *link) newStream(id uint64, tenant string) *Stream {
 // Context ends with the stream. What came before that can still be received.
 func (s *Stream) Context() context.Context { return s.ctx }
 
+// Beside opens a stream to the same node, which is broken whenever this one is. It must be closed.
+func (s *Stream) Beside(service, tenant string) (*Stream, error) { return s.link.open(service, tenant) }
+
 // end reports whether the stream was still open.
 func (s *Stream) end(cause error) bool {
 	l := s.link
@@ -103,21 +106,19 @@ func (s *Stream) Finish(ctx context.Context, head any, body []byte) error {
 }
 
 func (s *Stream) send(ctx context.Context, head any, body []byte, last byte) error {
-	var encoded bytes.Buffer
-	if head != nil {
-		encoder := json.NewEncoder(&encoded)
-		if encoder.SetEscapeHTML(false); encoder.Encode(head) != nil {
-			panic("mesh: a head cannot be encoded")
-		}
+	encoded, err := Encode(head)
+	if err != nil {
+		s.Abort(err.Error())
+		return err
 	}
 	flags, size := byte(0), min(maxPiece, s.link.mesh.bus.MaxMessage()-headerSize)
 	if s.opening != nil {
 		flags = flagOpen
 	}
 	// A small body goes in one frame with the head, and a large one is not copied.
-	n := max(0, min(len(body), size-len(s.opening)-encoded.Len()-binary.MaxVarintLen64))
-	next := append(appendPart(s.opening, encoded.Bytes()), body[:n]...)
-	err := s.awaitRoom(ctx)
+	n := max(0, min(len(body), size-len(s.opening)-len(encoded)-binary.MaxVarintLen64))
+	next := append(appendPart(s.opening, encoded), body[:n]...)
+	err = s.awaitRoom(ctx)
 	s.sent += uint64(len(next) - len(s.opening) + len(body) - n) //nolint:gosec // a length
 	for s.opening, body = nil, body[n:]; err == nil && len(next) > 0; flags = 0 {
 		f := frame{kind: kindData, flags: flags | flagMore, stream: s.id, payload: next[:min(len(next), size)]}
