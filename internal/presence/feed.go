@@ -1,6 +1,7 @@
 package presence
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -18,40 +19,36 @@ const SettleWait = time.Second
 type Feeds struct {
 	table func(tenant string) *route.Table
 
-	mu       sync.Mutex
-	audience map[string]map[*feed]*audience // by tenant
+	mu    sync.Mutex
+	feeds map[string]map[*feed]bool // by tenant
 }
 
-// feed is the stream to one node. It sends how things stand, not each step, so it needs no bound.
-// Feeds.mu guards its fields after the first two.
+// feed tells one node of one tenant. It sends how things stand, not each step, so it needs no bound.
 type feed struct {
-	stream *mesh.Stream
-	wake   chan struct{}
-
-	due           []*job
-	marked, acked int64
-	progressed    chan struct{} // closed and replaced when acked grows
-}
-
-// audience is one node that listens to one tenant.
-type audience struct {
+	tenant  string
 	watch   int64
-	waiting map[route.Socket]*job // Feeds.mu guards it
-	sent    map[route.Socket]sent // only the feed's writer uses it
+	notes   *mesh.Stream
+	writers *sync.WaitGroup
+	sent    map[route.Socket]sent // only its writer uses it
+
+	// Feeds.mu guards these.
+	due   *batch // or nil
+	going *batch // nil unless it has a writer
 }
 
-// job is an update that is still to be sent.
-type job struct {
-	to      *audience
-	socket  route.Socket // or else
-	update  *update
-	changed []string
+// batch is what has changed since the last one was taken.
+type batch struct {
+	sockets []route.Socket
+	changed map[route.Socket][]string // capabilities
+	pins    []route.Pin
+	synced  bool
+	done    chan struct{} // closed once the other node has it, or never will
 }
 
 // NewFeeds adds its service to a mesh. table returns nil for a tenant that the node does not have.
 func NewFeeds(m *mesh.Mesh, table func(tenant string) *route.Table) *Feeds {
-	all := &Feeds{table: table, audience: map[string]map[*feed]*audience{}}
-	m.Handle(service, all.serve)
+	all := &Feeds{table: table, feeds: map[string]map[*feed]bool{}}
+	m.Handle(serviceNotes, all.serve)
 	return all
 }
 
@@ -59,8 +56,8 @@ func NewFeeds(m *mesh.Mesh, table func(tenant string) *route.Table) *Feeds {
 func (all *Feeds) Changed(tenant string, s route.Socket, capability string) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	for f, to := range all.audience[tenant] {
-		f.changed(to, s, capability)
+	for f := range all.feeds[tenant] {
+		all.next(f).add(s, capability)
 	}
 }
 
@@ -68,69 +65,62 @@ func (all *Feeds) Changed(tenant string, s route.Socket, capability string) {
 func (all *Feeds) Pinned(tenant string, p route.Pin) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	for f, to := range all.audience[tenant] {
-		f.add(&job{to: to, update: &update{Pins: []route.Pin{p}}})
+	for f := range all.feeds[tenant] {
+		b := all.next(f)
+		b.pins = append(b.pins, p)
 	}
 }
 
-func (f *feed) changed(to *audience, s route.Socket, capability string) {
-	j := to.waiting[s]
-	if j == nil {
-		j = &job{to: to, socket: s}
-		to.waiting[s] = j
-		f.add(j)
+// next returns the batch that can still be added to, and sees to it that it is sent. Feeds.mu is held.
+func (all *Feeds) next(f *feed) *batch {
+	if f.due == nil {
+		f.due = &batch{changed: map[route.Socket][]string{}, done: make(chan struct{})}
 	}
-	if capability != "" && !slices.Contains(j.changed, capability) {
-		j.changed = append(j.changed, capability)
+	if f.going == nil {
+		f.going = f.due
+		f.writers.Go(func() { all.write(f) })
 	}
+	return f.due
 }
 
-func (f *feed) add(j *job) {
-	f.due = append(f.due, j)
-	f.marked++
-	select {
-	case f.wake <- struct{}{}:
-	default:
+func (b *batch) add(s route.Socket, capability string) {
+	changed, known := b.changed[s]
+	if !known {
+		b.sockets = append(b.sockets, s)
 	}
+	if capability != "" && !slices.Contains(changed, capability) {
+		changed = append(changed, capability)
+	}
+	b.changed[s] = changed
 }
 
 // Settle is [route.Cluster.Settle] for a tenant.
 func (all *Feeds) Settle(ctx context.Context, tenant string) {
-	marks := map[*feed]int64{}
+	var awaited []*batch
 	all.mu.Lock()
-	for f := range all.audience[tenant] {
-		marks[f] = f.marked
+	for f := range all.feeds[tenant] {
+		if b := cmp.Or(f.due, f.going); b != nil {
+			awaited = append(awaited, b)
+		}
 	}
 	all.mu.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, SettleWait)
 	defer cancel()
-	for f, mark := range marks {
-		for ctx.Err() == nil && f.stream.Context().Err() == nil {
-			all.mu.Lock()
-			acked, progressed := f.acked, f.progressed
-			all.mu.Unlock()
-			if acked >= mark {
-				break
-			}
-			select {
-			case <-progressed:
-			case <-f.stream.Context().Done():
-			case <-ctx.Done():
-			}
+	for _, b := range awaited {
+		select {
+		case <-b.done:
+		case <-ctx.Done():
 		}
 	}
 }
 
 func (all *Feeds) serve(s *mesh.Stream) {
-	f := &feed{stream: s, wake: make(chan struct{}, 1), progressed: make(chan struct{})}
-	var writing sync.WaitGroup
-	defer writing.Wait()
-	defer s.Close()
-	writing.Go(func() { all.write(f) })
-	tenants := map[string]bool{}
+	var writers sync.WaitGroup
+	defer writers.Wait()
+	feeds := map[int64]*feed{}
 	defer func() {
-		for tenant := range tenants {
-			all.unwatch(f, tenant)
+		for _, f := range feeds {
+			all.unwatch(f)
 		}
 	}()
 	for {
@@ -140,48 +130,43 @@ func (all *Feeds) serve(s *mesh.Stream) {
 		}
 		switch {
 		case n.Watch != 0:
-			tenants[n.Tenant] = true
-			all.watch(f, n.Tenant, n.Watch)
-		case n.Unwatch:
-			delete(tenants, n.Tenant)
-			all.unwatch(f, n.Tenant)
-		case n.Ack != 0:
-			all.mu.Lock()
-			close(f.progressed)
-			f.acked, f.progressed = n.Ack, make(chan struct{})
-			all.mu.Unlock()
+			feeds[n.Watch] = &feed{tenant: n.Tenant, watch: n.Watch, notes: s, writers: &writers}
+			all.watch(feeds[n.Watch])
+		case feeds[n.Unwatch] != nil:
+			all.unwatch(feeds[n.Unwatch])
+			delete(feeds, n.Unwatch)
 		case n.Socket != "":
 			all.obey(n)
 		}
 	}
 }
 
-func (all *Feeds) watch(f *feed, tenant string, number int64) {
-	to := &audience{watch: number, waiting: map[route.Socket]*job{}}
+func (all *Feeds) watch(f *feed) {
 	all.mu.Lock()
-	if all.audience[tenant] == nil {
-		all.audience[tenant] = map[*feed]*audience{}
+	if all.feeds[f.tenant] == nil {
+		all.feeds[f.tenant] = map[*feed]bool{}
 	}
-	all.audience[tenant][f] = to
+	all.feeds[f.tenant][f] = true
 	all.mu.Unlock()
 	var sockets []route.Socket
-	synced := &update{Synced: true}
-	if table := all.table(tenant); table != nil { // what changes from here on is sent too
-		sockets, synced.Pins = table.Sockets(), table.Pins()
+	var pins []route.Pin
+	if table := all.table(f.tenant); table != nil { // what changes from here on is sent too
+		sockets, pins = table.Sockets(), table.Pins()
 	}
 	all.mu.Lock()
 	defer all.mu.Unlock()
+	b := all.next(f)
 	for _, s := range sockets {
-		f.changed(to, s, "")
+		b.add(s, "")
 	}
-	f.add(&job{to: to, update: synced})
+	b.pins, b.synced = append(b.pins, pins...), true
 }
 
-func (all *Feeds) unwatch(f *feed, tenant string) {
+func (all *Feeds) unwatch(f *feed) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if delete(all.audience[tenant], f); len(all.audience[tenant]) == 0 {
-		delete(all.audience, tenant)
+	if delete(all.feeds[f.tenant], f); len(all.feeds[f.tenant]) == 0 {
+		delete(all.feeds, f.tenant)
 	}
 }
 
@@ -201,53 +186,56 @@ func (all *Feeds) obey(n note) {
 	}
 }
 
+// write sends batches until none is due.
 func (all *Feeds) write(f *feed) {
-	for ctx := f.stream.Context(); ; {
-		select {
-		case <-f.wake:
-		case <-ctx.Done():
-			return
-		}
+	for {
 		all.mu.Lock()
-		due, mark := f.due, f.marked
-		f.due = nil
-		for _, j := range due {
-			delete(j.to.waiting, j.socket)
-		}
+		b := f.due
+		f.due, f.going = nil, b
 		all.mu.Unlock()
-		for _, j := range due {
-			if u := j.prepare(); u != nil && f.stream.Send(ctx, u, nil) != nil {
-				return
-			}
-		}
-		if f.stream.Send(ctx, update{Mark: mark}, nil) != nil {
+		if b == nil {
 			return
 		}
+		f.send(b)
+		close(b.done)
 	}
 }
 
-// prepare returns nil if there is nothing to tell after all.
-func (j *job) prepare() *update {
-	to := j.to
-	if j.update != nil {
-		j.update.Watch = to.watch
-		return j.update
+// send fails only if the other node no longer listens, or will ask for everything anew.
+func (f *feed) send(b *batch) {
+	s, err := f.notes.Beside(serviceUpdates, f.tenant)
+	if err != nil {
+		return
 	}
-	listing, before := j.socket.Listing(), to.sent[j.socket]
+	defer s.Close()
+	ctx := f.notes.Context()
+	for _, socket := range b.sockets {
+		if r := f.record(socket, b.changed[socket]); r != nil && s.Send(ctx, update{Watch: f.watch, Host: r}, nil) != nil {
+			return
+		}
+	}
+	if s.Send(ctx, update{Watch: f.watch, Pins: b.pins, Synced: b.synced}, nil) == nil {
+		_, _ = s.Receive(ctx, nil)
+	}
+}
+
+// record returns nil if there is nothing to tell after all.
+func (f *feed) record(s route.Socket, changed []string) *record {
+	listing, before := s.Listing(), f.sent[s]
 	switch {
 	case listing.Removed && before == nil:
 		return nil
 	case listing.Removed:
-		delete(to.sent, j.socket)
-		return &update{Watch: to.watch, Host: &record{Listing: listing}}
-	case to.sent == nil:
-		to.sent = map[route.Socket]sent{}
+		delete(f.sent, s)
+		return &record{Listing: listing}
+	case f.sent == nil:
+		f.sent = map[route.Socket]sent{}
 	}
 	if before == nil {
 		before = sent{}
-		to.sent[j.socket] = before
+		f.sent[s] = before
 	}
-	r := newRecord(listing, j.socket.Host(), before)
-	r.Changed = j.changed
-	return &update{Watch: to.watch, Host: r}
+	r := newRecord(listing, s.Host(), before)
+	r.Changed = changed
+	return r
 }

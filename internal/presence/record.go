@@ -14,28 +14,31 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
 
-// Each node opens one stream of this service to each other, sends notes on it, and gets updates.
-const service = "presence"
+// Each node opens one stream of the first service to each other, and sends notes on it. Each batch of
+// updates comes on a stream beside that, so that no tenant's batch waits for another's.
+const (
+	serviceNotes   = "presence"
+	serviceUpdates = "updates"
+)
 
 // note is from the node that listens. It has one of the fields after Socket.
 type note struct {
 	Tenant, Socket string `json:",omitempty"`
 
 	Watch   int64     `json:",omitempty"` // the number for this tenant's updates
-	Unwatch bool      `json:",omitempty"`
-	Ack     int64     `json:",omitempty"` // a mark
+	Unwatch int64     `json:",omitempty"` // that number again
 	Evict   *bool     `json:",omitempty"`
 	Inherit time.Time `json:",omitzero"`
 	Refresh bool      `json:",omitempty"`
 }
 
-// update is from the node that has the sockets.
+// update is from the node that has the sockets. The last of a batch has no host, and is answered
+// by the end of the stream.
 type update struct {
-	Watch  int64       `json:",omitempty"`
+	Watch  int64
 	Host   *record     `json:",omitempty"`
 	Pins   []route.Pin `json:",omitempty"`
 	Synced bool        `json:",omitempty"` // all that was there at the watch has been sent
-	Mark   int64       `json:",omitempty"` // is to be acknowledged
 }
 
 // record is a socket, less what has been sent of it before.

@@ -17,7 +17,7 @@ type Mirror struct{ entry *entry }
 
 // Mirror lists a host of another node. All nodes that are told the same route alike.
 func (t *Table) Mirror(h *host.Host, l Listing, remote Remote) Mirror {
-	e := &entry{table: t, host: h, id: l.ID, remote: remote, returns: l.Returns, within: l.Within, since: l.Since, rank: l.Rank, focused: l.Focused}
+	e := &entry{table: t, host: h, id: l.ID, remote: remote, returns: l.Returns, within: l.Within, since: l.Since, rank: l.Rank, focused: l.Focused, held: l.Away}
 	e.claims, _ = newClaims(l.Sessions, nil) // its node has checked them
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -30,7 +30,10 @@ func (t *Table) list(e *entry) error {
 	}
 	cause := ErrReplaced
 	switch {
-	case old == nil, old.id == e.id: // then its node could not be reached for a while
+	case old == nil:
+	case old.id == e.id: // its node could not be reached for a while
+		t.unlist(old)
+		old = nil
 	case e.replaces(old) && !old.claims.within(e.within):
 		return ErrTaken
 	case e.replaces(old):
