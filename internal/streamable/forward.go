@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"maps"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -60,7 +60,7 @@ func (e *Endpoint) forward(w http.ResponseWriter, r *http.Request, view *relay.V
 	if node == "" || e.mesh == nil || node == e.mesh.ID || hopOf(r).Hops >= maxHops {
 		return false
 	}
-	head := forwarded{Method: r.Method, Header: http.Header{}, View: view, Length: -1, hop: hop{hopOf(r).Hops + 1, direct}}
+	head := forwarded{Method: r.Method, Header: http.Header{}, View: view.Portable(), Length: -1, hop: hop{hopOf(r).Hops + 1, direct}}
 	s, err := e.mesh.Open(node, ForwardService, e.relay.Config().Tenant)
 	if err != nil {
 		return false
@@ -79,144 +79,94 @@ func (e *Endpoint) forward(w http.ResponseWriter, r *http.Request, view *relay.V
 	}
 	control := http.NewResponseController(w)
 	_ = control.SetReadDeadline(time.Now().Add(ReadTimeout)) // best effort, as for writing
-	start := upload(r.Context(), s, head, body)
+	var request wire.Skimmer
+	sent := upload(r.Context(), s, head, io.TeeReader(io.LimitReader(body, 4*int64(e.limit)), &request))
 	_ = control.SetReadDeadline(time.Time{})
-	began, last, err := e.download(w, r, s)
-	if err == nil || r.Context().Err() != nil {
+	var passed progress
+	if err = e.download(w, r, s, &passed); err == nil || r.Context().Err() != nil {
 		return true
 	}
-	failure, status := wire.Failure(wire.Lostf("connection_lost", "the connection to the node that has this request ended before it answered")), http.StatusBadGateway
-	if m, err := wire.Parse(start); err == nil && m.IsRequest() {
-		failure.ID, status = m.ID, http.StatusOK
+	failure, status := wire.Failure(errForwardLost), http.StatusBadGateway
+	if !passed.began && (!sent || errors.Is(err, mesh.ErrUnreachable)) {
+		failure = wire.Failure(errNotForwarded)
 	}
-	if !began {
+	if found := request.BadFrame(nil); found.Request && found.ID != nil {
+		failure.ID, status = found.ID, http.StatusOK
+	}
+	if !passed.began {
 		writeJSON(w, status, failure.Encode())
-	} else if failure.ID != nil && unanswered(last) {
+	} else if failure.ID != nil && passed.events && passed.newlines >= 2 && !passed.answered {
 		(&output{w: w}).event("", failure.Encode())
 	}
 	return true
 }
 
-// unanswered reports whether the last piece of a response is of whole events, none of them the answer.
-func unanswered(last []byte) bool {
-	for line := range bytes.Lines(last) {
-		data, isData := bytes.CutPrefix(line, []byte("data: "))
-		if m, err := wire.Parse(data); isData && err == nil && m.IsResponse() {
-			return false
-		}
-	}
-	return bytes.HasSuffix(last, []byte("\n\n")) && slices.ContainsFunc([]string{": ", "id: ", "event: "}, func(start string) bool {
-		return bytes.HasPrefix(last, []byte(start))
-	})
+var (
+	errForwardLost  = wire.Lostf("connection_lost", "the connection to the node that has this request ended before it answered")
+	errNotForwarded = wire.Errorf(wire.CodeBridge, "unavailable", "the node that has this request's session cannot be reached just now")
+)
+
+// progress is how far a response has been passed on.
+type progress struct {
+	began, events, answered bool
+	newlines                int // at its end; two end an event
+	line                    wire.Skimmer
 }
 
-// upload sends a request, and returns the first piece of its body. A failure shows when the response is read.
-func upload(ctx context.Context, s *mesh.Stream, head forwarded, body io.Reader) (start []byte) {
+func (p *progress) note(part []byte) {
+	for line := range bytes.Lines(part) {
+		if _, _ = p.line.Write(line); line[0] != '\n' {
+			p.newlines = 0
+		}
+		if line[len(line)-1] == '\n' {
+			p.answered = p.answered || p.line.BadFrame(nil).Response
+			p.newlines, p.line = p.newlines+1, wire.Skimmer{}
+		}
+	}
+}
+
+// upload reads a request to its end, and reports whether all of it may have arrived.
+func upload(ctx context.Context, s *mesh.Stream, head forwarded, body io.Reader) bool {
 	size := int64(forwardPiece)
 	if head.Length >= 0 {
-		size = min(size, head.Length+1)
+		size = min(size-1, head.Length) + 1
 	}
-	for first := true; !head.Last; first = false {
-		part := make([]byte, size)
+	part := make([]byte, size)
+	for h := any(&head); !head.Last; h = &head.piece {
 		n, err := io.ReadFull(body, part)
-		var h any = &head.piece
-		if head.Last = err != nil; first { // one that is cut short will not parse
-			start, h = part[:n], head
-		}
-		if s.Send(ctx, h, part[:n]) != nil {
-			break
+		head.Last = err != nil // one that is cut short will not parse
+		if err := s.Send(ctx, h, part[:n]); err != nil {
+			_, _ = io.Copy(io.Discard, body) // for its id
+			return head.Last && errors.Is(err, mesh.ErrBroken)
 		}
 	}
-	return start
+	return true
 }
 
-// download passes a response on. If the other node fails it, it returns whether it began, and its last piece.
-func (e *Endpoint) download(w http.ResponseWriter, r *http.Request, s *mesh.Stream) (began bool, last []byte, err error) {
+// download passes a response on, unless the other node fails it.
+func (e *Endpoint) download(w http.ResponseWriter, r *http.Request, s *mesh.Stream, passed *progress) error {
 	defer context.AfterFunc(e.relay.Context(), func() {
 		if r.Method == http.MethodGet {
 			s.Close()
 		}
 	})()
-	for out := (output{w: w}); ; began = true {
+	for out := (output{w: w}); ; {
 		var p piece
 		part, err := s.Receive(r.Context(), &p)
 		if err != nil {
-			return began, last, err
+			return err
 		}
-		if !began {
+		if !passed.began {
+			passed.began, passed.events = true, p.Fields.Get("Content-Type") == mcphttp.EventStream
 			maps.Copy(w.Header(), p.Fields)
 			w.WriteHeader(cmp.Or(p.Status, http.StatusOK))
 		}
 		if out.write(part); p.Last || !out.flush() {
-			return true, nil, nil
+			return nil
+		} else if passed.events {
+			passed.note(part)
 		}
-		last = part
 	}
-}
-
-// ServeForwarded answers a request that has come to another node.
-func (e *Endpoint) ServeForwarded(s *mesh.Stream) {
-	var head forwarded
-	start, err := s.Receive(s.Context(), &head)
-	if err != nil || head.View == nil {
-		return
-	}
-	r, err := http.NewRequestWithContext(context.WithValue(s.Context(), hopKey{}, head.hop), head.Method, "/", &farBody{s, start, head.Last})
-	if err != nil {
-		return
-	}
-	r.Header, r.ContentLength = head.Header, head.Length
-	w := &farResponse{stream: s, next: piece{Fields: http.Header{}}}
-	e.Serve(w, r, head.View)
-	w.next.Last = true
-	_ = s.Finish(s.Context(), w.next, w.buffer) // else nobody waits for it
-}
-
-type farBody struct {
-	stream *mesh.Stream
-	rest   []byte
-	last   bool
-}
-
-func (b *farBody) Read(p []byte) (n int, err error) {
-	for len(b.rest) == 0 && !b.last {
-		var head piece
-		if b.rest, err = b.stream.Receive(b.stream.Context(), &head); err != nil {
-			return 0, io.ErrUnexpectedEOF
-		}
-		b.last = head.Last
-	}
-	if len(b.rest) == 0 {
-		return 0, io.EOF
-	}
-	n = copy(p, b.rest)
-	b.rest = b.rest[n:]
-	return n, nil
-}
-
-// farResponse needs no deadlines: the node of the agent's connection has them.
-type farResponse struct {
-	stream *mesh.Stream
-	next   piece
-	buffer []byte
-}
-
-func (w *farResponse) Header() http.Header { return w.next.Fields }
-
-func (w *farResponse) WriteHeader(status int) { w.next.Status = status }
-
-func (w *farResponse) Write(p []byte) (int, error) {
-	if w.buffer = append(w.buffer, p...); len(w.buffer) < forwardPiece {
-		return len(p), nil
-	}
-	return len(p), w.FlushError()
-}
-
-// FlushError is what [http.ResponseController] calls.
-func (w *farResponse) FlushError() error {
-	err := w.stream.Send(w.stream.Context(), w.next, w.buffer)
-	w.next, w.buffer = piece{}, w.buffer[:0]
-	return err
 }
 
 // elsewhere forwards a message that has been read, if another node has what it belongs to.
@@ -224,25 +174,31 @@ func (c *call) elsewhere() bool {
 	if c.mesh == nil {
 		return false
 	}
-	node := c.relay.ParkedAt(c.m)
 	if s := c.session; s != nil && s.former != "" && (c.m.IsResponse() || c.m.Method == wire.MethodCancelled || c.m.Method == wire.MethodProgress) {
 		c.relay.Receive(c.view, s.Session, c.m) // it belongs to only one of the two
-		node = s.former
+		if !c.forward(c.w, c.r, c.view, s.former, true, bytes.NewReader(c.m.Encode())) {
+			c.w.WriteHeader(http.StatusAccepted)
+		}
+		return true
 	}
+	node := c.relay.ParkedAt(c.m)
 	return node != "" && c.forward(c.w, c.r, c.view, node, true, bytes.NewReader(c.m.Encode()))
 }
 
 // openElsewhere forwards initialize if the sessions have been handed over. Else done must be called
 // once the session is open, and until then they are not.
 func (c *call) openElsewhere() (done func()) {
-	c.moving.RLock()
+	if c.opening.Acquire(c.r.Context(), 1) != nil {
+		return nil
+	}
+	done = func() { c.opening.Release(1) }
 	c.mu.Lock()
 	heir := c.heir
 	c.mu.Unlock()
 	if heir == "" {
-		return c.moving.RUnlock
+		return done
 	}
-	c.moving.RUnlock()
+	done()
 	c.r.Header.Del(mcphttp.SessionID)
 	if c.forward(c.w, c.r, c.view, heir, false, bytes.NewReader(c.m.Encode())) {
 		return nil
