@@ -1,6 +1,7 @@
 package home
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -36,16 +37,24 @@ type operation[In, Out any] struct {
 var served = map[string]func(*seat, *mesh.Stream, []byte){}
 
 func define[In, Out any](name string, run func(context.Context, *seat, In) (Out, error)) operation[In, Out] {
+	work := func(ctx context.Context, s *seat, in In) (Out, error) {
+		out, err := run(ctx, s, in)
+		if err != nil && s.store.Doubted() {
+			err = errDoubt
+		}
+		return out, err
+	}
 	served[name] = func(s *seat, stream *mesh.Stream, body []byte) {
 		var in In
 		var out Out
 		err := json.Unmarshal(body, &in)
 		if err == nil {
-			out, err = run(stream.Context(), s, in)
+			out, err = work(stream.Context(), s, in)
 		}
-		_ = stream.Finish(stream.Context(), answerTo(err), wire.Marshal(out)) // else nobody waits for it
+		result, bad := mesh.Encode(out)
+		_ = stream.Finish(stream.Context(), answerTo(cmp.Or(err, bad)), result) // else nobody waits for it
 	}
-	return operation[In, Out]{name, run}
+	return operation[In, Out]{name, work}
 }
 
 func answerTo(err error) answer { return answer{errors.Is(err, events.ErrClosed), mesh.Fail(err)} }
@@ -94,7 +103,10 @@ func (h *Home) persist(ctx context.Context, patience time.Duration, try func(s *
 		if !h.moving(err) {
 			return err
 		}
-		if h.forget(node); time.Until(deadline) < retryPause {
+		late := time.Until(deadline) < retryPause
+		if h.forget(node); late && patience > 0 && h.config.Mesh == nil && h.config.Leases.current() != nil {
+			return errUnjoined
+		} else if late {
 			return errUnavailable
 		}
 		select {
@@ -112,11 +124,18 @@ func (h *Home) moving(err error) bool {
 	return h.config.Leases != nil && h.ctx.Err() == nil && (errors.Is(err, errUnavailable) || errors.Is(err, events.ErrClosed))
 }
 
-var errLost = wire.Lostf("connection_lost", "the connection to the node that has this tenant's events ended before it answered")
+var (
+	errLost  = wire.Lostf("connection_lost", "the connection to the node that has this tenant's events ended before it answered")
+	errDoubt = wire.Lostf(events.ErrStorage.Reason, "the connection to the event store was lost during a commit")
+)
 
 // ask returns the stream after its first answer. That must be closed, unless it fails.
 func (h *Home) ask(ctx context.Context, node, name string, in, out any) (*mesh.Stream, error) {
-	stream, err := h.config.Mesh.Start(ctx, node, Service, h.config.Tenant, name, wire.Marshal(in))
+	body, err := mesh.Encode(in)
+	if err != nil {
+		return nil, err
+	}
+	stream, err := h.config.Mesh.Start(ctx, node, Service, h.config.Tenant, name, body)
 	if err != nil {
 		return nil, h.failed(ctx, node, err)
 	} else if err := h.receive(ctx, stream, out); err != nil {

@@ -17,8 +17,11 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
 
-// errUnavailable is the error of what did not reach the tenant's home.
-var errUnavailable = wire.Errorf(wire.CodeInternal, "unavailable", "the node that has this tenant's events cannot be reached just now")
+// Errors of what did not reach the tenant's home.
+var (
+	errUnavailable = wire.Errorf(wire.CodeInternal, "unavailable", "the node that has this tenant's events cannot be reached just now")
+	errUnjoined    = wire.Errorf(wire.CodeInternal, "unavailable", "another process on the bridge's database has this tenant's events; processes that share one need NATS too")
+)
 
 // Config is what a home needs.
 type Config struct {
@@ -102,23 +105,33 @@ func (h *Home) find(ctx context.Context) (*seat, string, error) {
 		s, err := h.sit(context.Background(), c.DB.Tenant(c.Tenant))
 		return s, "", err
 	}
+	return h.claim()
+}
+
+// claim is find where leases decide. Home.finding is held.
+func (h *Home) claim() (s *seat, node string, err error) {
 	var lease store.Lease
-	var err error
+	c := &h.config
 	t := c.Leases.current()
 	if t != nil {
 		lease, err = c.DB.Claim(c.Tenant, t.holder)
 	} else {
 		lease, err = c.DB.Holder(c.Tenant)
 	}
-	if err != nil { // the renewals log it
+	switch {
+	case err != nil: // the renewals log it
 		c.Events.Metrics.StorageErrors.Inc()
-		return nil, "", events.ErrStorage
-	} else if t != nil && lease.Holder == t.holder {
-		s, err := h.sit(t.ctx, c.DB.Leased(c.Tenant, lease))
-		return s, "", err
+		err = events.ErrStorage
+	case t != nil && lease.Holder == t.holder:
+		s, err = h.sit(t.ctx, c.DB.Leased(c.Tenant, lease))
+	default:
+		node, err = h.remember(NodeOf(lease.Holder))
+		return nil, node, err
 	}
-	node, err := h.remember(NodeOf(lease.Holder))
-	return nil, node, err
+	if err != nil && t != nil {
+		c.Leases.abandon(c.Tenant)
+	}
+	return s, "", err
 }
 
 // remember notes which node to ask. If nobody has the lease, any that can take it will do.
@@ -142,7 +155,7 @@ func (h *Home) remember(node string) (string, error) {
 func (h *Home) sit(term context.Context, log *store.Store) (*seat, error) {
 	s, c := &seat{store: log}, h.config
 	term, fenced := context.WithCancel(term)
-	c.Events.Fenced = fenced
+	c.Events.Fenced, log.OnDoubt = fenced, fenced
 	var err error
 	if s.hub, err = events.New(log, c.Table, c.Events, c.Log); err != nil {
 		fenced()
@@ -151,6 +164,7 @@ func (h *Home) sit(term context.Context, log *store.Store) (*seat, error) {
 	if s.patterns, err = engine.New(s.hub, c.Room, c.Log); err != nil {
 		fenced()
 		s.hub.Close()
+		s.patterns.Close()
 		return nil, err
 	}
 	if c.Leases != nil {
@@ -163,7 +177,9 @@ func (h *Home) sit(term context.Context, log *store.Store) (*seat, error) {
 		defer h.ending.Done()
 		h.take(s)
 		s.hub.Close() // first, since its webhooks need no database to go on
-		s.patterns.Close()
+		if s.patterns.Close(); c.Leases != nil {
+			c.Leases.abandon(c.Tenant)
+		}
 	})
 	s.keep = func() bool {
 		defer fenced()

@@ -3,6 +3,8 @@ package home
 import (
 	"context"
 	"log/slog"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -28,6 +30,7 @@ type Leases struct {
 	terms    int
 	term     *term // nil while it can hold none
 	resigned bool
+	idle     map[string]bool // tenants whose lease it may have, with nothing running under it
 }
 
 // term is a time of unbroken renewals. Each has a holder's name of its own, so that a lease which
@@ -47,7 +50,7 @@ func NodeOf(holder string) string {
 
 // NewLeases holds none until it is renewed.
 func NewLeases(db *store.DB, node string, log *slog.Logger) *Leases {
-	return &Leases{db: db, node: node, log: log}
+	return &Leases{db: db, node: node, log: log, idle: map[string]bool{}}
 }
 
 // Renew must be called each [Renewal], by one goroutine.
@@ -59,8 +62,8 @@ func (l *Leases) Renew() error {
 		t = &term{holder: l.node + "." + strconv.Itoa(l.terms)}
 	}
 	l.mu.Unlock()
-	if resigned {
-		return nil
+	if resigned { // the work that is left must still learn that the database hangs
+		return l.db.Renew("", LeaseLife)
 	}
 	until := time.Now().Add(LeaseLife) // from before the database starts counting
 	if err := l.db.Renew(t.holder, LeaseLife); err != nil {
@@ -93,8 +96,27 @@ func (l *Leases) current() *term {
 	return l.term
 }
 
-// Holding reports whether the node could take a lease.
-func (l *Leases) Holding() bool { return l.current() != nil }
+// abandon has a tenant count as an orphan, though its lease may be renewed with the others.
+func (l *Leases) abandon(tenant string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.idle[tenant] = true
+}
+
+// Orphans returns some tenants whose events run nowhere, if this node could take them.
+func (l *Leases) Orphans() []string {
+	if l.current() == nil {
+		return nil
+	}
+	names, err := l.db.Orphans()
+	if err != nil { // the renewals log it
+		return nil
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	defer clear(l.idle)
+	return slices.AppendSeq(names, maps.Keys(l.idle))
+}
 
 // Resign takes no more leases, calls vacate, which must stop all work under them, and lets them lapse.
 func (l *Leases) Resign(vacate func()) {

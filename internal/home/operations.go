@@ -2,6 +2,7 @@ package home
 
 import (
 	"context"
+	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/engine"
 	"github.com/mcpbridge/mcpbridge/internal/events"
@@ -58,11 +59,15 @@ var (
 
 // Subscribe makes or refreshes a webhook.
 func (h *Home) Subscribe(ctx context.Context, hook events.Hook) (*events.Grant, error) {
+	if time.Until(hook.Until) > events.MaxTTL { // it is then no limit, and JSON has no year after 9999
+		hook.Until = time.Time{}
+	}
 	return subscribe.do(ctx, h, hook)
 }
 
 // Unsubscribe ends a webhook.
 func (h *Home) Unsubscribe(ctx context.Context, hook events.Hook) error {
+	hook.Until = time.Time{}
 	_, err := unsubscribe.do(ctx, h, hook)
 	return err
 }

@@ -166,7 +166,7 @@ func serveReader(s *seat, stream *mesh.Stream, body []byte) {
 	}
 	for b := (events.Batch{}); err == nil; {
 		var n next
-		if stream.Send(ctx, nil, wire.Marshal(reading{b, r.Cursor(), r.Connected()})) != nil {
+		if body, err := mesh.Encode(reading{b, r.Cursor(), r.Connected()}); err != nil || stream.Send(ctx, nil, body) != nil {
 			return
 		} else if _, err := stream.Receive(ctx, &n); err != nil {
 			return

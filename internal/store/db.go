@@ -6,6 +6,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -13,6 +14,8 @@ import (
 
 // maxGroup is how many writes share a commit.
 const maxGroup = 256
+
+var errDoubt = errors.New("a commit was not confirmed")
 
 // DB holds all tenants. It is safe for concurrent use.
 type DB struct {
@@ -24,6 +27,7 @@ type DB struct {
 	dialect
 	pool   *sql.DB
 	lock   *sql.DB // may be nil
+	pulse  *pulse  // nil unless the database is a server
 	writes chan write
 	done   chan struct{}
 	others atomic.Int64 // who have yet to close it, besides one
@@ -31,12 +35,11 @@ type DB struct {
 
 // dialect is all in which the systems differ.
 type dialect struct {
-	hasMeta   string        // counts the meta tables
-	migrating string        // makes other migrations wait for this transaction; may be empty
-	now       string        // is the time in milliseconds; if empty, that of this process counts
-	share     string        // has a SELECT keep its rows from changing
-	rows      int           // how many one INSERT should bring
-	timeout   time.Duration // of a query or a transaction; zero for none
+	hasMeta   string // counts the meta tables
+	migrating string // makes other migrations wait for this transaction; may be empty
+	now       string // is the time in milliseconds; if empty, that of this process counts
+	share     string // has a SELECT keep its rows from changing
+	rows      int    // how many one INSERT should bring
 }
 
 type write struct {
@@ -70,20 +73,23 @@ func (db *DB) Close() error {
 	if db.lock != nil {
 		err = errors.Join(err, db.lock.Close())
 	}
+	if db.pulse != nil {
+		err = errors.Join(err, db.pulse.pool.Close())
+	}
 	return err
 }
 
 // bounded is the context of one piece of work. No caller can cancel that: SQLite's driver would
 // drop the connection, and with it a database in memory.
 func (db *DB) bounded() (context.Context, context.CancelFunc) {
-	if db.timeout == 0 {
+	if db.pulse == nil {
 		return context.Background(), func() {}
 	}
-	return context.WithTimeout(context.Background(), db.timeout)
+	return context.WithTimeout(db.pulse.context(), workTimeout)
 }
 
 // write returns when apply is committed. apply may run twice, the first time in a transaction that
-// is rolled back. After an error it may still have been committed, if a connection was lost.
+// is rolled back. After [errDoubt] it may have been committed all the same.
 func (db *DB) write(apply func(context.Context, *sql.Tx) error) error {
 	w := write{apply, make(chan error, 1)}
 	db.writes <- w
@@ -151,7 +157,10 @@ func transact(ctx context.Context, pool *sql.DB, work func(*sql.Tx) error) error
 		_ = tx.Rollback() // SQLite may have done so itself; err is the cause
 		return err
 	}
-	return tx.Commit()
+	if err := tx.Commit(); err != nil {
+		return fmt.Errorf("%w: %w", errDoubt, err)
+	}
+	return nil
 }
 
 // query calls each for the rows of a query, until it returns false.

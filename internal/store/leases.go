@@ -30,9 +30,14 @@ func (db *DB) direct(query string, args ...any) error {
 	return err
 }
 
-// Renew keeps all leases of a holder for a time from now.
+// Renew keeps all leases of a holder for a time from now. With no holder it only shows whether the
+// database answers. Once two in a row have timed out, all other work fails at once until one has not.
 func (db *DB) Renew(holder string, life time.Duration) error {
-	return db.direct(`INSERT INTO holders VALUES ($1, `+db.clock()+` + $2) ON CONFLICT (id) DO UPDATE SET expires = excluded.expires`, holder, life.Milliseconds())
+	query := `INSERT INTO holders SELECT CAST($1 AS TEXT), ` + db.clock() + ` + $2 WHERE $1 <> '' ON CONFLICT (id) DO UPDATE SET expires = excluded.expires`
+	if db.pulse == nil {
+		return db.direct(query, holder, life.Milliseconds())
+	}
+	return db.pulse.beat(query, holder, life.Milliseconds())
 }
 
 // Resign lets all leases of a holder lapse now.

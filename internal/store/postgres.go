@@ -20,7 +20,6 @@ var postgres = dialect{
 	now:       `CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000 AS BIGINT)`,
 	share:     ` FOR SHARE`,
 	rows:      64,
-	timeout:   10 * time.Second,
 }
 
 // OpenPostgres opens the database at a postgres:// URL. Any number of processes can have it.
@@ -42,7 +41,11 @@ func OpenPostgres(ctx context.Context, url string) (*DB, error) {
 		config.RuntimeParams[name] = cmp.Or(config.RuntimeParams[name], value)
 	}
 	pool := stdlib.OpenDB(*config)
-	pool.SetMaxOpenConns(MaxConnections)
-	pool.SetMaxIdleConns(MaxConnections)
-	return newDB(ctx, pool, postgres)
+	pool.SetMaxOpenConns(MaxConnections - 1)
+	pool.SetMaxIdleConns(MaxConnections - 1)
+	db, err := newDB(ctx, pool, postgres)
+	if err == nil {
+		db.pulse = newPulse(stdlib.OpenDB(*config))
+	}
+	return db, err
 }

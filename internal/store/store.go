@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"sync/atomic"
 
 	"github.com/mcpbridge/mcpbridge/internal/access"
 )
@@ -16,10 +17,13 @@ var ErrFenced = errors.New("another node has taken over this tenant's events")
 type Store struct {
 	// Epoch is the database's.
 	Epoch string
+	// OnDoubt may be set before the first write. It is called when [Store.Doubted] comes to hold.
+	OnDoubt func()
 
-	db     *DB
-	tenant string // as stored
-	lease  Lease  // zero if it needs none
+	db      *DB
+	tenant  string // as stored
+	lease   Lease  // zero if it needs none
+	doubted atomic.Bool
 }
 
 // The default tenant is stored as the empty string.
@@ -35,7 +39,7 @@ func (db *DB) Tenant(name string) *Store { return db.Leased(name, Lease{}) }
 
 // Leased returns a tenant's part. Each of its writes commits only if the lease still stands.
 func (db *DB) Leased(name string, lease Lease) *Store {
-	return &Store{db.Epoch, db, stored(name), lease}
+	return &Store{Epoch: db.Epoch, db: db, tenant: stored(name), lease: lease}
 }
 
 // Digest is [Digest], and differs between tenants.
@@ -50,18 +54,26 @@ func (s *Store) write(apply func(context.Context, *sql.Tx) error) error {
 	if s.lease.Holder == "" {
 		return s.db.write(apply)
 	}
-	return s.db.write(func(ctx context.Context, tx *sql.Tx) error {
+	err := s.db.write(func(ctx context.Context, tx *sql.Tx) error {
 		// The row stays as it is until the commit, so a new holder sees all that the old one wrote.
 		var now Lease
 		err := tx.QueryRowContext(ctx, `SELECT holder, fence FROM leases WHERE tenant = $1`+s.db.share, s.tenant).Scan(&now.Holder, &now.Fence)
-		if errors.Is(err, sql.ErrNoRows) || err == nil && now != s.lease {
+		if s.Doubted() || errors.Is(err, sql.ErrNoRows) || err == nil && now != s.lease {
 			return ErrFenced
 		} else if err != nil {
 			return err
 		}
 		return apply(ctx, tx)
 	})
+	if errors.Is(err, errDoubt) && !s.doubted.Swap(true) && s.OnDoubt != nil {
+		s.OnDoubt()
+	}
+	return err
 }
+
+// Doubted reports whether a write under the lease has had an unknown outcome. Later ones are fenced:
+// only taking the lease anew waits for that outcome, and so shows what is stored.
+func (s *Store) Doubted() bool { return s.doubted.Load() }
 
 func (s *Store) exec(query string, args ...any) error { return s.write(statement(query, args...)) }
 

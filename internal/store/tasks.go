@@ -1,7 +1,6 @@
 package store
 
 import (
-	"context"
 	"database/sql"
 	"time"
 )
@@ -11,7 +10,9 @@ type Task struct{ Host, ID, Owner string }
 
 // PutTasks stores tasks, each in the place of any with its host and ID, and removes those made before a time.
 func (db *DB) PutTasks(tasks []Task, oldest time.Time) error {
-	return db.write(func(ctx context.Context, tx *sql.Tx) error {
+	ctx, cancel := db.bounded()
+	defer cancel()
+	return transact(ctx, db.pool, func(tx *sql.Tx) error { // apart from the logs' writes, which it must not delay
 		_, err := tx.ExecContext(ctx, `DELETE FROM tasks WHERE made < $1`, millis(oldest))
 		for i := 0; i < len(tasks) && err == nil; i++ {
 			_, err = tx.ExecContext(ctx, `INSERT INTO tasks VALUES ($1, $2, $3, $4) ON CONFLICT (host, id) DO UPDATE SET owner = $3, made = $4`,
