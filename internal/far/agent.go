@@ -73,6 +73,9 @@ func (a agent) deliver(t told) (taken bool) {
 	}
 	head := telling{t.host.Socket, a.id, v.offer(a.tenant, t.Event)}
 	_, err := v.mesh.Ask(context.Background(), node, serviceAgent, a.tenant, head, t.Message.Encode(), &taken)
+	if head.Question != "" { // the way back may be broken
+		v.withdraw([]string{head.Question}, 2*mesh.Silence)
+	}
 	return err == nil && taken
 }
 

@@ -16,6 +16,11 @@ type call struct {
 	stream *mesh.Stream
 }
 
+// refusal is why the host's node did not start a call. Within a call of several rounds it is no answer of the host's.
+type refusal struct{ error }
+
+func (r refusal) Unwrap() []error { return []error{r.error, host.ErrNotSent} }
+
 func (c *call) Next(ctx context.Context) (host.Event, error) {
 	e, err := c.receive(ctx)
 	if ctx.Err() != nil {
@@ -28,7 +33,7 @@ func (c *call) Next(ctx context.Context) (host.Event, error) {
 
 func (c *call) Waiting() (host.Event, bool) {
 	e, err := c.receive(mesh.Now)
-	if errors.Is(err, host.ErrMoved) {
+	if errors.Is(err, host.ErrMoved) || errors.Is(err, host.ErrNotSent) {
 		return host.Event{Message: wire.Failure(err)}, true
 	}
 	return e, err == nil
@@ -49,7 +54,7 @@ func (c *call) receive(ctx context.Context) (e host.Event, err error) {
 	case head.Moved:
 		return e, host.ErrMoved
 	case head.Failure != nil:
-		return host.Event{Message: wire.Failure(head.Failure.Err())}, nil
+		return e, refusal{head.Failure.Err()}
 	}
 	return readEvent(c.host.place.Mesh, c.stream, head.Question, frame), nil
 }

@@ -15,10 +15,12 @@ import (
 // Backlog is how much may wait to go to one agent or one subscription on another node. More is dropped.
 const Backlog = 4 << 20
 
-// Tenants is what the node has. Both methods return nil for what it has not.
+// Tenants is what the node has. Table and Agent return nil for what it has not.
 type Tenants interface {
 	Table(tenant string) *route.Table
 	Agent(tenant, id string) host.Agent
+	// Admit has draining wait for a call until release is called, or refuses the call.
+	Admit(tenant string) (release func(), err error)
 }
 
 // Server serves this node's hosts and agents to the others.
@@ -62,9 +64,11 @@ func (v *Server) serveHost(s *mesh.Stream) {
 	if table != nil {
 		socket, open = table.Socket(r.Socket)
 	}
+	// What concerns an earlier call names no session.
+	follows := caller.Session == "" && (r.Do == doNotify || r.Do == doRoots)
 	switch {
 	case err != nil:
-	case !open, r.Do != doNotify && r.Do != doRoots && !socket.Serves(caller.Session): // the other node may not have heard yet
+	case !open, !follows && !socket.Serves(caller.Session): // the other node may not have heard yet
 		err = host.ErrMoved
 	default:
 		err = v.do(s, socket, &r, m)
@@ -93,6 +97,13 @@ func (v *Server) do(s *mesh.Stream, socket route.Socket, r *request, m *wire.Mes
 	case r.Do == doNotify:
 		h.Notify(caller, m)
 	case r.Do == doCall:
+		if m.Method != wire.MethodListen {
+			release, err := v.tenants.Admit(s.Tenant)
+			if err != nil {
+				return err
+			}
+			defer release()
+		}
 		call, err := h.Start(ctx, caller, m)
 		if err != nil {
 			return err

@@ -104,13 +104,9 @@ func (n *Node) every(interval time.Duration, work func()) {
 
 // adoptOrphans takes over the events of tenants that nobody has. What fails is tried again the next time.
 func (n *Node) adoptOrphans() {
-	if !n.leases.Holding() {
-		return
-	}
-	names, _ := n.DB.Orphans()
 	var adopting errgroup.Group
 	adopting.SetLimit(16)
-	for _, name := range names {
+	for _, name := range n.leases.Orphans() {
 		adopting.Go(func() error { return n.startHome(name) })
 	}
 	_ = adopting.Wait()
@@ -128,6 +124,13 @@ func (all tenants) Table(name string) *route.Table {
 		return t.Table
 	}
 	return nil
+}
+
+func (all tenants) Admit(name string) (release func(), err error) {
+	if t := all.node.find(name); t != nil {
+		return t.Relay.Admit()
+	}
+	return nil, host.ErrMoved
 }
 
 func (all tenants) Agent(name, id string) host.Agent {

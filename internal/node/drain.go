@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,6 +12,7 @@ import (
 
 const (
 	inheritService = "inherit"
+	maxBequests    = math.MaxInt64
 	// lastCall is how long a node that has handed everything over stays for requests that are on their way.
 	lastCall = mesh.Beat
 )
@@ -38,9 +40,11 @@ func (n *Node) Drain(ctx context.Context) error {
 
 func (n *Node) handOver(ctx context.Context) {
 	m := n.cluster.mesh
-	n.inheriting.Lock()
+	if n.inheriting.Acquire(ctx, maxBequests) != nil {
+		return
+	}
 	inherited := m.Drain()
-	n.inheriting.Unlock()
+	n.inheriting.Release(maxBequests)
 	if len(m.Peers(false)) == 0 {
 		return
 	}
@@ -87,9 +91,11 @@ func (n *Node) bequeath(ctx context.Context, heir string, inherited []string) (a
 
 // serveInheritance takes over a node's sessions. This one does not begin to hand its own over meanwhile.
 func (n *Node) serveInheritance(s *mesh.Stream) {
-	n.inheriting.RLock()
-	defer n.inheriting.RUnlock()
-	ctx, agreed := s.Context(), !n.draining.Load()
+	ctx, agreed := s.Context(), n.inheriting.TryAcquire(1)
+	if agreed {
+		defer n.inheriting.Release(1)
+		agreed = !n.draining.Load()
+	}
 	var nodes []string
 	if _, err := s.Receive(ctx, nil); err != nil || s.Send(ctx, agreed, nil) != nil {
 		return

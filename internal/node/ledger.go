@@ -9,8 +9,8 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/store"
 )
 
-// ledger writes the owners of tasks to the database. One that is lost on the way makes its task
-// unknown, if its host moves to another node.
+// ledger writes the owners of tasks to the database. One that finds no room, or is still waiting when
+// the node ends, is unknown if its host moves to another node.
 type ledger struct {
 	node    *Node
 	waiting *queue.Queue[store.Task]
@@ -18,14 +18,24 @@ type ledger struct {
 
 func newLedger(n *Node) *ledger { return &ledger{n, queue.New[store.Task](16 << 20)} }
 
+// ledgerBatch is how many tasks share a transaction.
+const ledgerBatch = 256
+
 func (l *ledger) run() {
-	for task, ok := l.waiting.Pop(l.node.ctx.Done()); ok; task, ok = l.waiting.Pop(l.node.ctx.Done()) {
-		var tasks []store.Task
-		for ; ok; task, ok = l.waiting.TryPop() {
+	ctx := l.node.ctx
+	for task, ok := l.waiting.Pop(ctx.Done()); ok; task, ok = l.waiting.Pop(ctx.Done()) {
+		tasks := []store.Task{task}
+		for len(tasks) < ledgerBatch {
+			if task, ok = l.waiting.TryPop(); !ok {
+				break
+			}
 			tasks = append(tasks, task)
 		}
-		if l.node.DB.PutTasks(tasks, time.Now().Add(-host.TaskMemory)) != nil {
-			l.node.Metrics.StorageErrors.Inc()
+		for l.node.DB.PutTasks(tasks, time.Now().Add(-host.TaskMemory)) != nil {
+			if l.node.Metrics.StorageErrors.Inc(); ctx.Err() != nil {
+				return
+			}
+			pause(ctx, time.Second)
 		}
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/mcpbridge/mcpbridge/internal/access"
 	"github.com/mcpbridge/mcpbridge/internal/engine"
 	"github.com/mcpbridge/mcpbridge/internal/events"
@@ -61,7 +63,7 @@ type Node struct {
 	leases     *home.Leases // nil unless it is shared
 	cluster    *cluster     // nil unless it is clustered
 	draining   atomic.Bool
-	inheriting sync.RWMutex // held for reading while it takes another node's sessions
+	inheriting *semaphore.Weighted // one is held while it takes another node's sessions
 
 	mu      sync.Mutex
 	tenants map[string]*Tenant
@@ -87,6 +89,7 @@ func (r *Ref) Tenant() string { return r.tenant }
 // New goes on with what the database holds. The node must be closed, unless it fails.
 func New(config Config) (*Node, error) {
 	n := &Node{Config: config, ID: mesh.NewID(), Log: config.Host.Log, Metrics: metrics.New(), room: engine.NewRoom(), tenants: map[string]*Tenant{}}
+	n.inheriting = semaphore.NewWeighted(maxBequests)
 	n.ctx, n.stop = context.WithCancel(context.Background())
 	n.meter = quota.NewNode(append(slices.Collect(maps.Values(config.TenantLimits)), config.Limits),
 		func(limit string) { n.Metrics.Refusals.WithLabelValues(limit).Inc() })
@@ -183,6 +186,9 @@ func (n *Node) Close() {
 		n.mu.Lock()
 		n.closed = true
 		n.mu.Unlock()
+		if n.each((*Tenant).detach); n.cluster != nil {
+			n.cluster.mesh.HangUp() // that detaches the hosts of other nodes
+		}
 		if n.each((*Tenant).close); n.leases != nil {
 			n.resign()
 		}

@@ -142,13 +142,18 @@ func (t *Tenant) retire() {
 	}
 	n.mu.Unlock()
 	if idle {
+		t.detach()
 		t.close()
 	}
 }
 
-func (t *Tenant) close() {
+func (t *Tenant) detach() {
 	t.linger.Stop()
 	t.Home.Close(t.Table.Close)
+}
+
+// close follows detach.
+func (t *Tenant) close() {
 	t.Relay.Close()
 	if t.listening.Do(t.skipListening); t.unlisten != nil {
 		t.unlisten()
