@@ -33,10 +33,13 @@ func measureFlood(t *testing.T, bin commands) *flood {
 		return target{url: server.url + "/mcp", tool: fmt.Sprintf("h%d_echo", host), revision: wire.Stateful}
 	}
 	large, small, bystander := prose(out.size), prose(64), dialLight(t, to(hosts))
+	var agents []*light
+	for i := range out.agents {
+		agents = append(agents, dialLight(t, to(i%hosts)))
+	}
 	var group errgroup.Group
 	began := time.Now()
-	for i := range out.agents {
-		l := dialLight(t, to(i%hosts))
+	for i, l := range agents {
 		group.Go(func() error {
 			err := l.call(int64(i), large)
 			*l = light{} // frees the answer
