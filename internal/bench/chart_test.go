@@ -47,7 +47,7 @@ func chart(direct, proxy []row) []byte {
 	for ratio := 0.0; ratio <= most; ratio += math.Ceil(most / 10) {
 		add(`<path d="M%.1f %dv4" stroke="#818b98"/><text x="%[1]f" y="%[3]d" text-anchor="middle" fill="#59636e">%[4]g×</text>`, x(ratio), y+4, y+23, ratio)
 	}
-	return fmt.Appendf(nil, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" width="%[1]d" font-family="system-ui, sans-serif" font-size="13" fill="#1f2328">
+	return fmt.Appendf(nil, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" width="%[1]d" height="%[2]d" font-family="system-ui, sans-serif" font-size="13" fill="#1f2328">
 <title>Calls a second through the bridge, as a ratio to a direct server and to mcp-proxy</title>
 <rect width="100%%" height="100%%" rx="6" fill="#fff"/>
 %[3]s</svg>

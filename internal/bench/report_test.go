@@ -57,7 +57,7 @@ func TestReport(t *testing.T) {
 
 	t.Run("large", func(t *testing.T) {
 		f := measureFlood(t, bin)
-		table(fmt.Sprintf("%d calls of %d MB each way, at once", f.agents, f.size/1e6), "")
+		table(fmt.Sprintf("%d calls of %d MB each way, at once", f.agents, f.size/1e6), "Outcome")
 		line("| Answered | %d, in %.0f s |\n| Refused as busy | %d |", f.answered.Load(), f.took.Seconds(), f.refused.Load())
 		line("| Most that `bridge-server` had resident | %s MB |", thousands(f.peak/1e6))
 		line("| A small call meanwhile, median and 99th percentile | %.1f ms, %.0f ms |", f.small[len(f.small)/2].Seconds()*1000, f.small[len(f.small)*99/100].Seconds()*1000)

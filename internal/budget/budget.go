@@ -21,9 +21,10 @@ const (
 	// Least is the size of each budget, unless eight of the largest message are more.
 	Least = 256 << 20
 
-	// RequestWait and ResultWait are how long a message waits for room. A host's other messages
-	// wait behind its result, so that is refused sooner.
-	RequestWait, ResultWait = 30 * time.Second, 5 * time.Second
+	// RequestWait is how long an agent's message waits for room.
+	RequestWait = 30 * time.Second
+	// ResultWait is shorter, since a host's other messages wait behind its result.
+	ResultWait = 5 * time.Second
 	// Transfer is how long a message may take to arrive or to leave before it is slow.
 	Transfer = 2 * time.Second
 	// Work is the same for a request that its host has yet to answer.

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"testing/synctest"
 	"time"
 
@@ -23,7 +24,7 @@ var largeText = strings.Repeat("x", 500<<10)
 func runTight(t *testing.T, test func(*testing.T, *Bridge, budget.Node)) {
 	Run(t, func(t *testing.T, b *Bridge) {
 		n, room := (*node.Ref)(b.Registry).Node(), budget.Node{Requests: budget.New(2<<20, budget.RequestWait), Results: budget.New(2<<20, budget.ResultWait)}
-		n.Host.Budget, n.Default.Relay.Config().Config.Budget = room, room
+		n.Host.Budget, n.Default.Relay.Config().Budget = room, room
 		test(t, b, room)
 	})
 }
@@ -46,15 +47,19 @@ func allFree(t *testing.T, room budget.Node) {
 }
 
 // postRaw sends a call whose response nobody reads.
-func postRaw(t *testing.T, b *Bridge, session string, body io.Reader, size int) <-chan *http.Response {
+func postRaw(t *testing.T, b *Bridge, session string, body io.Reader, size int) <-chan io.Reader {
 	r, err := http.NewRequestWithContext(t.Context(), http.MethodPost, URL+"/mcp", body)
 	Check(t, err)
 	r.ContentLength = int64(size)
 	r.Header = http.Header{"Authorization": {"Bearer " + Token}, "Content-Type": {mcphttp.JSON}, "Accept": {mcphttp.JSON, mcphttp.EventStream}, mcphttp.SessionID: {session}}
-	responses := make(chan *http.Response, 1)
+	responses := make(chan io.Reader, 1)
 	go func() {
-		response, _ := b.Client.Do(r) //nolint:bodyclose // it ends with the context
-		responses <- response
+		response, err := b.Client.Do(r) //nolint:bodyclose // it ends with the context
+		if err != nil {
+			responses <- iotest.ErrReader(err)
+		} else {
+			responses <- response.Body
+		}
 	}()
 	return responses
 }
@@ -105,7 +110,7 @@ func TestAgentsThatStallInTheirBodiesCannotShutOthersOut(t *testing.T) {
 		h := b.Host("name=app", "t")
 		body := fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"ping","params":{"text":"%s"}}`, largeText)
 		var rests []*io.PipeWriter
-		var responses []<-chan *http.Response
+		var responses []<-chan io.Reader
 		for range 4 {
 			r, w := io.Pipe()
 			rests, responses = append(rests, w), append(responses, postRaw(t, b, "", io.MultiReader(strings.NewReader(body[:400<<10]), r), len(body)))
@@ -118,7 +123,7 @@ func TestAgentsThatStallInTheirBodiesCannotShutOthersOut(t *testing.T) {
 			_, err := io.WriteString(rests[i], body[400<<10:])
 			Check(t, err)
 			Check(t, rests[i].Close())
-			answer, err := io.ReadAll((<-responses[i]).Body)
+			answer, err := io.ReadAll(<-responses[i])
 			Check(t, err)
 			Contains(t, string(answer), `"id":1`, want)
 		}
@@ -129,7 +134,7 @@ func TestAgentsThatStallInTheirBodiesCannotShutOthersOut(t *testing.T) {
 func TestAgentsThatDoNotReadTheirResultsCannotShutOthersOut(t *testing.T) {
 	runTight(t, func(t *testing.T, b *Bridge, room budget.Node) {
 		h, other, a := b.Host("name=app", "t"), b.Host("name=other", "t"), b.Sessionless("/mcp")
-		var responses []*http.Response
+		var responses []io.Reader
 		for range 4 {
 			const body = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"app_t"}}`
 			response := postRaw(t, b, "", strings.NewReader(body), len(body))
@@ -143,7 +148,7 @@ func TestAgentsThatDoNotReadTheirResultsCannotShutOthersOut(t *testing.T) {
 		Equal(t, len(s.Next().Body.Get("text").Text()), len(largeText))
 		Equal(t, time.Since(began) <= budget.Transfer, true)
 		for i, response := range responses {
-			_, err := io.Copy(io.Discard, response.Body)
+			_, err := io.Copy(io.Discard, response)
 			Equal(t, err == nil, i < 3)
 		}
 		allFree(t, room)

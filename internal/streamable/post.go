@@ -94,11 +94,12 @@ func (c *call) read() *wire.BadFrame {
 // refuse fails the one request that a bad body was, or that it answered.
 func (c *call) refuse(bad *wire.BadFrame) {
 	status, failure := http.StatusBadRequest, wire.Failure(bad.Cause)
-	if bad.Cause.Reason == "too_large" {
+	switch busy := bad.Cause.Reason == "busy"; {
+	case bad.Cause.Reason == "too_large":
 		status = http.StatusRequestEntityTooLarge
-	} else if bad.Cause.Code == wire.CodeBridge && bad.Request && bad.ID != nil {
-		status = http.StatusOK // as for any call that is refused as busy
-	} else if bad.Cause.Code == wire.CodeBridge {
+	case busy && bad.Request && bad.ID != nil:
+		status = http.StatusOK // as for any call that is refused so
+	case busy:
 		status = http.StatusServiceUnavailable
 	}
 	if bad.Request {

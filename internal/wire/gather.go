@@ -32,13 +32,14 @@ func (g *Gatherer) Read(r io.Reader, limit int, grown func(size int)) ([]byte, e
 		if size += n; size > limit && size-n <= limit {
 			g.Abandon(TooLarge(limit))
 		}
-		if err != nil && err != io.EOF {
+		ended := err == io.EOF //nolint:errorlint // an error that wraps it is a cut
+		if err != nil && !ended {
 			return nil, err
 		}
 		if g.add(chunk[:n]) {
 			grown(size)
 		}
-		if err == io.EOF {
+		if ended {
 			return g.finish()
 		}
 	}

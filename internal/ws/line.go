@@ -37,7 +37,7 @@ func newLine(conn io.ReadWriteCloser) *line {
 func (l *line) Read(p []byte) (int, error) {
 	n, err := l.conn.Read(p)
 	l.heard.Store(true)
-	if err == io.EOF { // within a message, the library would take it for the end of that
+	if errors.Is(err, io.EOF) { // within a message, the library would take it for the end of that
 		err = io.ErrUnexpectedEOF
 	}
 	return n, err
