@@ -86,7 +86,7 @@ type counter struct {
 
 func newCounter() *counter {
 	c := &counter{server: featureServer()}
-	c.emitter = socketclient.AddEvent(c.server, socketclient.Event[any, numbered]{Name: "n", Replay: 1 << 20})
+	c.emitter = socketclient.AddEvent(c.server, socketclient.EventType[any, numbered]{Name: "n", Replay: 1 << 20})
 	return c
 }
 
@@ -108,7 +108,12 @@ func (c *counter) emit(t *testing.T, count int) {
 // checkCounted fails unless the lines of JSON in output are the events from 1 to n, each once.
 func checkCounted(t *testing.T, output string, n int) {
 	t.Helper()
-	var last int64
+	checkCountedFrom(t, output, 1, n)
+}
+
+func checkCountedFrom(t *testing.T, output string, first, n int) {
+	t.Helper()
+	last := int64(first - 1)
 	for line := range strings.Lines(output) {
 		if got, _ := wire.Raw(line).Get("data", "n").Int(); line[0] == '{' && got != last+1 {
 			t.Fatalf("after event %d came %s", last, line)
@@ -187,7 +192,7 @@ func TestTerminalsExitIsToldOnlyToItsSession(t *testing.T) {
 	s.publish(t, "tui", "--headless", "--name", "tui", "--config", rules)
 	watches := map[string]*process{}
 	for _, session := range []string{"3", "4"} {
-		watches[session] = start(t, s.env, built("bridge-client"), "watch", "tui.terminal.exited", "--session", session)
+		watches[session] = start(t, s.env, built("bridge-client"), "watch", "tui.exited", "--session", session)
 		watches[session].await("watching")
 	}
 	for _, session := range []string{"3", "4", "3"} { // had one heard of the other's, that would come first
