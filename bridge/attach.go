@@ -1,8 +1,8 @@
 package bridge
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"strings"
@@ -10,67 +10,133 @@ import (
 	"github.com/coder/websocket"
 	"github.com/labstack/echo/v4"
 
-	"github.com/mcpbridge/mcpbridge/internal/activity"
+	"github.com/mcpbridge/mcpbridge/internal/access"
+	"github.com/mcpbridge/mcpbridge/internal/auth"
 	"github.com/mcpbridge/mcpbridge/internal/label"
 	"github.com/mcpbridge/mcpbridge/internal/pair"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 	"github.com/mcpbridge/mcpbridge/internal/ws"
 )
 
+// closeCodes are by the reason of a refusal. Any other is one that trying again may cure.
+var closeCodes = map[string]int{
+	"unauthorized": wire.CloseUnauthorized, "name_owned": wire.CloseConflict,
+	"forbidden": wire.CloseForbidden, "bad_query": wire.CloseForbidden, "bad_origin": wire.CloseForbidden, "wrong_pairing": wire.CloseForbidden,
+}
+
+var (
+	errOwned = wire.Errorf(wire.CodeForbidden, "name_owned", "a token owns this name, and it is not this host's")
+
+	closeEnded = &closing{wire.CloseUnauthorized, "the token has expired or was revoked"}
+	closeOwned = &closing{wire.CloseConflict, errOwned.Message}
+)
+
 // attach upgrades even a host that it refuses, since a browser can read a close code and not a status.
 func (b *Bridge) attach(c echo.Context) error {
-	r := c.Request()
-	credential := cmp.Or(bearer(r), offeredToken(r))
-	if r.Header.Get("Upgrade") == "" && !b.guard.admits(credential) {
-		return b.guard.unauthorized(c)
+	r, g := c.Request(), b.guard
+	if err := b.node.Ready(); err != nil { // a proxy can still try another node
+		return refuse(c, http.StatusServiceUnavailable, "draining", err.Error())
+	}
+	if offered := offeredToken(r); offered != "" && bearer(r) == "" {
+		r = r.Clone(r.Context())
+		r.Header.Set("Authorization", "Bearer "+offered)
+	}
+	query, badQuery := parseQuery(r, "session")
+	h, sessions := label.FromQuery(query)
+	who, granted, err := g.identifyHost(r, h, badQuery)
+	if err != nil && r.Header.Get("Upgrade") == "" {
+		return g.deny(c, toAttach, who, err)
 	}
 	socket := b.accept(c, b.node.Host.MaxMessage)
 	if socket == nil {
 		return nil
 	}
-	query, badQuery := parseQuery(r, "session")
-	who, sessions := label.FromQuery(query)
-	refuse := func(code int, reason, message, cure string) error { //nolint:unparam // so that a refusal is one statement
-		b.guard.log.Warn("a host was refused", "host", wire.Quote(who.Name), "reason", message)
-		b.guard.activity.Refuse(activity.Refusal{Reason: reason, Who: describeHost(who.Name, originHeader(r)), Message: message, Cure: cure})
-		_ = socket.Close(code, message)
-		return nil
-	}
-	pairing, granted := b.guard.pairs.Find(credential)
-	switch {
-	case granted == nil && (!b.guard.admits(credential) || !b.guard.allowsOrigin(r)):
-		return refuse(wire.CloseUnauthorized, "unauthorized", badToken, tokenCure)
-	case badQuery != nil:
-		return refuse(wire.CloseForbidden, "bad_query", badQuery.Error(), "Correct the URL that the host dials.")
-	case granted == nil:
-	case pairing.Origin != originHeader(r) || pairing.Name != who.Name:
-		return refuse(wire.CloseForbidden, "wrong_pairing", "this token was paired for another origin or name", "Pair once for each origin and name.")
-	default:
-		defer context.AfterFunc(granted, func() { _ = socket.Close(wire.CloseUnauthorized, pair.ErrRevoked.Error()) })()
-		socket = revocable{socket, granted}
-	}
-	t, err := b.node.Enter(b.tenantOf(r))
 	if err != nil {
-		return refuse(wire.CloseTryLater, "busy", err.Error(), "It will dial again.")
+		return g.turnAway(socket, who, describeHost(h.Name, originHeader(r)), err)
+	}
+	t, err := b.node.Enter(who.Tenant)
+	if err != nil {
+		return g.turnAway(socket, nil, describeHost(h.Name, originHeader(r)), err)
 	}
 	defer t.Leave()
-	_ = t.Table.Serve(context.WithoutCancel(r.Context()), socket, who, sessions, nil) // the table logs why it ended
+	ctx, release := g.keeper.Bind(context.Background(), who, closeEnded)
+	defer release()
+	if granted != nil {
+		var unpair context.CancelCauseFunc
+		ctx, unpair = context.WithCancelCause(ctx)
+		defer context.AfterFunc(granted, func() { unpair(&closing{wire.CloseUnauthorized, pair.ErrRevoked.Error()}) })()
+	}
+	if !g.open {
+		ctx, release = g.keeper.Occupy(ctx, who, h.Name, closeOwned)
+		defer release()
+	}
+	_ = t.Table.Serve(ctx, closable{socket, ctx}, h, sessions, who.Scope.Attach.Sessions) // the table logs why it ended
 	return nil
 }
 
-// revocable reads as cleanly closed once its pairing is revoked, so its host is not waited for.
-type revocable struct {
-	wire.Socket
-	granted context.Context
+// paired is who a page with a pairing is. The pairing itself holds it to one name.
+var paired = &auth.Credential{Tenant: access.DefaultTenant, Scope: access.Scope{Attach: access.Administrator.Attach}}
+
+// identifyHost also returns the context of its pairing, if it has one.
+func (g *guard) identifyHost(r *http.Request, h label.Host, badQuery error) (who *auth.Credential, granted context.Context, err error) {
+	origin := originHeader(r)
+	pairing, granted := g.pairs.Find(bearer(r))
+	if granted != nil {
+		who = paired
+	} else if !g.allowsOrigin(r) && (g.open || !auth.IsToken(bearer(r))) {
+		return nil, nil, errBadToken
+	} else if who, err = g.identify(r); err != nil {
+		return who, nil, err
+	}
+	switch scope := who.Scope.Attach; {
+	case badQuery != nil:
+		err = wire.Errorf(wire.CodeInvalidRequest, "bad_query", "%v", badQuery)
+	case scope == nil:
+		err = toAttach.check(who)
+	case who == paired && (pairing.Origin != origin || pairing.Name != h.Name):
+		err = wire.Errorf(wire.CodeForbidden, "wrong_pairing", "this token was paired for another origin or name")
+	case !scope.Origins.Allow(origin) || scope.Origins == nil && who != paired && !g.allowsOrigin(r):
+		err = wire.Errorf(wire.CodeForbidden, "bad_origin", "this token is not for the origin %s", wire.Quote(origin))
+	default:
+		if err = scope.Check(h.Name, h.Location); err == nil && g.taken(who, h.Name) {
+			err = errOwned
+		}
+	}
+	return who, granted, err
 }
 
-func (r revocable) Read() ([]byte, bool, error) {
-	frame, binary, err := r.Socket.Read()
-	if r.granted.Err() != nil {
-		_ = r.Close(wire.CloseUnauthorized, pair.ErrRevoked.Error()) // before the table closes it with another code
-		return nil, false, io.EOF
+// turnAway closes the socket of a host that is refused. It returns nil.
+func (g *guard) turnAway(socket wire.Socket, who *auth.Credential, host string, err error) error {
+	code, final := closeCodes[g.note(who, host, err)]
+	if !final {
+		code = wire.CloseTryLater
 	}
-	return frame, binary, err
+	g.warn("a host was refused", "host", host, "reason", err)
+	_ = socket.Close(code, err.Error())
+	return nil
+}
+
+// closing is why the bridge ends a socket that it had let in. It counts as a clean end, so that
+// the host is not waited for as one that reloads is.
+type closing struct {
+	code   int
+	reason string
+}
+
+func (c *closing) Error() string        { return c.reason }
+func (c *closing) Is(target error) bool { return target == io.EOF }
+
+// closable is a socket whose close frame tells the [closing] that ended ctx, if one did.
+type closable struct {
+	wire.Socket
+	ctx context.Context
+}
+
+func (s closable) Close(code int, reason string) error {
+	if why, ok := errors.AsType[*closing](context.Cause(s.ctx)); ok {
+		code, reason = why.code, why.reason
+	}
+	return s.Socket.Close(code, reason)
 }
 
 // accept upgrades a request, or answers it and returns nil. Limit is the size of the largest message.

@@ -2,10 +2,10 @@
 //
 // Hosts dial /attach. Agents reach all of them on /mcp, and one on /mcp/{name}. People
 // open the console on /, and web pages get their library from /mcpbridge.js and a token from /pair.
+// Further tokens, each of one tenant and with a scope, are made on /api/tokens.
 package bridge
 
 import (
-	"cmp"
 	"errors"
 	"net/http"
 	"slices"
@@ -14,79 +14,97 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/internal/access"
-	"github.com/mcpbridge/mcpbridge/internal/login"
+	"github.com/mcpbridge/mcpbridge/internal/auth"
 	"github.com/mcpbridge/mcpbridge/internal/node"
-	"github.com/mcpbridge/mcpbridge/internal/streamable"
-	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
 
-// Options configure a [Bridge]. Token or NoAuth must be set.
+// Options configure a [Bridge]. Token, Authenticate or OIDC must be set, or else NoAuth.
 type Options struct {
-	// Token is what hosts and agents must present, as "Authorization: Bearer".
+	// Token is the operator's. It attaches, calls and administers in every tenant.
+	// Like any token, it is sent as "Authorization: Bearer".
 	Token string
-	// NoAuth lets in whoever can reach the handler. The checks of Origin and Host still hold.
+	// Authenticate, if set, is asked first who sent a request, but for the console's and those of
+	// paired pages. With neither an identity nor an error it leaves the request to the bridge's own
+	// checks. An error refuses it; its text is not shown. See also [ErrUnavailable].
+	// A token that a browser offers on a WebSocket is given to it as an Authorization header.
+	// It is called for every request, from many goroutines, and must not read the body.
+	Authenticate func(*http.Request) (*Identity, error)
+	// OIDC, if set, lets in the JWTs of a provider, and tells agents to log in there.
+	OIDC *OIDC
+	// NoAuth lets whoever can reach the handler administer the default tenant. There are then no
+	// tokens and no other tenants. The checks of Origin and Host still hold.
 	NoAuth bool
+
 	// AllowOrigins are the web origins, besides the bridge's own, whose pages may use it.
 	AllowOrigins []string
 	// PublicURL is the bridge's address behind a proxy or tunnel. It allows that Host, is the
 	// bridge's own origin, and its path is a prefix under which the routes are served too.
 	PublicURL string
-	// Authenticate, if set, is asked who sent a request.
-	Authenticate func(*http.Request) (*Identity, error)
 }
 
 // Bridge is an [http.Handler]. Its event streams are long-lived, so shut the registry down before
-// the server that runs it.
+// the server that runs it. It needs no closing of its own.
 type Bridge struct {
 	router   *echo.Echo
 	registry *attach.Registry
 	node     *node.Node
 	guard    *guard
-	logins   *login.Desk
 }
 
-// New returns the HTTP face of registry. It fails only for bad options, or pairings that cannot be read.
+// New returns the HTTP face of registry and of all its tenants. It fails for bad options, and for
+// tokens or pairings that cannot be read. It does not wait for an OIDC provider.
 func New(registry *attach.Registry, options Options) (*Bridge, error) {
-	n := (*node.Ref)(registry).Node()
-	guard, err := newGuard(options, n)
+	ref := (*node.Ref)(registry)
+	if ref.Tenant() != access.DefaultTenant {
+		return nil, errors.New("a bridge serves all tenants, so it needs the registry that attach.New returned")
+	}
+	guard, err := newGuard(options, ref.Node())
 	if err != nil {
 		return nil, err
 	}
-	b := &Bridge{router: echo.New(), registry: registry, node: n, guard: guard, logins: login.New(options.Token)}
+	b := &Bridge{router: echo.New(), registry: registry, node: ref.Node(), guard: guard}
 	b.router.HTTPErrorHandler = noRoute
 	b.router.Pre(guard.checkOrigin)
 	for _, prefix := range slices.Compact([]string{"", guard.prefix}) {
-		b.router.GET(prefix+"/attach", b.attach)
-		b.router.Any(prefix+"/mcp", b.mcp, guard.checkToken)
-		b.router.Any(prefix+"/mcp/", b.mcp, guard.checkToken)
-		b.router.Any(prefix+"/mcp/:name", b.mcp, guard.checkToken)
-		b.router.GET(prefix+"/api/hosts", b.hosts, guard.checkToken)
-		b.router.GET(prefix+"/api/gaps/:id", b.gap, guard.checkToken)
-		b.router.POST(prefix+"/api/gaps/:id/repair", b.repair, guard.checkToken)
-		b.routeConsolePatterns(prefix + "/api/console/patterns")
-		b.router.Match([]string{http.MethodGet, http.MethodHead}, prefix+"/healthz", func(c echo.Context) error {
-			return c.String(http.StatusOK, "ok\n")
-		})
-		b.router.Match([]string{http.MethodGet, http.MethodHead}, prefix+"/readyz", b.ready)
-		b.router.GET(prefix+"/metrics", echo.WrapHandler(n.Metrics.Handler()), guard.checkToken)
-		b.router.GET(prefix+"/pair", b.pair)
-		b.router.POST(prefix+"/api/login-link", b.newLogin, guard.checkToken, guard.checkOwnOrigin)
-		b.router.POST(prefix+"/api/login", b.login, guard.checkOwnOrigin)
-		b.router.GET(prefix+"/api/console", b.consoleFeed, guard.checkOwnOrigin)
-		b.router.GET(prefix+"/api/console/agent", b.consoleAgent, guard.checkOwnOrigin)
+		b.route(prefix)
 		if err := b.serveFiles(prefix); err != nil {
 			return nil, err
 		}
 	}
+	b.routeMetadata()
 	return b, nil
 }
 
-func (b *Bridge) ServeHTTP(w http.ResponseWriter, r *http.Request) { b.router.ServeHTTP(w, r) }
+func (b *Bridge) route(prefix string) {
+	r, g, read := b.router, b.guard, []string{http.MethodGet, http.MethodHead}
+	r.GET(prefix+"/attach", b.attach)
+	r.GET(prefix+"/pair", b.pair)
+	for _, path := range []string{"/mcp", "/mcp/", "/mcp/:name"} {
+		r.Any(prefix+path, g.require(toCall, b.mcp))
+	}
+	r.GET(prefix+"/api/hosts", g.require(toCall, b.hosts))
+	r.GET(prefix+"/api/gaps/:id", g.require(toCallOrAttach, b.in(b.gap)))
+	r.POST(prefix+"/api/gaps/:id/repair", g.require(toAttach, b.in(b.repair)))
+	r.GET(prefix+"/api/tokens", g.require(toMint, b.listTokens), g.checkAuth)
+	r.POST(prefix+"/api/tokens", g.require(toMint, b.createToken), g.checkAuth)
+	r.DELETE(prefix+"/api/tokens/:id", g.require(toMint, b.revokeToken), g.checkAuth)
 
-func (b *Bridge) hosts(c echo.Context) error {
-	c.Response().Header().Set("Cache-Control", "no-store")
-	return c.JSON(http.StatusOK, map[string]any{"hosts": b.registry.Hosts()})
+	r.Match(read, prefix+"/healthz", func(c echo.Context) error { return c.String(http.StatusOK, "ok\n") })
+	r.Match(read, prefix+"/readyz", b.ready)
+	r.GET(prefix+"/metrics", g.require(toScrape, b.metrics))
+
+	r.POST(prefix+"/api/login-link", g.require(toAdminister, b.newLogin), g.checkOwnOrigin)
+	r.POST(prefix+"/api/login", b.login, g.checkOwnOrigin)
+	r.DELETE(prefix+"/api/login", g.requirePass(b.logout), g.checkOwnOrigin)
+	r.GET(prefix+"/api/console", b.consoleFeed, g.checkOwnOrigin)
+	r.GET(prefix+"/api/console/agent", b.consoleAgent, g.checkOwnOrigin)
+	r.GET(prefix+"/api/console/patterns", g.requirePass(b.in(listPatterns)), g.checkOwnOrigin)
+	r.POST(prefix+"/api/console/patterns", g.requirePass(b.in(b.submitPattern)), g.checkOwnOrigin)
+	r.GET(prefix+"/api/console/patterns/:id", g.requirePass(b.in(inspectPattern)), g.checkOwnOrigin)
+	r.DELETE(prefix+"/api/console/patterns/:id", g.requirePass(b.in(deletePattern)), g.checkOwnOrigin)
 }
+
+func (b *Bridge) ServeHTTP(w http.ResponseWriter, r *http.Request) { b.router.ServeHTTP(w, r) }
 
 func (b *Bridge) ready(c echo.Context) error {
 	if err := b.node.Ready(); err != nil {
@@ -95,29 +113,14 @@ func (b *Bridge) ready(c echo.Context) error {
 	return c.String(http.StatusOK, "ok\n")
 }
 
-func noRoute(err error, c echo.Context) {
-	if failed, ok := errors.AsType[*echo.HTTPError](err); ok && !c.Response().Committed {
-		_ = refuse(c, failed.Code, "no_route", "the routes are /mcp, /mcp/{name}, GET /attach, GET /api/hosts, /api/gaps/{id}, GET /healthz, and the console on /")
-	}
-}
-
-// refuse answers with a JSON-RPC error, which any client of the bridge can show. It returns nil.
-func refuse(c echo.Context, status int, reason, message string) error {
-	streamable.Refuse(c.Response(), status, wire.Errorf(wire.CodeInvalidRequest, reason, "%s", message))
+func (b *Bridge) metrics(c echo.Context, _ *auth.Credential) error {
+	b.node.Metrics.Handler().ServeHTTP(c.Response(), c.Request())
 	return nil
 }
 
-// Identity is who sent a request.
-type Identity struct {
-	// Tenant is "default" if it is empty.
-	Tenant string
-}
-
-func (b *Bridge) tenantOf(r *http.Request) string {
-	if b.guard.authenticate != nil {
-		if who, err := b.guard.authenticate(r); err == nil && who != nil {
-			return cmp.Or(who.Tenant, access.DefaultTenant)
-		}
+func noRoute(err error, c echo.Context) {
+	if failed, ok := errors.AsType[*echo.HTTPError](err); ok && !c.Response().Committed {
+		_ = refuse(c, failed.Code, "no_route",
+			"the routes are /mcp, /mcp/{name}, GET /attach, GET /api/hosts, /api/tokens, /api/gaps/{id}, GET /healthz, and the console on /")
 	}
-	return access.DefaultTenant
 }

@@ -3,82 +3,113 @@ package bridge
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
-	"time"
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/mcpbridge/mcpbridge/internal/access"
+	"github.com/mcpbridge/mcpbridge/internal/auth"
 	"github.com/mcpbridge/mcpbridge/internal/console"
 	"github.com/mcpbridge/mcpbridge/internal/label"
+	"github.com/mcpbridge/mcpbridge/internal/node"
 	"github.com/mcpbridge/mcpbridge/internal/relay"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
 
-// LoginLink returns a link that lets one browser into the console, once. It is a secret, so keep
-// it out of logs. Base is the URL at which that browser reaches the bridge, with no final slash.
+// LoginLink returns a link that lets one browser into the default tenant's console, once. It is a
+// secret, so keep it out of logs. Base is the URL at which that browser reaches the bridge, with no
+// final slash. If the link cannot be stored, that is logged, and it only leads to the login page.
 func (b *Bridge) LoginLink(base string) string {
-	if b.guard.token == nil {
+	path, err := b.loginPath(b.node.Context(), operator)
+	if err != nil {
+		b.guard.log.Error("no login link could be made", "error", err)
 		return base + "/"
 	}
-	return base + "/#login=" + b.logins.Code() // a fragment is sent to no server or proxy
+	return base + path
 }
 
-// newLogin gives the holder of the token a link, less its base.
-func (b *Bridge) newLogin(c echo.Context) error {
-	c.Response().Header().Set("Cache-Control", "no-store")
-	return c.JSON(http.StatusOK, map[string]string{"path": b.LoginLink("")})
+func (b *Bridge) loginPath(ctx context.Context, who *auth.Credential) (string, error) {
+	if b.guard.open {
+		return "/", nil
+	}
+	code, err := b.guard.desk.Code(ctx, who)
+	return "/#login=" + code, err // a fragment is sent to no server or proxy
+}
+
+// newLogin gives an administrator a link, less its base.
+func (b *Bridge) newLogin(c echo.Context, who *auth.Credential) error {
+	path, err := b.loginPath(c.Request().Context(), who)
+	return answer(c, map[string]string{"path": path}, err)
 }
 
 func (b *Bridge) login(c echo.Context) error {
 	var body struct{ Code string }
 	_ = json.NewDecoder(http.MaxBytesReader(c.Response(), c.Request().Body, 1<<10)).Decode(&body) // then there is no code
-	pass, ok := b.logins.Redeem(body.Code)
-	if !ok {
+	pass, err := b.guard.desk.Redeem(c.Request().Context(), body.Code)
+	if errors.Is(err, auth.ErrUnknown) {
 		return refuse(c, http.StatusUnauthorized, "bad_login", "this login link was used already, or is too old; get another with: bridge-server login")
 	}
-	c.Response().Header().Set("Cache-Control", "no-store")
-	return c.JSON(http.StatusOK, map[string]string{"pass": pass})
+	return answer(c, map[string]string{"pass": pass}, err)
+}
+
+func (b *Bridge) logout(c echo.Context, who *auth.Credential) error {
+	if b.guard.open {
+		return answer(c, struct{}{}, nil)
+	}
+	return answer(c, struct{}{}, b.guard.desk.LogOut(c.Request().Context(), who))
 }
 
 // consoleSocket upgrades a console's request, and serves it until its pass ends or the bridge closes.
-func (b *Bridge) consoleSocket(c echo.Context, limit int, serve func(context.Context, wire.Socket)) error {
+func (b *Bridge) consoleSocket(c echo.Context, limit int, serve func(context.Context, wire.Socket, *auth.Credential, *node.Tenant)) error {
 	socket := b.accept(c, limit)
 	if socket == nil {
 		return nil
 	}
-	ctx := b.node.Context()
-	if b.guard.token != nil {
-		until, ok := b.logins.Check(offeredToken(c.Request()))
-		if !ok {
-			_ = socket.Close(wire.CloseUnauthorized, "log in first")
-			return nil
-		}
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, time.Until(until))
-		defer cancel()
+	var t *node.Tenant
+	who, err := b.guard.passOf(b.node.Context(), offeredToken(c.Request()))
+	if err == nil {
+		t, err = b.node.Visit(b.node.Context(), who.Tenant)
 	}
-	serve(ctx, socket)
+	if errors.Is(err, auth.ErrUnknown) {
+		_ = socket.Close(wire.CloseUnauthorized, "log in first")
+	} else if err != nil {
+		_ = socket.Close(wire.CloseTryLater, err.Error())
+	} else {
+		defer t.Leave()
+		ctx, release := b.guard.keeper.Bind(b.node.Context(), who, closeEnded)
+		defer release()
+		serve(ctx, closable{socket, ctx}, who, t)
+	}
 	return nil
 }
 
 func (b *Bridge) consoleFeed(c echo.Context) error {
-	source := console.Source{Table: b.node.Default.Table, Activity: b.guard.activity, Pairs: b.guard.pairs, Auth: b.guard.token != nil}
-	return b.consoleSocket(c, console.MaxCommand, source.Serve)
+	return b.consoleSocket(c, console.MaxCommand, func(ctx context.Context, socket wire.Socket, _ *auth.Credential, t *node.Tenant) {
+		source := console.Source{Tenant: t.Name, Table: t.Table, Activity: t.Activity, Auth: !b.guard.open}
+		if t.Name == access.DefaultTenant && !b.node.Clustered {
+			source.Pairs = b.guard.pairs
+		}
+		source.Serve(ctx, socket)
+	})
 }
 
 // consoleAgent serves the console as an agent of one instance of one host. It names that instance
 // without pinning it, since a pin would redirect the session's real agent too.
 func (b *Bridge) consoleAgent(c echo.Context) error {
-	who, _ := label.FromQuery(c.QueryParams())
-	view := &relay.View{Host: who.Name, Location: who.Location, Instance: who.Instance, Session: c.QueryParam("session"), Principal: "console"}
-	return b.consoleSocket(c, b.node.Host.MaxMessage, func(ctx context.Context, socket wire.Socket) {
+	h, _ := label.FromQuery(c.QueryParams())
+	view := &relay.View{Host: h.Name, Location: h.Location, Instance: h.Instance, Session: c.QueryParam("session"), Principal: "console"}
+	return b.consoleSocket(c, b.node.Host.MaxMessage, func(ctx context.Context, socket wire.Socket, who *auth.Credential, t *node.Tenant) {
 		if err := view.Check(); err != nil {
 			_ = socket.Close(wire.CloseForbidden, err.Error())
 			return
 		}
+		if view.Expires = who.Expires; who.Principal != auth.Operator && !b.guard.open { // what it leaves behind ends with that principal
+			view.Principal = who.Principal
+		}
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		if b.node.Default.Relay.ServeSocket(watched{socket, cancel}, view) == nil {
+		if t.Relay.ServeSocket(watched{socket, cancel}, view) == nil {
 			<-ctx.Done()
 		}
 		_ = socket.Close(wire.CloseGoingAway, "")

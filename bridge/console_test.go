@@ -11,7 +11,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/bridge"
 	"github.com/mcpbridge/mcpbridge/internal/activity"
-	"github.com/mcpbridge/mcpbridge/internal/login"
+	"github.com/mcpbridge/mcpbridge/internal/auth"
 	. "github.com/mcpbridge/mcpbridge/internal/testkit"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
@@ -54,11 +54,11 @@ func TestLoginLinkWorksOnceAndItsPassOnlyInTheConsoleForAWeek(t *testing.T) {
 		for _, route := range routes {
 			Equal(t, int(b.Open(route, URL, "").Closed().Code), wire.CloseUnauthorized)
 		}
-		time.Sleep(login.PassLife - time.Minute)
+		time.Sleep(auth.PassLife - time.Minute)
 		Equal(t, redeem(stale), 401)
 		for i, socket := range []*Socket{b.Open(routes[0], URL, pass), b.Open(routes[1], URL, pass)} {
-			Equal(t, int(socket.Closed().Code), wire.CloseGoingAway)
-			Equal(t, time.Since(began), login.PassLife)
+			Equal(t, int(socket.Closed().Code), wire.CloseUnauthorized)
+			Equal(t, time.Since(began), auth.PassLife)
 			Equal(t, int(b.Open(routes[i], URL, pass).Closed().Code), wire.CloseUnauthorized)
 		}
 	})

@@ -1,95 +1,85 @@
 package bridge
 
 import (
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"net/http"
+	"strings"
 
 	"github.com/labstack/echo/v4"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"github.com/mcpbridge/mcpbridge/internal/auth"
+	"github.com/mcpbridge/mcpbridge/internal/events"
 	"github.com/mcpbridge/mcpbridge/internal/home"
+	"github.com/mcpbridge/mcpbridge/internal/node"
 	"github.com/mcpbridge/mcpbridge/internal/relay"
-	"github.com/mcpbridge/mcpbridge/internal/streamable"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
 
-// statuses are those of the reasons that are not a bad request.
-var statuses = map[string]int{
-	"unknown_gap": http.StatusNotFound, "unknown_pattern": http.StatusNotFound,
-	"stale_revision": http.StatusConflict, "repaired": http.StatusConflict,
-	"too_large": http.StatusRequestEntityTooLarge, "busy": http.StatusTooManyRequests,
-	"storage": http.StatusServiceUnavailable, "draining": http.StatusServiceUnavailable,
+// errNoGap is the same for a gap out of scope as for one that is not there.
+var errNoGap = wire.Errorf(wire.CodeNotFound, "unknown_gap", "there is no such gap for this credential and session; it may have left the log")
+
+// foundGap is a gap that a credential may know of.
+type foundGap struct {
+	*events.GapDetail
+	session string // of its source; empty if that is every session's
+	owned   bool   // the credential could attach as its source
 }
 
-// answer sends a result as JSON, or else the error. It returns nil unless sending fails.
-func answer(c echo.Context, result any, err error) error {
-	c.Response().Header().Set("Cache-Control", "no-store")
-	if err == nil {
-		return c.JSON(http.StatusOK, result)
-	}
-	own, ok := errors.AsType[*wire.Error](err)
-	if !ok {
-		return refuse(c, http.StatusBadRequest, "bad_request", err.Error())
-	}
-	status, ok := statuses[own.Reason]
-	if !ok {
-		status = http.StatusBadRequest
-	}
-	streamable.Refuse(c.Response(), status, own)
-	return nil
-}
-
-func (b *Bridge) gap(c echo.Context) error {
-	view, err := b.view(c.Request(), "")
+// findGap finds a gap for whoever may read its events, or could have sent them.
+func (b *Bridge) findGap(r *http.Request, id string, who *auth.Credential, t *node.Tenant) (gap foundGap, err error) {
+	view, err := viewOf(r, who, "")
 	if err != nil {
-		return answer(c, nil, err)
+		return gap, err
 	}
-	gap, err := b.node.Default.Home.FindGap(c.Request().Context(), c.Param("id"), view.Query().Session)
-	return answer(c, gap, err)
+	// The log tells a session's gap from everyone's only by being asked both ways.
+	for _, gap.session = range []string{"", sessionOf(view, who)} {
+		gap.GapDetail, err = t.Home.FindGap(r.Context(), id, gap.session)
+		if own, _ := errors.AsType[*wire.Error](err); own == nil || own.Reason != errNoGap.Reason {
+			break
+		}
+		err = errNoGap
+	}
+	if err != nil {
+		return gap, err
+	}
+	name, _, _ := strings.Cut(gap.Event, ".")
+	host := who.Scope.Attach
+	gap.owned = who.Scope.Administer || host != nil && host.Check(name, gap.Location) == nil &&
+		(host.Sessions == nil || gap.session != "" && host.Sessions.Allow(gap.session)) &&
+		t.Table.CheckName(name) == nil && !b.guard.taken(who, name)
+	if !gap.owned && (who.Scope.Call == nil || view.CheckEvent(gap.Event) != nil || gap.session != "" && view.CheckScope() != nil) {
+		return gap, errNoGap
+	}
+	return gap, nil
 }
 
-func (b *Bridge) repair(c echo.Context) error {
-	view, body, err := b.readPost(c.Request())
+// sessionOf spares a host that is bound to one session the naming of it, as an agent is spared.
+func sessionOf(view *relay.View, who *auth.Credential) string {
+	if host := who.Scope.Attach; view.Session == "" && who.Scope.Call == nil && len(host.Sessions) == 1 && len(host.Sessions.Exact()) == 1 {
+		return host.Sessions[0]
+	}
+	return view.Query().Session
+}
+
+func (b *Bridge) gap(c echo.Context, who *auth.Credential, t *node.Tenant) (any, error) {
+	gap, err := b.findGap(c.Request(), c.Param("id"), who, t)
+	return gap.GapDetail, err
+}
+
+func (b *Bridge) repair(c echo.Context, who *auth.Credential, t *node.Tenant) (any, error) {
+	body, err := readObject(c.Request(), b.node.Host.MaxMessage)
 	if err != nil {
-		return answer(c, nil, err)
+		return nil, err
 	}
 	revision, ok := body.Get("expectedCompletenessRevision").Int()
 	if !ok || !body.Get("events").IsArray() {
-		return answer(c, nil, errors.New("a repair needs expectedCompletenessRevision, an integer, and events, a list that is empty if none were missed"))
+		return nil, errors.New("a repair needs expectedCompletenessRevision, an integer, and events, a list that is empty if none were missed")
 	}
-	gap, err := b.node.Default.Home.Repair(c.Request().Context(), home.Repair{Gap: c.Param("id"), Session: view.Query().Session, Revision: revision, Events: body.Get("events").Items()})
-	return answer(c, gap, err)
-}
-
-// readPost returns whom a request acts as, and its body.
-func (b *Bridge) readPost(r *http.Request) (*relay.View, wire.Object, error) {
-	view, err := b.view(r, "")
-	if err != nil {
-		return nil, nil, err
-	}
-	body, err := b.readObject(r)
-	return view, body, err
-}
-
-// readObject reads a JSON body under the limits of a message.
-func (b *Bridge) readObject(r *http.Request) (wire.Object, error) {
-	limit := b.node.Host.MaxMessage
-	body, err := io.ReadAll(io.LimitReader(transform.NewReader(r.Body, unicode.BOMOverride(transform.Nop)), int64(limit)+1))
+	gap, err := b.findGap(c.Request(), c.Param("id"), who, t)
 	if err != nil {
 		return nil, err
-	} else if len(body) > limit {
-		return nil, wire.TooLarge(limit)
+	} else if !gap.owned {
+		return nil, wire.Errorf(wire.CodeForbidden, "forbidden", "a repair speaks for the source, so it needs a credential that could attach as that host, or administers")
 	}
-	var object json.RawMessage
-	if err := json.Unmarshal(body, &object); err != nil || !wire.Raw(object).IsObject() {
-		return nil, errors.New("the body must be a JSON object")
-	}
-	if _, err := wire.Parse(wire.New("check", wire.Object{{Key: "body", Value: wire.Raw(object)}}).Encode()); err != nil {
-		return nil, fmt.Errorf("the body: %w", err)
-	}
-	return wire.Raw(object).Object(), nil
+	return t.Home.Repair(c.Request().Context(), home.Repair{Gap: c.Param("id"), Session: gap.session, Revision: revision, Events: body.Get("events").Items()})
 }

@@ -3,7 +3,6 @@ package bridge
 import (
 	"cmp"
 	"crypto/sha256"
-	"crypto/subtle"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -13,74 +12,89 @@ import (
 	"strings"
 
 	"github.com/labstack/echo/v4"
+	"golang.org/x/time/rate"
 
+	"github.com/mcpbridge/mcpbridge/internal/access"
 	"github.com/mcpbridge/mcpbridge/internal/activity"
+	"github.com/mcpbridge/mcpbridge/internal/auth"
+	"github.com/mcpbridge/mcpbridge/internal/issuer"
 	"github.com/mcpbridge/mcpbridge/internal/mcphttp"
 	"github.com/mcpbridge/mcpbridge/internal/node"
 	"github.com/mcpbridge/mcpbridge/internal/pair"
-	"github.com/mcpbridge/mcpbridge/internal/relay"
 	"github.com/mcpbridge/mcpbridge/internal/token"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
 
-const (
-	badToken  = "the token is missing or wrong; send it as Authorization: Bearer"
-	tokenCure = "Give it the bridge's token: MCPBRIDGE_TOKEN, or the file that the server names when it starts. " +
-		"A web page should have none, and pair instead."
-)
-
 // guard decides who may use the bridge.
 type guard struct {
-	token        *[sha256.Size]byte // nil lets everyone in
+	open         bool // everyone is let in
+	token        [sha256.Size]byte
+	authenticate func(*http.Request) (*Identity, error)
+	issuer       *issuer.Issuer // may be nil
+	issuerURL    string
+	keeper       *auth.Keeper
+	desk         *auth.Desk
+	pairs        *pair.Store
+
 	origins      map[string]bool
 	publicHost   string
 	publicOrigin string
 	prefix       string
-	pairs        *pair.Store
-	activity     *activity.Log
-	log          *slog.Logger
-	authenticate func(*http.Request) (*Identity, error)
+
+	node     *node.Node
+	log      *slog.Logger
+	warnings *rate.Limiter
 }
 
 func newGuard(options Options, n *node.Node) (*guard, error) {
-	g := &guard{origins: map[string]bool{}, log: n.Log, activity: n.Default.Activity, authenticate: options.Authenticate}
-	if options.NoAuth == (options.Token != "") {
-		return nil, errors.New("a bridge needs either a token or no auth, and not both")
+	g := &guard{
+		open: options.NoAuth, token: sha256.Sum256([]byte(options.Token)), authenticate: options.Authenticate,
+		origins: map[string]bool{}, node: n, log: n.Log, warnings: rate.NewLimiter(1, 20),
 	}
-	if !options.NoAuth {
-		if err := token.Check(options.Token); err != nil {
-			return nil, err
-		}
-		g.token = new(sha256.Sum256([]byte(options.Token)))
+	if options.NoAuth == (options.Token != "" || options.Authenticate != nil || options.OIDC != nil) {
+		return nil, errors.New("a bridge needs either a token or other authentication, or no auth, and not both")
+	}
+	if err := token.Check(options.Token); err != nil && options.Token != "" {
+		return nil, err
 	}
 	for _, allowed := range options.AllowOrigins {
-		u, ok := parseOrigin(allowed)
-		if !ok || strings.Trim(u.Path, "/") != "" {
-			return nil, errors.New("an allowed origin is a scheme and a host, such as https://app.example.com, with no path or wildcard")
+		origin, err := access.Origin(allowed)
+		if err != nil {
+			return nil, fmt.Errorf("an allowed origin: %w", err)
 		}
-		g.origins[originOf(u)] = true
+		g.origins[origin] = true
 	}
 	if options.PublicURL != "" {
 		u, ok := parseOrigin(options.PublicURL)
 		if !ok || u.Scheme != "http" && u.Scheme != "https" || strings.ContainsAny(u.Path, ":*") {
 			return nil, errors.New("the public URL must be an http or https URL with no credentials or query")
 		}
-		g.publicOrigin, g.publicHost, g.prefix = originOf(u), u.Hostname(), strings.TrimRight(u.Path, "/")
+		g.publicOrigin, g.publicHost, g.prefix = access.OriginOf(u), u.Hostname(), strings.TrimRight(u.Path, "/")
+	}
+	pairings := n.Data
+	if n.Clustered { // no other node would know them
+		pairings = ""
 	}
 	var err error
-	g.pairs, err = pair.Open(n.Data)
-	return g, err
+	if g.pairs, err = pair.Open(pairings); err != nil {
+		return nil, err
+	} else if g.keeper, err = auth.Of(n); err != nil {
+		return nil, err
+	}
+	g.desk = g.keeper.Desk(options.Token)
+	return g, g.trust(options.OIDC)
+}
+
+// warn logs what a stranger can cause, at a rate that no flood raises. The console and the metrics count it all.
+func (g *guard) warn(message string, args ...any) {
+	if g.warnings.Allow() {
+		g.log.Warn(message, args...)
+	}
 }
 
 func parseOrigin(text string) (*url.URL, bool) {
 	u, err := url.Parse(text)
 	return u, err == nil && u.Scheme != "" && u.Host != "" && !strings.Contains(u.Host, "*") && u.User == nil && u.RawQuery == ""
-}
-
-// originOf writes an origin as a browser does.
-func originOf(u *url.URL) string {
-	defaultPort := map[string]string{"http": ":80", "https": ":443"}[u.Scheme]
-	return u.Scheme + "://" + strings.TrimSuffix(strings.ToLower(u.Host), defaultPort)
 }
 
 // checkOrigin keeps web pages out, unless they are allowed. A page can give its own name the
@@ -90,7 +104,7 @@ func (g *guard) checkOrigin(next echo.HandlerFunc) echo.HandlerFunc {
 		r, header := c.Request(), c.Response().Header()
 		header.Set("X-Content-Type-Options", "nosniff")
 		at := func(route string) bool { return echo.GetPath(r) == route || echo.GetPath(r) == g.prefix+route }
-		open := at("/mcpbridge.js") || at("/pair")
+		open := at("/mcpbridge.js") || at("/pair") || g.isMetadata(echo.GetPath(r))
 		if open {
 			header.Set("Access-Control-Allow-Origin", "*")
 		}
@@ -106,9 +120,9 @@ func (g *guard) checkOrigin(next echo.HandlerFunc) echo.HandlerFunc {
 			header.Add("Vary", "Origin")
 			header.Set("Access-Control-Allow-Origin", origin)
 			header.Set("Access-Control-Expose-Headers", mcphttp.SessionID+", WWW-Authenticate")
-		case !at("/attach") || !g.pairs.HasOrigin(originHeader(r)):
+		case !at("/attach") || !g.pairs.HasOrigin(originHeader(r)) && (g.open || !auth.IsToken(cmp.Or(bearer(r), offeredToken(r)))):
 			return g.forbid(c, "bad_origin", fmt.Sprintf("the origin %s is not allowed; add it with --allow-origin", wire.Quote(origin)),
-				"If the page is yours and hosts tools, have it connect with no token, and approve its code here. "+
+				"If the page is yours and hosts tools, have it connect with no token, and approve its code here; or mint it a token with its origin. "+
 					"To let it use the bridge's token, start the bridge with --allow-origin and that origin.")
 		}
 		if r.Method != http.MethodOptions {
@@ -139,7 +153,7 @@ func (g *guard) allowsOrigin(r *http.Request) bool {
 // isOwnOrigin is true too for a request that comes from no page.
 func (g *guard) isOwnOrigin(r *http.Request) bool {
 	origin, own := originHeader(r), ownURL(r)
-	return origin == "" || origin == g.publicOrigin || !g.isPublic(own) && origin == originOf(own)
+	return origin == "" || origin == g.publicOrigin || !g.isPublic(own) && origin == access.OriginOf(own)
 }
 
 func (g *guard) isPublic(own *url.URL) bool {
@@ -161,8 +175,9 @@ func onLoopback(r *http.Request) bool {
 }
 
 func (g *guard) forbid(c echo.Context, reason, message, cure string) error {
-	g.log.Warn("a request was refused", "reason", message)
-	g.activity.Refuse(activity.Refusal{Reason: reason, Who: describeRequest(c.Request()), Message: message, Cure: cure})
+	g.warn("a request was refused", "reason", message)
+	g.keeper.Refusals.WithLabelValues(reason).Inc()
+	g.node.Default.Activity.Refuse(activity.Refusal{Reason: reason, Who: describeRequest(c.Request()), Message: message, Cure: cure})
 	return refuse(c, http.StatusForbidden, reason, message)
 }
 
@@ -173,39 +188,4 @@ func describeRequest(r *http.Request) string {
 	}
 	address, _, _ := net.SplitHostPort(r.RemoteAddr)
 	return fmt.Sprintf("A request for %s from %s", wire.Quote(r.URL.Path), wire.Quote(cmp.Or(originHeader(r), address)))
-}
-
-func (g *guard) checkToken(next echo.HandlerFunc) echo.HandlerFunc {
-	return func(c echo.Context) error {
-		if !g.admits(bearer(c.Request())) {
-			return g.unauthorized(c)
-		}
-		return next(c)
-	}
-}
-
-func (g *guard) unauthorized(c echo.Context) error {
-	g.activity.Refuse(activity.Refusal{Reason: "unauthorized", Who: describeRequest(c.Request()), Message: badToken, Cure: tokenCure})
-	c.Response().Header().Set("WWW-Authenticate", `Bearer realm="mcpbridge"`)
-	return refuse(c, http.StatusUnauthorized, "unauthorized", badToken)
-}
-
-func bearer(r *http.Request) string {
-	if scheme, credential, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		return strings.TrimSpace(credential)
-	}
-	return ""
-}
-
-func (g *guard) admits(credential string) bool {
-	sum := sha256.Sum256([]byte(credential))
-	return g.token == nil || subtle.ConstantTimeCompare(sum[:], g.token[:]) == 1
-}
-
-// principal is what hosts are told of an admitted agent's credential.
-func (g *guard) principal() string {
-	if g.token == nil {
-		return relay.Anonymous
-	}
-	return "default"
 }

@@ -12,17 +12,19 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/mcpbridge/mcpbridge/internal/access"
+	"github.com/mcpbridge/mcpbridge/internal/auth"
 	"github.com/mcpbridge/mcpbridge/internal/mcphttp"
 	"github.com/mcpbridge/mcpbridge/internal/relay"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
 
-func (b *Bridge) mcp(c echo.Context) error {
-	view, err := b.view(c.Request(), strings.TrimSuffix(c.Param("name"), "/"))
+func (b *Bridge) mcp(c echo.Context, who *auth.Credential) error {
+	view, err := viewOf(c.Request(), who, strings.TrimSuffix(c.Param("name"), "/"))
 	if err != nil {
 		return refuse(c, http.StatusBadRequest, "bad_view", err.Error())
 	}
-	t, err := b.node.Visit(c.Request().Context(), b.tenantOf(c.Request()))
+	t, err := b.node.Visit(c.Request().Context(), who.Tenant)
 	if err != nil {
 		return answer(c, nil, err)
 	}
@@ -31,14 +33,19 @@ func (b *Bridge) mcp(c echo.Context) error {
 	return nil
 }
 
-func (b *Bridge) view(r *http.Request, host string) (*relay.View, error) {
+// viewOf returns what a request asks to see, and what its credential allows of that.
+func viewOf(r *http.Request, who *auth.Credential, host string) (*relay.View, error) {
 	query, err := parseQuery(r, "tools")
 	if err != nil {
 		return nil, err
 	}
 	view := &relay.View{
-		Host: host, Location: query.Get("location"), Principal: b.guard.principal(),
+		Host: host, Location: query.Get("location"), Principal: who.Principal, Expires: who.Expires,
 		Session: cmp.Or(r.Header.Get(mcphttp.AgentSession), query.Get("session")),
+		Scope:   access.Call{Tools: access.Patterns{}, Events: access.Patterns{}},
+	}
+	if may := who.Scope.Call; may != nil {
+		view.Scope = access.Call{Tools: may.Tools.Bound(), Events: may.Events.Bound(), Sessions: may.Sessions}
 	}
 	for _, globs := range query["tools"] {
 		for glob := range strings.SplitSeq(globs, ",") {
@@ -56,6 +63,9 @@ func (b *Bridge) view(r *http.Request, host string) (*relay.View, error) {
 // parseQuery refuses what URL.Query would drop or choose between: a session or a filter that is
 // lost sends calls to the wrong place.
 func parseQuery(r *http.Request, repeatable ...string) (url.Values, error) {
+	if r.URL.RawQuery == "" {
+		return nil, nil
+	}
 	query, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
 		return nil, errors.New("the query is not validly encoded; escape % and ; in its values")

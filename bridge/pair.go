@@ -9,23 +9,22 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/mcpbridge/mcpbridge/internal/access"
 	"github.com/mcpbridge/mcpbridge/internal/activity"
 	"github.com/mcpbridge/mcpbridge/internal/label"
 	"github.com/mcpbridge/mcpbridge/internal/pair"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
 
-// maxOrigin is above the longest scheme, DNS name and port.
-const maxOrigin = 512
-
 // pair takes a page's request on a socket, so that its Origin is the one that /attach will see,
 // and the request ends with the page. A plain GET tells a page why its socket did not open.
 func (b *Bridge) pair(c echo.Context) error {
 	r := c.Request()
 	if r.Header.Get("Upgrade") == "" {
-		_, paired := b.guard.pairs.Find(bearer(r))
+		_, granted := b.guard.pairs.Find(bearer(r))
 		c.Response().Header().Set("Cache-Control", "no-store")
-		return c.JSON(http.StatusOK, map[string]bool{"originAllowed": b.guard.allowsOrigin(r), "tokenKnown": paired != nil})
+		allowed := b.guard.allowsOrigin(r) || b.guard.keeper.HasOrigin(originHeader(r)) // or a page with a token would give up
+		return c.JSON(http.StatusOK, map[string]bool{"originAllowed": allowed, "tokenKnown": granted != nil})
 	}
 	socket := b.accept(c, 1<<10)
 	if socket == nil {
@@ -52,18 +51,22 @@ func (b *Bridge) pair(c echo.Context) error {
 
 // askUser returns the page's token, or why it gets none and the close code for that.
 func (b *Bridge) askUser(ctx context.Context, r *http.Request, socket wire.Socket) (string, int, error) {
-	if b.guard.token == nil && b.guard.allowsOrigin(r) {
+	if b.guard.open && b.guard.allowsOrigin(r) {
 		return "", wire.CloseGoingAway, nil // it needs none
 	}
 	origin, query := originHeader(r), r.URL.Query()
 	who := label.Host{Name: query.Get("name"), Title: query.Get("title")}
 	refuse := func(code int, reason string, err error, cure string) (string, int, error) {
-		b.guard.activity.Refuse(activity.Refusal{Reason: reason, Who: describeHost(who.Name, origin), Message: err.Error(), Cure: cure})
+		b.node.Default.Activity.Refuse(activity.Refusal{Reason: reason, Who: describeHost(who.Name, origin), Message: err.Error(), Cure: cure})
 		return "", code, err
 	}
 	if origin == "" {
 		return refuse(wire.CloseUnauthorized, "unauthorized", errors.New("only a web page can pair; any other host needs the token"),
 			"Give the host the bridge's token.")
+	}
+	if b.node.Clustered {
+		return refuse(wire.CloseForbidden, "no_pairing", errors.New("pages cannot pair with a cluster; have the page's backend mint it a token on /api/tokens"),
+			"Mint the page a token with its origin: bridge-server token create --attach NAME --origin URL --session ID.")
 	}
 	if !canPair(origin) {
 		return refuse(wire.CloseForbidden, "bad_origin", errors.New("a page with no origin of its own, such as a file or a sandboxed frame, cannot pair"),
@@ -71,6 +74,9 @@ func (b *Bridge) askUser(ctx context.Context, r *http.Request, socket wire.Socke
 	}
 	if err := b.node.Default.Table.CheckName(who.Name); err != nil {
 		return refuse(wire.CloseConflict, "bad_name", err, "Give the host another name.")
+	}
+	if b.guard.taken(paired, who.Name) {
+		return refuse(wire.CloseConflict, errOwned.Reason, errOwned, cures[errOwned.Reason])
 	}
 	if err := who.Check(); err != nil {
 		return refuse(wire.CloseForbidden, "bad_host", err, "Correct the host's title.")
@@ -100,7 +106,7 @@ func (b *Bridge) askUser(ctx context.Context, r *http.Request, socket wire.Socke
 func canPair(origin string) bool {
 	u, ok := parseOrigin(origin)
 	plain := !strings.ContainsFunc(origin, func(r rune) bool { return r <= ' ' || r > '~' })
-	return origin == "file://" || ok && plain && len(origin) <= maxOrigin && origin == u.Scheme+"://"+u.Host
+	return origin == "file://" || ok && plain && len(origin) <= access.MaxOrigin && origin == u.Scheme+"://"+u.Host
 }
 
 func describeHost(name, origin string) string {

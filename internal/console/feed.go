@@ -27,7 +27,9 @@ const (
 type Source struct {
 	Table    *route.Table
 	Activity *activity.Log
-	Pairs    *pair.Store
+	Tenant   string
+	// Pairs is nil where pages cannot pair.
+	Pairs *pair.Store
 	// Auth says whether agents need a token.
 	Auth bool
 }
@@ -96,6 +98,9 @@ func (s Source) Serve(ctx context.Context, socket wire.Socket) {
 }
 
 func (f *feed) obey(c command) error {
+	if f.Pairs == nil && c.Do != "arguments" {
+		return errors.New("pages cannot pair here")
+	}
 	switch c.Do {
 	case "approve":
 		return f.Pairs.Approve(c.Target, c.Code)
@@ -126,16 +131,22 @@ func (f *feed) showArguments(on bool) {
 // changes returns the sections that differ from what was sent. Of calls and tools it has only the new.
 func (f *feed) changes() (update wire.Object) {
 	hosts, total, tools := f.hosts()
+	requests, pairings := any([]struct{}{}), []pair.Pairing{}
+	if f.Pairs != nil {
+		requests, pairings = f.Pairs.Requests(), f.Pairs.Pairings()
+	}
 	for _, section := range []struct {
 		name  string
 		value any
 	}{
 		{"auth", f.Auth},
+		{"tenant", f.Tenant},
+		{"pairing", f.Pairs != nil},
 		{"hosts", hosts},
 		{"totalHosts", total},
 		{"refusals", f.Activity.Refusals()},
-		{"requests", f.Pairs.Requests()},
-		{"pairings", f.Pairs.Pairings()},
+		{"requests", requests},
+		{"pairings", pairings},
 	} {
 		if encoded := wire.Marshal(section.value); !bytes.Equal(encoded, f.sent[section.name]) {
 			f.sent[section.name], update = encoded, update.With(section.name, encoded)

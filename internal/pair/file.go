@@ -1,7 +1,6 @@
 package pair
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/mcpbridge/mcpbridge/internal/datadir"
+	"github.com/mcpbridge/mcpbridge/internal/textfile"
 )
 
 const formatVersion = 1
@@ -45,8 +45,12 @@ func read(path string) ([]*record, error) {
 }
 
 func decode(content []byte) ([]*record, error) {
+	content, err := textfile.Decode(content)
+	if err != nil {
+		return nil, err
+	}
 	var f file
-	switch err := json.Unmarshal(bytes.TrimPrefix(content, []byte("\ufeff")), &f); {
+	switch err := json.Unmarshal(content, &f); {
 	case f.Version > formatVersion:
 		return nil, fmt.Errorf("it is of format %d, which needs a newer mcpbridge", f.Version)
 	case err != nil:

@@ -1,0 +1,88 @@
+package bridge
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/mcpbridge/mcpbridge/internal/auth"
+	"github.com/mcpbridge/mcpbridge/internal/node"
+	"github.com/mcpbridge/mcpbridge/internal/streamable"
+	"github.com/mcpbridge/mcpbridge/internal/textfile"
+	"github.com/mcpbridge/mcpbridge/internal/wire"
+)
+
+// statuses are those of the reasons that are not a bad request.
+var statuses = map[string]int{
+	"unauthorized": http.StatusUnauthorized, "forbidden": http.StatusForbidden, "credential_ended": http.StatusGone,
+	"unknown_gap": http.StatusNotFound, "unknown_pattern": http.StatusNotFound, "unknown_token": http.StatusNotFound,
+	"stale_revision": http.StatusConflict, "repaired": http.StatusConflict, "name_owned": http.StatusConflict,
+	"too_large": http.StatusRequestEntityTooLarge, "busy": http.StatusTooManyRequests, "rate_limited": http.StatusTooManyRequests,
+	"storage": http.StatusServiceUnavailable, "draining": http.StatusServiceUnavailable, "unavailable": http.StatusServiceUnavailable,
+}
+
+// handler serves a request whose sender is known.
+type handler func(echo.Context, *auth.Credential) error
+
+// in holds the sender's tenant while serve works out an answer.
+func (b *Bridge) in(serve func(echo.Context, *auth.Credential, *node.Tenant) (any, error)) handler {
+	return func(c echo.Context, who *auth.Credential) error {
+		t, err := b.node.Visit(c.Request().Context(), who.Tenant)
+		if err != nil {
+			return answer(c, nil, err)
+		}
+		defer t.Leave()
+		result, err := serve(c, who, t)
+		return answer(c, result, err)
+	}
+}
+
+// answer sends a result as JSON, or else the error. It returns nil unless sending fails.
+func answer(c echo.Context, result any, err error) error {
+	c.Response().Header().Set("Cache-Control", "no-store")
+	if err == nil {
+		return c.JSON(http.StatusOK, result)
+	}
+	own, ok := errors.AsType[*wire.Error](err)
+	if !ok {
+		return refuse(c, http.StatusBadRequest, "bad_request", err.Error())
+	}
+	status, ok := statuses[own.Reason]
+	if !ok {
+		status = http.StatusBadRequest
+	} else if status == http.StatusServiceUnavailable {
+		c.Response().Header().Set("Retry-After", "1")
+	}
+	streamable.Refuse(c.Response(), status, own)
+	return nil
+}
+
+// refuse answers with a JSON-RPC error, which any client of the bridge can show. It returns nil.
+func refuse(c echo.Context, status int, reason, message string) error {
+	streamable.Refuse(c.Response(), status, wire.Errorf(wire.CodeInvalidRequest, reason, "%s", message))
+	return nil
+}
+
+// readObject reads a JSON body of at most limit bytes, under the other limits of a message.
+func readObject(r *http.Request, limit int) (wire.Object, error) {
+	body, err := io.ReadAll(io.LimitReader(r.Body, int64(limit)+1))
+	if err != nil {
+		return nil, err
+	} else if len(body) > limit {
+		return nil, wire.TooLarge(limit)
+	} else if body, err = textfile.Decode(body); err != nil {
+		return nil, fmt.Errorf("the body: %w", err)
+	}
+	var object json.RawMessage
+	if err := json.Unmarshal(body, &object); err != nil || !wire.Raw(object).IsObject() {
+		return nil, errors.New("the body must be a JSON object")
+	}
+	if _, err := wire.Parse(wire.New("check", wire.Object{{Key: "body", Value: wire.Raw(object)}}).Encode()); err != nil {
+		return nil, fmt.Errorf("the body: %w", err)
+	}
+	return wire.Raw(object).Object(), nil
+}

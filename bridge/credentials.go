@@ -1,0 +1,240 @@
+package bridge
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/mcpbridge/mcpbridge/internal/access"
+	"github.com/mcpbridge/mcpbridge/internal/activity"
+	"github.com/mcpbridge/mcpbridge/internal/auth"
+	"github.com/mcpbridge/mcpbridge/internal/issuer"
+	"github.com/mcpbridge/mcpbridge/internal/label"
+	"github.com/mcpbridge/mcpbridge/internal/relay"
+	"github.com/mcpbridge/mcpbridge/internal/wire"
+)
+
+const (
+	tokenCure = "Give it the bridge's token (MCPBRIDGE_TOKEN, or the file that the server names when it starts), " +
+		"or one from bridge-server token create. A web page should pair, or get a token of its own."
+	scopeCure = "Give it a token whose scope allows this: bridge-server token create."
+)
+
+var (
+	errBadToken = wire.Errorf(wire.CodeInvalidRequest, "unauthorized", "the token is missing or wrong; send it as Authorization: Bearer")
+	errEnded    = wire.Lostf("credential_ended", "the credential has expired or was revoked")
+
+	operator  = unbounded(auth.Operator)
+	anonymous = unbounded(relay.Anonymous)
+)
+
+func unbounded(principal string) *auth.Credential {
+	who := &auth.Credential{Tenant: access.DefaultTenant, Principal: principal, Scope: access.Administrator}
+	who.Scope.Metrics = true
+	return who
+}
+
+// right is what a route needs.
+type right struct {
+	name  string
+	oauth string // the scope that a JWT would need; empty if none will do
+	in    func(*access.Scope) bool
+}
+
+var (
+	toCall         = right{"call", issuer.ScopeCall, func(s *access.Scope) bool { return s.Call != nil }}
+	toAttach       = right{"attach", issuer.ScopeAttach, func(s *access.Scope) bool { return s.Attach != nil }}
+	toCallOrAttach = right{"call or attach", issuer.ScopeCall, func(s *access.Scope) bool { return s.Call != nil || s.Attach != nil }}
+	toMint         = right{"mint or administer", issuer.ScopeAdminister, func(s *access.Scope) bool { return s.Mint }}
+	toAdminister   = right{"administer", issuer.ScopeAdminister, func(s *access.Scope) bool { return s.Administer }}
+	toScrape       = right{"metrics", "", func(s *access.Scope) bool { return s.Metrics }}
+)
+
+func (need right) check(who *auth.Credential) error {
+	if need.in(&who.Scope) {
+		return nil
+	}
+	return wire.Errorf(wire.CodeForbidden, "forbidden", "this needs a credential with the scope %s", need.name)
+}
+
+func bearer(r *http.Request) string {
+	if scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return strings.TrimSpace(secret)
+	}
+	return ""
+}
+
+// identify returns who sent a request, in the tenant that it is for. Its errors are [*wire.Error].
+func (g *guard) identify(r *http.Request) (*auth.Credential, error) {
+	who, err := g.recognize(r)
+	if err != nil || r.URL.RawQuery == "" {
+		return who, err
+	}
+	query, err := parseQuery(r, "tools", "session")
+	if err != nil || !query.Has("tenant") { // the route refuses a bad query
+		return who, nil //nolint:nilerr // as said
+	}
+	switch tenant := query.Get("tenant"); {
+	case tenant == who.Tenant:
+	case !who.IsOperator():
+		return who, access.Forbidden("tenant", tenant)
+	case label.CheckTenant(tenant) != nil:
+		return who, wire.Errorf(wire.CodeInvalidRequest, "bad_query", "%v", label.CheckTenant(tenant))
+	default:
+		who = new(*who)
+		who.Tenant = tenant
+	}
+	return who, nil
+}
+
+func (g *guard) recognize(r *http.Request) (*auth.Credential, error) {
+	if g.open {
+		return anonymous, nil
+	}
+	if g.authenticate != nil {
+		if who, err := g.askEmbedder(r); who != nil || err != nil {
+			return who, err
+		}
+	}
+	secret := bearer(r)
+	switch sum := sha256.Sum256([]byte(secret)); {
+	case secret == "":
+	case subtle.ConstantTimeCompare(sum[:], g.token[:]) == 1:
+		return operator, nil
+	case auth.IsToken(secret):
+		return g.keeper.Find(r.Context(), secret)
+	case g.issuer != nil && issuer.IsJWT(secret):
+		return g.issuer.Verify(r.Context(), secret, func(resource string) bool { return g.isResource(r, resource) })
+	}
+	return nil, errBadToken
+}
+
+func (g *guard) askEmbedder(r *http.Request) (*auth.Credential, error) {
+	revocations := g.keeper.Revocations()
+	id, err := g.authenticate(r)
+	switch {
+	case errors.Is(err, ErrUnavailable):
+		return nil, auth.ErrUnavailable
+	case err != nil:
+		return nil, errBadToken
+	case id == nil:
+		return nil, nil
+	}
+	who, err := id.credential(revocations)
+	if err != nil {
+		g.warn("Authenticate returned a bad identity", "error", err)
+		return nil, auth.ErrUnavailable
+	} else if who.Expired() {
+		return nil, auth.ErrUnknown
+	}
+	return who, nil
+}
+
+// require serves those who have a right, and ends the request when their credential does.
+func (g *guard) require(need right, serve handler) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		who, err := g.identify(c.Request())
+		if err == nil {
+			err = need.check(who)
+		}
+		if err != nil {
+			return g.deny(c, need, who, err)
+		} else if _, err := parseQuery(c.Request(), "tools"); err != nil { // it may have named a tenant
+			return refuse(c, http.StatusBadRequest, "bad_view", err.Error())
+		}
+		return g.serveAs(c, who, serve)
+	}
+}
+
+func (g *guard) serveAs(c echo.Context, who *auth.Credential, serve handler) error {
+	if who.Ends() {
+		ctx, release := g.keeper.Bind(c.Request().Context(), who, errEnded)
+		defer release()
+		c.SetRequest(c.Request().WithContext(ctx))
+	}
+	return serve(c, who)
+}
+
+// deny answers a request that is not let in. Who is nil if that is not known.
+func (g *guard) deny(c echo.Context, need right, who *auth.Credential, err error) error {
+	switch reason := g.note(who, describeRequest(c.Request()), err); {
+	case reason == "unauthorized" && bearer(c.Request()) == "":
+		g.challenge(c, "", need.oauth)
+	case reason == "unauthorized":
+		g.challenge(c, "invalid_token", need.oauth)
+	case who != nil && !need.in(&who.Scope):
+		g.challenge(c, "insufficient_scope", need.oauth)
+	}
+	return answer(c, nil, err)
+}
+
+var cures = map[string]string{
+	"unauthorized": tokenCure,
+	"forbidden":    scopeCure,
+	"unavailable":  "Look at the bridge's log: its database or the identity provider cannot be reached.",
+	"bad_query":    "Correct the URL.",
+	"bad_origin":   "Give the page a token that has its origin, and dial from that page.",
+	"name_owned":   "Give the host the token that owns this name, or another name.",
+
+	"wrong_pairing": "Pair once for each origin and name.",
+	"busy":          "It will try again.",
+}
+
+// note tells the console of a refusal, and returns its reason. A stranger's goes to the default tenant.
+func (g *guard) note(who *auth.Credential, sender string, err error) (reason string) {
+	reason = "unavailable"
+	if own, ok := errors.AsType[*wire.Error](err); ok {
+		reason = own.Reason
+	}
+	g.keeper.Refusals.WithLabelValues(reason).Inc()
+	tenant := access.DefaultTenant
+	if who != nil {
+		tenant = who.Tenant
+	}
+	if t, gone := g.node.Enter(tenant); gone == nil {
+		defer t.Leave()
+		t.Activity.Refuse(activity.Refusal{Reason: reason, Who: sender, Message: err.Error(), Cure: cures[reason]})
+	}
+	return reason
+}
+
+// checkAuth keeps anyone from making, while the door is open, a token that works once it is shut.
+func (g *guard) checkAuth(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		if g.open {
+			return refuse(c, http.StatusForbidden, "forbidden", "this bridge asks for no credential, so it has no tokens")
+		}
+		return next(c)
+	}
+}
+
+// passOf returns whose console a pass opens.
+func (g *guard) passOf(ctx context.Context, pass string) (*auth.Credential, error) {
+	if g.open {
+		return anonymous, nil
+	}
+	return g.desk.Check(ctx, pass)
+}
+
+// requirePass is [guard.require] for the console.
+func (g *guard) requirePass(serve handler) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		who, err := g.passOf(c.Request().Context(), bearer(c.Request()))
+		if errors.Is(err, auth.ErrUnknown) {
+			return refuse(c, http.StatusUnauthorized, "unauthorized", "log in first")
+		} else if err != nil {
+			return answer(c, nil, err)
+		}
+		return g.serveAs(c, who, serve)
+	}
+}
+
+// taken reports whether a name is another token's. With no auth, no token counts.
+func (g *guard) taken(who *auth.Credential, name string) bool {
+	return !g.open && g.keeper.Taken(who, name)
+}

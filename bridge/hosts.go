@@ -1,0 +1,32 @@
+package bridge
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/mcpbridge/mcpbridge/attach"
+	"github.com/mcpbridge/mcpbridge/internal/auth"
+	"github.com/mcpbridge/mcpbridge/internal/catalog"
+)
+
+// hosts shows an agent the hosts that it could use, and of their sessions and tools only its own.
+func (b *Bridge) hosts(c echo.Context, who *auth.Credential) error {
+	scope, shown := who.Scope.Call, []attach.Status{}
+	for _, h := range b.registry.Tenant(who.Tenant).Hosts() {
+		h.Sessions = slices.DeleteFunc(h.Sessions, func(session string) bool { return !scope.Sessions.Allow(session) })
+		if !scope.Sees(h.Name) || h.Claims && scope.Sessions != nil && len(h.Sessions) == 0 {
+			continue
+		}
+		if !scope.Tools.AllowAll(h.Name + "_") {
+			hidden := func(tool string) bool {
+				return !scope.Tools.Allow(catalog.Namespace(h.Name, tool, b.node.Host.NameLength))
+			}
+			h.Tools = slices.DeleteFunc(h.Tools, hidden)
+			maps.DeleteFunc(h.Withheld, func(tool, _ string) bool { return hidden(tool) })
+		}
+		shown = append(shown, h)
+	}
+	return answer(c, map[string]any{"hosts": shown}, nil)
+}

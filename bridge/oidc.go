@@ -1,0 +1,133 @@
+package bridge
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/mcpbridge/mcpbridge/internal/access"
+	"github.com/mcpbridge/mcpbridge/internal/issuer"
+	"github.com/mcpbridge/mcpbridge/internal/label"
+)
+
+// OIDC says whose JWTs are let in, and as whom.
+//
+// Tenant, Sessions, Tools, Events and Names are templates. Each may have one claim in braces, such
+// as "{sub}/*" or "{org.id}", and stands once for every value of that claim.
+type OIDC struct {
+	// Issuer is the provider's URL, exactly as its JWTs give it.
+	Issuer string
+	// Audience is what a JWT must be for. The default is [Options.PublicURL], that with /mcp, or the
+	// URL of the very request; there must then be a public URL.
+	Audience string
+	// Tenant is required. A claim cannot make it "default".
+	Tenant string
+	// Sessions, if any, are the only ones that a user's agents may name and hosts may serve.
+	Sessions []string
+	// Tools and Events are what the OAuth scope mcpbridge:call allows. With neither it allows all.
+	Tools, Events []string
+	// Names are those under which the scope mcpbridge:attach may attach. The default is none.
+	Names []string
+	// Administrators is a claim and a value, such as "groups=bridge-admins". For them alone, the scope
+	// mcpbridge:administer administers their tenant. The default is nobody.
+	Administrators string
+	// Client reaches the provider. The default is [http.DefaultClient].
+	Client *http.Client
+}
+
+const (
+	wellKnown = "/.well-known/oauth-protected-resource"
+	// maxResource keeps a challenge within what proxies take for a header.
+	maxResource = 2048
+)
+
+// trust begins to follow a provider, if there is one.
+func (g *guard) trust(provider *OIDC) (err error) {
+	if provider == nil {
+		return nil
+	} else if provider.Audience == "" && g.publicOrigin == "" {
+		return errors.New("OIDC needs the bridge's public URL, or an audience, to tell which JWTs are meant for it")
+	} else if g.issuer, err = issuer.New(g.node.Context(), issuer.Config(*provider)); err != nil {
+		return err
+	}
+	g.issuerURL = provider.Issuer
+	g.node.Go(func() { g.issuer.Run(g.node.Context(), g.log) })
+	return nil
+}
+
+// isMetadata is for CORS: an agent in a page must read the metadata before it has any credential.
+func (g *guard) isMetadata(path string) bool {
+	return g.issuer != nil && (strings.HasPrefix(path, wellKnown) || strings.HasPrefix(path, g.prefix+wellKnown))
+}
+
+// routeMetadata serves the metadata where RFC 9728 puts it, before the prefix. It is behind the prefix
+// too, where challenges point, since a proxy may pass nothing else.
+func (b *Bridge) routeMetadata() {
+	g := b.guard
+	if g.issuer == nil {
+		return
+	}
+	for _, root := range []string{wellKnown, wellKnown + g.prefix, g.prefix + wellKnown} {
+		for _, path := range []string{"", "/mcp", "/mcp/", "/mcp/:name"} {
+			b.router.GET(root+path, func(c echo.Context) error {
+				resource := g.base(c.Request())
+				if path != "" {
+					resource += endpoint(c.Request(), strings.TrimPrefix(c.Request().URL.Path, root))
+				}
+				return c.JSON(http.StatusOK, map[string]any{
+					"resource": resource, "resource_name": "mcpbridge", "authorization_servers": []string{g.issuerURL},
+					"scopes_supported": []string{issuer.ScopeCall}, "bearer_methods_supported": []string{"header"},
+				})
+			})
+		}
+	}
+}
+
+// base is the bridge's URL, with no final slash.
+func (g *guard) base(r *http.Request) string {
+	return cmp.Or(g.publicOrigin, access.OriginOf(ownURL(r))) + g.prefix
+}
+
+// endpoint returns a path and the request's query if they are those of an MCP endpoint, and else /mcp.
+// A client takes only the metadata of the very URL that it uses.
+func endpoint(r *http.Request, path string) string {
+	name, under := strings.CutPrefix(path, "/mcp/")
+	if path != "/mcp" && (!under || name != "" && label.CheckName(strings.TrimSuffix(name, "/")) != nil) {
+		return "/mcp"
+	}
+	query := r.URL.RawQuery
+	if query == "" || len(query) > maxResource || strings.ContainsFunc(query, func(r rune) bool { return r <= ' ' || r > '~' || r == '"' || r == '\\' }) {
+		return path
+	}
+	return path + "?" + query
+}
+
+func (g *guard) endpointOf(r *http.Request) string {
+	if path, ok := strings.CutPrefix(r.URL.Path, g.prefix+"/mcp"); ok {
+		return endpoint(r, "/mcp"+path)
+	}
+	return endpoint(r, r.URL.Path)
+}
+
+// isResource reports whether a JWT for this resource is good for a request. Without a public URL
+// none is, since the request could name any Host.
+func (g *guard) isResource(r *http.Request, resource string) bool {
+	path, ours := strings.CutPrefix(resource, g.publicOrigin+g.prefix)
+	return ours && g.publicOrigin != "" && (path == "" || path == "/" || path == "/mcp" || path == g.endpointOf(r))
+}
+
+// challenge sets WWW-Authenticate. The problem is a code of RFC 6750, or empty if no credential came.
+func (g *guard) challenge(c echo.Context, problem, scope string) {
+	text := `Bearer realm="mcpbridge"`
+	if problem != "" {
+		text += fmt.Sprintf(`, error="%s"`, problem)
+	}
+	if g.issuer != nil && scope != "" {
+		text += fmt.Sprintf(`, scope="%s", resource_metadata=%q`, scope, g.base(c.Request())+wellKnown+g.endpointOf(c.Request()))
+	}
+	c.Response().Header().Set("WWW-Authenticate", text)
+}

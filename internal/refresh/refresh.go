@@ -1,0 +1,78 @@
+// Package refresh keeps a copy of something current, at a rate that those who ask cannot raise.
+package refresh
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+// Loop reads at intervals, and sooner when it is asked to. It is safe for concurrent use.
+type Loop struct {
+	read       func() error
+	gap, every time.Duration
+	wanted     chan struct{}
+
+	mu   sync.Mutex
+	next *round
+}
+
+type round struct {
+	done chan struct{}
+	err  error
+}
+
+// New returns a loop that leaves at least gap, and at most gap and every, between two reads.
+func New(read func() error, gap, every time.Duration) *Loop {
+	return &Loop{read: read, gap: gap, every: every, wanted: make(chan struct{}, 1), next: &round{done: make(chan struct{})}}
+}
+
+// Run reads at once, and goes on until ctx ends. It tells changed when reads begin to fail, and
+// with nil when they work again.
+func (l *Loop) Run(ctx context.Context, changed func(error)) {
+	for failing := false; ctx.Err() == nil; {
+		l.mu.Lock()
+		this := l.next
+		l.next = &round{done: make(chan struct{})}
+		select {
+		case <-l.wanted:
+		default:
+		}
+		l.mu.Unlock()
+		this.err = l.read()
+		close(this.done)
+		if failing != (this.err != nil) && ctx.Err() == nil {
+			failing = !failing
+			changed(this.err)
+		}
+		wait(ctx, l.gap, nil)
+		wait(ctx, l.every, l.wanted)
+	}
+}
+
+func wait(ctx context.Context, most time.Duration, wake <-chan struct{}) {
+	select {
+	case <-time.After(most):
+	case <-wake:
+	case <-ctx.Done():
+	}
+}
+
+// Fresh waits for a read that begins after this call, and returns its error, or else why it gave up.
+func (l *Loop) Fresh(ctx context.Context, patience time.Duration) error {
+	l.mu.Lock()
+	next := l.next
+	select {
+	case l.wanted <- struct{}{}:
+	default:
+	}
+	l.mu.Unlock()
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	select {
+	case <-next.done:
+		return next.err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
