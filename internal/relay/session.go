@@ -141,7 +141,7 @@ func (r *Relay) Receive(view *View, s *Session, m *wire.Message) {
 		return
 	}
 	x := &Exchange{relay: r, view: view, session: s, request: m}
-	if x.identify() != nil || view.checkHost(view.Host) != nil || r.config.Meter.Requests.Take() != nil {
+	if x.identify() != nil || view.CheckScope() != nil || view.checkHost(view.Host) != nil || r.config.Meter.Requests.Take() != nil {
 		return
 	}
 	x.ctx = r.ctx
