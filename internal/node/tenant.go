@@ -122,12 +122,13 @@ func (t *Tenant) close() {
 	t.Relay.Close()
 }
 
-// Revoked ends what a principal has left behind on this node: its webhooks.
+// Revoked ends what a principal has left behind on this node: its webhooks and MCP sessions.
 func (n *Node) Revoked(tenant, principal string) {
 	n.mu.Lock()
 	t := n.tenants[tenant]
 	n.mu.Unlock()
 	if t != nil {
 		t.Home.EndWebhooks(principal)
+		t.Agents.EndSessions(principal)
 	}
 }

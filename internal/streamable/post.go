@@ -1,6 +1,8 @@
 package streamable
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -71,7 +73,7 @@ func (c *call) read() *wire.BadFrame {
 	_ = control.SetReadDeadline(time.Now().Add(ReadTimeout)) // best effort, as for writing
 	// A body past the limit is read on for a while, to find the id of the call that has to fail.
 	frame, err := wire.ReadFrame(io.LimitReader(c.r.Body, 4*int64(c.limit)), c.limit)
-	if err == nil {
+	if err = cmp.Or(err, context.Cause(c.r.Context())); err == nil { // a slow body may outlast its credential
 		_ = control.SetReadDeadline(time.Time{})
 		c.m, err = wire.Parse(frame)
 	}
@@ -206,6 +208,7 @@ func (c *call) serve() {
 	case <-rd.wake:
 	case <-impatient:
 	case <-c.r.Context().Done():
+		c.fail(http.StatusOK, context.Cause(c.r.Context())) // the agent is still there if it is its credential that ended
 		return
 	}
 	if frame, code := st.lone(); frame != nil && (!prefersStream || c.status(code) != http.StatusOK) {
@@ -214,6 +217,8 @@ func (c *call) serve() {
 	}
 	if c.session != nil {
 		c.session.keep(st)
+	} else { // the exchange ends with the request, and says why
+		c.r = c.r.WithContext(context.WithoutCancel(ctx))
 	}
 	c.pump(c.w, c.r, st, rd, c.session)
 }
