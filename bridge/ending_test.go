@@ -68,7 +68,7 @@ func TestEndOfACredentialEndsAllThatItHasOpen(t *testing.T) {
 				Equal(t, []int{int(own.Closed().Code), int(consoles[0].Closed().Code), int(consoles[1].Closed().Code)}, []int{4401, 4401, 4401})
 				Equal(t, bystander.Tools(), []string{"app_t", "app_only-acme", "slow_t"})
 				for _, s := range answered {
-					Contains(t, s.Body(), "has expired or was revoked")
+					Contains(t, s.Body(), `_ended","ran":"unknown"`) // the credential, or its session
 				}
 				standalone.Body()
 				inSession.Body()
