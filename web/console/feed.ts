@@ -69,6 +69,10 @@ const MAX_CALLS = 200;
 export const bridge = {
   link: "connecting" as "connecting" | "live" | "lost" | "locked",
   auth: true,
+  /** Empty until the bridge has said. */
+  tenant: "",
+  /** Whether pages can pair with this tenant. */
+  pairing: true,
   hosts: [] as Host[],
   totalHosts: 0,
   tools: new Map<string, Tool[]>(),
@@ -81,6 +85,7 @@ export const bridge = {
 };
 
 interface Update {
+  tenant?: string;
   tools?: Record<string, Tool[]>;
   calls?: Call[];
   answer?: { id: number; error?: string };
@@ -103,6 +108,7 @@ export function follow(changed: () => void): void {
   socket.onmessage = ({ data }) => {
     const { tools = {}, calls = [], answer, ...sections }: Update = JSON.parse(data);
     if (first) {
+      if (bridge.tenant && sections.tenant !== bridge.tenant) return location.reload(); // no view may keep the other's
       first = false;
       Object.assign(bridge, { link: "live", calls: [] }); // a bridge that has restarted numbers its calls anew
       if (bridge.showArguments) void command({ do: "arguments", on: true });

@@ -29,7 +29,10 @@ export async function logIn(code: string): Promise<string | undefined> {
   }
 }
 
-export function logOut(): void {
+export async function logOut(): Promise<void> {
+  const headers = { Authorization: `Bearer ${currentPass()}` };
+  // If the bridge cannot end the pass, this browser still forgets it.
+  await fetch(`${base}/api/login`, { method: "DELETE", headers, signal: AbortSignal.timeout(3000) }).catch(() => {});
   store("localStorage", PASS_KEY);
   location.reload();
 }

@@ -31,13 +31,14 @@ const pages = [
 
 const nav = h("nav", "", ...pages.map(({ link }) => link));
 const status = h("span", { role: "status" });
+const tenant = h("span", "badge tenant");
 const leave = button("Log out", logOut, "quiet small");
 const lost = h("p", "notice bad lost", "The bridge cannot be reached. This is what it last showed; trying again.");
 const gate = h("div");
 const inside = h("div", "", requests.element, ...pages.map(({ view }) => view.element));
 const brand = h("span", "brand", h("img", { src: "console/icon.svg", alt: "" }), "mcpbridge");
 document.body.append(
-  h("header", "top", brand, nav, h("div", "end", status, themeButton(), leave)),
+  h("header", "top", brand, nav, h("div", "end", tenant, status, themeButton(), leave)),
   h("main", "", lost, gate, inside),
 );
 
@@ -52,12 +53,17 @@ function update(): void {
   status.className = `link ${link}`;
   nav.hidden = inside.hidden = !heard;
   leave.hidden = !heard || !bridge.auth;
+  tenant.hidden = leave.hidden;
+  setText(tenant, `Tenant ${bridge.tenant}`);
+  document.body.classList.toggle("minting", !bridge.pairing);
   lost.hidden = link !== "lost";
   if (link !== "locked") fill(gate);
   else fill(gate, loginPage(loginProblem));
 
-  const current = pages.find(({ id }) => location.hash === `#${id}`) ?? pages[0];
+  const offered = pages.filter(({ id }) => id !== "pairing" || bridge.pairing);
+  const current = offered.find(({ id }) => location.hash === `#${id}`) ?? pages[0];
   for (const page of pages) {
+    page.link.hidden = !offered.includes(page);
     page.view.element.hidden = page !== current;
     page.link.ariaCurrent = page === current ? "page" : null;
     setText(page.counter, String(page.count() || ""));

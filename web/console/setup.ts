@@ -1,5 +1,6 @@
 import { type Child, copyable, fill, h, type View } from "./dom.ts";
 import { bridge } from "./feed.ts";
+import { bridgeFlag } from "./login.ts";
 import { agentConfigs, pageSource, publishCommand } from "./snippets.ts";
 
 const step = (title: string, ...body: Child[]) => h("section", "card step", h("h2", "", title), ...body);
@@ -12,8 +13,18 @@ const hostSteps = () => [
   ),
   step(
     "Or host a tool in a web page",
-    h("p", "muted", "Paste this into a page that you serve. It will show a code for you to approve here."),
-    copyable(pageSource),
+    h(
+      "div",
+      "if-pairing",
+      h("p", "muted", "Paste this into a page that you serve. It will show a code for you to approve here."),
+      copyable(pageSource),
+    ),
+    h(
+      "div",
+      "if-minting",
+      h("p", "muted", "Pages cannot pair here. Give each a token of its own, as the option token of connect."),
+      copyable(`bridge-server token create${bridgeFlag} --attach page --origin https://app.example.com --session ada`),
+    ),
   ),
 ];
 
@@ -57,7 +68,7 @@ export function setupView(): View {
     "muted",
     "Set ",
     h("code", "", "MCPBRIDGE_TOKEN"),
-    " where the agent runs. The server says where its token is when it starts.",
+    " where the agent runs. The server says where its own token is when it starts, and bridge-server token create makes others.",
   );
   let auth: boolean | undefined;
   const about = h("p", "muted", "An agent needs one entry for the bridge. Hosts can then come and go.");
