@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"maps"
 	"net/http"
@@ -82,10 +83,11 @@ func (e *Endpoint) forward(w http.ResponseWriter, r *http.Request, view *relay.V
 	start := upload(r.Context(), s, head, body)
 	_ = control.SetReadDeadline(time.Time{})
 	began, last, err := e.download(w, r, s)
-	if err == nil || r.Context().Err() != nil {
+	ended, _ := errors.AsType[*wire.Error](context.Cause(r.Context())) // by the bridge, with the agent still there
+	if err == nil || r.Context().Err() != nil && ended == nil {
 		return true
 	}
-	failure, status := wire.Failure(wire.Lostf("connection_lost", "the connection to the node that has this request ended before it answered")), http.StatusBadGateway
+	failure, status := wire.Failure(cmp.Or(ended, wire.Lostf("connection_lost", "the connection to the node that has this request ended before it answered"))), http.StatusBadGateway
 	if m, err := wire.Parse(start); err == nil && m.IsRequest() {
 		failure.ID, status = m.ID, http.StatusOK
 	}

@@ -219,10 +219,11 @@ func (c *call) serve() {
 		writeJSON(c.w, c.status(code), frame)
 		return
 	}
+	r := c.r
 	if c.session != nil {
 		c.session.keep(st)
 	} else { // the exchange ends with the request, and says why
-		c.r = c.r.WithContext(context.WithoutCancel(ctx))
+		r = r.WithContext(context.WithoutCancel(ctx))
 	}
-	c.pump(c.w, c.r, st, rd, c.session)
+	c.pump(c.w, r, st, rd, c.session)
 }
