@@ -13,6 +13,7 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/bridge"
+	"github.com/mcpbridge/mcpbridge/internal/auth"
 	. "github.com/mcpbridge/mcpbridge/internal/testkit"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
@@ -68,7 +69,7 @@ func TestEndOfACredentialEndsAllThatItHasOpen(t *testing.T) {
 				Equal(t, []int{int(own.Closed().Code), int(consoles[0].Closed().Code), int(consoles[1].Closed().Code)}, []int{4401, 4401, 4401})
 				Equal(t, bystander.Tools(), []string{"app_t", "app_only-acme", "slow_t"})
 				for _, s := range answered {
-					Contains(t, s.Body(), `_ended","ran":"unknown"`) // the credential, or its session
+					Contains(t, s.Body(), "the outcome is unknown")
 				}
 				standalone.Body()
 				inSession.Body()
@@ -208,11 +209,30 @@ func TestLoggingOutEndsThePassAndATenantCannotPair(t *testing.T) {
 
 func TestClusterRefusesPairingAndADrainingNodeHosts(t *testing.T) {
 	onTeam(t, func(t *testing.T, w *team) {
-		w.node().Clustered = true
-		closed := w.Open("/pair?name=app", site, "").Closed()
+		closed := NewCluster(t, attach.Options{}).Add().Open("/pair?name=app", site, "").Closed()
 		Contains(t, fmt.Sprint(int(closed.Code), closed.Reason), "4403", "/api/tokens")
-		w.node().Clustered = false
 		Check(t, w.node().Drain(t.Context()))
 		Equal(t, w.Request("GET", "/attach?name=app", "", "Upgrade", "websocket").Status(), http.StatusServiceUnavailable)
+	})
+}
+
+func TestCredentialEndsOnEveryNodeOfACluster(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster := NewCluster(t, attach.Options{})
+		a, b := &team{Bridge: cluster.Add().Bridge, t: t}, &team{Bridge: cluster.Add().Bridge, t: t}
+		a.Client.Transport, b.Client.Transport = actingAs{a.Client.Transport}, actingAs{b.Client.Transport}
+		token := a.admin("acme")
+		h, own := a.Host("name=app&tenant=acme", "t"), a.Host("name=own&as="+token, "t")
+		agent, console := a.Agent("/mcp?as="+token, `{}`), b.Open("/api/console", URL, b.redeem(a.code(token)))
+		forwarded := agent.Via(b.Bridge).Post(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"app_t"}}`, "Accept", "application/json")
+		h.Expect(call)
+		Equal(t, Texts(console.Get("calls"), "tool"), []string{"t"})
+		Failed(t, b.Sessionless("/mcp?tenant=bolt").Call("app_t").Next(), "not_connected", "no")
+
+		began := time.Now()
+		b.revoke(token)
+		Failed(t, forwarded.Next(), "credential_ended", "unknown")
+		h.Expect(canceled)
+		Equal(t, []any{int(own.Closed().Code), int(console.Closed().Code), time.Since(began) <= auth.Poll}, []any{4401, 4401, true})
 	})
 }

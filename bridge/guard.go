@@ -60,7 +60,7 @@ func newGuard(options Options, n *node.Node) (*guard, error) {
 	for _, allowed := range options.AllowOrigins {
 		origin, err := access.Origin(allowed)
 		if err != nil {
-			return nil, fmt.Errorf("an allowed origin: %w", err)
+			return nil, errors.New("an allowed origin is a scheme and a host, such as https://app.example.com, with no path or wildcard")
 		}
 		g.origins[origin] = true
 	}

@@ -8,8 +8,6 @@ import (
 	"path/filepath"
 	"testing"
 	"time"
-
-	"github.com/mcpbridge/mcpbridge/internal/testbed"
 )
 
 var keptToken = Token{
@@ -37,8 +35,10 @@ func TestTokensOfTheThirdFormatComeBack(t *testing.T) {
 	equal(t, must(db.Tokens(-1)), TokenNews{[]Token{keptToken, {Principal: "app:acme:ada", Tenant: "acme", Revoked: true, Change: 2}}, true, 2})
 }
 
-// checkTokens is for an empty database of either system.
-func checkTokens(t *testing.T, db *DB) {
+func init() { suite["changes of tokens reach every reader"] = changesOfTokensReachEveryReader }
+
+func changesOfTokensReachEveryReader(t *testing.T, reopen func() *DB) {
+	db := reopen()
 	news := func(after int64) (text string) {
 		n := must(db.Tokens(after))
 		for _, token := range n.Tokens {
@@ -62,16 +62,4 @@ func checkTokens(t *testing.T, db *DB) {
 	equal(t, len(news(-1)), len("d+a-b-c- whole"))
 	equal(t, db.SweepTokens(time.Now().Add(time.Minute)), nil)
 	equal(t, []string{news(5), news(6)}, []string{"d+ whole", ""}) // whoever missed the revocation learns it from the whole
-}
-
-func TestTokenChangesReachEveryReaderOnSQLite(t *testing.T) {
-	db := must(Open(t.Context(), ""))
-	defer db.Close()
-	checkTokens(t, db)
-}
-
-func TestTokenChangesReachEveryReaderOnPostgreSQL(t *testing.T) {
-	db := must(OpenPostgres(t.Context(), testbed.StartPostgres(t).NewDatabase(t)))
-	defer db.Close()
-	checkTokens(t, db)
 }
