@@ -7,11 +7,11 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/coder/websocket"
 	"github.com/labstack/echo/v4"
 
 	"github.com/mcpbridge/mcpbridge/internal/access"
 	"github.com/mcpbridge/mcpbridge/internal/auth"
+	"github.com/mcpbridge/mcpbridge/internal/budget"
 	"github.com/mcpbridge/mcpbridge/internal/label"
 	"github.com/mcpbridge/mcpbridge/internal/pair"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
@@ -47,7 +47,7 @@ func (b *Bridge) attach(c echo.Context) error {
 	if err != nil && r.Header.Get("Upgrade") == "" {
 		return g.deny(c, toAttach, who, err)
 	}
-	socket := b.accept(c, b.node.Host.MaxMessage)
+	socket := b.accept(c, b.node.Host.MaxMessage, b.node.Host.Budget.Results)
 	if socket == nil {
 		return nil
 	}
@@ -139,16 +139,16 @@ func (s closable) Close(code int, reason string) error {
 	return s.Socket.Close(code, reason)
 }
 
-// accept upgrades a request, or answers it and returns nil. Limit is the size of the largest message.
-func (b *Bridge) accept(c echo.Context, limit int) wire.Socket {
-	conn, err := websocket.Accept(c.Response().Writer, c.Request(), &websocket.AcceptOptions{
-		Subprotocols:       []string{ws.Subprotocol},
-		InsecureSkipVerify: true, // the guard has checked the origin
-	})
+func (s closable) Stirred() bool { return wire.Stirred(s.Socket) }
+
+// accept upgrades a request, or answers it and returns nil. Limit is the size of the largest message,
+// and large ones wait for room, which may be nil.
+func (b *Bridge) accept(c echo.Context, limit int, room *budget.Budget) wire.Socket {
+	conn, err := ws.Accept(c.Response().Writer, c.Request(), limit, b.node.Host.Keepalive, room)
 	if err != nil {
 		return nil
 	}
-	return ws.Wrap(conn, limit, b.node.Host.Keepalive)
+	return conn
 }
 
 // offeredToken returns the token of a browser, which can set no header but the subprotocols.

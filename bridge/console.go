@@ -62,7 +62,7 @@ func (b *Bridge) logout(c echo.Context, who *auth.Credential) error {
 
 // consoleSocket upgrades a console's request, and serves it until its pass ends or the bridge closes.
 func (b *Bridge) consoleSocket(c echo.Context, limit int, serve func(context.Context, wire.Socket, *auth.Credential, *node.Tenant)) error {
-	socket := b.accept(c, limit)
+	socket := b.accept(c, limit, nil)
 	if socket == nil {
 		return nil
 	}

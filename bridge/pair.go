@@ -26,7 +26,7 @@ func (b *Bridge) pair(c echo.Context) error {
 		allowed := b.guard.allowsOrigin(r) || b.guard.keeper.HasOrigin(originHeader(r)) // or a page with a token would give up
 		return c.JSON(http.StatusOK, map[string]bool{"originAllowed": allowed, "tokenKnown": granted != nil})
 	}
-	socket := b.accept(c, 1<<10)
+	socket := b.accept(c, 1<<10, nil)
 	if socket == nil {
 		return nil
 	}

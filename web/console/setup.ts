@@ -68,7 +68,9 @@ export function setupView(): View {
     "muted",
     "Set ",
     h("code", "", "MCPBRIDGE_TOKEN"),
-    " where the agent runs. The server says where its own token is when it starts, and bridge-server token create makes others.",
+    " where the agent runs. The server says where its own token is when it starts, and ",
+    h("code", "", "bridge-server token create"),
+    " makes others.",
   );
   let auth: boolean | undefined;
   const about = h("p", "muted", "An agent needs one entry for the bridge. Hosts can then come and go.");

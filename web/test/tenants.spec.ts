@@ -91,7 +91,6 @@ test("a tenant's console says whose it is, shows only that tenant, and ends with
   await expect(admin.getByRole("link", { name: "Pairing" })).toBeHidden();
   await admin.getByRole("link", { name: "Set up" }).click();
   await expect(admin.getByText("Pages cannot pair here").last()).toBeVisible();
-  await admin.screenshot({ path: "/tmp/id-console.png" });
 
   await api(bridge, bridge.token, "DELETE", `tokens/${acme.id}`);
   await expect(admin.getByRole("heading", { name: "Log in" })).toBeVisible();
