@@ -13,6 +13,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/auth"
 	"github.com/mcpbridge/mcpbridge/internal/budget"
 	"github.com/mcpbridge/mcpbridge/internal/label"
+	"github.com/mcpbridge/mcpbridge/internal/node"
 	"github.com/mcpbridge/mcpbridge/internal/pair"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 	"github.com/mcpbridge/mcpbridge/internal/ws"
@@ -51,12 +52,13 @@ func (b *Bridge) attach(c echo.Context) error {
 	if socket == nil {
 		return nil
 	}
-	if err != nil {
-		return g.turnAway(socket, who, describeHost(h.Name, originHeader(r)), err)
+	var t *node.Tenant
+	if err == nil {
+		t, err = b.node.Enter(who.Tenant)
 	}
-	t, err := b.node.Enter(who.Tenant)
 	if err != nil {
-		return g.turnAway(socket, nil, describeHost(h.Name, originHeader(r)), err)
+		g.turnAway(socket, who, describeHost(h.Name, originHeader(r)), err)
+		return nil
 	}
 	defer t.Leave()
 	ctx, release := g.keeper.Bind(context.Background(), who, closeEnded)
@@ -105,15 +107,14 @@ func (g *guard) identifyHost(r *http.Request, h label.Host, badQuery error) (who
 	return who, granted, err
 }
 
-// turnAway closes the socket of a host that is refused. It returns nil.
-func (g *guard) turnAway(socket wire.Socket, who *auth.Credential, host string, err error) error {
+// turnAway closes the socket of a host that is refused.
+func (g *guard) turnAway(socket wire.Socket, who *auth.Credential, host string, err error) {
 	code, final := closeCodes[g.note(who, host, err)]
 	if !final {
 		code = wire.CloseTryLater
 	}
 	g.warn("a host was refused", "host", host, "reason", err)
 	_ = socket.Close(code, err.Error())
-	return nil
 }
 
 // closing is why the bridge ends a socket that it had let in. It counts as a clean end, so that

@@ -71,11 +71,12 @@ func (b *Bridge) consoleSocket(c echo.Context, limit int, serve func(context.Con
 	if err == nil {
 		t, err = b.node.Visit(b.node.Context(), who.Tenant)
 	}
-	if errors.Is(err, auth.ErrUnknown) {
+	switch {
+	case errors.Is(err, auth.ErrUnknown):
 		_ = socket.Close(wire.CloseUnauthorized, "log in first")
-	} else if err != nil {
+	case err != nil:
 		_ = socket.Close(wire.CloseTryLater, err.Error())
-	} else {
+	default:
 		defer t.Leave()
 		ctx, release := b.guard.keeper.Bind(b.node.Context(), who, closeEnded)
 		defer release()

@@ -12,7 +12,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/label"
 )
 
-// ErrUnavailable, wrapped or not, is how [Options.Authenticate] says that it cannot tell just now.
+// ErrUnavailable is what [Options.Authenticate] returns or wraps when it cannot tell just now.
 // Hosts and agents then try again; after any other error, a host stops for good.
 var ErrUnavailable = errors.New("the credential cannot be checked just now")
 
