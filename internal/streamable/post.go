@@ -202,7 +202,7 @@ func (c *call) serve() {
 	if m := c.m; c.stateless {
 		x.CheckHeaders = func(headers []catalog.Header) error { return mcphttp.Check(c.r.Header, mcphttp.Params(m, headers)) }
 	}
-	c.m = nil // a large one must not outlast its room, while the response is written
+	c.m = &wire.Message{ID: c.m.ID.Clone()} // a large one must not outlast its room, while the response is written
 	st, kept := &stream{room: c.relay.Config().Budget.Results}, false
 	defer func() {
 		if !kept {
