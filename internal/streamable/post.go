@@ -81,7 +81,10 @@ func (c *call) read() *wire.BadFrame {
 	// A body past the limit is read on for a while, to find the id of the call that has to fail.
 	body := io.LimitReader(c.r.Body, 4*int64(c.limit))
 	frame, hold, err := c.relay.Config().Budget.Requests.Read(c.r.Context(), body, c.r.ContentLength, c.limit)
-	if c.hold, err = hold, cmp.Or(err, context.Cause(c.r.Context())); err == nil { // a slow body may outlast its credential
+	if ended, ours := errors.AsType[*wire.Error](context.Cause(c.r.Context())); ours { // a slow body may outlast its credential
+		err = cmp.Or(err, error(ended))
+	}
+	if c.hold = hold; err == nil {
 		_ = control.SetReadDeadline(time.Time{})
 		c.m, err = wire.Parse(frame)
 	}
