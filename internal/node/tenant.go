@@ -168,9 +168,10 @@ func (n *Node) find(name string) *Tenant {
 	return n.tenants[name]
 }
 
-// Revoked ends what a principal has left behind on this node: its webhooks.
+// Revoked ends what a principal has left behind on this node: its webhooks and MCP sessions.
 func (n *Node) Revoked(tenant, principal string) {
 	if t := n.find(tenant); t != nil {
 		t.Home.EndWebhooks(principal)
+		t.Agents.EndSessions(principal)
 	}
 }

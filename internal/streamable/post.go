@@ -1,6 +1,7 @@
 package streamable
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -80,6 +81,9 @@ func (c *call) read() *wire.BadFrame {
 	// A body past the limit is read on for a while, to find the id of the call that has to fail.
 	body := io.LimitReader(c.r.Body, 4*int64(c.limit))
 	frame, hold, err := c.relay.Config().Budget.Requests.Read(c.r.Context(), body, c.r.ContentLength, c.limit)
+	if ended, ours := errors.AsType[*wire.Error](context.Cause(c.r.Context())); ours { // a slow body may outlast its credential
+		err = cmp.Or(err, error(ended))
+	}
 	if c.hold = hold; err == nil {
 		_ = control.SetReadDeadline(time.Time{})
 		c.m, err = wire.Parse(frame)
@@ -202,7 +206,7 @@ func (c *call) serve() {
 	if m := c.m; c.stateless {
 		x.CheckHeaders = func(headers []catalog.Header) error { return mcphttp.Check(c.r.Header, mcphttp.Params(m, headers)) }
 	}
-	c.m = nil // a large one must not outlast its room, while the response is written
+	c.m = &wire.Message{ID: c.m.ID.Clone()} // a large one must not outlast its room, while the response is written
 	st, kept := &stream{room: c.relay.Config().Budget.Results}, false
 	defer func() {
 		if !kept {
@@ -231,6 +235,7 @@ func (c *call) serve() {
 	case <-rd.wake:
 	case <-impatient:
 	case <-c.r.Context().Done():
+		c.fail(http.StatusOK, context.Cause(c.r.Context())) // the agent is still there if it is its credential that ended
 		return
 	}
 	out := st.output(c.w)
@@ -239,11 +244,14 @@ func (c *call) serve() {
 		out.json(c.status(code), frame)
 		return
 	}
+	r := c.r
 	if kept = c.session != nil; kept {
 		c.session.keep(st)
 		st.keepFor(c.session.Context())
+	} else { // the exchange ends with the request, and says why
+		r = r.WithContext(context.WithoutCancel(ctx))
 	}
-	c.pump(c.w, c.r, st, rd, c.session)
+	c.pump(c.w, r, st, rd, c.session)
 }
 
 // passHold has a large request keep its room until release is called, though the POST may end first.
