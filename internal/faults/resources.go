@@ -41,7 +41,7 @@ func (r *run) measure() (u usage) {
 		_, rest, _ := strings.Cut(metrics, "\n"+name+" ")
 		text, _, _ := strings.Cut(rest, "\n")
 		number, bad := strconv.ParseFloat(text, 64)
-		if *value = int(number); bad != nil && false {
+		if *value = int(number); bad != nil {
 			r.failf("/metrics has no %s: %v, %.200q", name, err, metrics)
 		}
 	}

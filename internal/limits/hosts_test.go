@@ -1,0 +1,235 @@
+package limits
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/mcpbridge/mcpbridge/attach"
+	"github.com/mcpbridge/mcpbridge/internal/catalog"
+	"github.com/mcpbridge/mcpbridge/internal/dial"
+	. "github.com/mcpbridge/mcpbridge/internal/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/wire"
+)
+
+func TestHostsSockets(t *testing.T) {
+	check(t, []edge{
+		{name: "sockets", limit: 20_000, past: "1013", heavy: true, fill: func(t *testing.T, b *Bridge) func(int) string {
+			return func(n int) string {
+				if n >= 20_000 {
+					h := b.Dial("name=last", Script{}, From("", Token))
+					if synctest.Wait(); len(b.Hosts()) == n {
+						return ""
+					}
+					return ending(h)
+				}
+				p := pipe(t, b, attach.Host{Name: fmt.Sprint("h", n)}, agree)
+				return unless(len(p.ended) == 0, "refused")
+			}
+		}},
+		{name: "handshake", limit: int(30 * time.Second), step: moment, past: "1013", try: func(_ *testing.T, b *Bridge, n int) string {
+			socket := b.Open("/attach?name=app", "", Token)
+			hello := socket.Get("id")
+			if wait(n); n < int(30*time.Second) {
+				socket.Write(`{"jsonrpc":"2.0","id":%s,"result":{"protocolVersion":"2025-11-25","capabilities":{}}}`, hello)
+				return unless(socket.Get("method").Text() == wire.MethodInitialized, "not initialized")
+			}
+			socket.Cut()
+			return fmt.Sprint(int(socket.Closed().Code))
+		}},
+		{name: "sessions claimed in the query", limit: 1000, past: "4403", try: func(_ *testing.T, b *Bridge, n int) string {
+			return dialled(b, "name=app&"+series(n, "session=#", "&"))
+		}},
+		{name: "sessions claimed later", limit: 1000, past: "4403", try: func(_ *testing.T, b *Bridge, n int) string {
+			return dialled(b, "name=app", fmt.Sprintf(`"method":%q,"params":{"sessions":[%s]}`, wire.MethodClaim, series(n, `"#"`, ",")))
+		}},
+		{name: "WebSocket pings that may go unanswered", limit: 2, past: "dropped", try: func(t *testing.T, b *Bridge, n int) string {
+			options, pings, began := From("", Token), 0, time.Now()
+			options.OnPingReceived = func(context.Context, []byte) bool {
+				pings++
+				if at := time.Since(began); at != time.Duration(pings)*15*time.Second {
+					t.Errorf("ping %d came after %v", pings, at)
+				}
+				return pings == 1 || pings > 1+n
+			}
+			h := b.Dial("name=app", Script{}, options)
+			synctest.Wait()
+			h.Frozen.Store(true) // any message would be a sign of life too
+			wait(int(2 * time.Minute))
+			return unless(len(b.Hosts()) == 1, "dropped")
+		}},
+		{name: "an unanswered ping", limit: int(15 * time.Second), step: moment, past: "unresponsive", try: func(_ *testing.T, b *Bridge, n int) string {
+			b.Host("name=app").Frozen.Store(true)
+			wait(int(15*time.Second) + n)
+			return strings.TrimPrefix(b.Hosts()[0].State, "ready")
+		}},
+		{name: "wait for a reload", limit: int(5 * time.Second), step: moment, past: "unlisted", try: func(_ *testing.T, b *Bridge, n int) string {
+			b.Host("name=app&instance=i").Cut()
+			wait(n)
+			return unless(len(b.Hosts()) == 1, "unlisted")
+		}},
+		{name: "time attached that does not reset the wait between dials", limit: int(10 * time.Second), step: moment, past: "reset", unit: func(_ *testing.T, n int) string {
+			var backoff dial.Backoff
+			for range 10 {
+				backoff.Next(0)
+			}
+			return unless(backoff.Next(time.Duration(n)) >= 15*time.Second, "reset")
+		}},
+	})
+}
+
+// listed attaches a host with these prompts, and returns what it is told of them.
+func listed(b *Bridge, pageSize int, prompts []string) string {
+	return notices(b.Scripted("name=app", Script{PageSize: pageSize, Lists: map[string][]string{"prompts": prompts}}), wire.MethodWithheld)
+}
+
+func prompts(n int) []string { return strings.Fields(series(n, `{"name":"p#"}`, " ")) }
+
+func TestHostsLists(t *testing.T) {
+	check(t, []edge{
+		{name: "entries", limit: 10_000, past: "10000 entries", try: func(_ *testing.T, b *Bridge, n int) string { return listed(b, 0, prompts(n)) }},
+		{name: "pages", limit: 1000, past: "1000 pages", try: func(_ *testing.T, b *Bridge, n int) string { return listed(b, 1, prompts(n)) }},
+		{name: "bytes", limit: 32 * mib, past: "32 MiB", heavy: true, try: func(_ *testing.T, b *Bridge, n int) string {
+			return listed(b, 1, []string{padded(`{"name":"a","title":"@"}`, 16*mib), padded(`{"name":"b","title":"@"}`, n-16*mib)})
+		}},
+		{name: "time for a page", limit: int(30 * time.Second), step: moment, past: "[app_old]", settings: rarePings, try: func(_ *testing.T, b *Bridge, n int) string {
+			h := b.Host("name=app", "old")
+			wait(int(time.Second))
+			h.Frozen.Store(true)
+			h.Change(catalog.Tools, "new")
+			wait(n)
+			h.Thaw()
+			synctest.Wait()
+			h.Frozen.Store(true) // or a look at the list would have it read once more
+			tools := b.Sessionless("/mcp").Tools()
+			return unless(tools[0] == "app_new", "%v", tools)
+		}},
+		{name: "age", limit: int(30 * time.Second), step: moment, past: "read again", try: func(_ *testing.T, b *Bridge, n int) string {
+			tools, a := []string{"old"}, b.Sessionless("/mcp")
+			b.Host("name=app", tools...)
+			tools[0] = "new" // which the host does not announce
+			wait(n)
+			a.Tools()
+			synctest.Wait()
+			return unless(a.Tools()[0] == "app_old", "read again")
+		}},
+	})
+}
+
+// unread has a host stop reading, and sends it about n bytes of notifications.
+func unread(t *testing.T, b *Bridge, n int) (*piped, *inner) {
+	p := pipe(t, b, attach.Host{Name: "app"}, func(*piped, *wire.Message) string { <-t.Context().Done(); return "" })
+	a, sender := innerAgent(t, b, attach.Agent{Host: "app"}), b.Sessionless("/mcp/app")
+	for range 2 { // one is in its hands, and one on its way
+		sender.Send(`"method":"acme/note"`)
+	}
+	for range n / mib {
+		sender.Send(`"method":"acme/note","params":{"x":"%s"}`, xs(mib-200))
+	}
+	return p, a
+}
+
+func TestHostsCalls(t *testing.T) {
+	app := attach.Host{Name: "app"}
+	check(t, []edge{
+		{name: "in flight", limit: 4096, past: `host "app" has reached the limit of 4096`, fill: func(t *testing.T, b *Bridge) func(int) string {
+			pipe(t, b, app, ignore)
+			agents := []*inner{innerAgent(t, b, attach.Agent{}), innerAgent(t, b, attach.Agent{})}
+			return func(n int) string { return agents[n%2].do(call, `{"name":"app_t"}`) }
+		}},
+		{name: "time with no answer", limit: int(5 * time.Minute), step: moment, past: "5m", try: func(_ *testing.T, b *Bridge, n int) string {
+			h := b.Host("name=app", "t")
+			s, m := b.Sessionless("/mcp").Call("app_t"), h.Expect(call)
+			wait(n)
+			h.Reply(m, `{}`)
+			return failure(s.Next())
+		}},
+		{name: "open requests to agents", limit: 4096, past: "4096", fill: func(t *testing.T, b *Bridge) func(int) string {
+			refusal := ""
+			p := pipe(t, b, app, func(_ *piped, m *wire.Message) string { refusal = string(m.Error); return "" })
+			a := innerAgent(t, b, attach.Agent{})
+			a.do(call, `{"name":"app_t"}`)
+			return func(n int) string {
+				p.send(`"id":%d,"method":%q`, n, wire.MethodElicit)
+				return unless(a.heard() == n, "not asked: %s", refusal)
+			}
+		}},
+		{name: "time for an agent's answer", limit: int(15 * time.Minute), step: moment, past: "15m", try: func(_ *testing.T, b *Bridge, n int) string {
+			h, a := b.Host("name=app", "t"), b.Agent("/mcp", Capable)
+			s := a.Call("app_t")
+			h.Expect(call)
+			h.Send(`"id":1,"method":%q`, wire.MethodElicit)
+			question := s.Expect(wire.MethodElicit)
+			wait(n)
+			a.Reply(question, `{}`)
+			return failure(h.Next())
+		}},
+		{name: "unread before calls are refused", limit: 64 * mib, step: mib, past: "has not read", heavy: true, try: func(t *testing.T, b *Bridge, n int) string {
+			_, a := unread(t, b, n)
+			return a.do(call, `{"name":"t"}`)
+		}},
+		{name: "unread before the socket is closed", limit: 128 * mib, step: mib, past: "does not read", heavy: true, try: func(t *testing.T, b *Bridge, n int) string {
+			p, _ := unread(t, b, n)
+			if synctest.Wait(); len(p.ended) == 0 {
+				return ""
+			}
+			return problem(<-p.ended)
+		}},
+		{name: "subscribed resources", limit: 10_000, past: "10000", heavy: true, fill: func(t *testing.T, b *Bridge) func(int) string {
+			pipe(t, b, app, agree)
+			var a *inner
+			return func(n int) string {
+				if n%1000 == 1 {
+					a = innerAgent(t, b, attach.Agent{Host: "app"})
+				}
+				return a.do(wire.MethodSubscribe, `{"uri":"a://%d"}`, n)
+			}
+		}},
+		{name: "tasks", limit: 10_000, past: "no task", heavy: true, fill: func(t *testing.T, b *Bridge) func(int) string {
+			a := tasker(t, b)
+			return func(n int) string {
+				wait(1) // so that one is the oldest
+				Equal(t, a.do(call, `{"name":"t","arguments":{"id":"%d"}}`, n), "")
+				if n < 10_000 {
+					return ""
+				}
+				return a.do("tasks/get", `{"taskId":"%d"}`, n-9999) // each time the oldest, since that is a use
+			}
+		}},
+		{name: "time since a task's last use", limit: int(day), step: moment, past: "no task", settings: rarePings, try: func(t *testing.T, b *Bridge, n int) string {
+			a := tasker(t, b)
+			a.do(call, `{"name":"t","arguments":{"id":"1"}}`)
+			wait(int(time.Hour))
+			Equal(t, a.do("tasks/get", `{"taskId":"1"}`), "")
+			wait(n)
+			return a.do("tasks/get", `{"taskId":"1"}`)
+		}},
+		{name: "sessions remembered", limit: 10_000, past: "lost", heavy: true, fill: func(t *testing.T, b *Bridge) func(int) string {
+			p, a := pipe(t, b, app, agree), innerAgent(t, b, attach.Agent{})
+			return func(n int) string {
+				if a.do(call, `{"name":"app_t","_meta":{%q:"%d"}}`, wire.MetaSession, n); n < 10_000 {
+					return ""
+				}
+				before := a.heard()
+				for session := 1; session <= n; session += 20 {
+					p.send(`"method":%q,"params":{"_meta":{%q:"%d"}}`, wire.MethodLog, wire.MetaSession, session)
+				}
+				return lost((n+19)/20, a.heard()-before)
+			}
+		}},
+	})
+}
+
+// tasker returns an agent of a host whose tool starts the task that its argument names.
+func tasker(t *testing.T, b *Bridge) *inner {
+	pipe(t, b, attach.Host{Name: "app"}, func(_ *piped, m *wire.Message) string {
+		if m.Method != call {
+			return "{}"
+		}
+		return fmt.Sprintf(`{"task":{"taskId":%s}}`, m.Body.Get("arguments", "id"))
+	})
+	return innerAgent(t, b, attach.Agent{Host: "app"})
+}
