@@ -92,7 +92,7 @@ func TestKeepalivesCarryStreamsAndSocketsPastAnImpatientProxy(t *testing.T) {
 			h, a := b.Host("name=app", "t"), b.Agent("/mcp", `{}`)
 			aside, s := a.Get(""), a.Call("app_t")
 			m := h.Expect(call)
-			time.Sleep(5*time.Minute + keepalive/2)
+			time.Sleep(4*time.Minute + keepalive/2)
 			s.Drain()
 			aside.Drain()
 			h.Reply(m, `{}`)

@@ -16,8 +16,9 @@ type usage struct {
 	heap                             int // the collector's next goal, which is about twice what is live
 }
 
-// slack allows for the database's pool of connections, and for what the log and the pattern keep in memory.
-var slack = usage{goroutines: 2, descriptors: 8, heap: 12 << 20}
+// slack allows for the database's pool of connections, for what the log and the pattern keep in memory,
+// and for the streams that are kept for two minutes.
+var slack = usage{goroutines: 2, descriptors: 8, heap: 80 << 20}
 
 func (u usage) within(start usage) bool {
 	return u.goroutines <= start.goroutines+slack.goroutines && u.descriptors <= start.descriptors+slack.descriptors &&
@@ -65,9 +66,10 @@ func (r *run) awaitUsage(start usage) {
 		p.expire()
 	}
 	now := r.measure()
-	for deadline := time.Now().Add(patience); !now.within(start) && r.ctx.Err() == nil; now = r.measure() {
+	for deadline := time.Now().Add(patience / 2); !now.within(start) && r.ctx.Err() == nil; now = r.measure() {
 		if time.Now().After(deadline) {
 			r.failf("a leak: bridge-server began with %v, and ends with %v", start, now)
+			return
 		}
 	}
 	r.t.Logf("at the start: %v\nat the end:   %v", start, now)

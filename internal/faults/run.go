@@ -91,7 +91,11 @@ func Run(t *testing.T, options Options) {
 }
 
 func (r *run) end() {
-	r.notef("the end")
+	if r.t.Failed() && r.bridge != nil {
+		r.mu.Lock()
+		r.t.Logf("bridge-server's last words:\n%s\nthe last faults:\n%s", r.bridge.output(), strings.Join(r.notes[max(0, len(r.notes)-40):], "\n"))
+		r.mu.Unlock()
+	}
 	r.cancel()
 	for _, p := range []*process{r.publisher, r.bridge} {
 		if p != nil {
@@ -103,9 +107,6 @@ func (r *run) end() {
 	}
 	r.peers.Wait()
 	r.t.Logf("with -seed %d:\n%v", r.Seed, r.ledger)
-	if r.t.Failed() && r.bridge != nil {
-		r.t.Logf("the last faults:\n%s\nbridge-server's last words:\n%s", strings.Join(r.notes[max(0, len(r.notes)-40):], "\n"), r.bridge.output())
-	}
 }
 
 // failf ends the run. What goes wrong after that is only the consequence, and is not reported.
