@@ -5,7 +5,7 @@ import "testing"
 func TestPatternsGiveWayOnlyPastAGibibyteTogether(t *testing.T) {
 	const each = 120 << 20
 	for over := range 2 {
-		m, large := &room{limit: MaxMemory, held: map[*run]int{}}, &run{}
+		m, large := NewRoom(), &run{}
 		for range 7 {
 			m.claim(&run{}, each)
 		}

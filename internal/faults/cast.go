@@ -88,7 +88,7 @@ func (r *run) assemble() {
 func (r *run) startServer() {
 	r.address.Store(new(""))
 	sockets := r.steady.sockets.Load()
-	r.bridge = r.start(r.Server, "--listen", "127.0.0.1:0", "--keepalive", "2s", "--drain-timeout", "1s",
+	r.bridge = r.start(r.Server, "--listen", "127.0.0.1:0", "--keepalive", "3s", "--drain-timeout", "1s",
 		"--poll-floor", "100ms", "--max-message", fmt.Sprint(maxMessage, "MiB"))
 	select {
 	case address := <-r.bridge.address:

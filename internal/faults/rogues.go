@@ -128,7 +128,7 @@ func (r *run) hostSendsGarbage(random *rand.Rand) {
 		var serving sync.WaitGroup
 		defer serving.Wait()
 		serving.Go(func() {
-			if m := g.await(wire.MethodCallTool); m != nil {
+			for m := g.await(wire.MethodCallTool); m != nil; m = g.await(wire.MethodCallTool) {
 				g.say(envelope(`"id":%s,"result":{"content":[]}`, m.ID))
 			}
 		})
@@ -137,9 +137,10 @@ func (r *run) hostSendsGarbage(random *rand.Rand) {
 			_ = g.Write(g.ctx, websocket.MessageBinary, []byte(garbage(random)))
 		})
 		g.say(strings.Repeat(mebibyte, maxMessage+1))
-		if answer, _, err := g.endpoint.post(g.ctx, "", callWith("{}")); answer.Get("result") == nil && r.upSince(life) {
-			r.failf("invariant 4: after its garbage a host's answer became %.300q, %v", answer, err)
-		}
+		r.await("invariant 4: after its garbage a host is served", func() bool { // a ping may have waited behind all that
+			answer, _, _ := g.endpoint.post(g.ctx, "", callWith("{}"))
+			return answer.Get("result") != nil || !r.upSince(life)
+		})
 		_ = g.CloseNow()
 	})
 }

@@ -69,7 +69,11 @@ test("a watch shows 200 events of 2,000 characters, 50 gaps and 50 errors", asyn
   await expect(output.getByRole("status")).toHaveText("Watching");
   const kinds = [
     ["event", 200, (n: number) => send("event", { data: { is: `number ${n}.` } })],
-    ["gap", 50, (n: number) => send("active", { truncated: true, _meta: { "mcpbridge/gap": { cause: `number ${n}.` } } })],
+    [
+      "gap",
+      50,
+      (n: number) => send("active", { truncated: true, _meta: { "mcpbridge/gap": { cause: `number ${n}.` } } }),
+    ],
     ["error", 50, (n: number) => send("error", { error: { message: `number ${n}.` } })],
   ] as const;
   for (const [kind, limit, add] of kinds) {
