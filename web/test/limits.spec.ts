@@ -14,9 +14,9 @@ test("a host shows 100 tools and 100 event types", async ({ admin, attach }) => 
   };
   numbers(100).forEach(add);
   await expect(admin.locator(".tools code")).toHaveCount(200);
-  await expect(admin.locator(".more")).toHaveCount(0);
+  await expect(admin.getByText("Search to see")).toHaveCount(0);
   add(100);
-  await expect(admin.locator(".more")).toHaveText("Search to see 2 more.");
+  await expect(admin.getByText("Search to see")).toHaveText("Search to see 2 more.");
   await expect(admin.locator(".tools code")).toHaveCount(200);
 });
 
@@ -39,7 +39,8 @@ test("a form has 200 fields in 3 levels", async ({ admin, attach }) => {
   const host = attach({ name: "app" });
   const object = (properties: object) => ({ type: "object", properties });
   const wide = (count: number) => object(Object.fromEntries(numbers(count).map((n) => [`f${n}`, { type: "string" }])));
-  const deep = (levels: number): object => (levels > 1 ? object({ inner: deep(levels - 1) }) : wide(1));
+  const deep = (levels: number): ReturnType<typeof object> =>
+    levels > 1 ? object({ inner: deep(levels - 1) }) : wide(1);
   const cases = [
     ["wide-at", wide(200), 200],
     ["wide-past", wide(201), 0],
