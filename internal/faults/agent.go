@@ -92,7 +92,9 @@ func (a *agent) aside(ctx context.Context, session string, m wire.Raw) string {
 	return call
 }
 
-func accept(call string) string { return fmt.Sprintf(`{"action":"accept","content":{"call":%q}}`, call) }
+func accept(call string) string {
+	return fmt.Sprintf(`{"action":"accept","content":{"call":%q}}`, call)
+}
 
 // attempt is one call of an agent's.
 type attempt struct {

@@ -73,9 +73,9 @@ func (r *run) assemble() {
 		cursor: cursor, event: r.jobs.outcome, gap: func(gap wire.Raw) { r.failf("invariant 5: the outcomes have the gap %s", gap) },
 	}
 	for _, f := range []*feed{r.jobs.done, r.ticks} {
-		r.newReader(f, "1", wire.MethodStreamEvents, r.clear)
-		r.newReader(f, "2", wire.MethodStreamEvents, r.way(&r.agentWays))
-		r.newReader(f, "1", wire.MethodPollEvents, r.way(&r.agentWays))
+		r.addReader(f, "1", wire.MethodStreamEvents, r.clear)
+		r.addReader(f, "2", wire.MethodStreamEvents, r.way(&r.agentWays))
+		r.addReader(f, "1", wire.MethodPollEvents, r.way(&r.agentWays))
 	}
 	for _, d := range r.readers { // each takes its first cursor before there is any event
 		first, _, err := at.post(r.ctx, "", envelope(`"id":1,"method":"events/poll","params":{"name":%q,"_meta":{%s}}`, d.name, statelessMeta))

@@ -122,14 +122,13 @@ type reader struct {
 	afterGap bool
 }
 
-func (r *run) newReader(f *feed, session, method string, via *proxy) *reader {
+func (r *run) addReader(f *feed, session, method string, via *proxy) {
 	d := &reader{feed: f}
 	d.subscriber = subscriber{
 		endpoint: endpoint{r.client(), via.url() + "/mcp?session=" + session}, run: r,
 		name: f.host + "." + f.name, session: session, method: method, event: d.checkEvent, gap: d.checkGap,
 	}
 	r.readers = append(r.readers, d)
-	return d
 }
 
 func (d *reader) checkGap(gap wire.Raw) {
