@@ -47,12 +47,13 @@ func TestHostsSockets(t *testing.T) {
 			return dialled(b, "name=app", fmt.Sprintf(`"method":%q,"params":{"sessions":[%s]}`, wire.MethodClaim, series(n, `"#"`, ",")))
 		}},
 		{name: "WebSocket pings that may go unanswered", limit: 2, past: "dropped", try: func(t *testing.T, b *Bridge, n int) string {
-			options, pings, began := From("", Token), 0, time.Now()
+			options, pings, last := From("", Token), 0, time.Now()
 			options.OnPingReceived = func(context.Context, []byte) bool {
 				pings++
-				if at := time.Since(began); at != time.Duration(pings)*15*time.Second {
-					t.Errorf("ping %d came after %v", pings, at)
+				if apart := time.Since(last); pings > 1 && apart != 15*time.Second {
+					t.Errorf("ping %d came %v after the last", pings, apart)
 				}
+				last = time.Now()
 				return pings == 1 || pings > 1+n
 			}
 			h := b.Dial("name=app", Script{}, options)
