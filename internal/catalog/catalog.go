@@ -95,11 +95,17 @@ type Source struct {
 func (s Source) Read(ctx context.Context, kind Kind) (*List, error) {
 	list := &List{byName: map[string]*Entry{}, byShared: map[string]*Entry{}}
 	var params wire.Object
+	var first wire.Raw
 	count, size := 0, 0
 	for range MaxPages {
 		page, err := s.Call(ctx, kind.Method, params)
-		if err != nil {
+		// The empty string is a cursor like any other, but some servers mean the end by it.
+		if string(params.Get("cursor")) == `""` && page != nil && (err != nil || slices.Equal(page.Body.Get(kind.Field), first)) {
+			return list, nil
+		} else if err != nil {
 			return nil, err
+		} else if params == nil {
+			first = page.Body.Get(kind.Field)
 		}
 		for _, raw := range page.Body.Get(kind.Field).Items() {
 			if count, size = count+1, size+len(raw); count > MaxEntries || size > MaxBytes {
@@ -109,7 +115,7 @@ func (s Source) Read(ctx context.Context, kind Kind) (*List, error) {
 			s.add(list, kind, raw)
 		}
 		cursor := page.Body.Get("nextCursor")
-		if cursor.Text() == "" || cursor.Key() == params.Get("cursor").Key() {
+		if !cursor.IsString() || cursor.Key() == params.Get("cursor").Key() {
 			return list, nil
 		}
 		params = wire.Object{{Key: "cursor", Value: cursor}}
