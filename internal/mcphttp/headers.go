@@ -100,11 +100,16 @@ func Check(header http.Header, mirrors []Mirror) error {
 		switch values := header.Values(m.Header); {
 		case len(values) == 0 && m.Value.Exists():
 			return wire.Errorf(wire.CodeHeaderMismatch, "header_mismatch", "the header %s is missing", wire.Quote(m.Header))
-		case len(values) > 1, len(values) == 1 && !agrees(values[0], m.Value):
+		case len(values) > 1, len(values) == 1 && (!agrees(values[0], m.Value) || disguised(m, values[0])):
 			return wire.Errorf(wire.CodeHeaderMismatch, "header_mismatch", "the header %s does not match the body", wire.Quote(m.Header))
 		}
 	}
 	return nil
+}
+
+// disguised reports whether a method or a version is needlessly encoded. Gateways do not decode those.
+func disguised(m Mirror, text string) bool {
+	return (m.Header == "Mcp-Method" || m.Header == Version) && text != m.Value.Text() && printable(m.Value.Text())
 }
 
 func agrees(text string, value wire.Raw) bool {
