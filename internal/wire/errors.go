@@ -18,9 +18,9 @@ const (
 	CodeVersion           = -32022
 	CodeURLRequired       = -32042 // before 2026-07-28
 
-	// CodeBridge is for a good request that could not be carried. The SDKs give meanings of their
-	// own to -32000 to -32005, such as "this connection is closed".
-	CodeBridge = -32010
+	// CodeBridge is for a good request that could not be carried. MCP allows no new code from
+	// -32000 to -32099, and JSON-RPC none down to -32768.
+	CodeBridge = -31010
 )
 
 // Error is a JSON-RPC error of our own.
