@@ -37,6 +37,7 @@ type dialect struct {
 	share     string        // has a SELECT keep its rows from changing
 	rows      int           // how many one INSERT should bring
 	timeout   time.Duration // of a query or a transaction; zero for none
+	committed func()        // is called between groups of writes; may be nil
 }
 
 type write struct {
@@ -114,6 +115,9 @@ func (db *DB) commit() {
 		}
 		for len(group) > 0 {
 			group = db.try(group)
+		}
+		if db.committed != nil {
+			db.committed()
 		}
 	}
 }
