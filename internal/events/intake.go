@@ -44,6 +44,8 @@ type intake struct {
 	entries  []store.Entry
 	size     int
 	warned   bool
+	idle     bool // the stream's last word was a heartbeat
+	failing  bool // it was an error
 
 	committed atomic.Pointer[string] // the cursor, once this subscription has confirmed it
 }
@@ -57,6 +59,8 @@ func newIntake(s *source, origin *route.Origin, entry *catalog.Entry) *intake {
 		in.broken = GapInstance
 	case in.progress.Cursor == nil:
 		in.broken = GapNoReplay
+	case s.outdated:
+		in.broken = GapTruncated
 	}
 	if in.progress.Instance = origin.Instance; in.broken != "" {
 		in.progress.Cursor = nil

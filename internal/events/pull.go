@@ -126,6 +126,12 @@ func (in *intake) notification(ctx context.Context, m *wire.Message) (ended bool
 		return true, wire.PeerError(m.Body.Get("error"))
 	case wire.MethodEventsError:
 		in.source.report(forReaders(in.source.key.Name, wire.PeerError(m.Body.Get("error"))), false)
+		in.idle, in.failing = false, true
+		return false, nil
+	case host.MethodCaughtUp:
+		if at, _ := m.Body.Get("at").Int(); in.idle { // else the host may hold more that it has yet to send
+			in.prove(time.UnixMilli(min(at, time.Now().UnixMilli())))
+		}
 		return false, nil
 	case wire.MethodEventsActive, wire.MethodEvent, wire.MethodEventsHeartbeat:
 	default:
@@ -135,6 +141,11 @@ func (in *intake) notification(ctx context.Context, m *wire.Message) (ended bool
 	if err != nil {
 		return true, err
 	}
+	// After an error a heartbeat shows only that the host is there. A new stream shows whether its source is.
+	if in.idle = m.Method == wire.MethodEventsHeartbeat; in.idle && in.failing {
+		return true, nil
+	}
+	in.failing = false
 	in.source.report(nil, false)
 	gap := (!in.opened || m.Method == wire.MethodEventsActive) && in.confirm(cursor, m.Body.Get("truncated").IsTrue())
 	switch m.Method {
@@ -144,8 +155,6 @@ func (in *intake) notification(ctx context.Context, m *wire.Message) (ended bool
 		}
 	case wire.MethodEvent:
 		in.event(ctx, m.Body, m.Meta)
-	default:
-		in.prove(time.Now())
 	}
 	in.progress.Cursor = cursor
 	return false, nil

@@ -34,6 +34,7 @@ type source struct {
 	// Only its own goroutine uses these.
 	progress store.Progress // as committed
 	fromNow  bool
+	outdated bool // its host refuses the cursor, as one from before a change of schema
 
 	// Hub.mu guards these.
 	holders  int

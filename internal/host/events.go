@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/link"
@@ -44,5 +45,44 @@ func (h *Local) StreamEvents(_ context.Context, params wire.Object, session stri
 		c.remove()
 		return nil, err
 	}
-	return c, nil
+	return &eventStream{call: c}, nil
+}
+
+// MethodCaughtUp is the bridge's own, and follows a heartbeat on a stream of events: all that the
+// host had sent by the time in "at", in Unix milliseconds, has come before it.
+const MethodCaughtUp = "notifications/mcpbridge/caught_up"
+
+// eventStream answers each heartbeat with a ping. A heartbeat has no time, and may have waited for
+// long in a socket or a queue; the ping's answer cannot be older than the ping.
+type eventStream struct {
+	*call
+	asking atomic.Bool
+}
+
+func (s *eventStream) Next(ctx context.Context) (Event, error) {
+	e, err := s.call.Next(ctx)
+	return s.note(e), err
+}
+
+func (s *eventStream) Waiting() (Event, bool) {
+	e, ok := s.call.Waiting()
+	return s.note(e), ok
+}
+
+func (s *eventStream) note(e Event) Event {
+	if e.Message == nil || e.Message.Method != wire.MethodEventsHeartbeat || s.asking.Swap(true) {
+		return e
+	}
+	h, caughtUp := s.host, wire.New(MethodCaughtUp, wire.Object{{Key: "at", Value: wire.Int(time.Now().UnixMilli())}})
+	err := h.link.Start(h.link.NextID(), h.Server.Request(wire.MethodPing, nil), func(*wire.Message) {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		if s.asking.Store(false); !h.Gone() {
+			s.push(Event{Message: caughtUp})
+		}
+	})
+	if err != nil {
+		s.asking.Store(false)
+	}
+	return e
 }
