@@ -3,9 +3,11 @@ package events
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/dial"
@@ -29,6 +31,7 @@ type hook struct {
 	stop           context.CancelFunc
 	done           chan struct{}
 	refreshed      chan struct{}
+	revoked        atomic.Bool
 
 	mu        sync.Mutex
 	record    store.Webhook
@@ -59,6 +62,7 @@ func (w *Webhooks) start(record store.Webhook) {
 			if err := w.hub.store.DeleteWebhook(record.ID); err != nil {
 				_ = w.hub.storageError(err) // it ends again after a restart
 			}
+			k.tellRevoked()
 		}
 		w.mu.Lock()
 		defer w.mu.Unlock()
@@ -102,10 +106,24 @@ func (k *hook) run() {
 		began := time.Now()
 		err := k.follow()
 		if IsFinal(err) {
-			k.send("terminated", "", wire.Object{}.WithText("type", "terminated").With("error", wire.Failure(err).Error))
+			k.send("terminated", "", termination(err))
 			return
 		}
 		backoff.Wait(k.ctx, time.Since(began))
+	}
+}
+
+func termination(cause error) wire.Object {
+	return wire.Object{}.WithText("type", "terminated").With("error", wire.Failure(cause).Error)
+}
+
+// tellRevoked makes one attempt, since no credential stands behind further ones.
+func (k *hook) tellRevoked() {
+	if k.revoked.Load() {
+		_, to := k.current()
+		body := termination(wire.Errorf(wire.CodeForbidden, "unauthorized", "the subscriber's credential was revoked"))
+		_, failure := k.all.sender.Send(k.all.hub.ctx, to, "msg_terminated_"+rand.Text(), body.Raw())
+		k.note(failure)
 	}
 }
 

@@ -129,12 +129,17 @@ func (s *source) tryOnce(origin *route.Origin, entry *catalog.Entry) *wire.Error
 		}
 	}
 	err := pull(ctx)
+	s.outdated = s.outdated && !in.opened
 	if err == nil || errors.Is(err, errMoved) || errors.Is(err, host.ErrMoved) || errors.Is(err, ErrClosed) || s.ctx.Err() != nil || h.Gone() {
 		return nil
 	}
 	s.hub.log.Warn("an event source failed", "host", h.Name, "event", wire.Quote(s.key.Name), "error", wire.Quote(err.Error()))
-	return forReaders(s.key.Name, err)
+	problem := forReaders(s.key.Name, err)
+	s.outdated = s.outdated || !in.opened && problem.Reason == schemaChanged
+	return problem
 }
+
+const schemaChanged = "schema_changed"
 
 // hostErrors are the codes of a host's that readers get, with our own words for them.
 var hostErrors = map[int64]struct{ reason, words string }{
@@ -157,6 +162,13 @@ func forReaders(name string, err error) *wire.Error {
 	peer, _ := errors.AsType[wire.PeerError](err)
 	code, _ := wire.Raw(peer).Get("code").Int()
 	code = cmp.Or(draftCodes[code], code)
+	if data := wire.Raw(peer).Get("data"); code == wire.CodeUnsupported && data.Get("reason").Text() == schemaChanged {
+		feature := "payloadSchema"
+		if data.Get("feature").Text() == "inputSchema" {
+			feature = "inputSchema"
+		}
+		return wire.Errorf(code, schemaChanged, "the %s of %s has changed", feature, wire.Quote(name)).With("feature", wire.String(feature))
+	}
 	known, ok := hostErrors[code]
 	if !ok {
 		return wire.Errorf(wire.CodeInternal, "source_failed", "the source of %s has failed, and is being tried again", wire.Quote(name))

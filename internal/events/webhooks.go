@@ -198,7 +198,9 @@ func (w *Webhooks) admit(record store.Webhook, receiver string) (known bool, err
 	}
 	for key, most := range map[string]int{receiver: MaxChallenges, "": 10 * MaxChallenges} {
 		if w.challenges[key] >= most {
-			return false, wire.Exhausted("verifications a minute", most)
+			// By this name and this wait the TypeScript SDK knows that it may try again.
+			return false, wire.Exhausted("verifications a minute", most).With("limit", wire.String("verification")).
+				With("retryAfterMs", wire.Int(time.Until(w.window.Add(time.Minute)).Milliseconds()))
 		}
 	}
 	w.challenges[receiver]++
@@ -228,12 +230,13 @@ func (w *Webhooks) Unsubscribe(ctx context.Context, request Hook) error {
 	return nil
 }
 
-// End ends all webhooks of a principal.
+// End ends all webhooks of a principal, and tells their receivers so.
 func (w *Webhooks) End(principal string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, k := range w.hooks {
 		if k.principal == principal {
+			k.revoked.Store(true)
 			k.stop()
 		}
 	}
