@@ -42,6 +42,8 @@ func (x *Exchange) call(m *wire.Message) (*wire.Message, error) {
 	switch {
 	case resumed == nil:
 		x.host, err = x.relay.table.Pick(x.ctx, name, x.query)
+	case resumed.Parked != "" && resumed.Arguments != argumentsDigest(x.request):
+		return nil, badState("the call began with other arguments")
 	case resumed.Parked != "":
 		return x.resume(binding, resumed.Parked)
 	default:

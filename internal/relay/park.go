@@ -37,7 +37,7 @@ func (x *Exchange) park(binding string, p *parked) (*wire.Message, error) {
 	if p.key == "" {
 		p.key = "input-" + id[:8]
 	}
-	response := x.inputRequired(binding, wire.Object{{Key: p.key, Value: inputRequest(p.asked.Message)}}, state{Parked: id, Node: r.config.Node})
+	response := x.inputRequired(binding, wire.Object{{Key: p.key, Value: inputRequest(p.asked.Message)}}, state{Parked: id, Node: r.config.Node, Arguments: argumentsDigest(x.request)})
 	r.mu.Lock()
 	full := len(r.parked) >= MaxParked || r.ctx.Err() != nil
 	if !full {

@@ -23,6 +23,15 @@ type state struct {
 	Host    label.Identity `json:"host,omitzero"`    // else it is made anew at this instance,
 	Own     *string        `json:"own,omitempty"`    // with the host's own requestState,
 	Visits  []string       `json:"visits,omitempty"` // or once these URL elicitations are accepted
+
+	Arguments string `json:"arguments,omitempty"` // a digest of those that a parked call runs with
+}
+
+// argumentsDigest is the same for a request's arguments however an agent encodes them again.
+func argumentsDigest(m *wire.Message) string {
+	arguments := map[string]any{}
+	_ = json.Unmarshal(m.Body.Get("arguments").Object().Raw(), &arguments) // only a number out of range is left out
+	return digest("arguments", string(wire.Marshal(arguments)))
 }
 
 // takesInput reports whether a request may be answered with input_required.
