@@ -32,6 +32,7 @@ type call struct {
 	m         *wire.Message
 	stateless bool
 	session   *session     // nil if it names none
+	array     []byte       // the body, if it is a batch
 	hold      *budget.Hold // of a large body, until a call takes it over
 }
 
@@ -58,6 +59,8 @@ func (e *Endpoint) post(w http.ResponseWriter, r *http.Request, view *relay.View
 		defer c.session.leave()
 	}
 	switch {
+	case c.array != nil && c.mayBatch():
+		c.serveBatch()
 	case bad != nil:
 		c.refuse(bad)
 	case opens:
@@ -83,6 +86,7 @@ func (c *call) read() *wire.BadFrame {
 	if c.hold = hold; err == nil {
 		_ = control.SetReadDeadline(time.Time{})
 		c.m, err = wire.Parse(frame)
+		c.array = asBatch(frame, err)
 	}
 	bad, ok := errors.AsType[*wire.BadFrame](err)
 	if err != nil && !ok {
