@@ -61,9 +61,6 @@ type waited struct {
 }
 
 func (x *Exchange) waitForEvent(arguments wire.Object) (any, error) {
-	if arguments.Get("cursor").Text() == "" { // models write "" for nothing
-		arguments = arguments.Without("cursor")
-	}
 	r, err := wire.ReadEventRequest(arguments)
 	if err != nil {
 		return nil, err
@@ -86,7 +83,7 @@ func (x *Exchange) waitForEvent(arguments wire.Object) (any, error) {
 		wait = given.Millis(MaxWait)
 	}
 	var result waited
-	for began := time.Now(); ; {
+	for began, progress := time.Now(), int64(0); ; {
 		b, err := reader.Next(x.ctx, r.MaxEvents, min(wait-time.Since(began), x.relay.config.Keepalive))
 		if err != nil && !errors.Is(err, events.ErrClosed) {
 			return nil, err
@@ -102,8 +99,9 @@ func (x *Exchange) waitForEvent(arguments wire.Object) (any, error) {
 			return result, nil
 		}
 		if token := x.request.Meta.Get(wire.MetaProgressToken); token.Exists() { // it keeps the agent's own timeout away
+			progress = max(progress+1, time.Since(began).Milliseconds()) // it must grow
 			x.send(wire.New(wire.MethodProgress, wire.Object{}.With("progressToken", token).
-				With("progress", wire.Int(time.Since(began).Milliseconds())).With("total", wire.Int(wait.Milliseconds()))))
+				With("progress", wire.Int(progress)).With("total", wire.Int(wait.Milliseconds()))))
 		}
 	}
 }

@@ -22,7 +22,8 @@ func (x *Exchange) list(kind catalog.Kind) (*wire.Message, error) {
 	if err != nil {
 		return nil, err
 	}
-	cursor := x.request.Body.Get("cursor").Text()
+	given := x.request.Body.Get("cursor")
+	cursor := given.Text()
 	offset, ours := strings.CutPrefix(cursor, cursorPrefix)
 	if !x.view.shared() && !ours && kind != catalog.Events && len(hosts) == 1 && x.view.checkHost(x.view.Host) == nil &&
 		x.relay.table.Peek(x.view.Host, x.query) == x.host && !x.host.Frozen() {
@@ -42,7 +43,7 @@ func (x *Exchange) list(kind catalog.Kind) (*wire.Message, error) {
 		}
 	}
 	start := 0
-	if cursor != "" {
+	if cursor != "" || given.Exists() && !given.IsString() {
 		if start, err = strconv.Atoi(offset); err != nil || !ours || start < 0 {
 			return nil, badParams("the cursor is not one of this list; start again without one")
 		}

@@ -2,7 +2,6 @@ package relay
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -75,6 +74,8 @@ func (x *Exchange) callOwn(m *wire.Message) (*wire.Message, error) {
 		return nil, access.Forbidden("tool", s.name)
 	case i < 0:
 		return nil, s.unknown("the bridge has no such tool of its own")
+	case arguments == nil && m.Body.Get("arguments").Exists():
+		return nil, badParams("the arguments of a tool must be an object")
 	}
 	if err := x.authorize(route.OwnName, m.Method, strings.TrimPrefix(s.name, route.OwnName+"_"), m.Body.Get("arguments")); err != nil {
 		return nil, err
@@ -82,7 +83,7 @@ func (x *Exchange) callOwn(m *wire.Message) (*wire.Message, error) {
 	var output any
 	var err error
 	if s.name != toolCreatePattern { // its own check names the path of a mistake
-		err = checkArguments(tools[i].Get("inputSchema"), arguments)
+		arguments, err = checkArguments(tools[i], arguments)
 	}
 	switch name := arguments.Get("name").Text(); {
 	case err != nil:
@@ -120,26 +121,6 @@ func (x *Exchange) callOwn(m *wire.Message) (*wire.Message, error) {
 
 func textResult(text string) wire.Object {
 	return wire.Object{{Key: "content", Value: wire.Array([]wire.Raw{textBlock(text)})}}
-}
-
-var argumentTypes = map[string]func(wire.Raw) bool{"string": wire.Raw.IsString, "object": wire.Raw.IsObject, "integer": wire.Raw.IsNumber}
-
-// checkArguments knows as much of JSON Schema as the bridge's own tools use.
-func checkArguments(schema wire.Raw, arguments wire.Object) error {
-	for _, argument := range arguments {
-		switch kind := schema.Get("properties", argument.Key, "type").Text(); {
-		case kind == "":
-			return fmt.Errorf("there is no argument %s", wire.Quote(argument.Key))
-		case argument.Value.Exists() && !argumentTypes[kind](argument.Value):
-			return fmt.Errorf("the argument %q must be of type %s", argument.Key, kind)
-		}
-	}
-	for _, key := range schema.Get("required").Items() {
-		if value := arguments.Get(key.Text()); value.Text() == "" && !value.IsObject() {
-			return fmt.Errorf("the argument %s is required", key)
-		}
-	}
-	return nil
 }
 
 // usableHost leaves out the sessions that a host claims: they are other agents' business.

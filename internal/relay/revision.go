@@ -97,15 +97,16 @@ func (x *Exchange) addStatelessFields(m *wire.Message) {
 	}
 }
 
-// errorInRevision gives a missing resource the code that the agent's revision has for it.
+// errorInRevision gives a missing resource the code that the agent's revision has for it, and keeps
+// from a stateless agent the codes that its revision has retired.
 func (x *Exchange) errorInRevision(m *wire.Message) wire.Raw {
 	code := m.ErrorCode()
-	switch {
-	case x.request.Method != wire.MethodRead:
-		return m.Error
-	case x.stateless && code == wire.CodeResourceNotFound:
+	switch read := x.request.Method == wire.MethodRead; {
+	case x.stateless && code == wire.CodeResourceNotFound && (read || x.host == nil || x.crosses()):
 		code = wire.CodeInvalidParams
-	case !x.stateless && x.crosses() && code == wire.CodeInvalidParams && m.Error.Get("data", "uri") != nil:
+	case x.stateless && x.crosses() && code == wire.CodeURLRequired: // it could not become a round
+		code = wire.CodeInternal
+	case read && !x.stateless && x.crosses() && code == wire.CodeInvalidParams && m.Error.Get("data", "uri") != nil:
 		code = wire.CodeResourceNotFound
 	default:
 		return m.Error

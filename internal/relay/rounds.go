@@ -88,7 +88,9 @@ func (x *Exchange) askToVisit(binding string, response *wire.Message) *wire.Mess
 	var requests wire.Object
 	for i, params := range elicitations {
 		m := wire.New(wire.MethodElicit, params.Object())
-		if x.checkAskable(m) != nil {
+		if need := missingCapability(x.caller.Capabilities, m); need != nil {
+			return wire.Failure(x.needsCapability(need))
+		} else if x.checkAskable(m) != nil {
 			return response
 		}
 		st.Visits = append(st.Visits, "visit-"+strconv.Itoa(i+1))
@@ -132,12 +134,7 @@ func (x *Exchange) askOnce(ctx context.Context, m *wire.Message) (*wire.Message,
 		return nil, wire.Lostf("invalid_message", "%v asked for an input that names no method", x.host)
 	}
 	if need := missingCapability(x.caller.Capabilities, m); need != nil || x.session == nil {
-		required := wire.Empty
-		for _, key := range slices.Backward(need) {
-			required = wire.Object{{Key: key, Value: required}}.Raw()
-		}
-		return nil, wire.Errorf(wire.CodeMissingCapability, "missing_capability", "%v needs an agent with the %s capability",
-			x.host, strings.Join(need, ".")).With("requiredCapabilities", required)
+		return nil, x.needsCapability(need)
 	}
 	answered := make(chan *wire.Message, 1)
 	x.session.ask(ctx, x.host, m, x.send, func(answer *wire.Message) { answered <- answer })
@@ -150,6 +147,17 @@ func (x *Exchange) askOnce(ctx context.Context, m *wire.Message) (*wire.Message,
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
+}
+
+// needsCapability is the error for a call that the host has ended, for an input that the agent cannot give.
+func (x *Exchange) needsCapability(path []string) error {
+	required := wire.Empty
+	for _, key := range slices.Backward(path) {
+		required = wire.Object{{Key: key, Value: required}}.Raw()
+	}
+	err := wire.Errorf(wire.CodeMissingCapability, "missing_capability", "%v needs an agent with the %s capability", x.host, strings.Join(path, "."))
+	err.MayRun = true
+	return err.With("requiredCapabilities", required)
 }
 
 // nestedRequest turns an entry of inputRequests into a request of the stateful revision.

@@ -66,6 +66,9 @@ func (x *Exchange) findTask(known string) (*host.Host, string, error) {
 
 // listTasks returns the caller's own tasks, in one page: a host's cursor may name another's.
 func (x *Exchange) listTasks() (*wire.Message, error) {
+	if x.request.Body.Get("cursor").Text() != "" {
+		return nil, badParams("the cursor is not one of this list; start again without one")
+	}
 	var tasks []wire.Raw
 	for _, status := range x.relay.table.Usable(x.view.Host, x.query) {
 		h := status.Host

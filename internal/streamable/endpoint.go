@@ -4,6 +4,7 @@ package streamable
 import (
 	"mime"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -35,7 +36,7 @@ func New(r *relay.Relay, m *mesh.Mesh) *Endpoint {
 
 // Serve answers a request whose sender is known to be allowed this view.
 func (e *Endpoint) Serve(w http.ResponseWriter, r *http.Request, view *relay.View) {
-	switch {
+	switch version := r.Header.Get(mcphttp.Version); {
 	case e.forward(w, r, view, e.nodeOf(r), false, nil):
 	case r.Method == http.MethodPost:
 		e.post(w, r, view)
@@ -43,6 +44,8 @@ func (e *Endpoint) Serve(w http.ResponseWriter, r *http.Request, view *relay.Vie
 		w.Header().Set("Allow", http.MethodPost)
 		Refuse(w, http.StatusMethodNotAllowed, wire.Errorf(wire.CodeInvalidRequest, "bad_method",
 			"this is an MCP endpoint (Streamable HTTP): POST a message; GET and DELETE need an %s", mcphttp.SessionID))
+	case version != "" && !slices.Contains(wire.Revisions, version):
+		Refuse(w, http.StatusBadRequest, relay.UnsupportedVersion(version))
 	default:
 		s := e.enter(w, r, view)
 		if s == nil {
