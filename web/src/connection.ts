@@ -189,7 +189,7 @@ export abstract class Connection extends EventTarget {
     for (const id of this.#serving.keys()) this.#cancel(id, message);
     for (const id of this.#asked) {
       this.#asked.delete(id);
-      this.receive({ id, error: { code: -32010, message, data: { reason: "connection_lost" } } });
+      this.receive({ id, error: { code: -31010, message, data: { reason: "connection_lost" } } });
     }
   }
 
