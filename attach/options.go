@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/mcpbridge/mcpbridge/internal/budget"
 	"github.com/mcpbridge/mcpbridge/internal/catalog"
 	"github.com/mcpbridge/mcpbridge/internal/events"
 	"github.com/mcpbridge/mcpbridge/internal/host"
@@ -110,6 +111,7 @@ func (o *Options) config() (node.Config, error) {
 		Limits: quota.Limits(o.Limits).Or(defaults), TenantLimits: map[string]quota.Limits{},
 		Hooks: o.hooks(), Data: o.Data, Shared: o.Database != "", Clustered: o.NATS != "",
 	}
+	c.Host.Budget = budget.ForNode(c.Host.MaxMessage)
 	c.Events.Network.Allow = slices.Clone(o.Events.AllowWebhooks)
 	switch {
 	case c.Host.CallTimeout < 0 || c.Host.Keepalive < 0:

@@ -60,6 +60,12 @@ func (b *Bridge) attach(c echo.Context) error {
 		g.turnAway(socket, who, describeHost(h.Name, originHeader(r)), err)
 		return nil
 	}
+	// Returning frees the request, net/http's buffers and its deep stack. The table waits for the host.
+	go g.serveHost(t, socket, who, granted, h, sessions)
+	return nil
+}
+
+func (g *guard) serveHost(t *node.Tenant, socket wire.Socket, who *auth.Credential, granted context.Context, h label.Host, sessions []string) { //nolint:revive // that context is the pairing's
 	defer t.Leave()
 	ctx, release := g.keeper.Bind(context.Background(), who, closeEnded)
 	defer release()
@@ -73,7 +79,6 @@ func (b *Bridge) attach(c echo.Context) error {
 		defer release()
 	}
 	_ = t.Table.Serve(ctx, closable{socket, ctx}, h, sessions, who.Scope.Attach.Sessions) // the table logs why it ended
-	return nil
 }
 
 // paired is who a page with a pairing is. The pairing itself holds it to one name.

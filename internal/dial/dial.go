@@ -133,11 +133,9 @@ func (d *Dialer) dial(ctx context.Context) (wire.Socket, error) {
 	// The library follows redirects without end, and net/http gives the token to any port of the same host.
 	client := *cmp.Or(d.Client, http.DefaultClient)
 	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	conn, response, err := websocket.Dial(ctx, u.String(), &websocket.DialOptions{ //nolint:bodyclose // the library closes it
-		HTTPClient: &client, HTTPHeader: header, Subprotocols: []string{ws.Subprotocol},
-	})
+	socket, response, err := ws.Dial(ctx, u.String(), &client, header, d.Limit) //nolint:bodyclose // the library closes it
 	if err == nil {
-		return ws.Wrap(conn, d.Limit, ws.DefaultKeepalive), nil
+		return socket, nil
 	} else if response == nil {
 		return nil, fmt.Errorf("the bridge at %s cannot be reached: %w", d.Bridge, WithoutURL(err))
 	}

@@ -214,6 +214,14 @@ func (w *farResponse) Write(p []byte) (int, error) {
 	return len(p), w.FlushError()
 }
 
+// SetWriteDeadline heeds only one that has passed, as when a large response has lost its room.
+func (w *farResponse) SetWriteDeadline(t time.Time) error {
+	if !t.IsZero() && t.Before(time.Now()) {
+		w.stream.Close()
+	}
+	return nil
+}
+
 // FlushError is what [http.ResponseController] calls.
 func (w *farResponse) FlushError() error {
 	err := w.stream.Send(w.stream.Context(), w.next, w.buffer)

@@ -181,6 +181,7 @@ func (s *session) expire() {
 			s.expiry.Reset(left)
 			return
 		}
+		s.streams[oldest.id].free()
 		delete(s.streams, oldest.id)
 		s.ended, s.endedBytes = slices.Delete(s.ended, 0, 1), s.endedBytes-oldest.bytes
 	}
