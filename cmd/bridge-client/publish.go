@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/mcpbridge/mcpbridge/internal/cli"
 	"github.com/mcpbridge/mcpbridge/internal/config"
 	"github.com/mcpbridge/mcpbridge/internal/label"
 	"github.com/mcpbridge/mcpbridge/internal/publish"
@@ -92,6 +93,7 @@ func publishCommand(c *common) *cobra.Command {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		},
 		RunE: func(cmd *cobra.Command, command []string) (err error) {
+			cli.RaiseHeapFloor()
 			if (len(command) > 0 || one.URL != "") && strings.Join(h.paths, ",") == os.Getenv("MCPBRIDGE_CONFIG") {
 				h.paths = nil // the variable is only a default
 			}

@@ -22,6 +22,7 @@ import (
 )
 
 func (s *settings) serve(ctx context.Context) error {
+	cli.RaiseHeapFloor()
 	log, flush := s.logger()
 	defer flush()
 	s.registry.Logger = log

@@ -2,6 +2,7 @@
 package activity
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -91,11 +92,17 @@ func Outcome(response *wire.Message) string {
 	return outcome
 }
 
+var (
+	word     = regexp.MustCompile(`^[a-z_]{1,64}$`)
+	noErrors = []string{"running", "ok", "tool_error", "input_required"}
+)
+
 func outcomeOf(m *wire.Message) (outcome, message, hostError string) {
 	if m.Error != nil {
 		said := cut(m.Error.Get("message").Text(), maxText)
-		if data := m.Error.Get("data"); data.Get("ran").Exists() {
-			return cut(data.Get("reason").Text(), 64), said, ""
+		// A host can give a reason too, as bridge-client does, but not one that hides that the call failed.
+		if reason := m.Error.Get("data", "reason").Text(); m.Error.Get("data", "ran").Exists() && word.MatchString(reason) && !slices.Contains(noErrors, reason) {
+			return strings.Clone(reason), said, ""
 		}
 		return "error", "", said
 	}

@@ -31,7 +31,7 @@ type cluster struct {
 func startCluster(t *testing.T, env []string, flags ...string) *cluster {
 	c := &cluster{t: t, nats: testbed.StartNATS(t), db: testbed.StartPostgres(t), client: &http.Client{Transport: &withToken{token: clusterToken}}}
 	t.Cleanup(c.client.Transport.(*withToken).CloseIdleConnections)
-	c.flags = append(flags, "--nats", c.nats.URL, "--database", c.db.NewDatabase(t), "--drain-timeout", "1m")
+	c.flags = append([]string{"--nats", c.nats.URL, "--database", c.db.NewDatabase(t), "--drain-timeout", "1m"}, flags...)
 	var upstreams []string
 	for range 3 {
 		node := &server{env: append([]string{"MCPBRIDGE_DATA=" + t.TempDir(), "MCPBRIDGE_TOKEN=" + clusterToken}, env...)}

@@ -79,7 +79,7 @@ func TestMessages(t *testing.T) {
 		{name: "a host's name", limit: 32, past: "4403", try: func(_ *testing.T, b *Bridge, n int) string { return dialled(b, "name="+xs(n)) }},
 		{name: "a host's location", limit: 4096, past: "4403", try: declared("location")},
 		{name: "an agent's location", limit: 4096, past: "4096", try: queried("location")},
-		{name: "a token", limit: 4096, past: "4096", try: func(t *testing.T, b *Bridge, n int) string {
+		{name: "a token", limit: 16384, past: "16384", try: func(t *testing.T, b *Bridge, n int) string {
 			if _, err := bridge.New(b.Registry, bridge.Options{Token: xs(n)}); err != nil {
 				return err.Error()
 			}

@@ -156,7 +156,9 @@ func (x *Exchange) response() *wire.Message {
 	if x.session != nil {
 		x.session.untrack(x)
 	}
-	x.cancel(nil)
+	if x.cancel(nil); errors.Is(err, context.Canceled) {
+		err = wire.Lostf("cancelled", "the agent has gone")
+	}
 	if err != nil {
 		response = wire.Failure(x.honest(err))
 	}

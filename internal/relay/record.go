@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"regexp"
 	"strings"
 	"time"
 
@@ -71,8 +70,6 @@ func (x *Exchange) recorded() *wire.Message {
 	return x.report(response)
 }
 
-var traceParent = regexp.MustCompile(`^[0-9a-f]{2}-([0-9a-f]{32})-[0-9a-f]{16}-[0-9a-f]{2}(-.*)?$`)
-
 func (x *Exchange) report(response *wire.Message) *wire.Message {
 	c, method := &x.relay.config, x.request.Method
 	outcome, took := activity.Outcome(response), time.Since(x.began)
@@ -91,16 +88,7 @@ func (x *Exchange) report(response *wire.Message) *wire.Message {
 		x.began, took, c.Tenant, x.view.Principal, short(cmp.Or(x.query.Session, x.request.Meta.Get(wire.MetaSession).Text())),
 		short(host), short(method), short(name), outcome, "",
 	}
-	if found := traceParent.FindStringSubmatch(x.request.Meta.Get("traceparent").Text()); found != nil {
-		record.Trace = strings.Clone(found[1])
-	}
+	record.Trace = strings.Clone(traceID(x.request.Meta.Get("traceparent").Text()))
 	c.Audit(record)
 	return response
-}
-
-// WithTrace gives a request the W3C trace context of its transport, unless it has its own.
-func WithTrace(m *wire.Message, parent, state string) {
-	if parent != "" && m.IsRequest() && m.Meta.Get("traceparent") == nil && len(parent)+len(state) <= maxRecorded && traceParent.MatchString(parent) {
-		m.Meta = m.Meta.WithText("traceparent", parent).WithText("tracestate", strings.ToValidUTF8(state, ""))
-	}
 }

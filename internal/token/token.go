@@ -19,7 +19,7 @@ const (
 	// Variable holds the token, in place of the file.
 	Variable = "MCPBRIDGE_TOKEN"
 	// MaxLength is the longest token.
-	MaxLength = 4096
+	MaxLength = 16 << 10
 )
 
 // Check says why a token could not be sent in a header, if so. It never quotes the token.
