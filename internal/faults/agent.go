@@ -33,11 +33,12 @@ type agent struct {
 	mu    sync.Mutex
 	mcp   string // the Mcp-Session-Id
 	since int64  // the life of the bridge in which that was opened
+	deaf  func() // ends its GET stream
 }
 
 func (r *run) newAgent(name, session, only string, stateless bool, via *proxy) *agent {
 	url := via.url() + strings.TrimSuffix("/mcp/"+only, "/") + "?session=" + session
-	return &agent{endpoint: endpoint{r.client(), url}, run: r, name: name, session: session, stateless: stateless, only: only}
+	return &agent{endpoint: endpoint{r.client(), url}, run: r, name: name, session: session, stateless: stateless, only: only, deaf: func() {}}
 }
 
 // open returns the MCP session, and first opens one if the bridge has restarted.
@@ -53,11 +54,13 @@ func (a *agent) open(ctx context.Context) (string, error) {
 	if err != nil || got.session == "" {
 		return "", cmp.Or(err, errors.New(string(answer)))
 	}
-	a.mcp, a.since = got.session, life
+	a.deaf() // the last session may be of this process too, if it was opened just as that came up
+	listen, deaf := context.WithCancel(a.run.ctx)
+	a.mcp, a.since, a.deaf = got.session, life, deaf
 	a.listening.Go(func() {
 		for ; a.run.life.Load() == life; sleep(a.run.ctx, redial) {
-			ended, _ := a.exchange(a.run.ctx, http.MethodGet, got.session, "", func(m wire.Raw) { a.aside(a.run.ctx, got.session, m) })
-			if ended.status == http.StatusNotFound || a.run.ctx.Err() != nil {
+			ended, _ := a.exchange(listen, http.MethodGet, got.session, "", func(m wire.Raw) { a.aside(a.run.ctx, got.session, m) })
+			if ended.status == http.StatusNotFound || listen.Err() != nil {
 				return
 			}
 		}
@@ -72,6 +75,7 @@ func (a *agent) leave() {
 			a.mcp = ""
 		}
 	}
+	a.deaf()
 	a.listening.Wait()
 	a.client.CloseIdleConnections()
 }
