@@ -16,9 +16,8 @@ type usage struct {
 	heap                             int // the collector's next goal, which is about twice what is live
 }
 
-// slack allows for the database's pool of connections, for what the log and the pattern keep in memory,
-// and for the streams that are kept for two minutes.
-var slack = usage{goroutines: 2, descriptors: 8, heap: 80 << 20}
+// slack allows for the database's pool of connections, and for what the log and the pattern keep in memory.
+var slack = usage{goroutines: 2, descriptors: 8, heap: 12 << 20}
 
 func (u usage) within(start usage) bool {
 	return u.goroutines <= start.goroutines+slack.goroutines && u.descriptors <= start.descriptors+slack.descriptors &&

@@ -105,6 +105,7 @@ func (e *Endpoint) evict() {
 
 func (e *Endpoint) end(s *session) {
 	s.Close()
+	s.expire()
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if s.idle.Stop(); e.sessions[s.id] == s {
@@ -164,14 +165,14 @@ func (s *session) keep(st *stream) {
 	})
 }
 
-// expire forgets the ended streams that are too old or too many.
+// expire forgets the ended streams that are too old or too many, and all once the session has ended.
 func (s *session) expire() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for len(s.ended) > 0 {
 		oldest := s.ended[0]
 		left := ResumeWindow - time.Since(oldest.at)
-		if left > 0 && (len(s.ended) == 1 || len(s.ended) <= MaxEnded && s.endedBytes <= MaxEndedBytes) {
+		if left > 0 && !s.Gone() && (len(s.ended) == 1 || len(s.ended) <= MaxEnded && s.endedBytes <= MaxEndedBytes) {
 			if s.expiry == nil {
 				s.expiry = time.AfterFunc(left, s.expire)
 			}
