@@ -82,14 +82,14 @@ func TestRequestStateIsBoundTamperProofAndExpires(t *testing.T) {
 			}
 			round := s.Next()
 			state := round.Body.Get("requestState").Text()
-			Failed(t, retry(b.Stateless("/mcp?session=theirs", Capable), round, `{}`).Next(), "invalid_state", "no")
-			Failed(t, a.Do(call, `{"name":"app_u","requestState":%q}`, state), "invalid_state", "no")
+			Failed(t, retry(b.Stateless("/mcp?session=theirs", Capable), round, `{}`).Next(), "invalid_state", "unknown")
+			Failed(t, a.Do(call, `{"name":"app_u","requestState":%q}`, state), "invalid_state", "unknown")
 			for _, forged := range []string{"own", "", "f" + state[1:], state + "A"} {
-				Failed(t, a.Do(call, `{"name":"app_t","requestState":%q}`, forged), "invalid_state", "no")
+				Failed(t, a.Do(call, `{"name":"app_t","requestState":%q}`, forged), "invalid_state", "unknown")
 			}
 			h.Quiet()
 			time.Sleep(host.AnswerTimeout + 2*time.Second)
-			Failed(t, retry(a, round, `{}`).Next(), "invalid_state", "no", "expired")
+			Failed(t, retry(a, round, `{}`).Next(), "invalid_state", "unknown", "expired")
 			if revision == wire.Stateful {
 				Equal(t, len(h.Drain()), 2) // its question has failed, and its call is cancelled
 			}

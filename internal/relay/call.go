@@ -45,6 +45,7 @@ func (x *Exchange) call(m *wire.Message) (*wire.Message, error) {
 	case resumed.Parked != "":
 		return x.resume(binding, resumed.Parked)
 	default:
+		x.reached = resumed.Visits == nil // a host that wants a visit first has refused the call
 		if m, err = resumed.restore(m); err == nil {
 			x.host, err = x.relay.table.Find(x.ctx, resumed.Host, x.query)
 		}

@@ -52,7 +52,9 @@ type Exchange struct {
 // the exchange must be served. The request is cancelled when ctx ends.
 func (r *Relay) Begin(ctx context.Context, view *View, session *Session, m *wire.Message) (*Exchange, error) {
 	x := &Exchange{relay: r, view: view, session: session, request: m, stateless: IsStateless(m), began: time.Now()}
+	x.reached = m.Body.Get("requestState").Exists() // in an earlier round, perhaps before a restart
 	if err := x.admit(ctx); err != nil {
+		err = x.honest(err)
 		x.report(wire.Failure(err))
 		return nil, err
 	}
@@ -155,14 +157,21 @@ func (x *Exchange) response() *wire.Message {
 		x.session.untrack(x)
 	}
 	x.cancel(nil)
-	if own, ok := errors.AsType[*wire.Error](err); ok && x.reached && !own.MayRun {
-		own = new(*own)
-		own.MayRun, err = true, own
-	}
 	if err != nil {
-		response = wire.Failure(err)
+		response = wire.Failure(x.honest(err))
 	}
 	return x.inRevision(response.WithID(x.request.ID))
+}
+
+// honest keeps an error of ours from saying that a call did not run, if it may have.
+func (x *Exchange) honest(err error) error {
+	own, ok := errors.AsType[*wire.Error](err)
+	if !ok || !x.reached || own.MayRun {
+		return err
+	}
+	own = new(*own)
+	own.MayRun = true
+	return own
 }
 
 func (x *Exchange) answer() (*wire.Message, error) {

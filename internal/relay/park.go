@@ -86,7 +86,6 @@ func (r *Relay) dropParked() {
 // resume gives the host its answer, and goes on with the call.
 func (x *Exchange) resume(binding, id string) (*wire.Message, error) {
 	p := x.relay.unpark(id)
-	x.reached = true
 	if p == nil {
 		return nil, badState("it was already used, or its node has left")
 	}

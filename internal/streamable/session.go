@@ -120,7 +120,9 @@ func (e *Endpoint) enter(w http.ResponseWriter, r *http.Request, view *relay.Vie
 	e.mu.Unlock()
 	if s == nil || s.Gone() || s.view.Principal != view.Principal || s.view.Host != view.Host {
 		// With the request's id, go-sdk would take this for the call's answer and keep the session.
-		Refuse(w, http.StatusNotFound, wire.Errorf(wire.CodeInvalidRequest, "unknown_session", "the session has ended or is not known; initialize again"))
+		unknown := wire.Errorf(wire.CodeInvalidRequest, "unknown_session", "the session has ended or is not known; initialize again")
+		unknown.MayRun = r.Header.Get(mcphttp.LastEventID) != "" // of the call whose stream this resumes
+		Refuse(w, http.StatusNotFound, unknown)
 		return nil
 	}
 	s.mu.Lock()
