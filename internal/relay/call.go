@@ -42,9 +42,12 @@ func (x *Exchange) call(m *wire.Message) (*wire.Message, error) {
 	switch {
 	case resumed == nil:
 		x.host, err = x.relay.table.Pick(x.ctx, name, x.query)
+	case resumed.Parked != "" && resumed.Arguments != argumentsDigest(x.request):
+		return nil, badState("the call began with other arguments")
 	case resumed.Parked != "":
 		return x.resume(binding, resumed.Parked)
 	default:
+		x.reached = resumed.Visits == nil // a host that wants a visit first has refused the call
 		if m, err = resumed.restore(m); err == nil {
 			x.host, err = x.relay.table.Find(x.ctx, resumed.Host, x.query)
 		}

@@ -37,7 +37,7 @@ func (x *Exchange) park(binding string, p *parked) (*wire.Message, error) {
 	if p.key == "" {
 		p.key = "input-" + id[:8]
 	}
-	response := x.inputRequired(binding, wire.Object{{Key: p.key, Value: inputRequest(p.asked.Message)}}, state{Parked: id, Node: r.config.Node})
+	response := x.inputRequired(binding, wire.Object{{Key: p.key, Value: inputRequest(p.asked.Message)}}, state{Parked: id, Node: r.config.Node, Arguments: argumentsDigest(x.request)})
 	r.mu.Lock()
 	full := len(r.parked) >= MaxParked || r.ctx.Err() != nil
 	if !full {
@@ -86,7 +86,6 @@ func (r *Relay) dropParked() {
 // resume gives the host its answer, and goes on with the call.
 func (x *Exchange) resume(binding, id string) (*wire.Message, error) {
 	p := x.relay.unpark(id)
-	x.reached = true
 	if p == nil {
 		return nil, badState("it was already used, or its node has left")
 	}

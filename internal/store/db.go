@@ -40,6 +40,7 @@ type dialect struct {
 	now       string // is the time in milliseconds; if empty, that of this process counts
 	share     string // has a SELECT keep its rows from changing
 	rows      int    // how many one INSERT should bring
+	committed func() // is called between groups of writes; may be nil
 }
 
 type write struct {
@@ -120,6 +121,9 @@ func (db *DB) commit() {
 		}
 		for len(group) > 0 {
 			group = db.try(group)
+		}
+		if db.committed != nil {
+			db.committed()
 		}
 	}
 }

@@ -83,11 +83,13 @@ func (e *Endpoint) forward(w http.ResponseWriter, r *http.Request, view *relay.V
 	sent := upload(r.Context(), s, head, io.TeeReader(io.LimitReader(body, 4*int64(e.limit)), &request))
 	_ = control.SetReadDeadline(time.Time{})
 	var passed progress
-	if err = e.download(w, r, s, &passed); err == nil || r.Context().Err() != nil {
+	err = e.download(w, r, s, &passed)
+	ended, _ := errors.AsType[*wire.Error](context.Cause(r.Context())) // by the bridge, with the agent still there
+	if err == nil || r.Context().Err() != nil && ended == nil {
 		return true
 	}
-	failure, status := wire.Failure(errForwardLost), http.StatusBadGateway
-	if !passed.began && (!sent || errors.Is(err, mesh.ErrUnreachable)) {
+	failure, status := wire.Failure(cmp.Or(ended, errForwardLost)), http.StatusBadGateway
+	if ended == nil && !passed.began && (!sent || errors.Is(err, mesh.ErrUnreachable)) {
 		failure = wire.Failure(errNotForwarded)
 	}
 	if found := request.BadFrame(nil); found.Request && found.ID != nil {

@@ -70,7 +70,8 @@ func (w *farResponse) Write(p []byte) (int, error) {
 	return len(p), w.FlushError()
 }
 
-// SetWriteDeadline heeds only one that has passed. The node of the agent's connection keeps the others.
+// SetWriteDeadline heeds only one that has passed, as when a large response has lost its room. The
+// node of the agent's connection keeps the others.
 func (w *farResponse) SetWriteDeadline(t time.Time) error {
 	if !t.IsZero() && t.Before(time.Now()) {
 		w.abort()

@@ -1,6 +1,7 @@
 package streamable
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -32,6 +33,7 @@ type call struct {
 	m         *wire.Message
 	stateless bool
 	session   *session     // nil if it names none
+	array     []byte       // the body, if it is a batch
 	hold      *budget.Hold // of a large body, until a call takes it over
 }
 
@@ -58,6 +60,8 @@ func (e *Endpoint) post(w http.ResponseWriter, r *http.Request, view *relay.View
 		defer c.session.leave()
 	}
 	switch {
+	case c.array != nil && c.mayBatch():
+		c.serveBatch()
 	case bad != nil:
 		c.refuse(bad)
 	case opens:
@@ -80,9 +84,13 @@ func (c *call) read() *wire.BadFrame {
 	// A body past the limit is read on for a while, to find the id of the call that has to fail.
 	body := io.LimitReader(c.r.Body, 4*int64(c.limit))
 	frame, hold, err := c.relay.Config().Budget.Requests.Read(c.r.Context(), body, c.r.ContentLength, c.limit)
+	if ended, ours := errors.AsType[*wire.Error](context.Cause(c.r.Context())); ours { // a slow body may outlast its credential
+		err = cmp.Or(err, error(ended))
+	}
 	if c.hold = hold; err == nil {
 		_ = control.SetReadDeadline(time.Time{})
 		c.m, err = wire.Parse(frame)
+		c.array = asBatch(frame, err)
 	}
 	bad, ok := errors.AsType[*wire.BadFrame](err)
 	if err != nil && !ok {
@@ -94,11 +102,12 @@ func (c *call) read() *wire.BadFrame {
 // refuse fails the one request that a bad body was, or that it answered.
 func (c *call) refuse(bad *wire.BadFrame) {
 	status, failure := http.StatusBadRequest, wire.Failure(bad.Cause)
-	if bad.Cause.Reason == "too_large" {
+	switch busy := bad.Cause.Reason == "busy"; {
+	case bad.Cause.Reason == "too_large":
 		status = http.StatusRequestEntityTooLarge
-	} else if bad.Cause.Code == wire.CodeBridge && bad.Request && bad.ID != nil {
-		status = http.StatusOK // as for any call that is refused as busy
-	} else if bad.Cause.Code == wire.CodeBridge {
+	case busy && bad.Request && bad.ID != nil:
+		status = http.StatusOK // as for any call that is refused so
+	case busy:
 		status = http.StatusServiceUnavailable
 	}
 	if bad.Request {
@@ -201,7 +210,7 @@ func (c *call) serve() {
 	if m := c.m; c.stateless {
 		x.CheckHeaders = func(headers []catalog.Header) error { return mcphttp.Check(c.r.Header, mcphttp.Params(m, headers)) }
 	}
-	c.m = nil // a large one must not outlast its room, while the response is written
+	c.m = &wire.Message{ID: c.m.ID.Clone()} // a large one must not outlast its room, while the response is written
 	st, kept := &stream{room: c.relay.Config().Budget.Results}, false
 	defer func() {
 		if !kept {
@@ -230,6 +239,7 @@ func (c *call) serve() {
 	case <-rd.wake:
 	case <-impatient:
 	case <-c.r.Context().Done():
+		c.fail(http.StatusOK, context.Cause(c.r.Context())) // the agent is still there if it is its credential that ended
 		return
 	}
 	out := st.output(c.w)
@@ -238,11 +248,14 @@ func (c *call) serve() {
 		out.json(c.status(code), frame)
 		return
 	}
+	r := c.r
 	if kept = c.session != nil; kept {
 		c.session.keep(st)
 		st.keepFor(c.session.Context())
+	} else { // the exchange ends with the request, and says why
+		r = r.WithContext(context.WithoutCancel(ctx))
 	}
-	c.pump(c.w, c.r, st, rd, c.session)
+	c.pump(c.w, r, st, rd, c.session)
 }
 
 // passHold has a large request keep its room until release is called, though the POST may end first.

@@ -105,6 +105,7 @@ func (e *Endpoint) evict() {
 
 func (e *Endpoint) end(s *session) {
 	s.Close()
+	s.expire()
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if s.idle.Stop(); e.sessions[s.id] == s {
@@ -119,7 +120,9 @@ func (e *Endpoint) enter(w http.ResponseWriter, r *http.Request, view *relay.Vie
 	e.mu.Unlock()
 	if s == nil || s.Gone() || s.view.Principal != view.Principal || s.view.Host != view.Host {
 		// With the request's id, go-sdk would take this for the call's answer and keep the session.
-		Refuse(w, http.StatusNotFound, wire.Errorf(wire.CodeInvalidRequest, "unknown_session", "the session has ended or is not known; initialize again"))
+		unknown := wire.Errorf(wire.CodeInvalidRequest, "unknown_session", "the session has ended or is not known; initialize again")
+		unknown.MayRun = r.Header.Get(mcphttp.LastEventID) != "" // of the call whose stream this resumes
+		Refuse(w, http.StatusNotFound, unknown)
 		return nil
 	}
 	s.mu.Lock()
@@ -164,20 +167,21 @@ func (s *session) keep(st *stream) {
 	})
 }
 
-// expire forgets the ended streams that are too old or too many.
+// expire forgets the ended streams that are too old or too many, and all once the session has ended.
 func (s *session) expire() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for len(s.ended) > 0 {
 		oldest := s.ended[0]
 		left := ResumeWindow - time.Since(oldest.at)
-		if left > 0 && (len(s.ended) == 1 || len(s.ended) <= MaxEnded && s.endedBytes <= MaxEndedBytes) {
+		if left > 0 && !s.Gone() && (len(s.ended) == 1 || len(s.ended) <= MaxEnded && s.endedBytes <= MaxEndedBytes) {
 			if s.expiry == nil {
 				s.expiry = time.AfterFunc(left, s.expire)
 			}
 			s.expiry.Reset(left)
 			return
 		}
+		s.streams[oldest.id].free()
 		delete(s.streams, oldest.id)
 		s.ended, s.endedBytes = slices.Delete(s.ended, 0, 1), s.endedBytes-oldest.bytes
 	}
