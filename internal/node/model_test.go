@@ -104,6 +104,7 @@ func (w *model) check() (succeeded int) {
 
 // Every third story has only drains, and must lose no call.
 func TestCallsRunAtMostOnceAndGetOneAnswerThroughFaultsAndDrains(t *testing.T) {
+	t.Parallel()
 	for seed := range *seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			three(t, func(t *testing.T, cluster *Cluster, a, b, c *Node) {

@@ -95,6 +95,7 @@ func (p *proxy) pass(client, server net.Conn) {
 }
 
 func TestOnPostgreSQL(t *testing.T) {
+	t.Parallel()
 	server := testbed.StartPostgres(t)
 	for name, test := range map[string]func(*testing.T, *proxy, *Bridge, *Host){
 		"work goes on from what an unconfirmed commit stored": workGoesOnFromAnUnconfirmedCommit,
