@@ -111,7 +111,8 @@ func (s *settings) announce(addr net.Addr, source string, handler *bridge.Bridge
 }
 
 // openRegistry does without SQLite on disk rather than keep tools from working. Cursors of that log
-// then get a gap, and it is left as it is for the next start. It never does without a --database.
+// then get a gap, and it is left as it is for the next start. It never does without a --database,
+// or where it serves more than this machine.
 func (s *settings) openRegistry() (*attach.Registry, error) {
 	if dir, err := datadir.Path(s.data, ""); err == nil {
 		s.registry.Data = dir
@@ -126,6 +127,10 @@ func (s *settings) openRegistry() (*attach.Registry, error) {
 }
 
 func (s *settings) openInMemory(cause error) (*attach.Registry, error) {
+	// Without the stored tokens, other people's hosts would be refused for good, and their names be free.
+	if hostname, _, _ := net.SplitHostPort(s.listen); !token.IsLoopback(hostname) || s.bridge.PublicURL != "" {
+		return nil, fmt.Errorf("%w; a bridge that others can reach needs a --data of its own", cause)
+	}
 	s.registry.Logger.Error("events are kept in memory only, and end with this process, as do new tokens and pairings; give it a --data of its own", "cause", cause)
 	s.registry.Data, s.registry.Limits.StoredBytes = "", 0
 	for name, limits := range s.registry.TenantLimits { // they were meant for a disk

@@ -71,6 +71,7 @@ func Of(n *node.Node) (*Keeper, error) {
 		return nil, fmt.Errorf("the tokens cannot be read: %w", err)
 	}
 	k.Refusals = n.Metrics.Counter("access_refusals_total", "Requests and hosts that were not let in.", "reason")
+	k.Refusals.WithLabelValues("unauthorized") // so that its first rise shows
 	if n.Shared {
 		k.follow = refresh.New(k.read, readGap, Poll-readGap)
 		n.Go(func() { k.follow.Run(n.Context(), k.report) })

@@ -177,6 +177,7 @@ func TestSecondServerOnOneDirectoryWarnsAndANewerDatabaseStopsIt(t *testing.T) {
 	second := &server{env: first.env[:1]}
 	second.launch(t, "127.0.0.1:0")
 	Contains(t, second.text(), "in memory only", "another bridge")
+	Contains(t, run(t, 1, second.env, built("bridge-server"), "--listen", "127.0.0.1:0", "--public-url", "https://bridge.example"), "another bridge", "of its own")
 	first.stop()
 	db, err := sql.Open("sqlite", filepath.Join(strings.TrimPrefix(first.env[0], "MCPBRIDGE_DATA="), store.File))
 	Check(t, err)
