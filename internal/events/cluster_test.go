@@ -83,3 +83,11 @@ func TestWhatAHostSendsAfterItsClaimIsNotForEverySessionOnAnyNode(t *testing.T) 
 		Equal(t, story(s), "")
 	})
 }
+
+func TestAcrossNodesAsOnOne(t *testing.T) {
+	OnCluster(t)
+	t.Run("sessions", TestEventsReachOnlyTheSessionsThatTheyAreFor)
+	t.Run("tools", TestToolsGiveEventsToAnAgentOfAnyRevision)
+	t.Run("gaps", TestEveryWayToLoseEventsLeavesAGap)
+	t.Run("changed types", TestRemovedTypeEndsItsSubscriptionsAndAGrownOneDoesNot)
+}

@@ -112,10 +112,19 @@ func (c *call) Next(ctx context.Context) (Event, error) {
 		c.Cancel(context.Cause(ctx))
 		return Event{}, context.Cause(ctx)
 	}
-	if e.Message.IsResponse() { // the agent's next request may go to any node
-		c.host.observer.Settle(ctx)
+	// The agent's next request may go to any node, and an event is checked on the one that stores it.
+	if e.Message.IsResponse() || c.method == wire.MethodStreamEvents {
+		c.host.settle(ctx)
 	}
 	return e, nil
+}
+
+// settle returns when other nodes know all that the host has said of itself, and whether it has left.
+func (h *Local) settle(ctx context.Context) {
+	if h.Gone() {
+		h.observer.Touched()
+	}
+	h.observer.Settle(ctx)
 }
 
 func (c *call) Waiting() (Event, bool) { return c.events.TryPop() }

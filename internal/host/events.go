@@ -24,6 +24,7 @@ func eventRequest(method string, params wire.Object, session string) *wire.Messa
 func (h *Local) RequestEvents(ctx context.Context, method string, params wire.Object, session string) (*wire.Message, error) {
 	ctx, cancel := context.WithTimeout(ctx, OpenTimeout)
 	defer cancel()
+	defer h.settle(ctx)
 	return h.link.Call(ctx, eventRequest(method, params, session))
 }
 
