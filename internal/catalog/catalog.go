@@ -100,11 +100,12 @@ func (s Source) Read(ctx context.Context, kind Kind) (*List, error) {
 	for range MaxPages {
 		page, err := s.Call(ctx, kind.Method, params)
 		// The empty string is a cursor like any other, but some servers mean the end by it.
-		if string(params.Get("cursor")) == `""` && page != nil && (err != nil || slices.Equal(page.Body.Get(kind.Field), first)) {
+		switch empty := string(params.Get("cursor")) == `""`; {
+		case empty && page != nil && (page.Error != nil || slices.Equal(page.Body.Get(kind.Field), first)):
 			return list, nil
-		} else if err != nil {
+		case err != nil:
 			return nil, err
-		} else if params == nil {
+		case params == nil:
 			first = page.Body.Get(kind.Field)
 		}
 		for _, raw := range page.Body.Get(kind.Field).Items() {
