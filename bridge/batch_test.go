@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/bridge"
@@ -71,5 +72,19 @@ func TestBatchHasLimitsAndOneRevision(t *testing.T) {
 		}
 		Check(t, s.Next().Err())
 		Failed(t, s.Next(), "too_large", "unknown", "batch")
+	})
+}
+
+func TestBatchIsToldThatItsCredentialEnded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := startTeam(t, attach.Options{}, bridge.Options{Token: Token})
+		h, token := w.Host("name=app&tenant=acme", "t"), w.admin("acme")
+		a, body := w.Sessionless("/mcp?as="+token), batchOf(`"id":1,`+callT, `"id":2,`+callT)
+		streams := []*Stream{a.Post(body), a.Post(body, "Accept", mcphttp.JSON)}
+		Equal(t, len(h.Drain()), 4)
+		w.revoke(token)
+		for _, s := range streams {
+			Equal(t, strings.Count(s.Body(), "credential_ended"), 2)
+		}
 	})
 }

@@ -88,6 +88,9 @@ func (c *call) serveBatch() {
 	} else {
 		defer st.free()
 	}
+	if c.session == nil { // the exchanges end with the request, and say why
+		c.r = c.r.WithContext(context.WithoutCancel(c.r.Context()))
+	}
 	if streams {
 		c.pump(c.w, c.r, st, rd, c.session)
 	} else {
@@ -142,7 +145,8 @@ func (c *call) writeArray(st *stream, rd *reader) {
 	for b := (batch{}); !b.last; {
 		select {
 		case <-rd.wake:
-		case <-c.r.Context().Done():
+		case <-c.r.Context().Done(): // the agent is still there if it is its credential that ended
+			Refuse(c.w, http.StatusUnauthorized, context.Cause(c.r.Context()))
 			return
 		}
 		b = st.take(rd)
