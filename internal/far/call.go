@@ -50,7 +50,7 @@ func (c *call) receive(ctx context.Context) (e host.Event, err error) {
 	case errors.Is(err, mesh.ErrUnreachable):
 		return e, c.host.unreachable(ctx)
 	case err != nil:
-		return host.Event{Message: wire.Failure(c.host.lost())}, nil
+		return host.Event{Message: wire.Failure(c.host.lost())}, nil //nolint:nilerr // it is the call's answer
 	case head.Moved:
 		return e, host.ErrMoved
 	case head.Failure != nil:

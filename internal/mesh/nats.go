@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -33,7 +34,7 @@ func DialNATS(urls, cluster string, log *slog.Logger) (Bus, error) {
 	for text := range strings.SplitSeq(urls, ",") {
 		u, err := url.Parse(strings.TrimSpace(text))
 		if err != nil || u.Host == "" || u.Path != "" && u.Scheme != "ws" && u.Scheme != "wss" && u.Path != "/" ||
-			!strings.Contains(" nats tls ws wss ", " "+u.Scheme+" ") || u.Fragment != "" || u.RawQuery != "" {
+			!slices.Contains([]string{"nats", "tls", "ws", "wss"}, u.Scheme) || u.Fragment != "" || u.RawQuery != "" {
 			return nil, errors.New("NATS must be given as URLs such as nats://user:password@host:4222 or tls://host:4222, with special characters of the password escaped")
 		}
 	}

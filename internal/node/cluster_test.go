@@ -291,7 +291,7 @@ func TestSessionOutlivesTheNodesThatItWasOn(t *testing.T) {
 func TestAttachingCostsNothingOnNodesThatDoNotListen(t *testing.T) {
 	var costs []int
 	for _, idle := range []int{0, 6} {
-		three(t, func(t *testing.T, cluster *Cluster, a, b, c *Node) {
+		three(t, func(_ *testing.T, cluster *Cluster, a, b, c *Node) {
 			nodes := []*Node{a, b, c}
 			for range idle {
 				nodes = append(nodes, cluster.Add())

@@ -100,7 +100,7 @@ func TestRefusalOfALaterRoundSaysThatTheCallMayHaveRun(t *testing.T) {
 }
 
 func TestNotificationOnOldWordOfAClaimNeverReachesTheHost(t *testing.T) {
-	three(t, func(t *testing.T, _ *Cluster, a, b, _ *Node) {
+	three(t, func(_ *testing.T, _ *Cluster, a, b, _ *Node) {
 		h := a.Host("name=app&session=s", "t")
 		h.Serve(b.Sessionless("/mcp?session=s").Call("app_t"))
 		stale := inner(b).Default.Table.Peek("app", route.Query{Session: "s"})

@@ -66,7 +66,7 @@ func (w *model) tend(answers func() bool) {
 		if h.Host == nil || h.closed.Load() {
 			fresh := tab{Host: w.node().Host(fmt.Sprintf("name=app&instance=%d&session=s%[1]d", i), "t"), closed: new(atomic.Bool)}
 			go func() {
-				fresh.Closed()
+				_ = fresh.Closed()
 				fresh.closed.Store(true)
 			}()
 			*h = fresh

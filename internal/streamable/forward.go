@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -67,7 +68,7 @@ func (e *Endpoint) forward(w http.ResponseWriter, r *http.Request, view *relay.V
 	}
 	defer s.Close()
 	for key, values := range r.Header {
-		if strings.HasPrefix(key, "Mcp-") || strings.Contains(" Accept Content-Type Last-Event-Id Traceparent Tracestate ", " "+key+" ") {
+		if strings.HasPrefix(key, "Mcp-") || slices.Contains([]string{"Accept", "Content-Type", "Last-Event-Id", "Traceparent", "Tracestate"}, key) {
 			head.Header[key] = values
 		}
 	}
