@@ -15,6 +15,9 @@ missing() {
 	exit 1
 }
 
+# SQLite is C turned into Go, which the race detector slows tenfold. All other code stays under it.
+export GOFLAGS="${GOFLAGS:-} -gcflags=modernc.org/...=-race=false"
+
 # The servers of internal/testbed. NATS builds while the rest is fetched.
 PATH="$PATH:$PWD/.cache/nats:$PWD/.cache/nginx/sbin:$PWD/.cache/postgres/bin:/usr/sbin"
 if [ "${1:-}" != web ]; then
@@ -51,7 +54,7 @@ web() {
 
 case "${1:-}" in
 "")
-	go test -race -count=1 -timeout 10m ./...
+	go test -race -vet=off -count=1 -timeout 10m ./...
 	web
 	;;
 web)

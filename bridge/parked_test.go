@@ -18,7 +18,7 @@ func TestWaitingCallGoesOnOnlyWithItsOwnArguments(t *testing.T) {
 		}
 		s = next(`{"path":"b","n":1}`)
 		h.Quiet()
-		Failed(t, s.Next(), "invalid_state", "no", "other arguments")
+		Failed(t, s.Next(), "invalid_state", "unknown", "other arguments")
 		s = next(`{"n": 1, "path": "\u0061"}`)
 		Check(t, h.Next().Err())
 		h.Reply(m, `{}`)

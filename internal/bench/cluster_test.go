@@ -107,16 +107,3 @@ func (p *process) processorTime() time.Duration {
 	Check(p.t, err)
 	return (user + system) * 10 * time.Millisecond
 }
-
-// TestCluster makes the tables of docs/cluster.md. Without -report it only shows that it can.
-func TestCluster(t *testing.T) {
-	*tiny = !*report
-	var out strings.Builder
-	line := func(format string, args ...any) { fmt.Fprintf(&out, format+"\n", args...) }
-	reportCluster(t, build(t), func(columns ...string) {
-		line("\n| %s |\n|%s", strings.Join(columns, " | "), strings.Repeat("---|", len(columns)))
-	}, line)
-	if *report {
-		fmt.Print(out.String())
-	}
-}

@@ -34,7 +34,7 @@ func build(t testing.TB) commands {
 		t.Fatal("figures measured with -race mean nothing")
 	}
 	dir := t.TempDir()
-	if out, err := exec.CommandContext(t.Context(), "go", "build", fmt.Sprint("-race=", race), "-o", dir+"/", "../../cmd/...", "./echo/echo-server").CombinedOutput(); err != nil {
+	if out, err := exec.CommandContext(t.Context(), "go", "build", fmt.Sprint("-race=", race), "-ldflags=-w", "-o", dir+"/", "../../cmd/...", "./echo/echo-server").CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	return commands(dir)

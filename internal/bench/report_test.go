@@ -62,6 +62,7 @@ func TestReport(t *testing.T) {
 		line("| Most that `bridge-server` had resident | %s MB |", thousands(f.peak/1e6))
 		line("| A small call meanwhile, median and 99th percentile | %.1f ms, %.0f ms |", f.small[len(f.small)/2].Seconds()*1000, f.small[len(f.small)*99/100].Seconds()*1000)
 	})
+	t.Run("cluster", func(t *testing.T) { reportCluster(t, bin, table, line) })
 	if *report {
 		fmt.Print(out.String())
 	}

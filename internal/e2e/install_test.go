@@ -48,7 +48,7 @@ func goInstall(t *testing.T, dir string) (version string) {
 		"GOMODCACHE=" + fetched, "GOPROXY=direct", "GOSUMDB=off", "GOFLAGS=-modcacherw", "GOTOOLCHAIN=local",
 	}, filepath.Join(printed(t, ".", nil, "go", "env", "GOROOT"), "bin", "go"), "mod", "download", module+"@"+version)
 
-	// It builds in the user's, where the dependencies are compiled already, and with no network.
+	// It builds in the user's, where the dependencies are compiled already for the race detector, and with no network.
 	printed(t, ".", nil, "go", "mod", "graph") // which fetches each go.mod that is missing
 	cache := printed(t, ".", nil, "go", "env", "GOMODCACHE")
 	t.Cleanup(func() {
@@ -58,8 +58,8 @@ func goInstall(t *testing.T, dir string) (version string) {
 		}
 	})
 	printed(t, dir, []string{
-		"GOBIN=" + dir, "GOPROXY=file://" + fetched + "/cache/download,file://" + cache + "/cache/download", "GONOPROXY=none", "GOSUMDB=off", "GOFLAGS=-modcacherw",
-	}, "go", "install", module+"/cmd/...@"+version)
+		"GOBIN=" + dir, "GOPROXY=file://" + fetched + "/cache/download,file://" + cache + "/cache/download", "GONOPROXY=none", "GOSUMDB=off",
+	}, "go", "install", "-modcacherw", "-race", "-ldflags=-w", module+"/cmd/...@"+version)
 	return version
 }
 

@@ -48,7 +48,7 @@ func prepare() (err error) {
 	if bin, err = os.MkdirTemp("", "mcpbridge-e2e-"); err != nil {
 		return err
 	}
-	build := exec.CommandContext(context.Background(), "go", "build", "-race", "-o", bin+"/", "../../cmd/...", "../../examples/...", everythingServer)
+	build := exec.CommandContext(context.Background(), "go", "build", "-race", "-ldflags=-w", "-o", bin+"/", "../../cmd/...", "../../examples/...", everythingServer)
 	if out, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("%w: %s", err, out)
 	}

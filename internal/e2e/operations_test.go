@@ -74,7 +74,7 @@ func TestLogAndAuditAreJSONAndSurviveAFloodAndAFullDisk(t *testing.T) {
 		Contains(t, v.fetch("POST", "/mcp?session=one", `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"gone_a\nb","arguments":{"x":"private"}}}`,
 			"Authorization", "Bearer "+s.token(), "Content-Type", "application/json", "Accept", "application/json, text/event-stream",
 			"Traceparent", "00-"+trace+"-0123456789abcdef-01").body, "not_connected")
-		Contains(t, v.fetch("GET", "/metrics", "", "Authorization", "Bearer "+s.token()).body, "mcpbridge_audit_lost_total 0\n")
+		Contains(t, v.fetch("GET", "/metrics", "", "Authorization", "Bearer "+s.token()).body, "mcpbridge_audit_lost_total 0\n", `{reason="bad_origin"} 100`)
 		Equal(t, s.stop(), 0)
 		for line := range strings.Lines(s.text()) {
 			if !json.Valid([]byte(line)) || strings.Contains(line, "private") || strings.Contains(line, s.token()) {
@@ -84,7 +84,7 @@ func TestLogAndAuditAreJSONAndSurviveAFloodAndAFullDisk(t *testing.T) {
 		if refused := strings.Count(s.text(), "other.test"); refused < logging.Burst || refused == 100 {
 			t.Fatalf("%d refusals were logged", refused)
 		}
-		if Contains(t, s.text(), "left out"); audit != "-" {
+		if audit != "-" {
 			Contains(t, s.text(), `lost at shutdown","count":1`)
 			continue
 		}

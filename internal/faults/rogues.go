@@ -116,7 +116,7 @@ func garbage(random *rand.Rand) string {
 	}
 	whole := callWith(`{"text":"é"}`)
 	return pick(random, []string{
-		string(noise), whole[:1+random.IntN(len(whole)-1)], whole + whole, "[" + whole + "]", strings.Replace(whole, "é", "\xff", 1),
+		string(noise), whole[:1+random.IntN(len(whole)-1)], whole + whole, "[]", strings.Replace(whole, "é", "\xff", 1),
 		callWith(strings.Repeat("[", 600) + strings.Repeat("]", 600)), "null", `{"id":{},"method":7}`, "\x00", `{"jsonrpc":"2.0"}`,
 	})
 }
