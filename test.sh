@@ -15,14 +15,14 @@ missing() {
 	exit 1
 }
 
-# SQLite is C turned into Go, which the race detector slows tenfold. All other code stays under it.
-export GOFLAGS="${GOFLAGS:-} -gcflags=modernc.org/...=-race=false"
+# SQLite is C turned into Go, which the race detector slows severalfold. All other code must stay under it: a
+# package that shares generic code with others would cause false reports.
+export GOFLAGS="${GOFLAGS:-} -gcflags=modernc.org/sqlite/lib=-race=false"
 
-# The servers of internal/testbed. NATS builds while the rest is fetched.
+# The servers of internal/testbed.
 PATH="$PATH:$PWD/.cache/nats:$PWD/.cache/nginx/sbin:$PWD/.cache/postgres/bin:/usr/sbin"
 if [ "${1:-}" != web ]; then
-	has nats-server || GOBIN="$PWD/.cache/nats" go install github.com/nats-io/nats-server/v2@v2.15.3 &
-	nats=$!
+	has nats-server || debian nats-server || GOBIN="$PWD/.cache/nats" go install github.com/nats-io/nats-server/v2@v2.15.3
 	has nginx || conda nginx nginx || debian nginx-light || missing nginx
 	# Root runs PostgreSQL as nobody, who may not be let into .cache.
 	has initdb || ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || debian postgresql || conda postgres postgresql || missing PostgreSQL
@@ -43,7 +43,6 @@ install() {
 }
 install internal/e2e/peers
 install web
-[ -z "${nats:-}" ] || wait "$nats"
 
 # web runs the tests of the browser library and the console, on a fresh build of both.
 web() {

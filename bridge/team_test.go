@@ -234,6 +234,7 @@ func (w *team) gapOf(h *member, a *Agent) (pattern, gap string, revision wire.Ra
 	pattern = w.own(a, "create_pattern", `{"name":"p","absence":{"of":{"event":"app.tick"},"within":"1h"}}`).Body.Get("structuredContent", "id").Text()
 	time.Sleep(10 * time.Second)
 	h.push("active", `"cursor":"c","heartbeatMs":86400000,"truncated":true`)
+	synctest.Wait()
 	m := w.own(a, "inspect_pattern", `{"name":"p"}`)
 	sources := m.Body.Get("structuredContent", "sources").Items()
 	if len(sources) == 0 {

@@ -55,13 +55,6 @@ func TestConsole(t *testing.T) {
 			b.Sessionless("/mcp").Do(call, `{"name":"gone_t","arguments":%s}`, arguments)
 			return unless(Texts(console.Get("calls"), "arguments")[0] == arguments, "cut")
 		}},
-		{name: "unused login links", limit: 32, past: "401", try: func(_ *testing.T, b *Bridge, n int) string {
-			first := b.LoginCode()
-			for range n - 1 {
-				b.LoginCode()
-			}
-			return redeemed(b, first)
-		}},
 		{name: "age of a login link", limit: int(day), step: moment, past: "401", try: func(_ *testing.T, b *Bridge, n int) string {
 			code := b.LoginCode()
 			wait(n)

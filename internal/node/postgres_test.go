@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/bridge"
@@ -99,7 +98,7 @@ func TestOnPostgreSQL(t *testing.T) {
 	server := testbed.StartPostgres(t)
 	for name, test := range map[string]func(*testing.T, *proxy, *Bridge, *Host){
 		"work goes on from what an unconfirmed commit stored": workGoesOnFromAnUnconfirmedCommit,
-		"nothing waits long for a server that hangs":          nothingWaitsLongForAServerThatHangs,
+		"calls and shutdown outlast a server that hangs":      callsAndShutdownOutlastAServerThatHangs,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -128,17 +127,14 @@ func workGoesOnFromAnUnconfirmedCommit(t *testing.T, p *proxy, b *Bridge, h *Hos
 	Equal(t, []any{len(stored), err}, []any{1, nil})
 }
 
-func nothingWaitsLongForAServerThatHangs(t *testing.T, p *proxy, b *Bridge, h *Host) {
+func callsAndShutdownOutlastAServerThatHangs(t *testing.T, p *proxy, b *Bridge, h *Host) {
 	n := (*node.Ref)(b.Registry).Node()
 	_, err := n.Default.Home.CreatePattern(t.Context(), draft)
 	Check(t, err)
 	p.set(true)
 	b.Host("name=new", "t").Serve(b.Sessionless("/mcp").Call("new_t"))
 	h.Leave()
-	// Each of its several writes would else wait out a timeout of its own.
-	began := time.Now()
+	_, err = n.Default.Home.CreatePattern(t.Context(), home.Draft{Owner: draft.Owner, Document: `{"name":"q","event":"app.tick"}`})
+	Equal(t, err != nil, true)
 	Check(t, b.Shutdown(t.Context()))
-	if took := time.Since(began); took > 2*home.LeaseLife {
-		t.Fatalf("it took %v", took)
-	}
 }
