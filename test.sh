@@ -19,6 +19,11 @@ missing() {
 # package that shares generic code with others would cause false reports.
 export GOFLAGS="${GOFLAGS:-} -gcflags=modernc.org/sqlite/lib=-race=false"
 
+export GORACE="${GORACE:-} atexit_sleep_ms=0"
+
+# It compiles while the rest is fetched.
+[ $# -gt 0 ] || go build -race ./... &
+
 # The servers of internal/testbed.
 PATH="$PATH:$PWD/.cache/nats:$PWD/.cache/nginx/sbin:$PWD/.cache/postgres/bin:/usr/sbin"
 if [ "${1:-}" != web ]; then
@@ -53,6 +58,7 @@ web() {
 
 case "${1:-}" in
 "")
+	wait
 	go test -race -vet=off -count=1 -timeout 10m ./...
 	web
 	;;

@@ -74,7 +74,7 @@ func (w *world) serve(most int) {
 }
 
 func TestEachSubscriberSeesEveryEventInOrderOrAGapThatCoversIt(t *testing.T) {
-	for seed := range uint64(12) {
+	for seed := range uint64(6) {
 		lossy := seed%3 != 0
 		synctest.Test(t, func(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 6))

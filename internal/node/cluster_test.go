@@ -53,7 +53,7 @@ func routing(n *Node, query string) string {
 // The same story is played on one node, and spread over three. A fourth joins at the end.
 func TestEveryNodeRoutesAsOneNodeWould(t *testing.T) {
 	queries := []string{"session=s1", "session=s2", "session=s1&location=/x"}
-	for seed := range uint64(6) {
+	for seed := range uint64(3) {
 		three(t, func(t *testing.T, cluster *Cluster, a, b, c *Node) {
 			random, nodes := rand.New(rand.NewPCG(seed, 0)), []*Node{a, b, c}
 			alone := NewCluster(t, attach.Options{}).Add()

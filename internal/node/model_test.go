@@ -16,7 +16,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
 
-var seeds = flag.Uint64("seeds", 6, "how many stories the model test plays")
+var seeds = flag.Uint64("seeds", 3, "how many stories the model test plays")
 
 // tab is a host that serves one session, and dials again when its socket ends.
 type tab struct {

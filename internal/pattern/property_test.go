@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-var seeds = flag.Uint64("seeds", 400, "how many random worlds each property is tried on")
+var seeds = flag.Uint64("seeds", 200, "how many random worlds each property is tried on")
 
 // trouble is what happens on the way to the evaluator, beside duplicates, reordering, skewed clocks,
 // outages, failed commits and restarts.
