@@ -14,9 +14,9 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/mcpbridge/mcpbridge/internal/dial"
 	"github.com/mcpbridge/mcpbridge/internal/emit"
 	"github.com/mcpbridge/mcpbridge/internal/queue"
+	"github.com/mcpbridge/mcpbridge/internal/wait"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
 
@@ -232,7 +232,7 @@ func (t *Transport) write(ctx context.Context, frame []byte) error {
 	if err != nil {
 		// The SDK closes a connection whose write has failed, which would pass for a clean end. The
 		// reader may be about to learn more, such as the peer's close code.
-		dial.Sleep(t.ctx, verdictWait)
+		wait.For(t.ctx, verdictWait)
 		t.end(wire.CloseGoingAway, err)
 	}
 	return err

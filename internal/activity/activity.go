@@ -69,14 +69,14 @@ func (l *Log) Begin(c Call, arguments wire.Raw) int64 {
 	return c.ID
 }
 
-// End records how a call was answered.
-func (l *Log) End(id int64, response *wire.Message) {
+// End records how a call was answered, and returns its [Outcome].
+func (l *Log) End(id int64, response *wire.Message) string {
 	outcome, message, hostError := outcomeOf(response)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	c := l.calls[id%MaxCalls]
 	if c.ID != id {
-		return
+		return outcome
 	}
 	l.revision++
 	c.Outcome, c.Message, c.revision = outcome, message, l.revision
@@ -84,6 +84,7 @@ func (l *Log) End(id int64, response *wire.Message) {
 	if c.detailed {
 		c.HostError = hostError
 	}
+	return outcome
 }
 
 // Outcome is what [Call.Outcome] is for a response.
@@ -131,22 +132,35 @@ func (l *Log) Calls(since int64) ([]Call, int64) {
 	return changed, l.revision
 }
 
-// KeepArguments has the arguments of new calls kept until stop is called. When nobody asks for them
-// any more, all are erased.
-func (l *Log) KeepArguments() (stop func()) {
+// Watcher is one who may ask for arguments. It is for one goroutine, and must be switched off in the end.
+type Watcher struct {
+	Log *Log
+	on  bool
+}
+
+// On reports whether it asks for arguments.
+func (w *Watcher) On() bool { return w.on }
+
+// Switch has the arguments of new calls kept, or no longer, and reports whether that is a change.
+// When nobody asks for them any more, all are erased.
+func (w *Watcher) Switch(on bool) bool {
+	if on == w.on {
+		return false
+	}
+	l := w.Log
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.watchers++
-	return sync.OnceFunc(func() {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.watchers--
-		for _, c := range l.calls {
-			if c != nil && l.watchers == 0 {
-				c.Arguments, c.HostError, c.detailed = "", "", false
-			}
+	if w.on = on; on {
+		l.watchers++
+		return true
+	}
+	l.watchers--
+	for _, c := range l.calls {
+		if c != nil && l.watchers == 0 {
+			c.Arguments, c.HostError, c.detailed = "", "", false
 		}
-	})
+	}
+	return true
 }
 
 // Refusal is a host or a request that was turned away. It never holds a credential.

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	"github.com/mcpbridge/mcpbridge/internal/wait"
 )
 
 const (
@@ -58,10 +60,7 @@ func (l *Log) Add(record any) {
 	if first {
 		l.log.Error("audit records are being lost, since the file does not keep up; they are counted")
 	}
-	select {
-	case l.wake <- struct{}{}:
-	default:
-	}
+	wait.Wake(l.wake)
 }
 
 // Lost is how many records have found no room so far.

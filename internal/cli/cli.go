@@ -25,7 +25,7 @@ func Main(root *cobra.Command) {
 	root.SilenceUsage, root.SilenceErrors = true, true
 	own := root.PersistentPreRunE
 	root.PersistentPreRunE = func(cmd *cobra.Command, args []string) error {
-		if err := fromEnvironment(cmd.Flags()); err != nil || own == nil {
+		if err := FromEnvironment(cmd.Flags()); err != nil || own == nil {
 			return err
 		}
 		return own(cmd, args)

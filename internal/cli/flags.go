@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -55,13 +56,13 @@ var wanted = map[string]string{
 	"bool": "true or false", "int": "a whole number", "duration": "a time with its unit, such as 30s, 5m or 168h",
 }
 
-// fromEnvironment fills each flag that was not given from its MCPBRIDGE_* variable. The values of
-// a repeatable flag are separated by commas.
-func fromEnvironment(flags *pflag.FlagSet) (err error) {
+// FromEnvironment fills each flag that was not given from its MCPBRIDGE_* variable; with names, only
+// those flags. The values of a repeatable flag are separated by commas.
+func FromEnvironment(flags *pflag.FlagSet, only ...string) (err error) {
 	flags.VisitAll(func(f *pflag.Flag) {
 		name := annotation(f, variableKey, "MCPBRIDGE_"+strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_")))
 		values := []string{os.Getenv(name)}
-		if f.Changed || values[0] == "" || f.Name == "help" || f.Name == "version" {
+		if f.Changed || values[0] == "" || f.Name == "help" || f.Name == "version" || only != nil && !slices.Contains(only, f.Name) {
 			return
 		}
 		if Repeatable(f) {

@@ -46,10 +46,10 @@ type command struct {
 // feed is one console. Only the goroutine of Serve uses it.
 type feed struct {
 	Source
-	sent          map[string][]byte
-	lists         map[string]lists // as last sent, by the host's key
-	revision      int64
-	stopArguments func() // nil unless this console has asked for arguments
+	sent      map[string][]byte
+	lists     map[string]lists // as last sent, by the host's key
+	revision  int64
+	arguments activity.Watcher
 }
 
 // Serve sends a console whatever has changed, until its socket or ctx ends. It closes the socket.
@@ -77,8 +77,8 @@ func (s Source) Serve(ctx context.Context, socket wire.Socket) {
 		}
 	})
 
-	f := &feed{Source: s, sent: map[string][]byte{}}
-	defer f.showArguments(false)
+	f := &feed{Source: s, arguments: activity.Watcher{Log: s.Activity}, sent: map[string][]byte{}}
+	defer f.arguments.Switch(false)
 	tick := time.NewTicker(Interval)
 	defer tick.Stop()
 	for update := f.changes(); len(update) == 0 || socket.Write(update.Raw()) == nil; {
@@ -109,23 +109,12 @@ func (f *feed) obey(c command) error {
 	case "revoke":
 		return f.Pairs.Revoke(c.Target)
 	case "arguments":
-		f.showArguments(c.On)
+		if f.arguments.Switch(c.On) {
+			f.revision = 0 // every call is sent again, as it may now be shown
+		}
 		return nil
 	}
 	return errors.New("there is no such command")
-}
-
-func (f *feed) showArguments(on bool) {
-	switch {
-	case on == (f.stopArguments != nil):
-		return
-	case on:
-		f.stopArguments = f.Activity.KeepArguments()
-	default:
-		f.stopArguments()
-		f.stopArguments = nil
-	}
-	f.revision = 0 // every call is sent again, as it may now be shown
 }
 
 // changes returns the sections that differ from what was sent. Of calls and tools it has only the new.
@@ -158,7 +147,7 @@ func (f *feed) changes() (update wire.Object) {
 	var calls []activity.Call
 	if calls, f.revision = f.Activity.Calls(f.revision); len(calls) > 0 {
 		for i := range calls {
-			if f.stopArguments == nil { // another console may have asked for them
+			if !f.arguments.On() { // another console may have asked for them
 				calls[i].Arguments, calls[i].HostError = "", ""
 			}
 		}

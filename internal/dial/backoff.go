@@ -4,6 +4,8 @@ import (
 	"context"
 	"math/rand/v2"
 	"time"
+
+	"github.com/mcpbridge/mcpbridge/internal/wait"
 )
 
 // Bounds of the wait between two tries.
@@ -29,15 +31,5 @@ func (b *Backoff) Next(held time.Duration) time.Duration {
 
 // Wait sleeps for the next wait, and reports whether ctx is still live.
 func (b *Backoff) Wait(ctx context.Context, held time.Duration) bool {
-	return Sleep(ctx, b.Next(held))
-}
-
-// Sleep waits, and reports whether ctx is still live.
-func Sleep(ctx context.Context, wait time.Duration) bool {
-	select {
-	case <-time.After(wait):
-		return true
-	case <-ctx.Done():
-		return false
-	}
+	return wait.For(ctx, b.Next(held))
 }

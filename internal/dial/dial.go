@@ -14,6 +14,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/mcpbridge/mcpbridge/internal/token"
+	"github.com/mcpbridge/mcpbridge/internal/wait"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 	"github.com/mcpbridge/mcpbridge/internal/ws"
 )
@@ -77,7 +78,7 @@ func (d *Dialer) Run(ctx context.Context, serve func(wire.Socket) error) error {
 		}
 		d.Lost(err)
 		later, _ := errors.AsType[busy](err)
-		if !Sleep(ctx, later.wait) || !backoff.Wait(ctx, held) {
+		if !wait.For(ctx, later.wait) || !backoff.Wait(ctx, held) {
 			return context.Cause(ctx)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/pattern"
 	"github.com/mcpbridge/mcpbridge/internal/route"
 	"github.com/mcpbridge/mcpbridge/internal/store"
+	"github.com/mcpbridge/mcpbridge/internal/wait"
 )
 
 // checkpointInterval is the least time between two snapshots. What came after the last is read again
@@ -182,10 +183,8 @@ func (r *run) live() {
 	if r.release(); r.ctx.Err() != nil {
 		return
 	}
-	select {
-	case <-time.After(time.Until(r.show(nil).ended.Add(KeepEnded))):
+	if wait.For(r.ctx, time.Until(r.show(nil).ended.Add(KeepEnded))) {
 		_ = r.engine.remove(r) // it is logged, and tried again after a restart
-	case <-r.ctx.Done():
 	}
 }
 

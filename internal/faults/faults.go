@@ -7,6 +7,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/mcpbridge/mcpbridge/internal/wait"
 )
 
 // fault does its harm, and returns when it has stopped.
@@ -76,7 +78,7 @@ func (r *run) whileServed(harm func()) {
 func (r *run) hold(random *rand.Rand) {
 	until := time.Now().Add(between(random, 500*time.Millisecond, 1500*time.Millisecond))
 	r.whileServed(func() {})
-	sleep(r.ctx, time.Until(until))
+	wait.For(r.ctx, time.Until(until))
 }
 
 // some returns about two thirds of the proxies that may be broken, always in one order.
@@ -89,7 +91,7 @@ func (r *run) cut(random *rand.Rand) {
 		for _, p := range r.some(random) {
 			p.cut()
 		}
-		sleep(r.ctx, between(random, redial, 400*time.Millisecond))
+		wait.For(r.ctx, between(random, redial, 400*time.Millisecond))
 	}
 }
 
@@ -123,7 +125,7 @@ func (r *run) stampede(random *rand.Rand) {
 		p.cut()
 	}
 	r.hold(random)
-	sleep(r.ctx, 2*window) // long enough to lose events
+	wait.For(r.ctx, 2*window) // long enough to lose events
 	for _, p := range r.hostWays {
 		p.down.Add(-1)
 	}

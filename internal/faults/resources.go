@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpbridge/mcpbridge/internal/wait"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
 
@@ -33,7 +34,7 @@ func (r *run) measure() (u usage) {
 	for range 4 {
 		_, _, _ = endpoint{r.plain, r.clear.url() + "/mcp"}.post(r.ctx, "", envelope(`"id":1,"method":"ping","params":{"pad":"%s"}`, mebibyte))
 	}
-	sleep(r.ctx, 100*time.Millisecond) // for those connections to close
+	wait.For(r.ctx, 100*time.Millisecond) // for those connections to close
 	u.descriptors, u.sockets = r.bridge.descriptors()
 	var metrics string
 	_, err := endpoint{r.plain, r.clear.url() + "/metrics"}.exchange(r.ctx, http.MethodGet, "", "", func(body wire.Raw) { metrics = string(body) })

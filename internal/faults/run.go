@@ -14,6 +14,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/mcpbridge/mcpbridge/internal/wait"
 )
 
 const (
@@ -133,7 +135,7 @@ func (r *run) notef(format string, args ...any) {
 
 // await looks again and again, since what it waits for is the state of other processes.
 func (r *run) await(what string, holds func() bool) {
-	for deadline := time.Now().Add(patience); r.ctx.Err() == nil && !holds(); sleep(r.ctx, 10*time.Millisecond) {
+	for deadline := time.Now().Add(patience); r.ctx.Err() == nil && !holds(); wait.For(r.ctx, 10*time.Millisecond) {
 		if time.Now().After(deadline) {
 			r.failf("%s: not within %v", what, patience)
 		}
@@ -162,11 +164,4 @@ func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(fr
 
 func between(random *rand.Rand, least, most time.Duration) time.Duration {
 	return least + time.Duration(random.Int64N(int64(most-least)))
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }

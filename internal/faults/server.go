@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/emit"
+	"github.com/mcpbridge/mcpbridge/internal/wait"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
 
@@ -106,7 +107,7 @@ func (c *conversation) work(m *wire.Message) {
 	for step := range steps {
 		c.write(envelope(`"method":%q,"params":{"progressToken":%s,"progress":%d,"message":%s}`, wire.MethodProgress, m.Meta.Get(wire.MetaProgressToken), step+1, call))
 		c.write(envelope(`"method":%q,"params":{"level":"info","data":%s%s}`, wire.MethodLog, call, meta))
-		sleep(c.ctx, time.Duration(pause)*time.Millisecond)
+		wait.For(c.ctx, time.Duration(pause)*time.Millisecond)
 	}
 	if arguments.Get("ask").IsTrue() {
 		answered := make(chan struct{})

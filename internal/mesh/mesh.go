@@ -12,6 +12,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/mcpbridge/mcpbridge/internal/wait"
 )
 
 const (
@@ -108,18 +110,7 @@ func (m *Mesh) Join(joined func(node string)) error {
 }
 
 func (m *Mesh) every(interval time.Duration, work func()) {
-	m.own.Go(func() {
-		tick := time.NewTicker(interval)
-		defer tick.Stop()
-		for {
-			select {
-			case <-tick.C:
-				work()
-			case <-m.ctx.Done():
-				return
-			}
-		}
-	})
+	m.own.Go(func() { wait.Every(m.ctx, interval, work) })
 }
 
 func (m *Mesh) allLinks() []*link {

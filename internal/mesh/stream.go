@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/mcpbridge/mcpbridge/internal/queue"
+	"github.com/mcpbridge/mcpbridge/internal/wait"
 )
 
 const (
@@ -182,10 +183,7 @@ func (s *Stream) write(ctx context.Context, f frame) error {
 
 func (s *Stream) credit(taken uint64) {
 	s.credited.Store(taken)
-	select {
-	case s.room <- struct{}{}:
-	default:
-	}
+	wait.Wake(s.room)
 }
 
 func (s *Stream) receive(f frame) {

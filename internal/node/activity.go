@@ -7,6 +7,7 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/internal/activity"
 	"github.com/mcpbridge/mcpbridge/internal/mesh"
+	"github.com/mcpbridge/mcpbridge/internal/wait"
 )
 
 const (
@@ -51,7 +52,7 @@ func (t *Tenant) gather(ctx context.Context) {
 				})
 			}
 		}
-		pause(ctx, time.Second)
+		wait.For(ctx, time.Second)
 	}
 }
 
@@ -67,23 +68,14 @@ func (t *Tenant) follow(ctx context.Context, node string) {
 			return
 		}
 		t.Activity.Merge(node, news)
-		pause(ctx, activityInterval)
+		wait.For(ctx, activityInterval)
 	}
 }
 
 func (n *Node) serveActivity(s *mesh.Stream) {
-	var log *activity.Log
+	var watcher activity.Watcher
 	var since int64
-	var stopKeeping func()
-	keep := func(on bool) {
-		if on && stopKeeping == nil {
-			stopKeeping = log.KeepArguments()
-		} else if !on && stopKeeping != nil {
-			stopKeeping()
-			stopKeeping = nil
-		}
-	}
-	defer keep(false)
+	defer watcher.Switch(false)
 	for {
 		var arguments bool
 		var news activity.News
@@ -91,22 +83,15 @@ func (n *Node) serveActivity(s *mesh.Stream) {
 			return
 		}
 		if t := n.find(s.Tenant); t != nil {
-			if t.Activity != log {
-				keep(false)
-				log, since = t.Activity, 0
+			if t.Activity != watcher.Log {
+				watcher.Switch(false)
+				watcher.Log, since = t.Activity, 0
 			}
-			keep(arguments)
-			news, since = log.News(since)
+			watcher.Switch(arguments)
+			news, since = t.Activity.News(since)
 		}
 		if s.Send(s.Context(), news, nil) != nil {
 			return
 		}
-	}
-}
-
-func pause(ctx context.Context, length time.Duration) {
-	select {
-	case <-time.After(length):
-	case <-ctx.Done():
 	}
 }

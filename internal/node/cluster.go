@@ -13,6 +13,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/presence"
 	"github.com/mcpbridge/mcpbridge/internal/route"
 	"github.com/mcpbridge/mcpbridge/internal/streamable"
+	"github.com/mcpbridge/mcpbridge/internal/wait"
 )
 
 // joinWait is how long a node that starts waits for those that the database knows of.
@@ -88,18 +89,7 @@ func (n *Node) join() error {
 }
 
 func (n *Node) every(interval time.Duration, work func()) {
-	n.Go(func() {
-		tick := time.NewTicker(interval)
-		defer tick.Stop()
-		for {
-			select {
-			case <-tick.C:
-				work()
-			case <-n.ctx.Done():
-				return
-			}
-		}
-	})
+	n.Go(func() { wait.Every(n.ctx, interval, work) })
 }
 
 // adoptOrphans takes over the events of tenants that nobody has. What fails is tried again the next time.

@@ -5,9 +5,9 @@ import (
 	"math"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/mesh"
+	"github.com/mcpbridge/mcpbridge/internal/wait"
 )
 
 const (
@@ -58,10 +58,7 @@ func (n *Node) handOver(ctx context.Context) {
 		}
 	}
 	moving.Wait()
-	select {
-	case <-time.After(lastCall):
-	case <-ctx.Done():
-	}
+	wait.For(ctx, lastCall)
 	n.each(func(t *Tenant) { t.Relay.Lull(ctx) })
 }
 

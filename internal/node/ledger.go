@@ -7,6 +7,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/label"
 	"github.com/mcpbridge/mcpbridge/internal/queue"
 	"github.com/mcpbridge/mcpbridge/internal/store"
+	"github.com/mcpbridge/mcpbridge/internal/wait"
 )
 
 // ledger writes the owners of tasks to the database. One that finds no room, or is still waiting when
@@ -35,7 +36,7 @@ func (l *ledger) run() {
 			if l.node.Metrics.StorageErrors.Inc(); ctx.Err() != nil {
 				return
 			}
-			pause(ctx, time.Second)
+			wait.For(ctx, time.Second)
 		}
 	}
 }

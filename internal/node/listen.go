@@ -8,6 +8,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/mesh"
 	"github.com/mcpbridge/mcpbridge/internal/route"
 	"github.com/mcpbridge/mcpbridge/internal/store"
+	"github.com/mcpbridge/mcpbridge/internal/wait"
 )
 
 // listen has the tenant's table hold the hosts and pins of all nodes, from now until the tenant is
@@ -24,9 +25,7 @@ func (t *Tenant) listen(ctx context.Context) error {
 			<-synced // a pin from before is in the database, and a later one is sent
 			for !t.loadPins() {
 				t.heard()
-				select {
-				case <-time.After(time.Second):
-				case <-t.Relay.Context().Done():
+				if !wait.For(t.Relay.Context(), time.Second) {
 					return
 				}
 			}

@@ -4,6 +4,8 @@ package queue
 import (
 	"slices"
 	"sync"
+
+	"github.com/mcpbridge/mcpbridge/internal/wait"
 )
 
 // overhead is charged for each item, so that many tiny ones are bounded too.
@@ -44,10 +46,7 @@ func (q *Queue[T]) push(v T, size, limit int) bool {
 	}
 	q.items = append(q.items, item[T]{v, size + overhead})
 	q.bytes += size + overhead
-	select {
-	case q.ready <- struct{}{}:
-	default:
-	}
+	wait.Wake(q.ready)
 	return true
 }
 

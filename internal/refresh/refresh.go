@@ -5,6 +5,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/mcpbridge/mcpbridge/internal/wait"
 )
 
 // Loop reads at intervals, and sooner when it is asked to. It is safe for concurrent use.
@@ -45,16 +47,12 @@ func (l *Loop) Run(ctx context.Context, changed func(error)) {
 			failing = !failing
 			changed(this.err)
 		}
-		wait(ctx, l.gap, nil)
-		wait(ctx, l.every, l.wanted)
-	}
-}
-
-func wait(ctx context.Context, most time.Duration, wake <-chan struct{}) {
-	select {
-	case <-time.After(most):
-	case <-wake:
-	case <-ctx.Done():
+		wait.For(ctx, l.gap)
+		select {
+		case <-time.After(l.every):
+		case <-l.wanted:
+		case <-ctx.Done():
+		}
 	}
 }
 
@@ -62,10 +60,7 @@ func wait(ctx context.Context, most time.Duration, wake <-chan struct{}) {
 func (l *Loop) Fresh(ctx context.Context, patience time.Duration) error {
 	l.mu.Lock()
 	next := l.next
-	select {
-	case l.wanted <- struct{}{}:
-	default:
-	}
+	wait.Wake(l.wanted)
 	l.mu.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()

@@ -28,7 +28,7 @@ func (x *Exchange) initialize() (*wire.Message, error) {
 		return nil, err
 	}
 	if x.session == nil || !x.session.open(revision, x.request.Body) {
-		return nil, wire.Errorf(wire.CodeInvalidRequest, "initialized", "this session is already initialized")
+		return nil, wire.Errorf(wire.CodeInvalidRequest, "already_initialized", "this session is already initialized")
 	}
 	info := wire.Implementation
 	if x.host != nil {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpbridge/mcpbridge/internal/activity"
 	"github.com/mcpbridge/mcpbridge/internal/catalog"
 	"github.com/mcpbridge/mcpbridge/internal/host"
 	"github.com/mcpbridge/mcpbridge/internal/label"
@@ -55,7 +56,7 @@ func (r *Relay) Begin(ctx context.Context, view *View, session *Session, m *wire
 	x.reached = m.Body.Get("requestState").Exists() // in an earlier round, perhaps before a restart
 	if err := x.admit(ctx); err != nil {
 		err = x.honest(err)
-		x.report(wire.Failure(err))
+		x.report(activity.Outcome(wire.Failure(err)))
 		return nil, err
 	}
 	return x, nil

@@ -10,6 +10,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/catalog"
 	"github.com/mcpbridge/mcpbridge/internal/host"
 	"github.com/mcpbridge/mcpbridge/internal/route"
+	"github.com/mcpbridge/mcpbridge/internal/wait"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
 
@@ -59,10 +60,7 @@ func (r *Relay) follow(ctx context.Context, view *View, q route.Query, capabilit
 
 // wake has each subscription look for its host again.
 func (f *follower) wake() {
-	select {
-	case f.moved <- struct{}{}:
-	default:
-	}
+	wait.Wake(f.moved)
 }
 
 // subscribe serves resources/subscribe and resources/unsubscribe.

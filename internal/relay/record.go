@@ -60,25 +60,26 @@ func (x *Exchange) target() (host, name string, arguments wire.Raw) {
 // recorded returns the response, after the console, the metrics and the audit have been told of it.
 func (x *Exchange) recorded() *wire.Message {
 	if x.request.Method != wire.MethodCallTool {
-		return x.report(x.response())
+		response := x.response()
+		x.report(activity.Outcome(response))
+		return response
 	}
 	host, tool, arguments := x.target()
 	log := x.relay.config.Activity
 	id := log.Begin(activity.Call{Host: host, Tool: tool, Session: x.caller.Session, Agent: x.caller.Info.Get("name").Text()}, arguments)
 	response := x.response()
-	log.End(id, response)
-	return x.report(response)
+	x.report(log.End(id, response))
+	return response
 }
 
-func (x *Exchange) report(response *wire.Message) *wire.Message {
-	c, method := &x.relay.config, x.request.Method
-	outcome, took := activity.Outcome(response), time.Since(x.began)
+func (x *Exchange) report(outcome string) {
+	c, method, took := &x.relay.config, x.request.Method, time.Since(x.began)
 	c.Metrics.Request(method, outcome, took)
 	if c.Audit == nil {
-		return response
+		return
 	}
 	if _, lists := catalog.ListedBy(method); lists || method == wire.MethodPing || method == wire.MethodInitialize || method == wire.MethodDiscover {
-		return response
+		return
 	}
 	short := func(text string) string {
 		return strings.ToValidUTF8(strings.Clone(text[:min(len(text), maxRecorded)]), "")
@@ -90,5 +91,4 @@ func (x *Exchange) report(response *wire.Message) *wire.Message {
 	}
 	record.Trace = strings.Clone(traceID(x.request.Meta.Get("traceparent").Text()))
 	c.Audit(record)
-	return response
 }

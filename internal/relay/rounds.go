@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/host"
+	"github.com/mcpbridge/mcpbridge/internal/wait"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
 
@@ -112,10 +113,7 @@ func (x *Exchange) gather(requests wire.Object) (wire.Raw, error) {
 	ctx, cancel := context.WithTimeoutCause(x.ctx, host.AnswerTimeout, host.ErrNoAnswer)
 	defer cancel()
 	if len(requests) == 0 {
-		select {
-		case <-time.After(roundPause):
-		case <-ctx.Done():
-		}
+		wait.For(ctx, roundPause)
 		return nil, context.Cause(ctx)
 	}
 	answers := slices.Clone(requests)

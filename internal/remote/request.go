@@ -15,6 +15,7 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/internal/dial"
 	"github.com/mcpbridge/mcpbridge/internal/mcphttp"
+	"github.com/mcpbridge/mcpbridge/internal/wait"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
 
@@ -186,7 +187,7 @@ func (c *Conn) follow(ctx context.Context, s *session, m *wire.Message, response
 
 // wait sleeps for as long as the server asked, within reason, and then backs off.
 func (p *position) wait(ctx context.Context, backoff *dial.Backoff, held time.Duration) bool {
-	return dial.Sleep(ctx, min(p.retry, dial.MaxWait)) && backoff.Wait(ctx, held)
+	return wait.For(ctx, min(p.retry, dial.MaxWait)) && backoff.Wait(ctx, held)
 }
 
 // get opens a stream and has it read. It returns the status, or 0 if there was no response.

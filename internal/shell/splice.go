@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mcpbridge/mcpbridge/internal/wait"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
 
@@ -62,10 +63,7 @@ func (s *splice) mark(id wire.Raw, open bool) {
 	defer s.mu.Unlock()
 	if s.open[id.Key()] = true; !open {
 		delete(s.open, id.Key())
-		select {
-		case s.settled <- struct{}{}:
-		default:
-		}
+		wait.Wake(s.settled)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/internal/budget"
 	"github.com/mcpbridge/mcpbridge/internal/queue"
+	"github.com/mcpbridge/mcpbridge/internal/wait"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
 
@@ -117,10 +118,7 @@ func (st *stream) add(frame []byte) {
 	st.bytes += cost(frame)
 	st.unread += cost(frame)
 	if st.reader != nil {
-		select {
-		case st.reader.wake <- struct{}{}:
-		default:
-		}
+		wait.Wake(st.reader.wake)
 	}
 }
 

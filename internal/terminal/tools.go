@@ -17,8 +17,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpbridge/mcpbridge/internal/approve"
-	"github.com/mcpbridge/mcpbridge/internal/dial"
 	"github.com/mcpbridge/mcpbridge/internal/proc"
+	"github.com/mcpbridge/mcpbridge/internal/wait"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 	"github.com/mcpbridge/mcpbridge/socketclient"
 )
@@ -263,7 +263,7 @@ func (s *Set) read(ctx context.Context, request *mcp.CallToolRequest, in readInp
 
 // reportWait sends progress each second until ctx ends, so that the call does not time out.
 func reportWait(ctx context.Context, request *mcp.CallToolRequest) {
-	for seconds := 1.0; dial.Sleep(ctx, time.Second); seconds++ {
+	for seconds := 1.0; wait.For(ctx, time.Second); seconds++ {
 		progress := &mcp.ProgressNotificationParams{ProgressToken: request.Params.GetProgressToken(), Progress: seconds, Message: "Waiting for the terminal"}
 		_ = request.Session.NotifyProgress(ctx, progress) // if it fails, the call is over
 	}

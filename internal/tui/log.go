@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/mcpbridge/mcpbridge/internal/wait"
 )
 
 // MaxLog is how many lines of the log are kept.
@@ -26,10 +28,7 @@ func NewFeed() *Feed { return &Feed{changed: make(chan struct{}, 1)} }
 
 // Changed has the screen drawn again soon. It does not block.
 func (f *Feed) Changed() {
-	select {
-	case f.changed <- struct{}{}:
-	default:
-	}
+	wait.Wake(f.changed)
 }
 
 // Logger returns one whose lines are shown on the screen.

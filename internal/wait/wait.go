@@ -1,0 +1,39 @@
+// Package wait has the ways in which a goroutine waits for a time, and wakes another.
+package wait
+
+import (
+	"context"
+	"time"
+)
+
+// For waits, and reports whether ctx is still live.
+func For(ctx context.Context, length time.Duration) bool {
+	select {
+	case <-time.After(length):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// Every calls work after each interval, until ctx ends. Ticks that pass during the work are dropped.
+func Every(ctx context.Context, interval time.Duration, work func()) {
+	tick := time.NewTicker(interval)
+	defer tick.Stop()
+	for {
+		select {
+		case <-tick.C:
+			work()
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Wake leaves a value in c, which has room for one, unless one is there. It never blocks.
+func Wake(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
