@@ -66,8 +66,8 @@ type Options struct {
 
 // EventOptions configure the event log.
 type EventOptions struct {
-	// MaxAge is how long events are kept. The default is 7 days.
-	MaxAge time.Duration
+	// Retain is how long events are kept. The default is 7 days.
+	Retain time.Duration
 	// PollFloor is the least time between two polls of a host. The default is one second.
 	PollFloor time.Duration
 	// AllowWebhooks are address ranges that webhooks may reach though they are not public.
@@ -107,7 +107,7 @@ func (o *Options) config() (node.Config, error) {
 			NameLength:  cmp.Or(o.NameLength, catalog.DefaultNameLength),
 			Log:         cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
 		},
-		Reserved: slices.Clone(o.Reserved), Events: events.Config{MaxAge: o.Events.MaxAge, PollFloor: o.Events.PollFloor},
+		Reserved: slices.Clone(o.Reserved), Events: events.Config{Retain: o.Events.Retain, PollFloor: o.Events.PollFloor},
 		Limits: quota.Limits(o.Limits).Or(defaults), TenantLimits: map[string]quota.Limits{},
 		Hooks: o.hooks(), Data: o.Data, Shared: o.Database != "", Clustered: o.NATS != "",
 	}
@@ -118,7 +118,7 @@ func (o *Options) config() (node.Config, error) {
 		return c, errors.New("the call timeout and the keepalive must be positive")
 	case c.Host.NameLength < catalog.MinNameLength || c.Host.NameLength > catalog.MaxNameLength:
 		return c, fmt.Errorf("the name length must be from %d to %d", catalog.MinNameLength, catalog.MaxNameLength)
-	case o.Events.MaxAge < 0 || o.Events.PollFloor < 0:
+	case o.Events.Retain < 0 || o.Events.PollFloor < 0:
 		return c, errors.New("the retention of events and the floor of polling must be positive")
 	case c.Clustered && !c.Shared:
 		return c, errors.New("a cluster on NATS needs a PostgreSQL database too")

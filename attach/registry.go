@@ -19,21 +19,15 @@ import (
 	"github.com/mcpbridge/mcpbridge/socketclient"
 )
 
-// Errors that a program can act on.
-var (
-	// ErrReserved is wrapped by the error for a name that is reserved, or is that of a mounted server.
-	ErrReserved = route.ErrReserved
-	// ErrStore is wrapped if the database cannot be opened, as when another registry has the directory.
-	ErrStore = errors.New("the database cannot be opened")
-	// ErrNewer is wrapped too if a newer version wrote it. It is left untouched.
-	ErrNewer = store.ErrNewer
-)
+// ErrReserved is wrapped by the error for a name that is reserved, or is that of a mounted server.
+var ErrReserved = route.ErrReserved
 
 // Registry holds one tenant's attached hosts and mounted servers. It is safe for concurrent use.
 type Registry node.Ref
 
 // New returns the registry of the tenant "default", which must be closed. It fails for bad
-// options, and with [ErrStore].
+// options, and if the database cannot be opened: as when another registry has the directory, or a
+// newer version wrote it. It is then left untouched.
 func New(options Options) (*Registry, error) {
 	config, err := options.config()
 	if err != nil {
@@ -45,7 +39,7 @@ func New(options Options) (*Registry, error) {
 		config.DB, err = store.Open(context.Background(), options.Data)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrStore, err)
+		return nil, fmt.Errorf("%w: %w", store.ErrOpen, err)
 	}
 	if config.Clustered {
 		if config.Bus, err = mesh.DialNATS(options.NATS, config.DB.Epoch, config.Host.Log); err != nil {
@@ -54,7 +48,7 @@ func New(options Options) (*Registry, error) {
 	}
 	n, err := node.New(config)
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrStore, err)
+		return nil, fmt.Errorf("%w: %w", store.ErrOpen, err)
 	}
 	return (*Registry)(n.Ref(access.DefaultTenant)), nil
 }

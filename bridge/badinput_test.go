@@ -47,7 +47,7 @@ func TestBadRequestNamesItsCauseAndOtherCallsGoOn(t *testing.T) {
 			Equal(t, []any{s.Status(), string(answer.ID)}, []any{c.status, c.id})
 		}
 		Failed(t, a.Post(`{}`, "Content-Type", "text/plain").Next(), "bad_content_type", "no")
-		Failed(t, b.Sessionless("/mcp/No_Name").Call("t").Next(), "bad_view", "no", "a-z")
+		Failed(t, b.Sessionless("/mcp/No_Name").Call("t").Next(), "bad_query", "no", "a-z")
 		h.Serve(a.Start(call, `{"name":"app_t","arguments":%s}`, nested(wire.MaxDepth-2)))
 		h.Reply(m, `{}`)
 		Check(t, open.Next().Err())

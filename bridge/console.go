@@ -1,10 +1,12 @@
 package bridge
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"net/http"
+	"strings"
 
 	"github.com/labstack/echo/v4"
 
@@ -17,16 +19,21 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
 
-// LoginLink returns a link that lets one browser into the default tenant's console, once. It is a
-// secret, so keep it out of logs. Base is the URL at which that browser reaches the bridge, with no
-// final slash. If the link cannot be stored, that is logged, and it only leads to the login page.
-func (b *Bridge) LoginLink(base string) string {
-	path, err := b.loginPath(b.node.Context(), operator)
-	if err != nil {
-		b.guard.log.Error("no login link could be made", "error", err)
-		return base + "/"
+// LoginLink returns a link that lets one browser into a tenant's console, once. It is a secret, so
+// keep it out of logs. An empty tenant is "default". Base is the URL at which that browser reaches the bridge.
+func (b *Bridge) LoginLink(ctx context.Context, tenant, base string) (string, error) {
+	who := new(*operator)
+	who.Tenant = cmp.Or(tenant, access.DefaultTenant)
+	if err := label.CheckTenant(who.Tenant); err != nil {
+		return "", err
+	} else if b.guard.open && who.Tenant != access.DefaultTenant {
+		return "", errors.New("a bridge with no auth has no other tenants")
 	}
-	return base + path
+	path, err := b.loginPath(ctx, who)
+	if err != nil {
+		return "", err
+	}
+	return strings.TrimRight(base, "/") + path, nil
 }
 
 func (b *Bridge) loginPath(ctx context.Context, who *auth.Credential) (string, error) {

@@ -64,6 +64,29 @@ func TestLoginLinkWorksOnceAndItsPassOnlyInTheConsoleForAWeek(t *testing.T) {
 	})
 }
 
+func TestEmbeddersLoginLinkOpensOnlyItsTenantsConsole(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := Start(t, attach.Options{}, bridge.Options{})
+		handler, err := bridge.New(b.Registry, bridge.Options{Token: Token})
+		Check(t, err)
+		b.Host("name=app", "t")
+		for tenant, hosts := range map[string]int{"": 1, "default": 1, "acme": 0} {
+			link, err := handler.LoginLink(t.Context(), tenant, "https://bridge.example/")
+			Check(t, err)
+			code, _ := strings.CutPrefix(link, "https://bridge.example/#login=")
+			pass := wire.Raw(b.Request("POST", "/api/login", fmt.Sprintf(`{"code":%q}`, code), "Authorization", "").Body()).Get("pass").Text()
+			Equal(t, len(b.Open("/api/console", URL, pass).Get("hosts").Items()), hosts)
+		}
+		_, err = handler.LoginLink(t.Context(), "a\nb", URL)
+		Contains(t, fmt.Sprint(err), "tenant")
+
+		open, err := bridge.New(b.Registry, bridge.Options{NoAuth: true})
+		Check(t, err)
+		_, err = open.LoginLink(t.Context(), "acme", URL)
+		Contains(t, fmt.Sprint(err), "no other tenants")
+	})
+}
+
 func TestArgumentsAreKeptOnlyWhileAConsoleAsksAndShownOnlyToIt(t *testing.T) {
 	Run(t, func(t *testing.T, b *Bridge) {
 		h, agent := b.Host("name=app", "t"), b.Sessionless("/mcp?dispatch=1")

@@ -145,7 +145,7 @@ func (g *guard) require(need right, serve handler) echo.HandlerFunc {
 		if err != nil {
 			return g.deny(c, need, who, err)
 		} else if _, err := parseQuery(c.Request(), "tools"); err != nil { // it may have named a tenant
-			return refuse(c, http.StatusBadRequest, "bad_view", err.Error())
+			return refuse(c, http.StatusBadRequest, "bad_query", err.Error())
 		}
 		return g.serveAs(c, who, serve)
 	}

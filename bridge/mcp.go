@@ -22,7 +22,7 @@ import (
 func (b *Bridge) mcp(c echo.Context, who *auth.Credential) error {
 	view, err := viewOf(c.Request(), who, strings.TrimSuffix(c.Param("name"), "/"))
 	if err != nil {
-		return refuse(c, http.StatusBadRequest, "bad_view", err.Error())
+		return refuse(c, http.StatusBadRequest, "bad_query", err.Error())
 	}
 	t, err := b.node.Visit(c.Request().Context(), who.Tenant)
 	if err != nil {

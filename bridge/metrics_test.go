@@ -26,7 +26,7 @@ func TestMetricsCountWhatHappens(t *testing.T) {
 		h, a := b.Host("name=app", "t"), b.Agent("/mcp", `{}`)
 		s, m := a.Call("app_t"), h.Expect(call)
 		Contains(t, scrape(b), "mcpbridge_hosts 1\n", "mcpbridge_sessions 1\n", "mcpbridge_calls 1\n", "mcpbridge_tenants 1\n",
-			`mcpbridge_refusals_total{limit="calls"} 0`) // or the first refusal would show as no rise
+			`mcpbridge_limit_refusals_total{limit="calls"} 0`) // or the first refusal would show as no rise
 		time.Sleep(2 * time.Second)
 		h.Reply(m, `{"content":[],"isError":true}`)
 		s.Next()

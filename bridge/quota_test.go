@@ -53,7 +53,7 @@ func refusedAt(t *testing.T, b *Bridge, s *Stream, reason, limit string, most in
 	began, m := time.Now(), s.Next()
 	Failed(t, m, reason, "no", fmt.Sprintf("this tenant has reached the limit of %d ", most))
 	Equal(t, fmt.Sprintf("%s %s %v", m.Error.Get("data", "limit").Text(), m.Error.Get("data", "max"), time.Since(began)), fmt.Sprintf("%s %d 0s", limit, most))
-	Contains(t, scrape(b), fmt.Sprintf("mcpbridge_refusals_total{limit=%q} 1\n", limit))
+	Contains(t, scrape(b), fmt.Sprintf("mcpbridge_limit_refusals_total{limit=%q} 1\n", limit))
 }
 
 func socketRefusedAt(t *testing.T, b *Bridge, limit string) {

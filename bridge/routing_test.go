@@ -191,7 +191,7 @@ func TestFilterHoldsForListsCallsAndDispatch(t *testing.T) {
 		direct.Send(`"method":"tools/call","params":{"name":"write_file"}`)
 		h.Quiet()
 		for _, query := range []string{"dispatch=maybe", "session=a&session=b", "tools=a;b", "location=%zz"} {
-			Failed(t, b.Sessionless("/mcp?"+query).Call("fs_ping").Next(), "bad_view", "no")
+			Failed(t, b.Sessionless("/mcp?"+query).Call("fs_ping").Next(), "bad_query", "no")
 		}
 	})
 }

@@ -18,7 +18,7 @@ func (s *settings) scheme() string {
 }
 
 // greeting says what to do next. The token and the login link are shown only on a terminal.
-func (s *settings) greeting(addr net.Addr, source string, terminal bool, loginLink func(base string) string) string {
+func (s *settings) greeting(addr net.Addr, source string, terminal bool, loginLink func(base string) (string, error)) string {
 	hostname, port, _ := net.SplitHostPort(addr.String())
 	if net.ParseIP(hostname).IsUnspecified() {
 		hostname = "127.0.0.1"
@@ -44,9 +44,11 @@ func (s *settings) greeting(addr net.Addr, source string, terminal bool, loginLi
 	}
 	console := "For a link to the console, run: bridge-server login" + flags
 	if source == "" {
-		console = "Open the console: " + loginLink(base)
+		console = "Open the console: " + base + "/"
 	} else if terminal {
-		console = "Open the console (this link works once): " + loginLink(base)
+		if link, err := loginLink(base); err == nil { // else the bridge has logged why
+			console = "Open the console (this link works once): " + link
+		}
 	}
 	return fmt.Sprintf(`mcpbridge is listening on %s
 %s

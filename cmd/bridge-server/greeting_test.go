@@ -11,7 +11,7 @@ import (
 func TestSecretsAreShownOnlyOnATerminal(t *testing.T) {
 	s := settings{bridge: bridge.Options{Token: "the-token", PublicURL: "https://example.com/bridge/"}}
 	for _, terminal := range []bool{true, false} {
-		text := s.greeting(&net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: 1}, "a file", terminal, func(base string) string { return base + "/#login=code" })
+		text := s.greeting(&net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: 1}, "a file", terminal, func(base string) (string, error) { return base + "/#login=code", nil })
 		for part, want := range map[string]bool{"the-token": terminal, "https://example.com/bridge/#login=code": terminal, "bridge-server login": !terminal} {
 			if strings.Contains(text, part) != want {
 				t.Errorf("on a terminal: %v; %q is shown: %v", terminal, part, !want)

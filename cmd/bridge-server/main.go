@@ -100,7 +100,7 @@ func (s *settings) addFlags(f *pflag.FlagSet) {
 	f.DurationVar(&s.drainDelay, "drain-delay", 0, "how long to serve on at shutdown while /readyz fails, so that a load balancer notices")
 	f.Var((*cli.Size)(&s.registry.MaxMessage), "max-message", "the largest message")
 	f.IntVar(&s.registry.NameLength, "name-length", catalog.DefaultNameLength, "the longest tool name on /mcp")
-	f.DurationVar(&s.registry.Events.MaxAge, "retain", events.DefaultMaxAge, "how long events are kept")
+	f.DurationVar(&s.registry.Events.Retain, "retain", events.DefaultRetain, "how long events are kept")
 	f.DurationVar(&s.registry.Events.PollFloor, "poll-floor", events.DefaultPollFloor, "the least time between two polls of a host's events")
 	f.StringVar(&s.audit, "audit", "", "a `file` to which a line of JSON is added for each request, or - for standard output")
 	f.Var(&s.logFormat, "log-format", "the form of the log on standard error")

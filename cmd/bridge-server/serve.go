@@ -17,6 +17,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/cli"
 	"github.com/mcpbridge/mcpbridge/internal/datadir"
 	"github.com/mcpbridge/mcpbridge/internal/logging"
+	"github.com/mcpbridge/mcpbridge/internal/store"
 	"github.com/mcpbridge/mcpbridge/internal/token"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
@@ -66,7 +67,7 @@ func (s *settings) serve(ctx context.Context) error {
 			failed <- front.server.Serve(listener)
 		}
 	}()
-	s.announce(listener.Addr(), source, handler)
+	s.announce(ctx, listener.Addr(), source, handler)
 
 	select {
 	case err := <-failed:
@@ -98,16 +99,16 @@ func (s *settings) tlsConfig(log *slog.Logger) (*tls.Config, error) {
 }
 
 // announce keeps prose out of a stream that a program reads.
-func (s *settings) announce(addr net.Addr, source string, handler *bridge.Bridge) {
+func (s *settings) announce(ctx context.Context, addr net.Addr, source string, handler *bridge.Bridge) {
 	out := os.Stdout
 	if s.audit == "-" {
 		out = os.Stderr
 	}
 	if s.logFormat.Value == "json" {
 		s.registry.Logger.Info("listening", "url", s.scheme()+addr.String(), "version", wire.Implementation.Get("version").Text(), "token_in", source)
-	} else {
-		_, _ = out.WriteString(s.greeting(addr, source, cli.IsTerminal(out), handler.LoginLink))
+		return
 	}
+	_, _ = out.WriteString(s.greeting(addr, source, cli.IsTerminal(out), func(base string) (string, error) { return handler.LoginLink(ctx, "", base) }))
 }
 
 // openRegistry does without SQLite on disk rather than keep tools from working. Cursors of that log
@@ -120,7 +121,7 @@ func (s *settings) openRegistry() (*attach.Registry, error) {
 		return s.openInMemory(err)
 	}
 	registry, err := attach.New(s.registry)
-	if !errors.Is(err, attach.ErrStore) || errors.Is(err, attach.ErrNewer) || s.registry.Database != "" {
+	if !errors.Is(err, store.ErrOpen) || errors.Is(err, store.ErrNewer) || s.registry.Database != "" {
 		return registry, err
 	}
 	return s.openInMemory(err)

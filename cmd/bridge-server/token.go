@@ -79,10 +79,8 @@ func createCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 		// No variable fills these flags: those of the same names are for hosts and agents.
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			for _, name := range []string{"bridge", "data", "tenant"} {
-				if value := os.Getenv("MCPBRIDGE_" + strings.ToUpper(name)); value != "" && !cmd.Flags().Changed(name) {
-					_ = cmd.Flags().Set(name, strings.TrimSpace(value)) // any string will do
-				}
+			if err := cli.FromEnvironment(cmd.Flags(), "bridge", "data", "tenant"); err != nil {
+				return err
 			}
 			if cmd.Flags().Changed("ttl") && o.TTL == "" {
 				return errors.New("--ttl needs a time")

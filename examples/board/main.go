@@ -59,7 +59,7 @@ func startBridge(address string) (base, console string) {
 	options := bridge.Options{Token: cmp.Or(os.Getenv(token.Variable), must(token.Ensure(file)))}
 	handler := must(bridge.New(must(attach.New(attach.Options{Data: filepath.Dir(file)})), options))
 	if base = serve(address, handler); cli.IsTerminal(os.Stdout) {
-		return base, handler.LoginLink(base)
+		return base, must(handler.LoginLink(context.Background(), "", base))
 	}
 	return base, "bridge-server login --bridge " + base
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/dial"
 	"github.com/mcpbridge/mcpbridge/internal/route"
 	"github.com/mcpbridge/mcpbridge/internal/store"
+	"github.com/mcpbridge/mcpbridge/internal/wait"
 	"github.com/mcpbridge/mcpbridge/internal/webhook"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
@@ -86,7 +87,7 @@ func (k *hook) refresh(record store.Webhook) *Grant {
 	grant := &Grant{ID: record.ID, Expires: record.Expires, Cursor: k.record.Cursor, Status: new(k.status)}
 	if !k.status.Active {
 		grant.Status.Active, k.status.Active = true, true
-		signal(k.refreshed)
+		wait.Wake(k.refreshed)
 	}
 	return grant
 }
@@ -205,9 +206,7 @@ func (k *hook) send(control, cursor string, body wire.Object) *webhook.Failure {
 		if failure == nil || failure.Final() || attempt == len(Retries) {
 			return failure
 		}
-		select {
-		case <-time.After(Retries[attempt]):
-		case <-k.ctx.Done():
+		if !wait.For(k.ctx, Retries[attempt]) {
 			return failure
 		}
 	}

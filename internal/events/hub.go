@@ -19,6 +19,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/quota"
 	"github.com/mcpbridge/mcpbridge/internal/route"
 	"github.com/mcpbridge/mcpbridge/internal/store"
+	"github.com/mcpbridge/mcpbridge/internal/wait"
 	"github.com/mcpbridge/mcpbridge/internal/webhook"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
@@ -30,13 +31,13 @@ const (
 	// Linger is how long an upstream subscription outlives its last reader.
 	Linger = 15 * time.Minute
 
-	DefaultMaxAge    = 7 * 24 * time.Hour
+	DefaultRetain    = 7 * 24 * time.Hour
 	DefaultPollFloor = time.Second
 )
 
 // Config holds the settings. A zero duration means its default.
 type Config struct {
-	MaxAge    time.Duration
+	Retain    time.Duration
 	PollFloor time.Duration
 	Network   webhook.Network
 	Meter     *quota.Meter
@@ -70,7 +71,7 @@ type Hub struct {
 
 // New goes on with the subscriptions that s holds. Nothing else may write to s while the hub is open.
 func New(s *store.Store, table *route.Table, config Config, log *slog.Logger) (*Hub, error) {
-	config.MaxAge, config.PollFloor = cmp.Or(config.MaxAge, DefaultMaxAge), cmp.Or(config.PollFloor, DefaultPollFloor)
+	config.Retain, config.PollFloor = cmp.Or(config.Retain, DefaultRetain), cmp.Or(config.PollFloor, DefaultPollFloor)
 	h := &Hub{
 		config: config, store: s, table: table, log: log, opening: semaphore.NewWeighted(1), grew: make(chan struct{}, 1),
 		byKey: map[store.Key]*source{}, byID: map[int64]*source{}, perHost: map[string]int{}, forbidden: map[*host.Host]bool{},
@@ -227,7 +228,7 @@ func (h *Hub) lapse(s *source) {
 	if err := h.store.Lapse(s.id); err != nil {
 		_ = h.storageError(err) // it only lingers once more after a restart
 	}
-	signal(h.grew)
+	wait.Wake(h.grew)
 }
 
 func (h *Hub) running(id int64) *source {
@@ -244,7 +245,7 @@ func (h *Hub) forbid(conn *host.Host) {
 	h.forbidden[conn] = true
 	for key, s := range h.byKey {
 		if key.Host == conn.Name {
-			signal(s.poke)
+			wait.Wake(s.poke)
 		}
 	}
 }
@@ -253,11 +254,4 @@ func (h *Hub) isForbidden(conn *host.Host) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.forbidden[conn]
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

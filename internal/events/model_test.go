@@ -80,7 +80,7 @@ func TestEachSubscriberSeesEveryEventInOrderOrAGapThatCoversIt(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 6))
 			settings := attach.Options{Data: t.TempDir()}
 			if lossy {
-				settings.Events.MaxAge = 5 * time.Minute
+				settings.Events.Retain = 5 * time.Minute
 			}
 			b := Start(t, settings, bridge.Options{})
 			w := &world{t: t, rand: r, mode: []string{"push", "poll"}[seed%2]}

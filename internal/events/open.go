@@ -15,6 +15,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/host"
 	"github.com/mcpbridge/mcpbridge/internal/route"
 	"github.com/mcpbridge/mcpbridge/internal/store"
+	"github.com/mcpbridge/mcpbridge/internal/wait"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
 
@@ -75,8 +76,8 @@ func (h *Hub) Open(ctx context.Context, sub Subscription) (*Reader, error) {
 		return nil, full
 	}
 	r.unwatch = h.table.Watch(sub.Host, sub.Query, func(route.Change) {
-		signal(r.moved)
-		signal(sub.Wake)
+		wait.Wake(r.moved)
+		wait.Wake(sub.Wake)
 	})
 	if err := r.open(ctx); err != nil {
 		r.Close()

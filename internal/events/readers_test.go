@@ -102,7 +102,7 @@ func TestEventsReachOnlyTheSessionsThatTheyAreFor(t *testing.T) {
 
 func TestCursorOutlivesTheHostAndTheBridgeButNotRetention(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		settings := attach.Options{Data: t.TempDir(), Events: attach.EventOptions{MaxAge: time.Hour}}
+		settings := attach.Options{Data: t.TempDir(), Events: attach.EventOptions{Retain: time.Hour}}
 		b := Start(t, settings, bridge.Options{})
 		h := attachSource(b, "", "push")
 		p := startPoller(t, b.Stateless("/mcp", `{}`), func() { h.accept(t, "null", `"cursor":"c0"`) })

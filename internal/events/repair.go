@@ -121,7 +121,7 @@ func (h *Hub) Repair(ctx context.Context, id, session string, revision int64, mi
 	case errors.Is(err, store.ErrNoGap):
 		return nil, errNoGap
 	case errors.Is(err, store.ErrRepaired):
-		return nil, wire.Errorf(wire.CodeInvalidRequest, "repaired", "%v", err)
+		return nil, wire.Errorf(wire.CodeInvalidRequest, "already_repaired", "%v", err)
 	case errors.Is(err, store.ErrStale):
 		now := s.state().revision
 		return nil, wire.Errorf(wire.CodeInvalidRequest, "stale_revision", "the source's completeness revision is %d, not %d; look at its gaps again", now, revision).

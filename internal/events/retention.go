@@ -8,7 +8,7 @@ const trimInterval = time.Minute
 func (h *Hub) keepTrimmed() {
 	for {
 		h.written.Store(0)
-		holds, err := h.store.Trim(h.ctx, time.Now().Add(-h.config.MaxAge), h.config.Meter.StoredBytes, func(id, through int64) {
+		holds, err := h.store.Trim(h.ctx, time.Now().Add(-h.config.Retain), h.config.Meter.StoredBytes, func(id, through int64) {
 			if s := h.running(id); s != nil {
 				s.forget(through)
 			}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/store"
+	"github.com/mcpbridge/mcpbridge/internal/wait"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
 
@@ -42,7 +43,7 @@ type source struct {
 	released time.Time // when it may lapse
 
 	writing  sync.Mutex // held from a commit until its entries are shown
-	doubtful bool       // a commit has failed, and may have reached the database all the same
+	doubtful bool       // a commit has failed, and may have been made all the same; with no lease, nothing else finds out
 
 	mu       sync.Mutex
 	watchers map[chan struct{}]bool
@@ -137,7 +138,7 @@ func (s *source) append(write func() ([]store.Entry, error)) error {
 	}
 	grown := s.tailSize - before
 	s.hub.written.Add(int64(grown))
-	signal(s.hub.grew)
+	wait.Wake(s.hub.grew)
 	s.dropWhile(func(store.Entry) bool { return s.tailSize > max(tailBytes, min(grown, 2*batchBytes)) })
 	s.now.head, s.now.revision = added[len(added)-1].Position, s.now.revision+store.Revisions(added)
 	s.announce()

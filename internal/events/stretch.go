@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/store"
+	"github.com/mcpbridge/mcpbridge/internal/wait"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
 
@@ -63,7 +64,7 @@ func (r *Reader) Stretch(ctx context.Context) (s Stretch, err error) {
 	}
 	s.Mark, s.Problem = store.Mark{Source: r.source.id, Head: now.head, Revision: now.revision}, now.problem
 	if r.position = s.cut(entries, r.position, now.covered, r.sub.Query.Session); r.stale {
-		signal(r.sub.Wake)
+		wait.Wake(r.sub.Wake)
 	}
 	return s, nil
 }
@@ -107,7 +108,7 @@ func (s *source) unwatch(wake chan struct{}) {
 // alert wakes the watchers. source.mu is held.
 func (s *source) alert() {
 	for wake := range s.watchers {
-		signal(wake)
+		wait.Wake(wake)
 	}
 	clear(s.watchers)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/dial"
 	"github.com/mcpbridge/mcpbridge/internal/host"
 	"github.com/mcpbridge/mcpbridge/internal/route"
+	"github.com/mcpbridge/mcpbridge/internal/wait"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
 
@@ -30,7 +31,7 @@ func (s *source) run() {
 		if !change.Routing && slices.Contains(change.Capabilities, catalog.Events.Capability) {
 			s.listed.Add(1)
 		}
-		signal(s.poke)
+		wait.Wake(s.poke)
 	})()
 	var backoff dial.Backoff
 	for s.ctx.Err() == nil {

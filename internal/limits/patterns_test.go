@@ -163,7 +163,7 @@ func inspected(t *testing.T, b *Bridge, fields string, happen func(*source)) wir
 
 func TestPatternsOnTheBridge(t *testing.T) {
 	const each, dryRun = `"event":"app.tick"`, `{"name":"bridge_dry_run_pattern","arguments":{"pattern":{"name":"p",%s}}}`
-	emptyLog := attach.Options{Events: attach.EventOptions{MaxAge: time.Minute}} // one that holds anything is trimmed each minute
+	emptyLog := attach.Options{Events: attach.EventOptions{Retain: time.Minute}} // one that holds anything is trimmed each minute
 	creating := func(perSession int) func(*testing.T, *Bridge) func(int) string {
 		return func(_ *testing.T, b *Bridge) func(int) string {
 			subscribed(b)

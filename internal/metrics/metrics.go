@@ -55,7 +55,7 @@ func New() *Metrics {
 		Namespace: "mcpbridge", Name: "request_duration_seconds", Help: "How long requests of agents took.",
 		Buckets: prometheus.ExponentialBuckets(0.001, 4, 10),
 	}, []string{"method"})
-	m.Refusals = m.Counter("refusals_total", "What was refused at a limit.", "limit")
+	m.Refusals = m.Counter("limit_refusals_total", "What was refused at a limit.", "limit")
 	m.Events = m.Counter("events_total", "Events that were stored.").WithLabelValues()
 	m.Gaps = m.Counter("gaps_total", "Gaps that were stored.", "cause")
 	m.Deliveries = m.Counter("webhook_attempts_total", "Attempts to deliver to a webhook.", "outcome")

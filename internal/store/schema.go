@@ -10,8 +10,12 @@ import (
 	"strconv"
 )
 
-// ErrNewer marks a database whose format this version does not know.
-var ErrNewer = errors.New("the database was written by a newer version of mcpbridge")
+var (
+	// ErrOpen is for marking any failure to open a database, or to read what a start needs.
+	ErrOpen = errors.New("the database cannot be opened")
+	// ErrNewer marks a database whose format this version does not know.
+	ErrNewer = errors.New("the database was written by a newer version of mcpbridge")
+)
 
 // migrations[i] takes the format from version i to i+1. A released one never changes. All SQL in
 // this package runs on both SQLite and PostgreSQL. Times are Unix milliseconds.

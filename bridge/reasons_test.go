@@ -1,0 +1,39 @@
+package bridge_test
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	. "github.com/mcpbridge/mcpbridge/internal/testkit"
+)
+
+// Programs act on data.reason, so a word that the source can send is part of the API.
+func TestEveryReasonIsInTheManual(t *testing.T) {
+	read := func(patterns ...string) string {
+		var all strings.Builder
+		for _, pattern := range patterns {
+			names, err := filepath.Glob(pattern)
+			Check(t, err)
+			for _, name := range names {
+				if !strings.HasSuffix(name, "_test.go") {
+					text, err := os.ReadFile(name)
+					Check(t, err)
+					all.Write(text)
+				}
+			}
+		}
+		return all.String()
+	}
+	manual := read("../docs/*.md")
+	reasons := regexp.MustCompile(`(?:Errorf\([\w.]+, |Lostf\(|refuse\(c, [\w.]+, |forbid\(c, )"([a-z_]+)",`).
+		FindAllStringSubmatch(read("*.go", "../socketclient/*.go", "../internal/*/*.go"), -1)
+	Equal(t, len(reasons) > 100, true)
+	for _, reason := range reasons {
+		if !strings.Contains(manual, "`"+reason[1]+"`") {
+			t.Errorf("the manual does not have the reason %s", reason[1])
+		}
+	}
+}
