@@ -35,6 +35,7 @@ type provider struct {
 	key     atomic.Pointer[jose.JSONWebKey]
 	down    atomic.Bool
 	fetches atomic.Int64
+	delay   time.Duration // of each answer
 }
 
 func newSigningKey(id string) *jose.JSONWebKey {
@@ -60,6 +61,7 @@ func withProvider(t *testing.T, oidc bridge.OIDC, test func(*testing.T, *team, *
 
 func (p *provider) RoundTrip(r *http.Request) (*http.Response, error) {
 	out := httptest.NewRecorder()
+	time.Sleep(p.delay)
 	switch {
 	case p.down.Load():
 		out.WriteHeader(http.StatusBadGateway)
@@ -128,6 +130,16 @@ func TestOnlyAGoodJWTForThisBridgeGetsIn(t *testing.T) {
 			Equal(t, m.Meta.Get(wire.MetaCaller).Text(), "oidc:acme:ada")
 		}
 		Failed(t, w.Sessionless("/mcp?session=bob/1&as="+good).Call("app_t").Next(), "forbidden", "no")
+	})
+}
+
+func TestJWTThatComesDuringTheFirstReadOfKeysWaitsOnlyForThat(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, began := newProvider(t, bridge.OIDC{Tenant: "default"}), time.Now()
+		p.delay = 100 * time.Millisecond
+		w := startTeam(t, attach.Options{}, p.options)
+		synctest.Wait()
+		Equal(t, []any{w.status(p.sign(`{}`), "GET", "/api/hosts"), time.Since(began)}, []any{http.StatusOK, 2 * p.delay})
 	})
 }
 

@@ -116,7 +116,7 @@ func (k *Keeper) later(wait time.Duration, work func()) *time.Timer {
 
 // fresh returns once all that was committed before the call is known.
 func (k *Keeper) fresh(ctx context.Context) error {
-	if k.follow != nil && k.follow.Fresh(ctx, readWait) != nil {
+	if k.follow != nil && k.follow.Fresh(ctx, readWait, nil) != nil {
 		return ErrUnavailable
 	}
 	return nil

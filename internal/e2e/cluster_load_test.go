@@ -78,7 +78,7 @@ func startLoad(c *cluster) *load {
 		l.workers[i].attach(c.t, c.url)
 	}
 	for _, node := range c.nodes {
-		Contains(c.t, node.text(), "host attached")
+		node.await("host attached")
 	}
 	return l
 }

@@ -111,7 +111,7 @@ func TestReloadTouchesOnlyWhatChangedAndOutlivesABadSave(t *testing.T) {
 	host.awaitAll("attached name=added", "attached name=edited", `no longer published" name=removed`)
 	testkit.Equal(t, strings.Count(s.client(t, "list", "--host", "edited"), "\n"), 1)
 	s.client(t, "restart", "Added")
-	host.await("attached name=added")
+	host.awaitAll("attached name=added", `name=added stderr="pid`)
 	for name, want := range map[string]int{"same": 1, "edited": 2, "removed": 1, "added": 2} {
 		testkit.Equal(t, strings.Count(host.text(), "name="+name+` stderr="pid`), want)
 	}

@@ -135,13 +135,11 @@ func (i *Issuer) verify(ctx context.Context, jwt string, keys *keySet) (*verifie
 	}
 	config.InsecureSkipSignatureCheck = false
 	checked, err := oidc.NewVerifier(i.config.Issuer, keys, &config).Verify(ctx, jwt)
-	if err != nil && !keys.has(signed.Signatures[0].Header.KeyID) {
-		if i.loop.Fresh(ctx, FetchGap+fetchTimeout) != nil {
+	if id := signed.Signatures[0].Header.KeyID; err != nil && !keys.has(id) {
+		if i.loop.Fresh(ctx, FetchGap+fetchTimeout, func() bool { return i.current().has(id) }) != nil {
 			return nil, nil, auth.ErrUnavailable
 		}
-		i.mu.RLock()
-		keys = i.keys
-		i.mu.RUnlock()
+		keys = i.current()
 		checked, err = oidc.NewVerifier(i.config.Issuer, keys, &config).Verify(ctx, jwt)
 	}
 	var all claims
@@ -154,6 +152,12 @@ func (i *Issuer) verify(ctx context.Context, jwt string, keys *keySet) (*verifie
 	}
 	credential.Expires = checked.Expiry
 	return &verified{credential, checked.Audience}, keys, nil
+}
+
+func (i *Issuer) current() *keySet {
+	i.mu.RLock()
+	defer i.mu.RUnlock()
+	return i.keys
 }
 
 func (i *Issuer) remember(sum [sha256.Size]byte, v *verified, keys *keySet) {

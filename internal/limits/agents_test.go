@@ -171,6 +171,7 @@ func ended(t *testing.T, h *Host, a *Agent, size int) string {
 	start := s.LastID()
 	h.Reply(m, `{"x":"%s"}`, xs(size))
 	Check(t, s.Next().Err())
+	synctest.Wait()
 	return start
 }
 

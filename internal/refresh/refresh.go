@@ -15,8 +15,8 @@ type Loop struct {
 	gap, every time.Duration
 	wanted     chan struct{}
 
-	mu   sync.Mutex
-	next *round
+	mu         sync.Mutex
+	last, next *round // the first is nil until a read has begun
 }
 
 type round struct {
@@ -35,7 +35,7 @@ func (l *Loop) Run(ctx context.Context, changed func(error)) {
 	for failing := false; ctx.Err() == nil; {
 		l.mu.Lock()
 		this := l.next
-		l.next = &round{done: make(chan struct{})}
+		l.last, l.next = this, &round{done: make(chan struct{})}
 		select {
 		case <-l.wanted:
 		default:
@@ -57,16 +57,28 @@ func (l *Loop) Run(ctx context.Context, changed func(error)) {
 }
 
 // Fresh waits for a read that begins after this call, and returns its error, or else why it gave up.
-func (l *Loop) Fresh(ctx context.Context, patience time.Duration) error {
-	l.mu.Lock()
-	next := l.next
-	wait.Wake(l.wanted)
-	l.mu.Unlock()
+// A read that is under way will do if found, which may be nil, is true after it.
+func (l *Loop) Fresh(ctx context.Context, patience time.Duration, found func() bool) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
+	l.mu.Lock()
+	last, next := l.last, l.next
+	l.mu.Unlock()
+	if found != nil && last != nil && last.wait(ctx) == nil && found() {
+		return nil
+	}
+	l.mu.Lock()
+	if l.next == next {
+		wait.Wake(l.wanted)
+	}
+	l.mu.Unlock()
+	return next.wait(ctx)
+}
+
+func (r *round) wait(ctx context.Context) error {
 	select {
-	case <-next.done:
-		return next.err
+	case <-r.done:
+		return r.err
 	case <-ctx.Done():
 		return ctx.Err()
 	}

@@ -20,7 +20,7 @@ func TestFloodOfAskersSharesReadsThatBeginAfterEach(t *testing.T) {
 		for range 1000 {
 			time.Sleep(time.Millisecond)
 			askers.Go(func() {
-				if before, err := reads.Load(), l.Fresh(t.Context(), time.Second); !errors.Is(err, down) || reads.Load() == before {
+				if before, err := reads.Load(), l.Fresh(t.Context(), time.Second, nil); !errors.Is(err, down) || reads.Load() == before {
 					t.Errorf("got %v from a read that had begun before", err)
 				}
 			})
@@ -29,7 +29,7 @@ func TestFloodOfAskersSharesReadsThatBeginAfterEach(t *testing.T) {
 		if reads.Load() > 12 || changes.Load() != 1 {
 			t.Errorf("%d reads in a second, and %d reports of one outage", reads.Load(), changes.Load())
 		}
-		if err := l.Fresh(t.Context(), time.Millisecond); !errors.Is(err, context.DeadlineExceeded) {
+		if err := l.Fresh(t.Context(), time.Millisecond, nil); !errors.Is(err, context.DeadlineExceeded) {
 			t.Errorf("got %v after its patience", err)
 		}
 	})
