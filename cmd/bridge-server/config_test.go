@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"flag"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -16,6 +18,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/mcpbridge/mcpbridge/attach"
+	"github.com/mcpbridge/mcpbridge/bridge"
 	"github.com/mcpbridge/mcpbridge/internal/testbed"
 	. "github.com/mcpbridge/mcpbridge/internal/testkit"
 	"github.com/mcpbridge/mcpbridge/internal/token"
@@ -131,6 +134,24 @@ func TestBadSettingIsRefusedWithItsPlace(t *testing.T) {
 		_, _, err := load(t, "{}", name+"=")
 		Contains(t, fmt.Sprint(err), name+": ")
 	}
+}
+
+func TestOIDCSettingsAreCheckedWithoutTheProvider(t *testing.T) {
+	provider := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the provider was contacted") }))
+	defer provider.Close()
+	issuer := "oidc-issuer: " + provider.URL + "\n"
+	for text, want := range map[string]string{
+		"oidc-tenant: acme":          "bridge.yaml:1: oidc-tenant: it needs --oidc-issuer",
+		issuer + "oidc-tenant: acme": "bridge.yaml:1: oidc-issuer: OIDC needs the bridge's public URL",
+		issuer + "oidc-audience: a":  "tenant",
+		issuer + "no-auth: true":     "it does not go with --no-auth",
+	} {
+		_, _, err := load(t, text)
+		Contains(t, fmt.Sprint(err), want)
+	}
+	s, _, err := load(t, issuer+"oidc-audience: a\noidc-tenant: acme")
+	Check(t, err)
+	Equal(t, s.bridge.OIDC, &bridge.OIDC{Issuer: provider.URL, Audience: "a", Tenant: "acme"})
 }
 
 func TestPasswordIsNeverShownHoweverItIsWritten(t *testing.T) {

@@ -2,17 +2,18 @@ package main
 
 import (
 	"errors"
-	"strings"
+	"log/slog"
+	"net/http"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
+	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/bridge"
 )
 
 // addIdentity adds the flags and commands that decide who gets in.
 func (s *settings) addIdentity(root *cobra.Command) {
-	f, oidc := root.Flags(), &bridge.OIDC{}
+	f, oidc := root.Flags(), &s.oidc
 	f.BoolVar(&s.bridge.NoAuth, "no-auth", false, "ask for no token; only on loopback")
 	f.StringVar(&oidc.Issuer, "oidc-issuer", "", "the `URL` of an OIDC provider whose JWTs are let in")
 	f.StringVar(&oidc.Audience, "oidc-audience", "", "the `audience` that they must have (default: --public-url, with or without /mcp)")
@@ -22,19 +23,22 @@ func (s *settings) addIdentity(root *cobra.Command) {
 	f.StringArrayVar(&oidc.Events, "oidc-event", nil, "a `template` of the events that they may get; repeatable (default: all, unless --oidc-tool is given)")
 	f.StringArrayVar(&oidc.Names, "oidc-name", nil, "a `template` of the names that they may attach under; repeatable")
 	f.StringVar(&oidc.Administrators, "oidc-administrators", "", "the `claim=value` of those who may administer their tenant")
-	serve := root.RunE
-	root.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		f.VisitAll(func(flag *pflag.Flag) {
-			if flag.Changed && strings.HasPrefix(flag.Name, "oidc-") && oidc.Issuer == "" && flag.Value.String() != flag.DefValue {
-				err = errors.New("--" + flag.Name + " needs --oidc-issuer")
-			}
-		})
-		if err != nil {
-			return err
-		} else if oidc.Issuer != "" {
-			s.bridge.OIDC = oidc
-		}
-		return serve(cmd, args)
-	}
 	root.AddCommand(loginCommand(), tokenCommand())
 }
+
+// readOIDC has the bridge trust the provider, if its settings are whole. It does not contact it.
+func (s *settings) readOIDC() error {
+	if s.oidc.Issuer == "" {
+		return nil
+	} else if s.bridge.NoAuth {
+		return errors.New("it does not go with --no-auth")
+	}
+	s.bridge.OIDC = &s.oidc
+	trial := s.oidc
+	trial.Client = &http.Client{Transport: offline{}}
+	return try(attach.Options{Logger: slog.New(slog.DiscardHandler)}, bridge.Options{PublicURL: s.bridge.PublicURL, OIDC: &trial})
+}
+
+type offline struct{}
+
+func (offline) RoundTrip(*http.Request) (*http.Response, error) { return nil, errors.ErrUnsupported }

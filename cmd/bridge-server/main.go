@@ -27,6 +27,7 @@ type settings struct {
 	logFormat, logLevel  cli.Choice
 	drain, drainDelay    time.Duration
 	allowWebhooks        []string
+	oidc                 bridge.OIDC
 	registry             attach.Options
 	bridge               bridge.Options
 }

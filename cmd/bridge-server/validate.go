@@ -62,6 +62,10 @@ func (s *settings) validate(flags *pflag.FlagSet) error {
 	check("name-length", func() error { return try(attach.Options{NameLength: r.NameLength}, bridge.Options{}) })
 	check("allow-origin", func() error { return try(attach.Options{}, bridge.Options{AllowOrigins: s.bridge.AllowOrigins}) })
 	check("public-url", func() error { return try(attach.Options{}, bridge.Options{PublicURL: s.bridge.PublicURL}) })
+	check("oidc-issuer", s.readOIDC)
+	flags.VisitAll(func(f *pflag.Flag) {
+		require(f.Name, !strings.HasPrefix(f.Name, "oidc-") || s.oidc.Issuer != "" || f.Value.String() == f.DefValue, "it needs --oidc-issuer")
+	})
 	return errors.Join(faults...)
 }
 
