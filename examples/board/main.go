@@ -31,13 +31,13 @@ var files embed.FS
 
 func main() {
 	base := flag.String("bridge", "", "the `URL` of a running bridge, in place of one of its own")
-	listen := flag.String("listen", "127.0.0.1:7777", "the `address` of its own bridge")
+	address := flag.String("listen", "127.0.0.1:7777", "the `address` of its own bridge")
 	pageAddress := flag.String("page", "127.0.0.1:7780", "the `address` of the page")
 	flag.Parse()
 
 	console := *base
 	if *base == "" {
-		*base, console = startBridge(*listen)
+		*base, console = startBridge(*address)
 	}
 	// The page has an origin of its own, as any page would, and imports the library from the bridge.
 	page := http.NewServeMux()
@@ -48,27 +48,32 @@ func main() {
    It shows a code. Approve that in the console.
 3. Connect your agent (the console's "Set up" shows how), and ask it to plan something on the board.
    With no agent at hand, call the board's tools from the console.
-`, console, serve(*pageAddress, page))
+`, console, serve(listen(*pageAddress), page))
 	select {}
 }
 
 // startBridge uses the token and the pairings that bridge-server would. It returns its URL, and
 // how to get into its console.
 func startBridge(address string) (base, console string) {
+	listener := listen(address) // first, since a bridge that has the address has the database too
 	file := must(token.File(""))
 	options := bridge.Options{Token: cmp.Or(os.Getenv(token.Variable), must(token.Ensure(file)))}
 	handler := must(bridge.New(must(attach.New(attach.Options{Data: filepath.Dir(file)})), options))
-	if base = serve(address, handler); cli.IsTerminal(os.Stdout) {
+	if base = serve(listener, handler); cli.IsTerminal(os.Stdout) {
 		return base, must(handler.LoginLink(context.Background(), "", base))
 	}
 	return base, "bridge-server login --bridge " + base
 }
 
-func serve(address string, handler http.Handler) string {
+func listen(address string) net.Listener {
 	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", address)
 	if err != nil {
-		log.Fatalf("%v; choose another address with -listen or -page, or use a running bridge with -bridge", err)
+		log.Fatalf("%v; choose another address with -listen or -page, or use a running bridge with -bridge URL", err)
 	}
+	return listener
+}
+
+func serve(listener net.Listener, handler http.Handler) string {
 	go func() { log.Fatal((&http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}).Serve(listener)) }()
 	return "http://" + listener.Addr().String()
 }

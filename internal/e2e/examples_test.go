@@ -31,6 +31,11 @@ func TestEmbeddedExampleServesItsOwnServerAndKeepsItsName(t *testing.T) {
 	testkit.Contains(t, run(t, 1, env, built("bridge-client"), "--name", "clock", "--", built("everything-server")), "4409", "reserved")
 }
 
+func TestBoardExampleSaysHowToUseTheBridgeThatIsRunning(t *testing.T) {
+	s := startServer(t)
+	testkit.Contains(t, run(t, 1, s.env, built("board"), "-listen", strings.TrimPrefix(s.url, "http://")), "-bridge URL")
+}
+
 func TestExamplesAreShort(t *testing.T) {
 	for _, name := range []string{"host", "embedded"} {
 		source, err := os.ReadFile("../../examples/" + name + "/main.go")
