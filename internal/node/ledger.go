@@ -59,6 +59,6 @@ func (l tenantLedger) Put(h label.Identity, id, owner string) {
 }
 
 func (l tenantLedger) Has(h label.Identity, id, owner string) bool {
-	found, _ := l.node.DB.HasTask(l.task(h, id, owner)) // in doubt it has not
+	found, _ := l.node.DB.HasTask(l.task(h, id, owner), time.Now().Add(-host.TaskMemory)) // in doubt it has not
 	return found
 }

@@ -194,10 +194,10 @@ func pinsAndTasks(t *testing.T, reopen func() *DB) {
 
 	equal(t, db.PutTasks([]Task{{"h", "1", "a"}, {"h", "2", "a"}, {"h", "2", "b"}}, time.Time{}), nil)
 	for task, want := range map[Task]bool{{"h", "1", "a"}: true, {"h", "2", "a"}: false, {"h", "", "b"}: true, {"g", "", "a"}: false} {
-		equal(t, must(db.HasTask(task)), want)
+		equal(t, must(db.HasTask(task, time.Time{})), want)
 	}
 	equal(t, db.PutTasks(nil, time.Now().Add(time.Hour)), nil)
-	equal(t, must(db.HasTask(Task{"h", "1", "a"})), false)
+	equal(t, must(db.HasTask(Task{"h", "1", "a"}, time.Time{})), false)
 }
 
 func nodesThatStartAtOnceMigrateOnce(t *testing.T, server *testbed.Postgres) {

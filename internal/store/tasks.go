@@ -22,9 +22,9 @@ func (db *DB) PutTasks(tasks []Task, oldest time.Time) error {
 	})
 }
 
-// HasTask reports whether a task is stored or, if it has no ID, any of its host and owner.
-func (db *DB) HasTask(t Task) (found bool, err error) {
+// HasTask reports whether a task was stored since oldest or, if it has no ID, any of its host and owner.
+func (db *DB) HasTask(t Task, oldest time.Time) (found bool, err error) {
 	err = db.query(func(*sql.Rows) (bool, error) { found = true; return false, nil },
-		`SELECT 1 FROM tasks WHERE host = $1 AND owner = $2 AND (id = $3 OR $3 = '') LIMIT 1`, t.Host, t.Owner, t.ID)
+		`SELECT 1 FROM tasks WHERE host = $1 AND owner = $2 AND (id = $3 OR $3 = '') AND made >= $4 LIMIT 1`, t.Host, t.Owner, t.ID, millis(oldest))
 	return found, err
 }
