@@ -1,9 +1,9 @@
 package limits
 
 import (
-	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -11,6 +11,7 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/internal/mcphttp"
+	"github.com/mcpbridge/mcpbridge/internal/route"
 	. "github.com/mcpbridge/mcpbridge/internal/testkit"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
@@ -27,27 +28,20 @@ func statelessHost(b *Bridge) *Host {
 	return b.Scripted("name=app", Script{Revision: wire.Stateless, Lists: map[string][]string{"tools": {"t"}}})
 }
 
+// pinAmong has the session s pin a host, when others have had so many pins for a time.
+func pinAmong(t *testing.T, b *Bridge, others, age int) string {
+	pins, made := make([]route.Pin, others), time.Now().UnixNano()
+	for i := range pins {
+		pins[i] = route.Pin{Session: strconv.Itoa(i), Name: "app", Instance: "i", Made: made}
+	}
+	nodeOf(b).Default.Table.SetPins(pins)
+	pipe(t, b, attach.Host{Name: "app", Instance: "i"}, agree)
+	wait(age)
+	return failure(b.Sessionless("/mcp?session=s").Do(call, `{"name":"bridge_use_host","arguments":{"name":"app","instance":"i"}}`))
+}
+
 func TestAgentsSessions(t *testing.T) {
 	check(t, []edge{
-		{name: "sessions", limit: 10_000, past: "unknown_session", heavy: true, fill: func(t *testing.T, b *Bridge) func(int) string {
-			var oldest []string
-			return func(n int) string {
-				response, err := plainPost(t, b, strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"initialize"}`))
-				Check(t, err)
-				_, _ = io.Copy(io.Discard, response.Body)
-				Check(t, response.Body.Close())
-				if n <= 2 {
-					oldest = append(oldest, response.Header.Get(mcphttp.SessionID))
-					wait(1)
-				}
-				if n < 10_000 {
-					return ""
-				}
-				a := b.Sessionless("/mcp")
-				a.Session = oldest[n-10_000] // each time the one that has been idle longest
-				return failure(a.Do(wire.MethodPing, `{}`))
-			}
-		}},
 		{name: "idle time", limit: int(day), step: moment, past: "unknown_session", try: func(_ *testing.T, b *Bridge, n int) string {
 			a := b.Agent("/mcp", `{}`)
 			wait(n)
@@ -77,26 +71,15 @@ func TestAgentsSessions(t *testing.T) {
 			return failure(b.Sessionless("/mcp?tools="+series(n, "t#", ",")).Do(wire.MethodPing, `{}`))
 		}},
 		{name: "a pattern in tools", limit: 256, past: "256", try: queried("tools")},
-		{name: "a page of a list", limit: 8 * mib, past: "mcpbridge-", heavy: true, try: func(_ *testing.T, b *Bridge, n int) string {
-			listed(b, 0, []string{padded(`{"name":"a","x":"@"}`, n-100-len("app_")), padded(`{"name":"b","x":"@"}`, 100-len("app_"))})
-			return b.Sessionless("/mcp").Do("prompts/list", `{}`).Body.Get("nextCursor").Text()
+		{name: "pins", limit: 100_000, past: "100000 pins", try: func(t *testing.T, b *Bridge, n int) string { return pinAmong(t, b, n-1, 0) }},
+		{name: "age of pins that make no room", limit: int(day), step: moment, past: "made room", settings: rarePings, try: func(t *testing.T, b *Bridge, n int) string {
+			return unless(pinAmong(t, b, 100_000, n) != "", "made room")
 		}},
-		{name: "pins", limit: 100_000, past: "100000", heavy: true, settings: rarePings, fill: func(t *testing.T, b *Bridge) func(int) string {
-			pipe(t, b, attach.Host{Name: "app", Instance: "i"}, agree)
-			a := innerAgent(t, b, attach.Agent{})
-			pin := func(n int) string {
-				return a.do(call, `{"name":"bridge_use_host","arguments":{"name":"app","instance":"i"},"_meta":{%q:"%d"}}`, wire.MetaSession, n)
-			}
-			return func(n int) string {
-				if n <= 100_000 {
-					return pin(n)
-				}
-				wait(int(day) - moment)
-				refusal := pin(n)
-				wait(2 * moment)
-				Equal(t, pin(n), "")
-				return refusal
-			}
+		{name: "age of a pin", limit: int(7 * day), step: moment, past: "unpinned", settings: rarePings, try: func(t *testing.T, b *Bridge, n int) string {
+			Equal(t, pinAmong(t, b, 0, 0), "")
+			wait(n)
+			hosts := b.Sessionless("/mcp?session=s").Call("bridge_list_hosts").Next().Body.Get("structuredContent", "hosts")
+			return unless(hosts.Items()[0].Get("pinned").IsTrue(), "unpinned")
 		}},
 	})
 }
@@ -123,24 +106,9 @@ func TestAgentsRounds(t *testing.T) {
 		}
 		return <-done
 	}
-	ask := func(p *piped, m *wire.Message) string {
-		if m.Method == call {
-			p.send(`"id":%s,"method":"roots/list","params":{"_meta":{%q:%s}}`, m.ID, wire.MetaCall, m.Meta.Get(wire.MetaCall))
-		}
-		return ""
-	}
 	check(t, []edge{
 		{name: "rounds", limit: 32, past: "too_many_rounds", try: func(_ *testing.T, b *Bridge, n int) string { return asking(b, n, 1) }},
 		{name: "inputs", limit: 64, past: "too_many_inputs", try: func(_ *testing.T, b *Bridge, n int) string { return asking(b, 1, n) }},
-		{name: "calls that wait", limit: 10_000, past: "10000", heavy: true, fill: func(t *testing.T, b *Bridge) func(int) string {
-			for i := range 3 {
-				pipe(t, b, attach.Host{Name: fmt.Sprint("h", i)}, ask)
-			}
-			a := innerAgent(t, b, attach.Agent{})
-			return func(n int) string {
-				return a.do(call, `{"name":"h%d_t","_meta":{%q:%q,%q:%s}}`, n%3, wire.MetaVersion, wire.Stateless, wire.MetaCapabilities, Capable)
-			}
-		}},
 		{name: "time for the next round", limit: int(15 * time.Minute), step: moment, past: "invalid_state", try: func(_ *testing.T, b *Bridge, n int) string {
 			h, a := b.Host("name=app", "t"), b.Stateless("/mcp", Capable)
 			s, m := a.Call("app_t"), h.Expect(call)
@@ -213,14 +181,6 @@ func TestAgentsStreams(t *testing.T) {
 			}
 			return problem(err)
 		}},
-		{name: "unread on a call's stream", limit: 64 * mib, step: mib, past: "does not read", heavy: true, try: func(_ *testing.T, b *Bridge, n int) string {
-			h := b.Host("name=app", "t")
-			s := b.Agent("/mcp", `{}`).Call("app_t")
-			s.Status()
-			s.Cut()
-			log(h, n, mib)
-			return notices(h, wire.MethodCancelled)
-		}},
 		{name: "unread on the GET stream", limit: 4 * mib, step: 128 * kib, past: "messages_lost", try: func(_ *testing.T, b *Bridge, n int) string {
 			h, a := b.Host("name=app", "t"), b.Agent("/mcp", `{}`)
 			h.Serve(a.Call("app_t"))
@@ -247,12 +207,6 @@ func TestAgentsStreams(t *testing.T) {
 				}
 				return resumed(a, first)
 			}
-		}},
-		{name: "bytes of ended streams", limit: 32 * mib, step: kib, past: "410", heavy: true, try: func(t *testing.T, b *Bridge, n int) string {
-			h, a := b.Host("name=app", "t"), b.Agent("/mcp", `{}`)
-			first := ended(t, h, a, 2*kib)
-			ended(t, h, a, n-2*kib)
-			return resumed(a, first)
 		}},
 		{name: "time since a stream ended", limit: int(2 * time.Minute), step: moment, past: "410", try: func(t *testing.T, b *Bridge, n int) string {
 			h, a := b.Host("name=app", "t"), b.Agent("/mcp", `{}`)

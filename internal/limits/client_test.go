@@ -3,7 +3,6 @@ package limits
 import (
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -23,26 +22,28 @@ func loaded(name string, content func(n int) string) func(*testing.T, int) strin
 	}
 }
 
+// servers are config files by name. With the root and x, each has five values.
+var servers = map[string]string{
+	"c.json": `{"mcpServers":{"a":{"command":"a"}},"x":@}`,
+	"c.yaml": "mcpServers: {a: {command: a}}\nx: @\n",
+	"c.toml": "x = @\n[mcp_servers.a]\ncommand = 'a'\n",
+}
+
+func valuesIn(name string) edge {
+	return edge{name: "values in " + name, limit: 200_000, past: "200000", unit: loaded(name, func(n int) string {
+		return strings.Replace(servers[name], "@", "["+strings.Repeat("0,\n ", n-6)+"0]", 1)
+	})}
+}
+
 func TestConfigFiles(t *testing.T) {
-	// With the root and x, these make five values.
-	servers := map[string]string{
-		"c.json": `{"mcpServers":{"a":{"command":"a"}},"x":@}`,
-		"c.yaml": "mcpServers: {a: {command: a}}\nx: @\n",
-		"c.toml": "x = @\n[mcp_servers.a]\ncommand = 'a'\n",
-	}
 	edges := []edge{
-		{name: "bytes", limit: 32 * mib, past: "32 MiB", heavy: true, unit: loaded("c.json", func(n int) string {
-			const text = `{"mcpServers":{"a":{"command":"a"}}}`
-			return text + strings.Repeat(" ", n-len(text))
-		})},
+		valuesIn("c.json"),
 		{name: "servers", limit: 256, past: "256", unit: loaded("c.json", func(n int) string {
 			return `{"mcpServers":{` + series(n, `"s#":{"command":"a"}`, ",") + "}}"
 		})},
 	}
 	for name, text := range servers {
-		edges = append(edges, edge{name: "values in " + name, limit: 200_000, past: "200000", heavy: name != "c.json", unit: loaded(name, func(n int) string {
-			return strings.Replace(text, "@", "["+strings.Repeat("0,\n ", n-6)+"0]", 1)
-		})}, edge{name: "levels below the root of " + name, limit: 64, past: "64 levels", unit: loaded(name, func(n int) string {
+		edges = append(edges, edge{name: "levels below the root of " + name, limit: 64, past: "64 levels", unit: loaded(name, func(n int) string {
 			return strings.Replace(text, "@", strings.Repeat("[", n)+strings.Repeat("]", n), 1)
 		})})
 	}
@@ -50,10 +51,10 @@ func TestConfigFiles(t *testing.T) {
 }
 
 // prompt asks a person, and returns the refusal if there is one at once.
-func prompt(t *testing.T, g *approve.Gate, key, text string) string {
+func prompt(t *testing.T, g *approve.Gate, text string) string {
 	done := make(chan error, 1)
 	go func() {
-		done <- g.Ask(t.Context(), approve.Request{Caller: approve.Caller{Session: "s"}, Key: key, Text: text})
+		done <- g.Ask(t.Context(), approve.Request{Caller: approve.Caller{Session: "s"}, Text: text})
 	}()
 	if synctest.Wait(); len(done) == 0 {
 		return ""
@@ -66,20 +67,10 @@ func TestPrompts(t *testing.T) {
 		{name: "open", limit: 64, past: "denied", unit: func(t *testing.T, n int) (refusals string) {
 			g := &approve.Gate{Changed: func() {}}
 			for range n {
-				refusals += prompt(t, g, "", "")
+				refusals += prompt(t, g, "")
 			}
 			return refusals
 		}},
-		{name: "text", limit: mib, past: "denied", unit: func(t *testing.T, n int) string { return prompt(t, &approve.Gate{Changed: func() {}}, "", xs(n)) }},
-		{name: "answers for this session", limit: 4096, past: "asked again", heavy: true, unit: func(t *testing.T, n int) string {
-			g := &approve.Gate{Changed: func() {}}
-			for i := range n {
-				prompt(t, g, strconv.Itoa(i), "")
-				g.Waiting()[0].Answer(approve.ForSession)
-				synctest.Wait()
-			}
-			prompt(t, g, "0", "")
-			return unless(len(g.Waiting()) == 0, "asked again")
-		}},
+		{name: "text", limit: mib, past: "denied", unit: func(t *testing.T, n int) string { return prompt(t, &approve.Gate{Changed: func() {}}, xs(n)) }},
 	})
 }

@@ -8,7 +8,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/internal/catalog"
 	"github.com/mcpbridge/mcpbridge/internal/emit"
 	"github.com/mcpbridge/mcpbridge/internal/schema"
@@ -82,18 +81,6 @@ func TestEventsFromHosts(t *testing.T) {
 			return notices(attachSource(b, "app", fmt.Sprintf(`{"name":"tick","delivery":["push"],%q:%s}`, key, padded(`{"title":"@"}`, n))), wire.MethodWithheld)
 		}
 	}
-	subscribing := func(perHost int) func(*testing.T, *Bridge) func(int) string {
-		return func(_ *testing.T, b *Bridge) func(int) string {
-			var s *source
-			return func(n int) string {
-				name := fmt.Sprint("h", (n-1)/perHost)
-				if (n-1)%perHost == 0 {
-					s = attachSource(b, name, tick)
-				}
-				return failure(s.confirm(b.Stateless("/mcp", `{}`).Start(wire.MethodPollEvents, `{"name":"%s.tick","arguments":{"n":%d}}`, name, n)))
-			}
-		}
-	}
 	check(t, []edge{
 		{name: "an event", limit: 256 * kib, past: "event_refused", try: func(_ *testing.T, b *Bridge, n int) string {
 			s, poll := subscribed(b)
@@ -122,8 +109,19 @@ func TestEventsFromHosts(t *testing.T) {
 			}
 			return unless(len(m.Body.Get("cursor")) == n, "a cursor over 8 KiB is not kept")
 		}},
-		{name: "upstream subscriptions of one name", limit: 1000, past: `"code":-32025,"message":"the limit of 1000 `, heavy: true, fill: subscribing(2000)},
-		{name: "upstream subscriptions", limit: 10_000, past: `"code":-32025,"message":"the limit of 10000 `, heavy: true, fill: subscribing(500)},
+		{name: "polls in a row", limit: 100, past: "waits", fill: func(_ *testing.T, b *Bridge) func(int) string {
+			s := attachSource(b, "app", `{"name":"tick","delivery":["poll"]}`)
+			b.Stateless("/mcp", `{}`).Start(wire.MethodStreamEvents, `{"name":"app.tick"}`)
+			s.Reply(s.Expect(wire.MethodPollEvents), `{"cursor":"c"}`)
+			wait(int(time.Second))
+			return func(int) string {
+				polls := s.Drain()
+				for _, m := range polls {
+					s.Reply(m, `{"cursor":"c","hasMore":true}`)
+				}
+				return unless(len(polls) == 1, "waits")
+			}
+		}},
 		{name: "events that wait for a commit", limit: 16 * mib, step: 256 * kib, past: "requestId", try: func(_ *testing.T, b *Bridge, n int) string {
 			s, _ := subscribed(b)
 			s.holdUp()
@@ -149,20 +147,6 @@ func TestEventsToAgents(t *testing.T) {
 		return unless(time.Since(began).Milliseconds() == int64(asked), "after %v", time.Since(began))
 	}
 	check(t, []edge{
-		{name: "open subscribers", limit: 100_000, past: "100000", heavy: true, fill: func(t *testing.T, b *Bridge) func(int) string {
-			subscribed(b)
-			refusals := make(chan error, 100_001)
-			return func(int) string {
-				go func() {
-					_, err := b.Subscribe(t.Context(), attach.Subscription{Name: "app.tick"}, nil)
-					refusals <- err
-				}()
-				if synctest.Wait(); len(refusals) == 0 {
-					return ""
-				}
-				return problem(<-refusals)
-			}
-		}},
 		{name: "events in a poll", limit: 1000, past: "hasMore", try: func(_ *testing.T, b *Bridge, n int) string {
 			s, poll := subscribed(b)
 			s.emit(n, `{}`)

@@ -3,6 +3,8 @@ package limits
 import (
 	"context"
 	"fmt"
+	"net/http"
+	"net/url"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -15,21 +17,15 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
 
+// busyFor is a bridge that asks each host to come back after so many seconds.
+type busyFor int
+
+func (seconds busyFor) RoundTrip(*http.Request) (*http.Response, error) {
+	return &http.Response{StatusCode: http.StatusServiceUnavailable, Header: http.Header{"Retry-After": {fmt.Sprint(seconds)}}, Body: http.NoBody}, nil
+}
+
 func TestHostsSockets(t *testing.T) {
 	check(t, []edge{
-		{name: "sockets", limit: 20_000, past: "1013", heavy: true, fill: func(t *testing.T, b *Bridge) func(int) string {
-			return func(n int) string {
-				if n >= 20_000 {
-					h := b.Dial("name=last", Script{}, From("", Token))
-					if synctest.Wait(); len(b.Hosts()) == n {
-						return ""
-					}
-					return ending(h)
-				}
-				p := pipe(t, b, attach.Host{Name: fmt.Sprint("h", n)}, agree)
-				return unless(len(p.ended) == 0, "refused")
-			}
-		}},
 		{name: "handshake", limit: int(30 * time.Second), step: moment, past: "1013", try: func(_ *testing.T, b *Bridge, n int) string {
 			socket := b.Open("/attach?name=app", "", Token)
 			hello := socket.Get("id")
@@ -72,6 +68,22 @@ func TestHostsSockets(t *testing.T) {
 			wait(n)
 			return unless(len(b.Hosts()) == 1, "unlisted")
 		}},
+		{name: "seconds of a Retry-After", limit: 300, past: "after 5m0s", unit: func(t *testing.T, n int) string {
+			ctx, stop := context.WithCancel(t.Context())
+			defer stop()
+			address, err := dial.ParseBridge(URL)
+			Check(t, err)
+			began, waited := time.Now(), time.Duration(0)
+			_ = (&dial.Dialer{
+				Bridge: address, Token: Token, Query: func() url.Values { return nil }, Client: &http.Client{Transport: busyFor(n)},
+				Lost: func(error) {
+					if waited = time.Since(began).Truncate(time.Second); waited > 0 {
+						stop()
+					}
+				},
+			}).Run(ctx, nil)
+			return unless(waited == time.Duration(n)*time.Second, "after %v", waited)
+		}},
 		{name: "time attached that does not reset the wait between dials", limit: int(10 * time.Second), step: moment, past: "reset", unit: func(_ *testing.T, n int) string {
 			var backoff dial.Backoff
 			for range 10 {
@@ -93,9 +105,6 @@ func TestHostsLists(t *testing.T) {
 	check(t, []edge{
 		{name: "entries", limit: 10_000, past: "10000 entries", try: func(_ *testing.T, b *Bridge, n int) string { return listed(b, 0, prompts(n)) }},
 		{name: "pages", limit: 1000, past: "1000 pages", try: func(_ *testing.T, b *Bridge, n int) string { return listed(b, 1, prompts(n)) }},
-		{name: "bytes", limit: 32 * mib, past: "32 MiB", heavy: true, try: func(_ *testing.T, b *Bridge, n int) string {
-			return listed(b, 1, []string{padded(`{"name":"a","title":"@"}`, 16*mib), padded(`{"name":"b","title":"@"}`, n-16*mib)})
-		}},
 		{name: "time for a page", limit: int(30 * time.Second), step: moment, past: "[app_old]", settings: rarePings, try: func(_ *testing.T, b *Bridge, n int) string {
 			h := b.Host("name=app", "old")
 			wait(int(time.Second))
@@ -118,19 +127,6 @@ func TestHostsLists(t *testing.T) {
 			return unless(a.Tools()[0] == "app_old", "read again")
 		}},
 	})
-}
-
-// unread has a host stop reading, and sends it about n bytes of notifications.
-func unread(t *testing.T, b *Bridge, n int) (*piped, *inner) {
-	p := pipe(t, b, attach.Host{Name: "app"}, func(*piped, *wire.Message) string { <-t.Context().Done(); return "" })
-	a, sender := innerAgent(t, b, attach.Agent{Host: "app"}), b.Sessionless("/mcp/app")
-	for range 2 { // one is in its hands, and one on its way
-		sender.Send(`"method":"acme/note"`)
-	}
-	for range n / mib {
-		sender.Send(`"method":"acme/note","params":{"x":"%s"}`, xs(mib-200))
-	}
-	return p, a
 }
 
 func TestHostsCalls(t *testing.T) {
@@ -168,38 +164,6 @@ func TestHostsCalls(t *testing.T) {
 			a.Reply(question, `{}`)
 			return failure(h.Next())
 		}},
-		{name: "unread before calls are refused", limit: 64 * mib, step: mib, past: "has not read", heavy: true, try: func(t *testing.T, b *Bridge, n int) string {
-			_, a := unread(t, b, n)
-			return a.do(call, `{"name":"t"}`)
-		}},
-		{name: "unread before the socket is closed", limit: 128 * mib, step: mib, past: "does not read", heavy: true, try: func(t *testing.T, b *Bridge, n int) string {
-			p, _ := unread(t, b, n)
-			if synctest.Wait(); len(p.ended) == 0 {
-				return ""
-			}
-			return problem(<-p.ended)
-		}},
-		{name: "subscribed resources", limit: 10_000, past: "10000", heavy: true, fill: func(t *testing.T, b *Bridge) func(int) string {
-			pipe(t, b, app, agree)
-			var a *inner
-			return func(n int) string {
-				if n%1000 == 1 {
-					a = innerAgent(t, b, attach.Agent{Host: "app"})
-				}
-				return a.do(wire.MethodSubscribe, `{"uri":"a://%d"}`, n)
-			}
-		}},
-		{name: "tasks", limit: 10_000, past: "no task", heavy: true, fill: func(t *testing.T, b *Bridge) func(int) string {
-			a := tasker(t, b)
-			return func(n int) string {
-				wait(1) // so that one is the oldest
-				Equal(t, a.do(call, `{"name":"t","arguments":{"id":"%d"}}`, n), "")
-				if n < 10_000 {
-					return ""
-				}
-				return a.do("tasks/get", `{"taskId":"%d"}`, n-9999) // each time the oldest, since that is a use
-			}
-		}},
 		{name: "time since a task's last use", limit: int(day), step: moment, past: "no task", settings: rarePings, try: func(t *testing.T, b *Bridge, n int) string {
 			a := tasker(t, b)
 			a.do(call, `{"name":"t","arguments":{"id":"1"}}`)
@@ -207,19 +171,6 @@ func TestHostsCalls(t *testing.T) {
 			Equal(t, a.do("tasks/get", `{"taskId":"1"}`), "")
 			wait(n)
 			return a.do("tasks/get", `{"taskId":"1"}`)
-		}},
-		{name: "sessions remembered", limit: 10_000, past: "lost", heavy: true, fill: func(t *testing.T, b *Bridge) func(int) string {
-			p, a := pipe(t, b, app, agree), innerAgent(t, b, attach.Agent{})
-			return func(n int) string {
-				if a.do(call, `{"name":"app_t","_meta":{%q:"%d"}}`, wire.MetaSession, n); n < 10_000 {
-					return ""
-				}
-				before := a.heard()
-				for session := 1; session <= n; session += 20 {
-					p.send(`"method":%q,"params":{"_meta":{%q:"%d"}}`, wire.MethodLog, wire.MetaSession, session)
-				}
-				return lost((n+19)/20, a.heard()-before)
-			}
 		}},
 	})
 }

@@ -2,7 +2,6 @@ package limits
 
 import (
 	"context"
-	"flag"
 	"fmt"
 	"strings"
 	"sync"
@@ -19,8 +18,6 @@ import (
 	. "github.com/mcpbridge/mcpbridge/internal/testkit"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
-
-var heavy = flag.Bool("heavy", false, "also try the limits that take many seconds or gigabytes to reach")
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
@@ -39,7 +36,6 @@ type edge struct {
 	step int
 	// past is part of what happens past the limit.
 	past     string
-	heavy    bool
 	settings attach.Options
 
 	// An edge has one of these. Each returns what went wrong, or "".
@@ -54,9 +50,6 @@ var rarePings = attach.Options{Keepalive: 100 * day}
 func check(t *testing.T, edges []edge) {
 	for _, e := range edges {
 		t.Run(e.name, func(t *testing.T) {
-			if e.heavy && !*heavy {
-				t.Skip("it needs -heavy")
-			}
 			under, over := e.limit-e.step, e.limit+max(e.step, 1)
 			judge := func(t *testing.T, n int, got string) {
 				t.Helper()

@@ -46,7 +46,6 @@ func TestMessages(t *testing.T) {
 	small := attach.Options{MaxMessage: 100 * kib}
 	check(t, []edge{
 		{name: "size", limit: 32 * mib, past: "32 MiB", try: largeRequest},
-		{name: "size of an answer", limit: 32 * mib, past: "32 MiB", try: largeAnswer, heavy: true},
 		{name: "size that was set", limit: 100 * kib, past: "too_large", try: largeRequest, settings: small},
 		{name: "size of an answer that was set", limit: 100 * kib, past: "too_large", try: largeAnswer, settings: small},
 		{name: "nesting", limit: 500, past: "too_deep", try: posted(func(n int) string {

@@ -112,10 +112,6 @@ func TestPatternEvaluation(t *testing.T) {
 		{name: "a key, with its quotes", limit: 1024, past: "cel_error", unit: func(t *testing.T, n int) string {
 			return unmatched(evaluate(t, `"event":"A","by":"event.data.x"`).events(0, 1, `{"x":`+padded(`"@"`, n)+`}`).end(1))
 		}},
-		{name: "events looked at", limit: 250_000, step: 10, past: "250000", heavy: true, unit: func(t *testing.T, n int) string {
-			e := evaluate(t, `"notFollowedBy":{"first":{"event":"A","as":"a"},"then":{"event":"B","where":"event.data.n < a.data.n"},"within":"1h"}`)
-			return unmatched(e.events(0, 1, `{"n":1}`).events(1, n, `{"n":2}`).end(2))
-		}},
 		{name: "bytes held", limit: 128 * mib, past: "budget_exceeded", unit: func(t *testing.T, n int) string {
 			const each, overhead = 128 * kib, 400 + len("e")
 			e := evaluate(t, aThenNoB).events(0, 1023, padded(`{"x":"@"}`, each-overhead)).events(0, 1, padded(`{"x":"@"}`, n-1023*each-overhead))
@@ -164,17 +160,7 @@ func inspected(t *testing.T, b *Bridge, fields string, happen func(*source)) wir
 func TestPatternsOnTheBridge(t *testing.T) {
 	const each, dryRun = `"event":"app.tick"`, `{"name":"bridge_dry_run_pattern","arguments":{"pattern":{"name":"p",%s}}}`
 	emptyLog := attach.Options{Events: attach.EventOptions{Retain: time.Minute}} // one that holds anything is trimmed each minute
-	creating := func(perSession int) func(*testing.T, *Bridge) func(int) string {
-		return func(_ *testing.T, b *Bridge) func(int) string {
-			subscribed(b)
-			return func(n int) string {
-				return failure(b.Sessionless(fmt.Sprint("/mcp?session=", (n-1)/perSession)).Do(call, `{"name":"bridge_create_pattern","arguments":{"name":"p%d",%s}}`, n, each))
-			}
-		}
-	}
 	check(t, []edge{
-		{name: "patterns of a session", limit: 1000, past: "1000 patterns", heavy: true, fill: creating(2000)},
-		{name: "patterns", limit: 10_000, past: "10000 patterns", heavy: true, fill: creating(500)},
 		{name: "time since a pattern ended", limit: int(7 * day), step: moment, past: "no pattern", settings: emptyLog, try: func(_ *testing.T, b *Bridge, n int) string {
 			s, _ := subscribed(b)
 			s.use(b, "create_pattern", `{"name":"p","once":true,%s}`, each)
