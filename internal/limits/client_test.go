@@ -1,15 +1,21 @@
 package limits
 
 import (
+	"context"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/approve"
 	"github.com/mcpbridge/mcpbridge/internal/config"
+	"github.com/mcpbridge/mcpbridge/internal/dial"
+	"github.com/mcpbridge/mcpbridge/internal/publish"
 	. "github.com/mcpbridge/mcpbridge/internal/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
 
 // loaded tries a config file of this name.
@@ -48,6 +54,52 @@ func TestConfigFiles(t *testing.T) {
 		})})
 	}
 	check(t, edges)
+}
+
+// stalling publishes a server that takes n nanoseconds over the first request with this method. It returns
+// why the server was given up, if it was.
+func stalling(method string) func(*testing.T, *Bridge, int) string {
+	return func(t *testing.T, b *Bridge, n int) (cause string) {
+		ctx, stop := context.WithTimeout(t.Context(), 10*time.Minute)
+		defer stop()
+		address, err := dial.ParseBridge(URL)
+		Check(t, err)
+		ours, theirs := wire.Pipe()
+		served := make(chan struct{})
+		go func() {
+			defer close(served)
+			for m, _, err := wire.Receive(ours, mib); err == nil; m, _, err = wire.Receive(ours, mib) {
+				if m.Method == method {
+					time.Sleep(time.Duration(n))
+					n = 0
+				}
+				if m.IsRequest() {
+					(&piped{Socket: ours}).send(`"id":%s,"result":{"protocolVersion":"2025-11-25","capabilities":{}}`, m.ID)
+				}
+			}
+		}()
+		s := publish.Server{
+			Persist: true, Log: slog.New(slog.DiscardHandler), Dialer: dial.Dialer{Bridge: address, Token: Token, Client: b.Client, Limit: mib},
+			Open: func() (wire.Socket, error) { return theirs, nil },
+			OnState: func(state publish.State, err error) {
+				if state == publish.Down {
+					cause = err.Error()
+					stop()
+				}
+			},
+		}
+		s.Name = "app"
+		Check(t, s.Run(ctx))
+		<-served
+		return cause
+	}
+}
+
+func TestPublishedServers(t *testing.T) {
+	check(t, []edge{
+		{name: "time to start", limit: int(2 * time.Minute), step: moment, past: "2m0s", settings: rarePings, try: stalling(wire.MethodInitialize)},
+		{name: "time with no answer to a ping", limit: int(3 * 15 * time.Second), step: moment, past: "45s", settings: rarePings, try: stalling(wire.MethodPing)},
+	})
 }
 
 // prompt asks a person, and returns the refusal if there is one at once.

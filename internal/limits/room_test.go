@@ -27,21 +27,21 @@ func occupy(t *testing.T, room *budget.Budget, n int) *budget.Hold {
 	return h
 }
 
-// crowded calls start, which leaves a large message in the agents' room. After a time others need all of that
-// room, and these many bytes of it are held by older messages that are slow.
-func crowded(t *testing.T, b *Bridge, slow, after int, start func()) {
-	t.Cleanup(agentsRoom(b).Hold(slow, func() { t.Error("an older message was dropped") }).Release)
+// crowded calls start, which leaves a large message in a room of which older, slow ones hold so many bytes.
+// After a time, others need all the rest.
+func crowded(t *testing.T, room *budget.Budget, slow, after int, start func()) {
+	t.Cleanup(room.Hold(slow, func() { t.Error("an older message was dropped") }).Release)
 	wait(int(time.Minute))
 	start()
 	wait(after)
-	agentsRoom(b).Hold(256*mib-slow, func() {}).Release()
+	room.Hold(256*mib-slow, func() {}).Release()
 	synctest.Wait()
 }
 
 func unanswered(t *testing.T, b *Bridge, slow, after int) string {
 	h := b.Host("name=app", "t")
 	var s *Stream
-	crowded(t, b, slow, after, func() {
+	crowded(t, agentsRoom(b), slow, after, func() {
 		s = b.Sessionless("/mcp").Post(padded(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"app_t","arguments":{"x":"@"}}}`, large))
 	})
 	h.Reply(h.Expect(call), `{}`)
@@ -60,12 +60,24 @@ func TestRoomForLargeMessages(t *testing.T) {
 				text, _ := io.ReadAll(response.Body)
 				answer <- text
 			}()
-			crowded(t, b, 128*mib, n, func() {
+			crowded(t, agentsRoom(b), 128*mib, n, func() {
 				_, _ = io.Copy(rest, strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"ping","params":{"x":"`+xs(2*large)))
 			})
 			_, _ = io.WriteString(rest, `"}}`)
 			Check(t, rest.Close())
 			return string(wire.Raw(<-answer).Get("error"))
+		}},
+		{name: "time to leave", limit: int(2 * time.Second), step: moment, past: "EOF", try: func(t *testing.T, b *Bridge, n int) string {
+			pipe(t, b, attach.Host{Name: "app"}, func(*piped, *wire.Message) string { return `{"x":"` + xs(large) + `"}` })
+			var body io.ReadCloser
+			crowded(t, hostsRoom(b), 128*mib, n, func() {
+				response, err := plainPost(t, b, strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"app_t"}}`)) //nolint:bodyclose // below
+				Check(t, err)
+				body = response.Body
+			})
+			defer body.Close()
+			_, err := io.Copy(io.Discard, body)
+			return problem(err)
 		}},
 		{name: "time unanswered", limit: int(10 * time.Second), step: moment, past: "busy", try: func(t *testing.T, b *Bridge, n int) string {
 			return unanswered(t, b, 128*mib, n)
