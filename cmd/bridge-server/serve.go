@@ -41,6 +41,13 @@ func (s *settings) serve(ctx context.Context) error {
 	} else if records != nil {
 		defer records.Close()
 	}
+	// A server that is started twice should hear of the address, not of the first one's database. The address
+	// is then let go, so that a load balancer sends nothing here before it can be served.
+	trial, err := listen(ctx, s.listen)
+	if err != nil {
+		return err
+	}
+	_ = trial.Close()
 	registry, err := s.openRegistry()
 	if err != nil {
 		return err
@@ -53,7 +60,7 @@ func (s *settings) serve(ctx context.Context) error {
 	}
 	listener, err := listen(ctx, s.listen)
 	if err != nil {
-		return fmt.Errorf("%w; choose another address with --listen", err)
+		return err
 	}
 	front := &front{Handler: handler, listener: listener, prefix: s.prefix()}
 	front.server = &http.Server{
@@ -81,7 +88,11 @@ func (s *settings) serve(ctx context.Context) error {
 func listen(ctx context.Context, address string) (net.Listener, error) {
 	var config net.ListenConfig
 	config.SetMultipathTCP(false)
-	return config.Listen(ctx, "tcp", address)
+	listener, err := config.Listen(ctx, "tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%w; choose another address with --listen", err)
+	}
+	return listener, nil
 }
 
 func (s *settings) logger() (log *slog.Logger, flush func()) {

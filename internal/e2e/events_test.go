@@ -175,6 +175,8 @@ func TestSecondServerOnOneDirectoryWarnsAndANewerDatabaseStopsIt(t *testing.T) {
 	t.Parallel()
 	first := startServer(t)
 	second := &server{env: first.env[:1]}
+	twice := run(t, 1, second.env, built("bridge-server"), "--listen", strings.TrimPrefix(first.url, "http://"))
+	Equal(t, []bool{strings.Contains(twice, "another address"), strings.Contains(twice, "in memory only")}, []bool{true, false})
 	second.launch(t, "127.0.0.1:0")
 	Contains(t, second.text(), "in memory only", "another bridge")
 	Contains(t, run(t, 1, second.env, built("bridge-server"), "--listen", "127.0.0.1:0", "--public-url", "https://bridge.example"), "another bridge", "of its own")
