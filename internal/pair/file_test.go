@@ -62,8 +62,8 @@ func TestChangeThatCannotBeSavedDoesNotHappen(t *testing.T) {
 
 func TestPairingsAreLimited(t *testing.T) {
 	s, _ := Open("")
-	for i := range MaxPairings + 1 {
-		if _, err := s.grant("https://a.example", "app"); (err != nil) != (i == MaxPairings) {
+	for i := range 1000 + 1 {
+		if _, err := s.grant("https://a.example", "app"); (err != nil) != (i == 1000) {
 			t.Fatalf("pairing %d: %v", i+1, err)
 		}
 	}

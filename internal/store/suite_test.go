@@ -196,6 +196,7 @@ func pinsAndTasks(t *testing.T, reopen func() *DB) {
 	for task, want := range map[Task]bool{{"h", "1", "a"}: true, {"h", "2", "a"}: false, {"h", "", "b"}: true, {"g", "", "a"}: false} {
 		equal(t, must(db.HasTask(task, time.Time{})), want)
 	}
+	equal(t, must(db.HasTask(Task{"h", "1", "a"}, time.Now().Add(time.Hour))), false)
 	equal(t, db.PutTasks(nil, time.Now().Add(time.Hour)), nil)
 	equal(t, must(db.HasTask(Task{"h", "1", "a"}, time.Time{})), false)
 }

@@ -11,6 +11,9 @@ import (
 	"net/url"
 	"time"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/mcpbridge/mcpbridge/internal/approve"
 	"github.com/mcpbridge/mcpbridge/internal/config"
 	"github.com/mcpbridge/mcpbridge/internal/dial"
@@ -88,7 +91,7 @@ func (s *Supervisor) connect(entry *config.Server, server *publish.Server) (wire
 }
 
 // runHelper returns the headers that an entry's command prints. Its output is never quoted.
-func runHelper(entry *config.Server) (map[string]string, error) {
+func runHelper(entry *config.Server, timeout time.Duration) (map[string]string, error) {
 	cmd, err := proc.Shell(entry.HeadersHelper, nil, entry.Dir)
 	if err != nil {
 		return nil, err
@@ -101,13 +104,24 @@ func runHelper(entry *config.Server) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer time.AfterFunc(HelperTimeout, func() { family.Kill(); _ = output.Close() }).Stop()
+	timer := time.AfterFunc(timeout, func() { family.Kill(); _ = output.Close() })
 	defer family.Kill()
 	var headers map[string]string
-	unreadable := json.NewDecoder(io.LimitReader(output, maxHelper)).Decode(&headers)
-	if err := cmd.Wait(); err != nil {
-		return nil, fmt.Errorf("%w; it has %v", err, HelperTimeout)
-	} else if unreadable != nil {
+	limited := &io.LimitedReader{R: output, N: maxHelper}
+	// It need not close its output: something that it has started may hold that open.
+	unreadable := json.NewDecoder(transform.NewReader(limited, unicode.BOMOverride(transform.Nop))).Decode(&headers)
+	tooLong := unreadable != nil && limited.N == 0
+	if tooLong {
+		family.Kill()
+	}
+	switch err, inTime := cmd.Wait(), timer.Stop(); {
+	case tooLong:
+		return nil, errors.New("it printed more than the limit of 64 KiB")
+	case err != nil && !inTime:
+		return nil, fmt.Errorf("it did not end within %v", timeout)
+	case err != nil:
+		return nil, err
+	case unreadable != nil:
 		return nil, errors.New(`it must print a JSON object such as {"Authorization": "…"}`)
 	}
 	return headers, nil
@@ -137,7 +151,7 @@ func Reach(entry *config.Server, caFile, data string) (r Remote, err error) {
 		r.Header.Set(name, value)
 	}
 	if entry.HeadersHelper != "" {
-		printed, err := runHelper(entry)
+		printed, err := runHelper(entry, HelperTimeout)
 		if err != nil {
 			return r, fmt.Errorf("the headers helper failed: %w", err)
 		}
