@@ -1,6 +1,11 @@
 package engine_test
 
-import "testing"
+import (
+	"testing"
+	"time"
+
+	. "github.com/mcpbridge/mcpbridge/internal/testkit"
+)
 
 // The frozen host stands for a socket in which more lies behind a heartbeat that was sent long ago.
 func TestOldHeartbeatProvesNothingOfNow(t *testing.T) {
@@ -36,4 +41,21 @@ func TestHeartbeatOfAFailingSourceProvesNothing(t *testing.T) {
 		w.at(-35).create(exact+aThenNoB).emit("a", 0).at(20).push("b", "error", `"error":{"code":-32603,"message":"its upstream is down"}`)
 		w.heartbeat(61).gives("").heartbeat(70).gives(matched) // on a new stream, which has had no error
 	})
+}
+
+func TestLaterGapDoesNotReachBackIntoTheWindowOfAMatch(t *testing.T) {
+	for name, end := range map[string]func(*world){"the host leaves": (*world).leave, "the bridge crashes": (*world).crash} {
+		t.Run(name, func(t *testing.T) {
+			play(t, `push","poll`, func(t *testing.T, w *world) {
+				w.at(-35).create(exact+aThenNoB).emit("a", 0).at(61).gives(matched)
+				end(w)
+				w.attach("&instance=other")
+				b := w.at(70).inspect().Get("sources").Items()[1]
+				gap := b.Get("gaps").Items()[0]
+				from, err := time.Parse(time.RFC3339, gap.Get("from").Text())
+				Check(t, err)
+				Equal(t, []any{b.Get("event").Text(), gap.Get("cause").Text(), from.Before(w.time(60))}, []any{"app.b", "instance_changed", false})
+			})
+		})
+	}
 }

@@ -99,6 +99,7 @@ func (in *intake) gap(cause string) {
 		in.entries[n-1].Gap.To = now
 		return
 	}
+	in.prove(in.source.state().covered) // which a probe, or the subscription before this, may have moved on
 	in.entries = append(in.entries, store.Entry{Received: now, Gap: &store.Gap{Cause: cause, From: in.progress.Covered, To: now}})
 }
 

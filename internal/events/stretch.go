@@ -62,7 +62,7 @@ func (r *Reader) Stretch(ctx context.Context) (s Stretch, err error) {
 	if r.gap != nil {
 		s.Entries, r.gap = []store.Entry{{Gap: r.gap}}, nil
 	}
-	s.Mark, s.Problem = store.Mark{Source: r.source.id, Head: now.head, Revision: now.revision}, now.problem
+	s.Mark, s.Problem = store.Mark{Source: r.source.id, Head: now.head, Revision: now.revision, Covered: now.covered}, now.problem
 	if r.position = s.cut(entries, r.position, now.covered, r.sub.Query.Session); r.stale {
 		wait.Wake(r.sub.Wake)
 	}
@@ -113,8 +113,8 @@ func (s *source) alert() {
 	clear(s.watchers)
 }
 
-// prove shows the watchers a proof. All that it covers must be committed; the proof itself need not be,
-// since losing it can only make a later gap longer.
+// prove shows the watchers a proof. All that it covers must be committed; the proof itself need not be
+// until a match rests on it, since losing it can only make a later gap longer.
 func (s *source) prove(covered time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -50,7 +50,8 @@ func (s *Store) Append(source int64, progress Progress, entries []Entry) (added 
 	err = s.write(func(ctx context.Context, tx *sql.Tx) error {
 		// This takes the source's row first, so that positions commit in order.
 		var head int64
-		err := tx.QueryRowContext(ctx, `UPDATE sources SET instance = $1, upstream_cursor = $2, covered = $3 WHERE id = $4 RETURNING head`,
+		err := tx.QueryRowContext(ctx, `UPDATE sources SET instance = $1, upstream_cursor = $2,
+			covered = CASE WHEN covered < $3 THEN $3 ELSE covered END WHERE id = $4 RETURNING head`,
 			progress.Instance, asJSON(progress.Cursor), millis(progress.Covered), source).Scan(&head)
 		if added = nil; err != nil || len(entries) == 0 {
 			return err

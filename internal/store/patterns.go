@@ -102,7 +102,11 @@ type Outcome struct {
 }
 
 // Mark is a source at one moment.
-type Mark struct{ Source, Head, Revision int64 }
+type Mark struct {
+	Source, Head, Revision int64
+	// Covered is its latest proof. That is stored with the conclusion, so that no later gap begins before it.
+	Covered time.Time
+}
 
 // Conclude checks a conclusion's marks and appends its outcomes to a source, in one transaction. It
 // returns the entries that were new, and the pattern's counts.
@@ -167,10 +171,14 @@ func lock(ctx context.Context, tx *sql.Tx, source int64) (Mark, error) {
 
 func (m Mark) check(ctx context.Context, tx *sql.Tx, spoils func(Entry) bool) error {
 	now, err := lock(ctx, tx, m.Source)
-	if err != nil || now == m {
+	if err != nil {
 		return err
 	} else if now.Revision != m.Revision {
 		return ErrOvertaken
+	}
+	_, err = tx.ExecContext(ctx, `UPDATE sources SET covered = $1 WHERE id = $2 AND covered < $1`, millis(m.Covered), m.Source)
+	if err != nil || now.Head == m.Head {
+		return err
 	}
 	// On a busy source the head has always moved, so what counts is what has come.
 	rows, err := tx.QueryContext(ctx, `SELECT received, body FROM entries WHERE source = $1 AND position > $2`, m.Source, m.Head)

@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"testing"
+	"time"
 )
 
 func aConclusionCommitsOnlyIfItsSourcesStillBearItOut(t *testing.T, reopen func() *DB) {
@@ -10,9 +11,10 @@ func aConclusionCommitsOnlyIfItsSourcesStillBearItOut(t *testing.T, reopen func(
 	fill(t, s)
 	out := must(s.Activate(Key{Name: "outcomes"})).ID
 	equal(t, s.PutPattern(Pattern{ID: "p", Document: []byte("{}")}, []byte("{}")), nil)
+	proof := progress.Covered.Add(time.Hour)
 	mark := func() Mark {
 		source := must(s.Find(1))
-		return Mark{1, source.Head, source.Revision}
+		return Mark{1, source.Head, source.Revision, proof}
 	}
 	conclude := func(read Mark, id, unless, ending string) (int, error) {
 		added, _, err := s.Conclude(out, Conclusion{
@@ -36,6 +38,7 @@ func aConclusionCommitsOnlyIfItsSourcesStillBearItOut(t *testing.T, reopen func(
 	equal(t, must(conclude(read, "m", "", "")), 1)
 	must(s.Append(1, progress, []Entry{{EventID: "2", Body: []byte("late")}}))
 	equal(t, overtaken(read), true)
+	equal(t, must(s.Find(1)).Covered, proof) // though the last append had an older one
 
 	equal(t, []int{must(conclude(mark(), "m", "", "")), must(conclude(mark(), "i", "m", "")), must(conclude(mark(), "last", "", "matched"))}, []int{0, 0, 1})
 	_, err := conclude(mark(), "after", "", "")

@@ -148,7 +148,7 @@ func twoWorkersRaceAGapAgainstARepair(t *testing.T, reopen func() *DB) {
 		} else {
 			equal(t, []any{err, second, after.Head, after.Revision}, []any{ErrStale, gap + 1, gap + 1, before.Revision + 1})
 		}
-		_, _, err = b.Conclude(out, Conclusion{Pattern: "p", Marks: []Mark{{id, before.Head, before.Revision}}, Outcomes: []Outcome{{Entry: event("match")}}})
+		_, _, err = b.Conclude(out, Conclusion{Pattern: "p", Marks: []Mark{{Source: id, Head: before.Head, Revision: before.Revision}}, Outcomes: []Outcome{{Entry: event("match")}}})
 		equal(t, err, ErrOvertaken)
 	}
 }
