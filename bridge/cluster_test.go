@@ -35,6 +35,10 @@ func TestAcrossNodesAsOnOne(t *testing.T) {
 		TestCutCallIsResumedWithoutLossOrRepeat,
 		TestTabsAreRankedByTheirLastFocusInWhateverOrderTheyDial,
 		TestBadRequestNamesItsCauseAndOtherCallsGoOn,
+		TestChangedRootsAreToldOnlyToHostsThatTheAgentHasCalled,
+		TestAgentsProgressWithAQuestionReachesTheHostThatAsked,
+		TestProgressOfATaskGoesOnAfterTheCallThatStartedIt,
+		TestStatelessHostsCancellationEndsASubscriptionAndFakesNoResultOfACall,
 	} {
 		name := runtime.FuncForPC(reflect.ValueOf(test).Pointer()).Name()
 		t.Run(name[strings.LastIndex(name, ".Test")+len(".Test"):], test)

@@ -53,8 +53,8 @@ func (h inbound) Message(m *wire.Message) {
 // cancelled handles a withdrawn question or, from a stateless host, a subscription that it ended.
 func (h *Local) cancelled(id wire.Raw) {
 	h.withdraw(id)
-	if n, ok := id.Int(); ok && h.opened.Load() && h.Server.Stateless() {
-		h.link.EndStream(n)
+	if h.opened.Load() && h.Server.Stateless() {
+		h.link.EndStream(id)
 	}
 }
 

@@ -39,12 +39,18 @@ type Link struct {
 	workers sync.WaitGroup
 
 	mu      sync.Mutex
-	pending map[int64]func(*wire.Message) // nil once the link has ended
+	pending map[int64]request // nil once the link has ended
 	end     ending
 	running bool
 	writing bool
 	large   int // how many requests in out are large
 	passed  int // bytes of the small ones that those have let in past the limit
+}
+
+// request waits for its answer.
+type request struct {
+	answered func(*wire.Message)
+	stream   bool // it is a subscription
 }
 
 type ending struct {
@@ -58,7 +64,7 @@ func New(socket wire.Socket, peer string, limit int) *Link {
 		socket: socket, peer: peer, limit: limit,
 		out:     queue.New[outgoing](max(2*limit, minBacklog)),
 		done:    make(chan struct{}),
-		pending: map[int64]func(*wire.Message){},
+		pending: map[int64]request{},
 	}
 }
 
@@ -134,7 +140,7 @@ func (l *Link) answer(m *wire.Message) {
 func (l *Link) take(id int64) func(*wire.Message) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	answered := l.pending[id]
+	answered := l.pending[id].answered
 	delete(l.pending, id)
 	return answered
 }
@@ -151,8 +157,8 @@ func (l *Link) Close(code int, cause error) {
 		}
 	}
 	l.mu.Unlock()
-	for id, answered := range pending {
-		answered(wire.Failure(wire.Lostf("connection_lost", "the connection to %s ended before it answered", l.peer)).WithID(wire.Int(id)))
+	for id, r := range pending {
+		r.answered(wire.Failure(wire.Lostf("connection_lost", "the connection to %s ended before it answered", l.peer)).WithID(wire.Int(id)))
 	}
 }
 
@@ -199,7 +205,7 @@ func (l *Link) Start(id int64, m *wire.Message, answered func(*wire.Message)) er
 	if !l.queueRequest(id, frame) {
 		return wire.Errorf(wire.CodeBridge, "busy", "%s has not read the messages that wait for it", l.peer)
 	}
-	l.pending[id] = answered
+	l.pending[id] = request{answered, m.Method == wire.MethodListen || m.Method == wire.MethodStreamEvents}
 	l.startWriter()
 	return nil
 }
@@ -207,9 +213,17 @@ func (l *Link) Start(id int64, m *wire.Message, answered func(*wire.Message)) er
 // Forget stops waiting for the answer to id, and reports whether it was still awaited.
 func (l *Link) Forget(id int64) bool { return l.take(id) != nil }
 
-// EndStream ends the request id as if it was answered. A stateless server ends a subscription by
-// cancelling it.
-func (l *Link) EndStream(id int64) { l.answer(wire.Result(nil).WithID(wire.Int(id))) }
+// EndStream ends a subscription as if it was answered, since a stateless server ends one by cancelling
+// it. Any other request goes on: an empty result would pass for its success.
+func (l *Link) EndStream(id wire.Raw) {
+	n, ok := id.Int()
+	l.mu.Lock()
+	stream := ok && l.pending[n].stream
+	l.mu.Unlock()
+	if stream {
+		l.answer(wire.Result(nil).WithID(id))
+	}
+}
 
 // Call sends a request and waits. A failed response is returned as a [wire.PeerError].
 func (l *Link) Call(ctx context.Context, m *wire.Message) (*wire.Message, error) {

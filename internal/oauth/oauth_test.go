@@ -106,3 +106,17 @@ func TestRegisteredClientsSecretStaysWithItsAuthorisationServer(t *testing.T) {
 	Check(t, err)
 	Check(t, login("https://other.example"))
 }
+
+func TestRedirectTakesARefreshTokenToNoOtherHost(t *testing.T) {
+	for to, follows := range map[string]bool{"https://login.example/moved": true, "https://other.example/moved": false, "http://login.example/moved": false} {
+		token, err := stored(t, fixture(t, format), func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/moved" {
+				Equal(t, []any{to, follows}, []any{to, true})
+				fmt.Fprint(w, `{"access_token":"fresh"}`)
+			} else {
+				http.Redirect(w, r, to, http.StatusTemporaryRedirect)
+			}
+		}).Token("access")
+		Equal(t, []bool{token == "fresh", err == nil}, []bool{follows, follows})
+	}
+}

@@ -3,6 +3,7 @@ package publish
 import (
 	"context"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -16,8 +17,9 @@ import (
 // the number as the progress token. Servers see base added to both, so that none comes twice.
 type conn struct {
 	*pool
-	link *link.Link
-	base int64
+	link     *link.Link
+	base     int64
+	progress sync.Map // of the id of a server's question to what tells that server of the agent's progress
 }
 
 // flight is a request of the bridge's that a server has not answered.
@@ -70,6 +72,11 @@ func (c *conn) Message(m *wire.Message) {
 	case m.IsRequest():
 		if err := c.request(m); err != nil {
 			c.link.Send(wire.Failure(err).WithID(m.ID))
+		}
+	case m.Method == wire.MethodProgress:
+		id, _ := m.Body.Get("progressToken").Int()
+		if tell, ok := c.progress.Load(id); ok {
+			tell.(func(wire.Object))(m.Body)
 		}
 	default:
 		c.notify(m)

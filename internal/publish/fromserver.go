@@ -1,7 +1,6 @@
 package publish
 
 import (
-	"errors"
 	"sync"
 	"sync/atomic"
 
@@ -45,7 +44,8 @@ func (s *fromServer) Message(m *wire.Message) {
 	case m.Method == wire.MethodListRoots && !s.pool.Roots:
 		err = errNoRoots
 	case m.Method == wire.MethodClaim: // who is served is the user's choice
-	case m.Method == wire.MethodCancelled && s.withdraw(m):
+	case m.Method == wire.MethodCancelled:
+		s.cancelled(m)
 	default:
 		err = s.pass(m)
 	}
@@ -54,12 +54,17 @@ func (s *fromServer) Message(m *wire.Message) {
 	}
 }
 
-func (s *fromServer) withdraw(m *wire.Message) bool {
-	found, ok := s.asked.LoadAndDelete(m.Body.Get("requestId").Key())
-	if a, _ := found.(asking); ok && a.conn.link.Forget(a.id) {
-		a.conn.link.Send(wire.Cancellation(wire.Int(a.id), m.Body.Get("reason").Text()))
+// cancelled handles a withdrawn question or, from a stateless server, a subscription that it ended.
+func (s *fromServer) cancelled(m *wire.Message) {
+	id := m.Body.Get("requestId")
+	if found, ok := s.asked.LoadAndDelete(id.Key()); ok {
+		a := found.(asking)
+		if a.conn.progress.Delete(a.id); a.conn.link.Forget(a.id) {
+			a.conn.link.Send(wire.Cancellation(wire.Int(a.id), m.Body.Get("reason").Text()))
+		}
+	} else if c, err := s.carrier(m); err == nil && c.hello.Stateless() {
+		s.link.EndStream(id)
 	}
-	return ok
 }
 
 func (s *fromServer) pass(m *wire.Message) error {
@@ -76,12 +81,22 @@ func (s *fromServer) pass(m *wire.Message) error {
 	}
 	a := asking{c, c.link.NextID()}
 	s.asked.Store(m.ID.Key(), a)
-	err = c.link.Start(a.id, m, func(response *wire.Message) {
+	if token := m.Meta.Get(wire.MetaProgressToken); token.Exists() { // those of two servers may be equal
+		m.Meta = m.Meta.With(wire.MetaProgressToken, wire.Int(a.id))
+		c.progress.Store(a.id, func(params wire.Object) {
+			s.link.Send(wire.New(wire.MethodProgress, params.With("progressToken", token)))
+		})
+	}
+	forget := func() {
 		s.asked.CompareAndDelete(m.ID.Key(), a)
+		c.progress.Delete(a.id)
+	}
+	err = c.link.Start(a.id, m, func(response *wire.Message) {
+		forget()
 		s.link.Send(response.WithID(m.ID))
 	})
 	if err != nil {
-		s.asked.Delete(m.ID.Key())
+		forget()
 	}
 	return err
 }
@@ -134,15 +149,8 @@ func (s *fromServer) forBridge(c *conn, m *wire.Message) (*wire.Message, error) 
 	}
 	m = m.Copy()
 	m.Meta = m.Meta.Edit(restore, wire.MetaSubscription)
-	switch m.Method {
-	case wire.MethodProgress:
-		if m.Body.Get("progressToken").Exists() { // else its tag names the call
-			m.Body = m.Body.Edit(restore, "progressToken")
-		}
-	case wire.MethodCancelled: // a stateless server ends a subscription so
-		if m.Body = m.Body.Edit(restore, "requestId"); !c.hello.Stateless() {
-			err = errors.New("no such request")
-		}
+	if m.Method == wire.MethodProgress && m.Body.Get("progressToken").Exists() { // else its tag names the call
+		m.Body = m.Body.Edit(restore, "progressToken")
 	}
 	if s.session != "" {
 		m.Meta = m.Meta.WithText(wire.MetaSession, s.session)

@@ -44,12 +44,15 @@ func (c *child) run() {
 			c.send(`"id":%s,"result":{"protocolVersion":"2025-06-18","capabilities":{"tools":{}}}`, m.ID)
 		case m.Method == wire.MethodDiscover:
 			initialized = true
-			c.send(`"id":%s,"result":{"supportedVersions":[%q],"capabilities":{}}`, m.ID, wire.Stateless)
+			c.send(`"id":%s,"result":{"supportedVersions":[%q],"capabilities":{"tools":{"listChanged":true}}}`, m.ID, wire.Stateless)
 		case m.Method == wire.MethodPing && m.Meta.Get(wire.MetaVersion) != nil:
 			c.inbox <- m
 		case m.Method == wire.MethodInitialized:
 			initialized = true
 		case !initialized:
+		case m.Method == wire.MethodListen:
+			c.send(`"method":%q,"params":{"notifications":%s,"_meta":{%q:%s}}`, wire.MethodAcknowledged, m.Body.Get("notifications"), wire.MetaSubscription, m.ID)
+			c.inbox <- m
 		case m.Method == wire.MethodListTools, m.Method == wire.MethodPing:
 			c.send(`"id":%s,"result":{"tools":[{"name":"t","inputSchema":{"type":"object"}}]}`, m.ID)
 		default:
@@ -107,6 +110,7 @@ func TestStatelessServerGetsNoPingAndStaysAttached(t *testing.T) {
 		children := start(t, b, s)
 		c := <-children
 		time.Sleep(10 * time.Minute)
+		Equal(t, (<-c.inbox).Method, wire.MethodListen)
 		Equal(t, []int{len(c.inbox), len(children), len(b.Hosts())}, []int{0, 0, 1})
 	})
 }
@@ -222,4 +226,43 @@ func TestNameComesFromTheCommand(t *testing.T) {
 	} {
 		Equal(t, publish.NameOf(strings.Fields(command)), want)
 	}
+}
+
+func TestSessionsServerGetsProgressWithItsQuestionAndCanWithdrawIt(t *testing.T) {
+	Run(t, func(t *testing.T, b *Bridge) {
+		children := start(t, b, publish.Server{PerSession: true, Idle: time.Minute})
+		main, a := <-children, b.Agent("/mcp", Capable)
+		s, c := a.Call("app_t"), <-children
+		<-c.inbox
+		c.send(`"id":"q","method":%q,"params":{"_meta":{"progressToken":"p"}}`, wire.MethodElicit)
+		question := s.Expect(wire.MethodElicit)
+		a.Send(`"method":%q,"params":{"progressToken":%s,"progress":1}`, wire.MethodProgress, question.Meta.Get(wire.MetaProgressToken))
+		synctest.Wait()
+		Equal(t, []int{len(main.inbox), len(c.inbox)}, []int{0, 1})
+		JSON(t, (<-c.inbox).Body.Raw(), `{"progressToken":"p","progress":1}`)
+
+		c.send(`"method":%q,"params":{"requestId":"q"}`, wire.MethodCancelled)
+		Equal(t, s.Expect(wire.MethodCancelled).Body.Get("requestId"), question.ID)
+		a.Reply(question, `{}`)
+		synctest.Wait()
+		Equal(t, len(c.inbox), 0)
+	})
+}
+
+func TestStatelessServerEndsOnlyASubscriptionByCancelling(t *testing.T) {
+	Run(t, func(t *testing.T, b *Bridge) {
+		var s publish.Server
+		s.Protocol = wire.Stateless
+		c := <-start(t, b, s)
+		cancel := func(m *wire.Message) { c.send(`"method":%q,"params":{"requestId":%s}`, wire.MethodCancelled, m.ID) }
+		listen := <-c.inbox
+		call := b.Stateless("/mcp", `{}`).Call("app_t")
+		cancel(<-c.inbox)
+		call.Quiet()
+		cancel(listen)
+		Equal(t, listen.Method, wire.MethodListen)
+		for next := <-c.inbox; next.Method != wire.MethodListen; next = <-c.inbox {
+			Equal(t, next.Method, wire.MethodCancelled)
+		}
+	})
 }

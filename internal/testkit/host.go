@@ -29,6 +29,7 @@ type Script struct {
 	Capabilities string              // default Offers
 	Lists        map[string][]string // entries by the field of the result; a bare word is a tool's name
 	PageSize     int                 // default all
+	HearsRoots   bool                // it leaves notices of changed roots to the test
 }
 
 // Host is a WebSocket host that uses no library of ours. It answers the handshake, pings, lists
@@ -122,7 +123,7 @@ func (h *Host) handle(m *wire.Message) {
 		h.Reply(m, "%s", s.page(kind, m.Body.Get("cursor").Text()))
 	case m.Method == wire.MethodAttached:
 		close(h.attached)
-	case m.Method != wire.MethodInitialized && m.Method != wire.MethodRootsChanged:
+	case m.Method != wire.MethodInitialized && (m.Method != wire.MethodRootsChanged || s.HearsRoots):
 		h.messages <- m
 	}
 }

@@ -1,0 +1,76 @@
+package bridge_test
+
+import (
+	"testing"
+
+	. "github.com/mcpbridge/mcpbridge/internal/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/wire"
+)
+
+func TestChangedRootsAreToldOnlyToHostsThatTheAgentHasCalled(t *testing.T) {
+	Run(t, func(t *testing.T, b *Bridge) {
+		script := Script{HearsRoots: true, Lists: map[string][]string{"tools": {"t"}}}
+		h, unused := b.Scripted("name=app", script), b.Scripted("name=unused", script)
+		a, other := b.Agent("/mcp?session=a", Capable), b.Agent("/mcp?session=o", Capable)
+		s := a.Call("app_t")
+		h.Expect(wire.MethodRootsChanged) // it may have kept those of an earlier agent
+		h.Serve(s)
+		other.Send(`"method":%q`, wire.MethodRootsChanged)
+		h.Quiet()
+		a.Send(`"method":%q`, wire.MethodRootsChanged)
+		Equal(t, h.Expect(wire.MethodRootsChanged).Meta.Get(wire.MetaSession).Text(), "a")
+		unused.Quiet()
+	})
+}
+
+func TestAgentsProgressWithAQuestionReachesTheHostThatAsked(t *testing.T) {
+	Run(t, func(t *testing.T, b *Bridge) {
+		a, stranger := b.Agent("/mcp", Capable), b.Agent("/mcp", Capable)
+		hosts, tokens := []*Host{b.Host("name=one", "t"), b.Host("name=two", "t")}, []wire.Raw{}
+		for i, tool := range []string{"one_t", "two_t"} {
+			s := a.Call(tool)
+			hosts[i].Expect(call)
+			hosts[i].Send(`"id":1,"method":%q,"params":{"_meta":{"progressToken":"same"}}`, sample)
+			tokens = append(tokens, s.Expect(sample).Meta.Get(wire.MetaProgressToken))
+		}
+		stranger.Send(`"method":%q,"params":{"progressToken":%s,"progress":1}`, wire.MethodProgress, tokens[0])
+		a.Send(`"method":%q,"params":{"progressToken":%s,"progress":2}`, wire.MethodProgress, tokens[1])
+		JSON(t, hosts[1].Expect(wire.MethodProgress).Body.Raw(), `{"progressToken":"same","progress":2}`)
+		hosts[0].Quiet()
+	})
+}
+
+func TestProgressOfATaskGoesOnAfterTheCallThatStartedIt(t *testing.T) {
+	Run(t, func(t *testing.T, b *Bridge) {
+		h := b.Scripted("name=app", Script{Capabilities: `{"tools":{},"tasks":{}}`, Lists: map[string][]string{"tools": {"t"}}})
+		a, other := b.Agent("/mcp", `{}`), b.Agent("/mcp", `{}`)
+		mine, theirs := a.Get(""), other.Get("")
+		s := a.Start(call, `{"name":"app_t","task":{},"_meta":{"progressToken":"p"}}`)
+		m := h.Expect(call)
+		h.Reply(m, `{"task":{"taskId":"1","status":"working"}}`)
+		Check(t, s.Next().Err())
+		busy := other.Start(call, `{"name":"app_t","_meta":{"progressToken":"p"}}`)
+		h.Expect(call)
+		h.Send(`"method":%q,"params":{"progressToken":%s,"progress":1}`, wire.MethodProgress, m.Meta.Get(wire.MetaProgressToken))
+		JSON(t, mine.Expect(wire.MethodProgress).Payload(), `{"progressToken":"p","progress":1}`)
+		theirs.Quiet()
+		busy.Quiet()
+	})
+}
+
+func TestStatelessHostsCancellationEndsASubscriptionAndFakesNoResultOfACall(t *testing.T) {
+	Run(t, func(t *testing.T, b *Bridge) {
+		h := b.Scripted("name=app", Script{Revision: wire.Stateless, Capabilities: `{"tools":{},"extensions":{"io.modelcontextprotocol/events":{}}}`,
+			Lists: map[string][]string{"tools": {"t"}, "events": {`{"name":"e","delivery":["push"]}`}}})
+		a := b.Stateless("/mcp", `{}`)
+		s, m := a.Call("app_t"), h.Expect(call)
+		h.Send(`"method":%q,"params":{"requestId":%s}`, canceled, m.ID)
+		s.Quiet()
+		h.Reply(m, `{"resultType":"complete","content":[],"n":1}`)
+		Equal(t, string(s.Next().Body.Get("n")), "1")
+
+		a.Start(wire.MethodStreamEvents, `{"name":"app.e"}`)
+		h.Send(`"method":%q,"params":{"requestId":%s}`, canceled, h.Expect(wire.MethodStreamEvents).ID)
+		h.Expect(wire.MethodStreamEvents)
+	})
+}
