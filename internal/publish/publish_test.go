@@ -259,10 +259,10 @@ func TestStatelessServerEndsOnlyASubscriptionByCancelling(t *testing.T) {
 		call := b.Stateless("/mcp", `{}`).Call("app_t")
 		cancel(<-c.inbox)
 		call.Quiet()
+		time.Sleep(2 * time.Second) // one that ends at once is not opened again
 		cancel(listen)
-		Equal(t, listen.Method, wire.MethodListen)
-		for next := <-c.inbox; next.Method != wire.MethodListen; next = <-c.inbox {
-			Equal(t, next.Method, wire.MethodCancelled)
-		}
+		synctest.Wait()
+		Equal(t, len(c.inbox), 2)
+		Equal(t, []string{listen.Method, (<-c.inbox).Method, (<-c.inbox).Method}, []string{wire.MethodListen, wire.MethodCancelled, wire.MethodListen})
 	})
 }
