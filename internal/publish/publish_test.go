@@ -262,7 +262,7 @@ func TestStatelessServerEndsOnlyASubscriptionByCancelling(t *testing.T) {
 		time.Sleep(2 * time.Second) // one that ends at once is not opened again
 		cancel(listen)
 		synctest.Wait()
-		Equal(t, len(c.inbox), 2)
-		Equal(t, []string{listen.Method, (<-c.inbox).Method, (<-c.inbox).Method}, []string{wire.MethodListen, wire.MethodCancelled, wire.MethodListen})
+		Equal(t, len(c.inbox), 1)
+		Equal(t, []string{listen.Method, (<-c.inbox).Method}, []string{wire.MethodListen, wire.MethodListen})
 	})
 }
