@@ -1,6 +1,7 @@
 package bridge_test
 
 import (
+	"fmt"
 	"testing"
 
 	. "github.com/mcpbridge/mcpbridge/internal/testkit"
@@ -72,5 +73,48 @@ func TestStatelessHostsCancellationEndsASubscriptionAndFakesNoResultOfACall(t *t
 		a.Start(wire.MethodStreamEvents, `{"name":"app.e"}`)
 		h.Send(`"method":%q,"params":{"requestId":%s}`, canceled, h.Expect(wire.MethodStreamEvents).ID)
 		h.Expect(wire.MethodStreamEvents)
+	})
+}
+
+func TestQuestionAfterItsCallGoesToItsSessionAlone(t *testing.T) {
+	Run(t, func(t *testing.T, b *Bridge) {
+		h, a, other := b.Host("name=app", "t"), b.Agent("/mcp?session=a", Capable), b.Agent("/mcp?session=o", Capable)
+		over, busy := h.Serve(a.Call("app_t")), other.Call("app_t")
+		h.Expect(call)
+		ask := func() {
+			h.Send(`"id":1,"method":%q,"params":{"_meta":{%q:%s,%q:"a"}}`, elicit, wire.MetaCall, over.Meta.Get(wire.MetaCall), wire.MetaSession)
+		}
+		ask()
+		Failed(t, h.Next(), "agent_unreachable", "no")
+
+		answer := func(s *Stream) {
+			ask()
+			a.Reply(s.Expect(elicit), `{"action":"accept"}`)
+			JSON(t, h.Next().Payload(), `{"action":"accept"}`)
+		}
+		aside := a.Get("")
+		aside.Status()
+		answer(aside)
+		later := a.Call("app_t")
+		h.Expect(call)
+		answer(later)
+		busy.Quiet()
+	})
+}
+
+func TestUnknownKindOfSubscriptionPassesToOneHostAndEndsWithIt(t *testing.T) {
+	const filter = `{"notifications":{"example.com/builds":true}}`
+	Run(t, func(t *testing.T, b *Bridge) {
+		h := statelessHost(b, "t")
+		JSON(t, b.Stateless("/mcp", `{}`).Do(wire.MethodListen, filter).Body.Raw(), `{"notifications":{}}`)
+		s, m := b.Stateless("/mcp/app", `{}`).Start(wire.MethodListen, filter), h.Expect(wire.MethodListen)
+		relayed := func(method, params string) {
+			h.Send(`"method":%q,"params":{%s,"_meta":{%q:%s}}`, method, params, wire.MetaSubscription, m.ID)
+			JSON(t, s.Expect(method).Payload(), fmt.Sprintf(`{%s,"_meta":{%q:1}}`, params, wire.MetaSubscription))
+		}
+		relayed(wire.MethodAcknowledged, `"notifications":{"example.com/builds":true}`)
+		relayed("notifications/built", `"n":1`)
+		h.Send(`"method":%q,"params":{"requestId":%s}`, canceled, m.ID)
+		JSON(t, s.Next().Meta.Get(wire.MetaSubscription), `1`)
 	})
 }

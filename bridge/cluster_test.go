@@ -37,6 +37,10 @@ func TestAcrossNodesAsOnOne(t *testing.T) {
 		TestBadRequestNamesItsCauseAndOtherCallsGoOn,
 		TestChangedRootsAreToldOnlyToHostsThatTheAgentHasCalled,
 		TestAgentsProgressWithAQuestionReachesTheHostThatAsked,
+		TestQuestionAfterItsCallGoesToItsSessionAlone,
+		TestUnknownKindOfSubscriptionPassesToOneHostAndEndsWithIt,
+		TestRoundAfterAReloadGoesToTheSameInstanceOrFails,
+		TestTaskOutlivesAReloadAndItsResultsLinksCanBeReadBack,
 		TestProgressOfATaskGoesOnAfterTheCallThatStartedIt,
 		TestStatelessHostsCancellationEndsASubscriptionAndFakesNoResultOfACall,
 	} {

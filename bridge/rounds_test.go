@@ -188,3 +188,37 @@ func TestStatelessHeadersMustMatchTheBody(t *testing.T) {
 		h.Quiet()
 	})
 }
+
+func TestRoundAfterAReloadGoesToTheSameInstanceOrFails(t *testing.T) {
+	script := Script{Revision: wire.Stateless, Lists: map[string][]string{"tools": {"t"}}}
+	for instance, returns := range map[string]bool{"one": true, "two": false} {
+		Run(t, func(t *testing.T, b *Bridge) {
+			h, a := b.Scripted("name=app&instance=one", script), b.Agent("/mcp", Capable)
+			s := a.Call("app_t")
+			h.Reply(h.Expect(call), `{"resultType":"input_required","inputRequests":{"k":{"method":%q}},"requestState":"own"}`, elicit)
+			question := s.Expect(elicit)
+			h.Cut()
+			h = b.Scripted("name=app&instance="+instance, script)
+			a.Reply(question, `{"a":1}`)
+			if returns {
+				JSON(t, h.Serve(s).Body.Raw(), `{"name":"t","requestState":"own","inputResponses":{"k":{"a":1}}}`)
+			} else {
+				Failed(t, s.Next(), "not_connected", "unknown")
+				h.Quiet()
+			}
+		})
+	}
+}
+
+func TestQuestionThatAnAgentCannotBeAskedIsRefusedAndTheCallGoesOn(t *testing.T) {
+	Run(t, func(t *testing.T, b *Bridge) {
+		h := b.Host("name=app", "t")
+		for reason, a := range map[string]*Agent{"untranslatable": b.Stateless("/mcp", Capable), "missing_capability": b.Sessionless("/mcp")} {
+			s, m := a.Call("app_t"), h.Expect(call)
+			h.Send(`"id":1,"method":"example.com/ask","params":{"_meta":%s}`, tag(m))
+			Failed(t, h.Next(), reason, "no")
+			h.Reply(m, `{"content":[]}`)
+			Check(t, s.Next().Err())
+		}
+	})
+}

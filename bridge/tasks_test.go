@@ -72,3 +72,21 @@ func TestStatelessTaskCanBePolledAndListenedToByItsCallerAlone(t *testing.T) {
 		JSON(t, s.Next().Payload(), `{"taskId":"app_1","_meta":{"io.modelcontextprotocol/subscriptionId":3}}`)
 	})
 }
+
+func TestTaskOutlivesAReloadAndItsResultsLinksCanBeReadBack(t *testing.T) {
+	const extension = `{"tools":{},"resources":{},"extensions":{"io.modelcontextprotocol/tasks":{}}}`
+	script := Script{Revision: wire.Stateless, Capabilities: extension, Lists: map[string][]string{"tools": {"t"}}}
+	Run(t, func(t *testing.T, b *Bridge) {
+		h, a := b.Scripted("name=app&instance=i", script), b.Stateless("/mcp?session=a", extension)
+		s := a.Call("app_t")
+		h.Reply(h.Expect(call), `{"resultType":"task","taskId":"1"}`)
+		Check(t, s.Next().Err())
+		h.Cut()
+		time.Sleep(time.Second)
+		s = a.Start("tasks/get", `{"taskId":"app_1"}`)
+		s.Quiet()
+		h = b.Scripted("name=app&instance=i", script)
+		h.Reply(h.Expect("tasks/get"), `{"resultType":"complete","taskId":"1","result":{"content":[{"type":"resource_link","uri":"a://b"}]}}`)
+		JSON(t, s.Next().Body.Get("result"), `{"content":[{"type":"resource_link","uri":"mcpbridge://app/a://b"}]}`)
+	})
+}

@@ -291,3 +291,18 @@ func TestFloodOfWrongTokensIsCountedAndHardlyLogged(t *testing.T) {
 	})
 	Equal(t, strings.Count(logs.String(), "refused"), 20)
 }
+
+func TestListOfTokensGoesOnAfterItsThousandth(t *testing.T) {
+	runTeam(t, attach.Options{}, bridge.Options{}, func(t *testing.T, w *team) {
+		var made []string
+		for range 1001 {
+			made = append(made, idOf(w.mint(Token, callsAll)))
+			time.Sleep(2 * time.Millisecond)
+		}
+		_, first := w.api(Token, "GET", "/api/tokens", "")
+		_, rest := w.api(Token, "GET", "/api/tokens?after="+first.Get("next").Text(), "")
+		Equal(t, []any{len(first.Get("tokens").Items()), rest.Get("next").Exists()}, []any{1000, false})
+		listed := append(Texts(first.Get("tokens"), "id"), Texts(rest.Get("tokens"), "id")...)
+		Equal(t, slices.Sorted(slices.Values(listed)), slices.Sorted(slices.Values(made)))
+	})
+}
