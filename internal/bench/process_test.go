@@ -10,7 +10,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,15 +25,12 @@ type commands string
 
 func (c commands) path(name string) string { return filepath.Join(string(c), name) }
 
-// build uses the race detector if this binary does, which spares compiling all of it again.
 func build(t testing.TB) commands {
-	info, _ := debug.ReadBuildInfo()
-	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	if race && *report {
+	if Race() && *report {
 		t.Fatal("figures measured with -race mean nothing")
 	}
 	dir := t.TempDir()
-	if out, err := exec.CommandContext(t.Context(), "go", "build", fmt.Sprint("-race=", race), "-ldflags=-w", "-o", dir+"/", "../../cmd/...", "./echo/echo-server").CombinedOutput(); err != nil {
+	if out, err := exec.CommandContext(t.Context(), "go", "build", fmt.Sprint("-race=", Race()), "-ldflags=-w", "-o", dir+"/", "../../cmd/...", "./echo/echo-server").CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	return commands(dir)

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/mcpbridge/mcpbridge/internal/faults"
+	"github.com/mcpbridge/mcpbridge/internal/testkit"
 )
 
 var (
@@ -24,8 +25,12 @@ func init() {
 
 // It is not parallel: its floods would starve the other tests.
 func TestFaultRun(t *testing.T) {
+	memory := 768 << 20
+	if testkit.Race() { // its own memory counts, and grows the longer it runs
+		memory = 2 << 30
+	}
 	faults.Run(t, faults.Options{
 		Server: built("bridge-server"), Client: built("bridge-client"), Child: []string{"env", "E2E_ROLE=fault-child", os.Args[0]},
-		Seed: *faultSeed, Length: *faultLength,
+		Seed: *faultSeed, Length: *faultLength, MemoryCap: memory,
 	})
 }

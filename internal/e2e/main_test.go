@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"go.uber.org/goleak"
+
+	"github.com/mcpbridge/mcpbridge/internal/testkit"
 )
 
 const everythingServer = "github.com/modelcontextprotocol/go-sdk/conformance/everything-server"
@@ -48,7 +50,7 @@ func prepare() (err error) {
 	if bin, err = os.MkdirTemp("", "mcpbridge-e2e-"); err != nil {
 		return err
 	}
-	build := exec.CommandContext(context.Background(), "go", "build", "-race", "-ldflags=-w", "-o", bin+"/", "../../cmd/...", "../../examples/...", everythingServer)
+	build := exec.CommandContext(context.Background(), "go", "build", fmt.Sprint("-race=", testkit.Race()), "-ldflags=-w", "-o", bin+"/", "../../cmd/...", "../../examples/...", everythingServer)
 	if out, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("%w: %s", err, out)
 	}

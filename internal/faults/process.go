@@ -13,10 +13,6 @@ import (
 	"syscall"
 )
 
-// memoryCap is each command's RLIMIT_DATA, past which it dies. The race detector's shadow memory
-// counts, and takes about three quarters of it.
-const memoryCap = 1536 << 20
-
 // process is a command under the memory cap. It fails the run if it ends unasked, or reports a race.
 type process struct {
 	run     *run
@@ -31,7 +27,7 @@ type process struct {
 }
 
 func (r *run) start(path string, args ...string) *process {
-	limited := fmt.Sprintf(`ulimit -d %d && exec "$0" "$@"`, memoryCap>>10)
+	limited := fmt.Sprintf(`ulimit -d %d && exec "$0" "$@"`, r.MemoryCap>>10)
 	cmd := exec.CommandContext(context.Background(), "sh", append([]string{"-c", limited, path}, args...)...) //nolint:gosec // the commands under test
 	cmd.Env = append(os.Environ(), "MCPBRIDGE_TOKEN="+token, "MCPBRIDGE_DATA="+r.data)
 	output, input, err := os.Pipe()

@@ -33,6 +33,8 @@ type Options struct {
 	Seed uint64
 	// Length is about how long faults go on. With zero, each happens once.
 	Length time.Duration
+	// MemoryCap is each command's RLIMIT_DATA in bytes, past which it dies.
+	MemoryCap int
 }
 
 type run struct {
