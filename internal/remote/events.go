@@ -2,6 +2,7 @@ package remote
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"strconv"
@@ -24,6 +25,7 @@ func readEvents(r io.Reader, limit int, at *position, message func([]byte, *wire
 	lines := wire.NewLines(r, limit+len("data: "))
 	var data []byte
 	var bad *wire.BadFrame
+	var skim *wire.Skimmer // gets the other lines of an event that is too large, since one may have its id
 	name, id := "", at.lastID
 	for {
 		line, err := lines.Next()
@@ -39,12 +41,13 @@ func readEvents(r io.Reader, limit int, at *position, message func([]byte, *wire
 		case "data":
 			if data == nil {
 				data = value
-			} else if bad == nil {
+			} else {
 				data = append(append(data, '\n'), value...)
 			}
-			if len(data) > limit && bad == nil {
-				_, err = wire.ReadFrame(bytes.NewReader(data), limit)
-				bad, _ = errors.AsType[*wire.BadFrame](err)
+			if len(data) > limit || skim != nil || bad != nil && bad.ID == nil {
+				skim = cmp.Or(skim, &wire.Skimmer{})
+				_, _ = skim.Write(data)
+				data, bad = nil, skim.BadFrame(wire.TooLarge(limit))
 			}
 		case "event":
 			name = string(value)
@@ -66,6 +69,6 @@ func readEvents(r io.Reader, limit int, at *position, message func([]byte, *wire
 		if (name == "" || name == "message") && (bad != nil || len(bytes.TrimSpace(data)) > 0) && !message(data, bad) {
 			return
 		}
-		data, bad, name = nil, nil, ""
+		data, bad, skim, name = nil, nil, nil, ""
 	}
 }

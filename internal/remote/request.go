@@ -19,7 +19,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
 
-// MaxResumes is how often in a row a request's stream is opened again with no news.
+// MaxResumes is how often in a row a request's stream is opened again, and soon ends with no news.
 const MaxResumes = 5
 
 // flight is a request that has no answer yet.
@@ -126,6 +126,9 @@ func (c *Conn) exchange(ctx context.Context, s *session, m *wire.Message) (*wire
 	case response.StatusCode != http.StatusOK:
 		return c.refusal(response), h
 	case isStream(response):
+		if m.Method == wire.MethodInitialize {
+			s = &session{id: h.session}
+		}
 		return c.follow(ctx, s, m, response), h
 	}
 	frame, err := wire.ReadFrame(response.Body, c.Limit)
@@ -171,11 +174,11 @@ func (c *Conn) follow(ctx context.Context, s *session, m *wire.Message, response
 	}
 	for tries, backoff := 0, (dial.Backoff{}); answer == nil && at.lastID != "" && tries < MaxResumes && at.wait(ctx, &backoff, 0); tries++ {
 		before := at.lastID
-		status := c.get(ctx, s, &at, func(body io.Reader) { answer = c.readStream(body, &at, m) })
-		if status/100 == 4 {
+		status, held := c.get(ctx, s, &at, func(body io.Reader) { answer = c.readStream(body, &at, m) })
+		if refused(status) {
 			break
 		}
-		if at.lastID != before {
+		if at.lastID != before || held >= dial.Stable { // a proxy may cut a stream for being quiet
 			tries, backoff = -1, dial.Backoff{}
 		}
 	}
@@ -190,21 +193,29 @@ func (p *position) wait(ctx context.Context, backoff *dial.Backoff, held time.Du
 	return wait.For(ctx, min(p.retry, dial.MaxWait)) && backoff.Wait(ctx, held)
 }
 
-// get opens a stream and has it read. It returns the status, or 0 if there was no response.
-func (c *Conn) get(ctx context.Context, s *session, at *position, read func(io.Reader)) int {
+// refused reports whether a status says that it is no use to ask the same again.
+func refused(status int) bool {
+	return status/100 == 4 && status != http.StatusRequestTimeout && status != http.StatusTooManyRequests
+}
+
+// get opens a stream and has it read. It returns the status, or 0 if there was no response, and how
+// long the stream lasted.
+func (c *Conn) get(ctx context.Context, s *session, at *position, read func(io.Reader)) (status int, held time.Duration) {
 	header := http.Header{"Accept": {mcphttp.EventStream}}
 	if at.lastID != "" {
 		header.Set(mcphttp.LastEventID, at.lastID)
 	}
 	response, err := c.do(ctx, s, http.MethodGet, header, nil)
 	if err != nil {
-		return 0
+		return 0, 0
 	}
 	defer func() { _ = response.Body.Close() }()
 	if isStream(response) {
+		opened := time.Now()
 		read(response.Body)
+		held = time.Since(opened)
 	}
-	return response.StatusCode
+	return response.StatusCode, held
 }
 
 // readStream delivers a stream's messages up to the answer to request, which it returns. What comes
@@ -217,9 +228,10 @@ func (c *Conn) readStream(body io.Reader, at *position, request *wire.Message) (
 			m, err = wire.Parse(frame)
 			bad, _ = errors.AsType[*wire.BadFrame](err)
 		}
+		if bad != nil && bad.Response && (bad.ID != nil || request != nil) {
+			m, bad = wire.Failure(bad.Lost(c.Peer)).WithID(bad.ID), nil
+		}
 		switch {
-		case bad != nil && bad.Response && request != nil:
-			answer = wire.Failure(bad.Lost(c.Peer))
 		case bad != nil:
 			c.Log.Warn("a message was skipped", "from", c.Peer, "error", bad)
 			if bad.Request && bad.ID != nil {

@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
-	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/catalog"
 	"github.com/mcpbridge/mcpbridge/internal/dial"
@@ -141,24 +140,22 @@ func (c *Conn) listen(s *session) {
 	var at position
 	var backoff dial.Backoff
 	for worked := false; c.current() == s; {
-		var opened time.Time
-		status := c.get(c.ctx, s, &at, func(body io.Reader) {
-			worked, opened = true, time.Now()
+		opened := false
+		status, held := c.get(c.ctx, s, &at, func(body io.Reader) {
+			worked, opened = true, true
 			c.readStream(body, &at, nil)
 		})
-		var held time.Duration
 		switch {
-		case !opened.IsZero():
-			held = time.Since(opened)
+		case opened:
 		case status == http.StatusNotFound && worked && s.id != "":
 			if _, err := c.renew(c.ctx, s); err == nil {
 				return
 			}
-		case status/100 == 4 && at.lastID != "":
+		case refused(status) && at.lastID != "":
 			at.lastID = "" // it cannot be resumed, but may be opened anew
 		case c.Standalone != nil && c.ctx.Err() == nil:
 			c.Log.Warn("the standalone stream was not opened; trying again", "with", c.Peer, "status", status)
-		case status != 0 && status/100 != 5 && status != http.StatusTooManyRequests && !worked:
+		case (refused(status) || status/100 == 2 || status/100 == 3) && !worked:
 			return // the server has no such stream
 		}
 		if !at.wait(c.ctx, &backoff, held) {

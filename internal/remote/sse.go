@@ -22,8 +22,9 @@ func NewSSE(options Options) *Conn {
 
 // openSSE opens the stream, and waits for it to say where messages are to be posted.
 func (c *Conn) openSSE() error {
-	ctx, abort := context.WithCancel(c.ctx)
-	defer time.AfterFunc(SendTimeout, abort).Stop()
+	ctx, cancel := context.WithCancelCause(c.ctx)
+	abort := func() { cancel(nil) }
+	defer time.AfterFunc(SendTimeout, func() { cancel(fmt.Errorf("no answer within %v", SendTimeout)) }).Stop()
 	response, err := c.do(ctx, &session{}, http.MethodGet, http.Header{"Accept": {mcphttp.EventStream}}, nil)
 	if err != nil {
 		abort()
