@@ -47,8 +47,8 @@ func (c *conn) run() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.conn = nil
+	clear(c.subscribed) // the bridge subscribes again for those who still want to
 	for _, u := range c.all() {
-		clear(u.subscribed) // the bridge subscribes again for those who still want to
 		for id := range u.flights {
 			u.cancel(id, "the connection to the bridge was lost")
 		}
@@ -169,6 +169,9 @@ func (c *conn) answer(u *upstream, id int64, f *flight, response *wire.Message) 
 	late, word := f.answered.Swap(true), outcome(response)
 	c.mu.Lock()
 	f.finish(word)
+	if response.Error == nil && f.grace == nil {
+		u.accepted(f.request)
+	}
 	u.land(id)
 	c.mu.Unlock()
 	if late {

@@ -47,6 +47,9 @@ type pool struct {
 	conn      *conn // nil between sockets
 	lastID    int64 // the highest that a server has seen
 	setLevel  *wire.Message
+	// subscribed has the URIs that each session's server has accepted. They outlast that server,
+	// since the bridge does not learn of its end.
+	subscribed map[string]map[string]bool
 }
 
 // upstream is one opened server.
@@ -59,16 +62,18 @@ type upstream struct {
 	// could not be started.
 	outbox *queue.Queue[func(*link.Link)]
 
-	flights    map[int64]*flight
-	subscribed map[string]bool
-	idle       *time.Timer
-	touched    time.Time
-	served     string // the only session that has called, unless
-	several    bool
+	flights map[int64]*flight
+	idle    *time.Timer
+	touched time.Time
+	served  string // the only session that has called, unless
+	several bool
 }
 
 func newPool(ctx context.Context, s *Server) *pool {
-	return &pool{Server: s, ctx: ctx, bySession: map[string]*upstream{}, lastID: 2} // after the handshake's
+	return &pool{
+		Server: s, ctx: ctx, bySession: map[string]*upstream{}, subscribed: map[string]map[string]bool{},
+		lastID: 2, // after the handshake's
+	}
 }
 
 func (p *pool) wait() { p.running.Wait() }
@@ -87,10 +92,7 @@ func (p *pool) openMain(ended func(error)) (*link.Server, error) {
 }
 
 func (p *pool) start(session string, opened func(*link.Server)) *upstream {
-	u := &upstream{
-		pool: p, session: session, outbox: queue.New[func(*link.Link)](maxBacklog),
-		flights: map[int64]*flight{}, subscribed: map[string]bool{},
-	}
+	u := &upstream{pool: p, session: session, outbox: queue.New[func(*link.Link)](maxBacklog), flights: map[int64]*flight{}}
 	u.ctx, u.stop = context.WithCancelCause(p.ctx)
 	p.running.Go(func() {
 		u.stop(u.run(opened))
@@ -164,6 +166,9 @@ func (p *pool) choose(m *wire.Message) (*upstream, error) {
 	if p.setLevel != nil {
 		u.repeat(p.setLevel)
 	}
+	for uri := range p.subscribed[session] {
+		u.repeat(wire.New(wire.MethodSubscribe, wire.Object{}.WithText("uri", uri)))
+	}
 	return u, nil
 }
 
@@ -175,17 +180,25 @@ func (p *pool) share(m *wire.Message, chosen *upstream) {
 		for _, u := range p.bySession {
 			u.repeat(m)
 		}
-	case wire.MethodSubscribe:
-		if chosen != p.main {
-			chosen.subscribed[uri] = true
-		}
 	case wire.MethodUnsubscribe:
-		for _, u := range p.bySession {
-			if u.subscribed[uri] && u != chosen {
+		for session, uris := range p.subscribed {
+			if u := p.bySession[session]; uris[uri] && u != nil && u != chosen {
 				u.repeat(m)
 			}
-			delete(u.subscribed, uri)
+			if delete(uris, uri); len(uris) == 0 {
+				delete(p.subscribed, session)
+			}
 		}
+	}
+}
+
+// accepted notes a request that has succeeded, if the bridge will have to undo it. pool.mu is held.
+func (u *upstream) accepted(m *wire.Message) {
+	if all := u.pool.subscribed; u.session != "" && m.Method == wire.MethodSubscribe {
+		if all[u.session] == nil {
+			all[u.session] = map[string]bool{}
+		}
+		all[u.session][m.Body.Get("uri").Text()] = true
 	}
 }
 
@@ -219,7 +232,7 @@ func (u *upstream) touch() {
 func (u *upstream) reap() {
 	u.pool.mu.Lock()
 	defer u.pool.mu.Unlock()
-	if len(u.flights) > 0 || len(u.subscribed) > 0 {
+	if len(u.flights) > 0 || len(u.pool.subscribed[u.session]) > 0 {
 		u.touch()
 	} else if time.Since(u.touched) >= u.pool.Idle { // else it was touched while the timer fired
 		u.stop(errIdle)

@@ -26,6 +26,9 @@ type child struct {
 	hello  chan *wire.Message
 	inbox  chan *wire.Message
 	ended  chan struct{}
+	offers string      // its capabilities
+	levels chan string // that it was set to
+	faults chan error  // for the next starts of any child
 }
 
 func (c *child) send(format string, args ...any) {
@@ -41,7 +44,7 @@ func (c *child) run() {
 			return
 		case m.Method == wire.MethodInitialize:
 			c.hello <- m
-			c.send(`"id":%s,"result":{"protocolVersion":"2025-06-18","capabilities":{"tools":{}}}`, m.ID)
+			c.send(`"id":%s,"result":{"protocolVersion":"2025-06-18","capabilities":%s}`, m.ID, c.offers)
 		case m.Method == wire.MethodDiscover:
 			initialized = true
 			c.send(`"id":%s,"result":{"supportedVersions":[%q],"capabilities":{"tools":{"listChanged":true}}}`, m.ID, wire.Stateless)
@@ -53,6 +56,11 @@ func (c *child) run() {
 		case m.Method == wire.MethodListen:
 			c.send(`"method":%q,"params":{"notifications":%s,"_meta":{%q:%s}}`, wire.MethodAcknowledged, m.Body.Get("notifications"), wire.MetaSubscription, m.ID)
 			c.inbox <- m
+		case m.Method == wire.MethodSetLevel:
+			c.levels <- m.Body.Get("level").Text()
+			c.send(`"id":%s,"result":{}`, m.ID)
+		case m.Method == "resources/list", m.Method == "resources/templates/list":
+			c.send(`"id":%s,"result":{"resources":[],"resourceTemplates":[]}`, m.ID)
 		case m.Method == wire.MethodListTools, m.Method == wire.MethodPing:
 			c.send(`"id":%s,"result":{"tools":[{"name":"t","inputSchema":{"type":"object"}}]}`, m.ID)
 		default:
@@ -65,13 +73,20 @@ func (c *child) ask() { c.send(`"id":"q","method":%q,"params":{}`, wire.MethodEl
 
 // start publishes a server as app, and returns each child as it is started.
 func start(t *testing.T, b *Bridge, s publish.Server) <-chan *child {
-	children := make(chan *child, 100)
+	return startOffering(t, b, s, `{"tools":{}}`)
+}
+
+func startOffering(t *testing.T, b *Bridge, s publish.Server, capabilities string) <-chan *child {
+	children, faults := make(chan *child, 100), make(chan error, 1)
 	bridge, _ := dial.ParseBridge(URL)
 	s.Name, s.Instance, s.Log = "app", "i", slog.New(slog.DiscardHandler)
 	s.Dialer = dial.Dialer{Bridge: bridge, Token: Token, Client: b.Client, Limit: 1 << 20}
 	s.Open = func() (wire.Socket, error) {
+		if len(faults) > 0 {
+			return nil, <-faults
+		}
 		ours, theirs := wire.Pipe()
-		c := &child{theirs, make(chan *wire.Message, 10), make(chan *wire.Message, 100), make(chan struct{})}
+		c := &child{theirs, make(chan *wire.Message, 10), make(chan *wire.Message, 100), make(chan struct{}), capabilities, make(chan string, 10), faults}
 		go c.run()
 		children <- c
 		return ours, nil
