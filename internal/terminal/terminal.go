@@ -168,14 +168,7 @@ func (t *Terminal) send(text string) error {
 }
 
 // Press types a key of the user's.
-func (t *Terminal) Press(key uv.Key) {
-	t.screen.mu.Lock()
-	defer t.screen.mu.Unlock()
-	key.IsRepeat, key.Mod = false, key.Mod&^(uv.ModCapsLock|uv.ModNumLock|uv.ModScrollLock)
-	if key.Text != "" || key.Code <= uv.KeyF12 { // the emulator would type any other as U+FFFD
-		t.screen.emulator.SendKey(uv.KeyPressEvent(key))
-	}
-}
+func (t *Terminal) Press(key uv.Key) { t.screen.press(key) }
 
 // Paste types text of the user's.
 func (t *Terminal) Paste(text string) {
