@@ -62,9 +62,9 @@ type model struct {
 	server    int // the selected one
 	terminals []*terminal.Terminal
 	shown     *terminal.Terminal
-	newest    *terminal.Terminal
-	up        int  // how far the pane is scrolled
-	showLog   bool // in the place of a terminal
+	known     []*terminal.Terminal // any other is new, and is shown
+	up        int                  // how far the pane is scrolled
+	showLog   bool                 // in the place of a terminal
 	// typing sends keys to the shown terminal. Only the user ends it, even if the terminal is gone:
 	// what they type must never answer a prompt.
 	typing   bool
@@ -98,12 +98,8 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 func (m *model) sync() {
 	m.statuses, m.terminals = m.Servers.Statuses(), m.Terminals.All()
 	m.server = max(0, min(m.server, len(m.statuses)-1))
-	var last *terminal.Terminal
-	if len(m.terminals) > 0 {
-		last = m.terminals[len(m.terminals)-1]
-	}
-	if !m.typing && (last != m.newest || !slices.Contains(m.terminals, m.shown)) {
-		m.shown, m.newest, m.up = last, last, 0
+	if !m.typing {
+		m.follow()
 	}
 	switch waiting := m.Gate.Waiting(); {
 	case len(waiting) == 0:
@@ -122,6 +118,20 @@ func (m *model) sync() {
 			m.shown, m.showLog, m.up = m.terminals[i], false, 0 // what it would be typed into
 		}
 	}
+}
+
+// follow shows the last terminal if it is new, or the one shown is gone.
+func (m *model) follow() {
+	var last *terminal.Terminal
+	if len(m.terminals) > 0 {
+		last = m.terminals[len(m.terminals)-1]
+	}
+	if !slices.Contains(m.known, last) || !slices.Contains(m.terminals, m.shown) {
+		if m.shown = last; !m.showLog {
+			m.up = 0
+		}
+	}
+	m.known = m.terminals
 }
 
 func (m *model) command(key string) tea.Cmd {

@@ -29,9 +29,9 @@ func (m *model) View() tea.View {
 	if rows := min(max(len(m.statuses), 4), (m.height-len(bottom))/4); rows > 1 && (!m.typing || m.height >= 32) {
 		lines = append(lines, m.overview(rows)...)
 	}
+	height := m.height - len(lines) - 1 - len(bottom)
+	pane, cursor := m.pane(height) // which bounds the scrolling that the title tells of
 	lines = append(lines, m.paneTitle())
-	height := m.height - len(lines) - len(bottom)
-	pane, cursor := m.pane(height)
 	if cursor != nil {
 		cursor.Y += len(lines)
 	}
