@@ -1,8 +1,10 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -86,13 +88,22 @@ func (v *values) switchLists(parent *node) {
 	}
 }
 
+// notInRule is what Claude Code writes as _ where a rule names a server.
+var notInRule = regexp.MustCompile(`[^A-Za-z0-9_*-]`)
+
 // toolsOf picks a server's tools from Claude Code's rules, which are mcp__SERVER or mcp__SERVER__TOOL.
+// Either part may have a *, and a server's name may have __ in it.
 func toolsOf(e *entry, rules []string) (tools []string) {
+	names := func(pattern string) bool {
+		return glob.Any([]string{notInRule.ReplaceAllString(pattern, "_")}, notInRule.ReplaceAllString(e.given, "_"))
+	}
 	for _, rule := range rules {
-		if tool, ok := strings.CutPrefix(rule, "mcp__"+e.given+"__"); ok {
-			tools = append(tools, tool)
-		} else if strings.HasPrefix(rule, "mcp__") && glob.Any([]string{rule}, "mcp__"+e.given) {
-			tools = append(tools, "*")
+		rule, ok := strings.CutPrefix(rule, "mcp__")
+		for i := 0; ok && i <= len(rule); i++ {
+			if tool, cut := strings.CutPrefix(rule[i:], "__"); (cut || i == len(rule)) && names(rule[:i]) {
+				tools = append(tools, cmp.Or(tool, "*"))
+				break
+			}
 		}
 	}
 	return tools
