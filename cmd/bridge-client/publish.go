@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/mcpbridge/mcpbridge/internal/cli"
 	"github.com/mcpbridge/mcpbridge/internal/config"
@@ -46,8 +48,15 @@ func (s *single) entry(f *pflag.FlagSet, command []string) (*config.Config, erro
 	s.Command, s.Headers = command, map[string]string{}
 	for _, header := range s.headers {
 		name, value, ok := strings.Cut(header, ":")
-		if s.Headers[strings.TrimSpace(name)] = strings.TrimSpace(value); !ok || strings.Contains(strings.TrimSpace(name), " ") {
-			return nil, errors.New("a --header is written as 'Name: value'")
+		name, value = strings.TrimSpace(name), strings.TrimSpace(value)
+		if !ok || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			return nil, errors.New("a --header is written as 'Name: value', on one line")
+		}
+		s.Headers[http.CanonicalHeaderKey(name)] = value
+	}
+	for _, globs := range [][]string{s.Allow, s.Deny} {
+		for i := range globs {
+			globs[i] = strings.TrimSpace(globs[i]) // else 'a, b' would not deny b
 		}
 	}
 	if f.Changed("standalone-sse") {
