@@ -1,6 +1,7 @@
 package socketclient
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -84,7 +85,8 @@ func (e EventType[Args, Data]) filter(arguments wire.Raw) (func(wire.Raw) bool, 
 }
 
 func sameJSON(a, b wire.Raw) bool {
-	if b == nil || a.IsString() || a.IsNumber() && b.IsNumber() { // a float would round large integers
+	whole := func(n wire.Raw) bool { return n.IsNumber() && !bytes.ContainsAny(n, ".eE") }
+	if b == nil || a.IsString() || whole(a) && whole(b) { // a float would round large integers
 		return a.Key() == b.Key()
 	}
 	var x, y any
