@@ -20,7 +20,7 @@ const limit = 1 << 10
 
 // peer is a connection to a server whose every response the test writes.
 type peer struct {
-	*Conn
+	conn   *Conn
 	t      *testing.T
 	visits chan *visit
 	got    chan *wire.Message // closed when the connection ends
@@ -28,10 +28,11 @@ type peer struct {
 
 // visit is an HTTP request that waits for the test.
 type visit struct {
-	*http.Request
-	m    *wire.Message
-	w    http.ResponseWriter
-	done chan struct{}
+	method string
+	header http.Header
+	m      *wire.Message
+	w      http.ResponseWriter
+	done   chan struct{}
 }
 
 func withPeer(t *testing.T, open func(Options) *Conn, standalone bool, test func(*testing.T, *peer)) {
@@ -41,7 +42,7 @@ func withPeer(t *testing.T, open func(Options) *Conn, standalone bool, test func
 		server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			body, _ := io.ReadAll(r.Body)
 			m, _ := wire.Parse(body)
-			v := &visit{r, m, w, make(chan struct{})}
+			v := &visit{r.Method, r.Header, m, w, make(chan struct{})}
 			p.visits <- v
 			select {
 			case <-v.done:
@@ -49,14 +50,14 @@ func withPeer(t *testing.T, open func(Options) *Conn, standalone bool, test func
 			}
 		})}
 		go func() { _ = server.Serve(listener) }()
-		p.Conn = open(Options{
+		p.conn = open(Options{
 			URL: &url.URL{Scheme: "http", Host: "server.example"}, Peer: "it", Limit: limit, Log: slog.New(slog.DiscardHandler),
 			Transport: &http.Transport{DialContext: dial}, Standalone: &standalone,
 		})
-		t.Cleanup(func() { _, _ = p.Close(0, ""), server.Close() })
+		t.Cleanup(func() { _, _ = p.conn.Close(0, ""), server.Close() })
 		go func() {
 			defer close(p.got)
-			for m, _, err := wire.Receive(p, 2*limit); err == nil; m, _, err = wire.Receive(p, 2*limit) {
+			for m, _, err := wire.Receive(p.conn, 2*limit); err == nil; m, _, err = wire.Receive(p.conn, 2*limit) {
 				p.got <- m
 			}
 		}()
@@ -69,7 +70,7 @@ func (p *peer) expect(method string) *visit {
 	p.t.Helper()
 	select {
 	case v := <-p.visits:
-		if v.Method != method {
+		if v.method != method {
 			testkit.Equal(p.t, v.m != nil && v.m.Method == method, true)
 		}
 		return v
@@ -97,7 +98,7 @@ func (p *peer) quiet() {
 }
 
 func (p *peer) ask(method string) {
-	go func() { _ = p.Write(wire.New(method, nil).WithID(wire.Int(1)).Encode()) }()
+	go func() { _ = p.conn.Write(wire.New(method, nil).WithID(wire.Int(1)).Encode()) }()
 }
 
 func (p *peer) call() *visit {
@@ -110,7 +111,7 @@ func (p *peer) handshake() {
 	p.ask(wire.MethodInitialize)
 	p.expect(wire.MethodInitialize).session("one").events(answered).end()
 	testkit.Check(p.t, p.next().Err())
-	go func() { _ = p.Write(wire.New(wire.MethodInitialized, nil).Encode()) }()
+	go func() { _ = p.conn.Write(wire.New(wire.MethodInitialized, nil).Encode()) }()
 	p.expect(wire.MethodInitialized).status(http.StatusAccepted)
 }
 
@@ -135,7 +136,7 @@ func (v *visit) end() { close(v.done) }
 
 // place is the session and the last event that a request names.
 func (v *visit) place() string {
-	return v.Header.Get(mcphttp.SessionID) + " " + v.Header.Get(mcphttp.LastEventID)
+	return v.header.Get(mcphttp.SessionID) + " " + v.header.Get(mcphttp.LastEventID)
 }
 
 const (
@@ -144,4 +145,3 @@ const (
 )
 
 var padding = strings.Repeat("x", limit)
-
