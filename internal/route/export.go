@@ -131,13 +131,9 @@ func (s Socket) Evict(taken bool) {
 
 // Inherit gives the socket the rank of the one that it has replaced on another node.
 func (s Socket) Inherit(rank time.Time) {
-	e, t := s.entry, s.entry.table
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if rank = e.inherits(rank); e.listed && !rank.Equal(e.rank) {
-		t.place(e, rank)
-		t.announce(e, e.claims)
-	}
+	s.entry.table.mu.Lock()
+	defer s.entry.table.mu.Unlock()
+	s.entry.succeed(rank)
 }
 
 // HandOver sends every host to another node, each between two calls, and returns when all are closed.

@@ -34,13 +34,14 @@ func (t *Table) list(e *entry) error {
 	case old.id == e.id: // its node could not be reached for a while
 		t.unlist(old)
 		old = nil
-	case e.replaces(old) && !old.claims.within(e.within):
+	case old.bars(e):
 		return ErrTaken
+	case e.bars(old):
+		cause = ErrTaken
 	case e.replaces(old):
 		rank = e.inherits(old.rank)
-	case !e.claims.within(old.within):
-		cause = ErrTaken
 	default:
+		old.succeed(e.rank)
 		return ErrReplaced
 	}
 	if e.remote != nil && !rank.Equal(e.rank) {
@@ -55,11 +56,19 @@ func (t *Table) list(e *entry) error {
 	return nil
 }
 
-// replaces reports whether e is the later of two sockets of one instance.
+// bars reports whether e had an instance first, with sessions that the other's token does not allow.
+// It does not matter which is away: one that has been refused stays listed for a moment.
+func (e *entry) bars(other *entry) bool { return other.after(e) && !e.claims.within(other.within) }
+
+// replaces reports whether e is the one to stay, of two sockets of one instance.
 func (e *entry) replaces(other *entry) bool {
 	if e.away() != other.away() {
 		return other.away()
 	}
+	return e.after(other)
+}
+
+func (e *entry) after(other *entry) bool {
 	return cmp.Or(e.since.Compare(other.since), strings.Compare(e.id, other.id)) > 0
 }
 
@@ -69,6 +78,18 @@ func (e *entry) inherits(rank time.Time) time.Time {
 		return e.rank
 	}
 	return rank
+}
+
+// succeed moves a listed socket to the rank of a predecessor that becomes known only now. Table.mu is held.
+func (e *entry) succeed(rank time.Time) {
+	if rank = e.inherits(rank); !e.listed || rank.Equal(e.rank) {
+		return
+	}
+	if e.remote != nil {
+		e.remote.Inherit(rank)
+	}
+	e.table.place(e, rank)
+	e.table.announce(e, e.claims)
 }
 
 // place lists a host, or moves it, before those of its name that rank lower. Table.mu is held.
