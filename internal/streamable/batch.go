@@ -104,11 +104,11 @@ func (c *call) beginAll(ctx context.Context, items []json.RawMessage) (exchanges
 		m, err := wire.Parse(item)
 		switch bad, _ := errors.AsType[*wire.BadFrame](err); {
 		case bad != nil && bad.Response && bad.ID != nil:
-			c.receiveItem(wire.Failure(bad.Lost("the agent")).WithID(bad.ID))
+			c.receive(wire.Failure(bad.Lost("the agent")).WithID(bad.ID))
 		case bad != nil:
 			refusals = append(refusals, wire.Failure(bad.Cause).WithID(bad.ID))
 		case !m.IsRequest():
-			c.receiveItem(m)
+			c.receive(m)
 		case m.Method == wire.MethodInitialize || relay.IsStateless(m):
 			err := wire.Errorf(wire.CodeInvalidRequest, "invalid_message", "neither initialize nor a request of revision %s can be in a batch", wire.Stateless)
 			refusals = append(refusals, wire.Failure(err).WithID(m.ID))
@@ -123,22 +123,6 @@ func (c *call) beginAll(ctx context.Context, items []json.RawMessage) (exchanges
 	}
 	return exchanges, refusals
 }
-
-// receiveItem takes a notification or a response, which may belong to the session's former node.
-func (c *call) receiveItem(m *wire.Message) {
-	item := *c
-	item.m, item.w = m, unheard{}
-	if !item.elsewhere() {
-		c.relay.Receive(c.view, c.agent(), m)
-	}
-}
-
-// unheard is a response that goes nowhere.
-type unheard struct{}
-
-func (unheard) Header() http.Header         { return http.Header{} }
-func (unheard) WriteHeader(int)             {}
-func (unheard) Write(p []byte) (int, error) { return len(p), nil }
 
 func (c *call) writeArray(st *stream, rd *reader) {
 	var responses []wire.Raw

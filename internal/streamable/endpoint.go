@@ -60,6 +60,7 @@ func (e *Endpoint) Serve(w http.ResponseWriter, r *http.Request, view *relay.Vie
 			return
 		}
 		e.end(s)
+		e.tellFormer(r, s, http.NoBody)
 		w.WriteHeader(http.StatusNoContent)
 	}
 }

@@ -172,17 +172,31 @@ func (e *Endpoint) download(w http.ResponseWriter, r *http.Request, s *mesh.Stre
 	}
 }
 
-// elsewhere forwards a message that has been read, if another node has what it belongs to.
+// tellFormer repeats a request to the node that a session was taken over from, if that is still there.
+// Its answer is not the agent's, since the session goes on without it.
+func (e *Endpoint) tellFormer(r *http.Request, s *session, body io.Reader) {
+	e.forward(unheard{}, r, s.view, s.former, true, body)
+}
+
+// unheard is a response that goes nowhere.
+type unheard struct{}
+
+func (unheard) Header() http.Header         { return http.Header{} }
+func (unheard) WriteHeader(int)             {}
+func (unheard) Write(p []byte) (int, error) { return len(p), nil }
+
+// receive takes a notification or a response. It may belong to the session's former node instead.
+func (c *call) receive(m *wire.Message) {
+	c.relay.Receive(c.view, c.agent(), m)
+	if s := c.session; s != nil && s.former != "" && (m.IsResponse() || m.Method == wire.MethodCancelled || m.Method == wire.MethodProgress) {
+		c.tellFormer(c.r, s, bytes.NewReader(m.Encode()))
+	}
+}
+
+// elsewhere forwards a request that has been read, if its call waits on another node.
 func (c *call) elsewhere() bool {
 	if c.mesh == nil {
 		return false
-	}
-	if s := c.session; s != nil && s.former != "" && (c.m.IsResponse() || c.m.Method == wire.MethodCancelled || c.m.Method == wire.MethodProgress) {
-		c.relay.Receive(c.view, s.Session, c.m) // it belongs to only one of the two
-		if !c.forward(c.w, c.r, c.view, s.former, true, bytes.NewReader(c.m.Encode())) {
-			c.w.WriteHeader(http.StatusAccepted)
-		}
-		return true
 	}
 	node := c.relay.ParkedAt(c.m)
 	return node != "" && c.forward(c.w, c.r, c.view, node, true, bytes.NewReader(c.m.Encode()))

@@ -69,12 +69,11 @@ func (e *Endpoint) post(w http.ResponseWriter, r *http.Request, view *relay.View
 			defer done()
 			c.initialize()
 		}
-	case c.elsewhere():
-	case c.m.IsRequest():
-		c.serve()
-	default:
-		e.relay.Receive(view, c.agent(), c.m)
+	case !c.m.IsRequest():
+		c.receive(c.m)
 		w.WriteHeader(http.StatusAccepted)
+	case !c.elsewhere():
+		c.serve()
 	}
 }
 
@@ -113,7 +112,7 @@ func (c *call) refuse(bad *wire.BadFrame) {
 	if bad.Request {
 		failure.ID = bad.ID
 	} else if bad.Response && bad.ID != nil {
-		c.relay.Receive(c.view, c.agent(), wire.Failure(bad.Lost("the agent")).WithID(bad.ID))
+		c.receive(wire.Failure(bad.Lost("the agent")).WithID(bad.ID))
 	}
 	writeJSON(c.w, status, failure.Encode())
 }
