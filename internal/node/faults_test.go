@@ -84,6 +84,25 @@ func TestForwardedCallGetsItsAnswerWhateverTheSizeOfItsMessages(t *testing.T) {
 	}
 }
 
+func TestEachRequestOfAForwardedBatchGetsOneAnswerWhenItsNodeDies(t *testing.T) {
+	item := `{"jsonrpc":"2.0","method":"tools/call","params":{"name":"app_t","arguments":{"text":"}%s"}},"id":%s}`
+	body := "\n[" + fmt.Sprintf(item, "", "1") + `,"}",{"jsonrpc":"2.0","id":2,"method":"ping"},{"jsonrpc":"2.0","id":3,"result":{}}, ` + fmt.Sprintf(item, strings.Repeat("x", 100_000), `"}"`) + "]"
+	for accept, lost := range map[string]int{mcphttp.EventStream: 2, mcphttp.JSON: 3} {
+		three(t, func(t *testing.T, _ *Cluster, a, b, c *Node) {
+			h, agent := c.Host("name=app", "t"), b.Sessionless("/mcp")
+			agent.Session = a.Sessionless("/mcp").Start(wire.MethodInitialize, `{"protocolVersion":"2025-03-26"}`).Header().Get(mcphttp.SessionID)
+			s := agent.Post(body, "Accept", accept)
+			Equal(t, len(h.Drain()), 2)
+			kill(a)
+			got := s.Body()
+			Equal(t, strings.Count(got, "connection_lost"), lost)
+			for id, want := range map[string]int{"1": 1, "2": 1, "3": 0, `"}"`: 1} {
+				Equal(t, []any{id, strings.Count(got, `"id":`+id)}, []any{id, want})
+			}
+		})
+	}
+}
+
 func TestRefusalOfALaterRoundSaysThatTheCallMayHaveRun(t *testing.T) {
 	three(t, func(t *testing.T, _ *Cluster, a, b, _ *Node) {
 		h := a.Scripted("name=app", Script{Revision: wire.Stateless, Lists: map[string][]string{"tools": {"t"}}})

@@ -80,27 +80,20 @@ func (e *Endpoint) forward(w http.ResponseWriter, r *http.Request, view *relay.V
 	}
 	control := http.NewResponseController(w)
 	_ = control.SetReadDeadline(time.Now().Add(ReadTimeout)) // best effort, as for writing
-	var request wire.Skimmer
-	sent := upload(r.Context(), s, head, io.TeeReader(io.LimitReader(body, 4*int64(e.limit)), &request))
-	_ = control.SetReadDeadline(time.Time{})
 	var passed progress
+	sent := upload(r.Context(), s, head, io.TeeReader(io.LimitReader(body, 4*int64(e.limit)), &passed.asked))
+	_ = control.SetReadDeadline(time.Time{})
+	passed.endItem()
 	err = e.download(w, r, s, &passed)
 	ended, _ := errors.AsType[*wire.Error](context.Cause(r.Context())) // by the bridge, with the agent still there
 	if err == nil || r.Context().Err() != nil && ended == nil {
 		return true
 	}
-	failure, status := wire.Failure(cmp.Or(ended, errForwardLost)), http.StatusBadGateway
+	cause := cmp.Or(ended, errForwardLost)
 	if ended == nil && !passed.began && (!sent || errors.Is(err, mesh.ErrUnreachable)) {
-		failure = wire.Failure(errNotForwarded)
+		cause = errNotForwarded
 	}
-	if found := request.BadFrame(nil); found.Request && found.ID != nil {
-		failure.ID, status = found.ID, http.StatusOK
-	}
-	if !passed.began {
-		writeJSON(w, status, failure.Encode())
-	} else if failure.ID != nil && passed.events && passed.newlines >= 2 && !passed.answered {
-		(&output{w: w}).event("", failure.Encode())
-	}
+	passed.fail(w, cause)
 	return true
 }
 
@@ -108,25 +101,6 @@ var (
 	errForwardLost  = wire.Lostf("connection_lost", "the connection to the node that has this request ended before it answered")
 	errNotForwarded = wire.Errorf(wire.CodeBridge, "unavailable", "the node that has this request's session cannot be reached just now")
 )
-
-// progress is how far a response has been passed on.
-type progress struct {
-	began, events, answered bool
-	newlines                int // at its end; two end an event
-	line                    wire.Skimmer
-}
-
-func (p *progress) note(part []byte) {
-	for line := range bytes.Lines(part) {
-		if _, _ = p.line.Write(line); line[0] != '\n' {
-			p.newlines = 0
-		}
-		if line[len(line)-1] == '\n' {
-			p.answered = p.answered || p.line.BadFrame(nil).Response
-			p.newlines, p.line = p.newlines+1, wire.Skimmer{}
-		}
-	}
-}
 
 // upload reads a request to its end, and reports whether all of it may have arrived.
 func upload(ctx context.Context, s *mesh.Stream, head forwarded, body io.Reader) bool {

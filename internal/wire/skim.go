@@ -46,6 +46,9 @@ func (k *Skimmer) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// Within reports whether what has been written ends inside an object, a list or a string.
+func (k *Skimmer) Within() bool { return k.depth > 0 || k.inString }
+
 func (k *Skimmer) step(c byte) {
 	switch {
 	case k.escaped:
