@@ -1,6 +1,8 @@
 package events_test
 
 import (
+	"context"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -84,10 +86,97 @@ func TestWhatAHostSendsAfterItsClaimIsNotForEverySessionOnAnyNode(t *testing.T) 
 	})
 }
 
+// polled is spread with a host that offers only poll. The bridge's second poll is open.
+func polled(t *testing.T, test func(t *testing.T, hosts, agents *Node, h *source, s *Stream)) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster := NewCluster(t, attach.Options{})
+		log, hosts, agents := cluster.Add(), cluster.Add(), cluster.Add()
+		Check(t, log.Sessionless("/mcp").Do(wire.MethodCallTool, `{"name":"bridge_list_patterns"}`).Err())
+		h := attachSource(hosts.Bridge, "&instance=1", "poll")
+		s := agents.Stateless("/mcp", `{}`).Start(wire.MethodStreamEvents, `{"name":"app.tick"}`)
+		h.Reply(h.asked(t, wire.MethodPollEvents, "null"), `{"cursor":"c0"}`)
+		h.asked(t, wire.MethodPollEvents, `"c0"`)
+		Equal(t, story(s), "active")
+		test(t, hosts, agents, h, s)
+	})
+}
+
+func TestPolledHostsErrorsCrossNodesWithTheirCodesAlone(t *testing.T) {
+	polled(t, func(t *testing.T, _, _ *Node, h *source, s *Stream) {
+		h.Send(`"id":%s,"error":{"code":-32025,"message":"host text"}`, h.stream.ID)
+		Equal(t, story(s), "error-32025")
+		h.asked(t, wire.MethodPollEvents, `"c0"`) // and is left unanswered
+		h.asked(t, wire.MethodPollEvents, `"c0"`)
+		Equal(t, story(s), "error-32603")
+		h.Send(`"id":%s,"error":{"code":-32024,"message":"host text"}`, h.stream.ID)
+		Equal(t, story(s), "terminated-32024 end")
+		Equal(t, strings.Contains(s.Text(), "host text"), false)
+	})
+}
+
+func TestPolledHostGoesOnFromItsCursorOnAnotherNode(t *testing.T) {
+	for _, leave := range []func(*Node, *source){
+		func(_ *Node, h *source) { h.Cut() },
+		func(n *Node, _ *source) { _ = n.Shutdown(context.Background()) },
+	} {
+		polled(t, func(t *testing.T, hosts, agents *Node, h *source, s *Stream) {
+			leave(hosts, h)
+			h = attachSource(agents.Bridge, "&instance=1", "poll")
+			h.Reply(h.asked(t, wire.MethodPollEvents, `"c0"`), `{"cursor":"c1","events":[{%s}]}`, occurrence(1))
+			Equal(t, story(s), "1")
+		})
+	}
+}
+
+func TestWhatAPollBringsAfterAClaimIsNotForEverySessionOnAnyNode(t *testing.T) {
+	polled(t, func(t *testing.T, _, _ *Node, h *source, s *Stream) {
+		h.Send(`"method":%q,"params":{"sessions":["private"]}`, wire.MethodClaim)
+		h.Reply(h.stream, `{"cursor":"c1","events":[{%s}]}`, occurrence(1))
+		Equal(t, story(s), "")
+	})
+}
+
+func waitAt(n *Node, arguments string) *Stream {
+	s := n.Sessionless("/mcp").Start(wire.MethodCallTool, `{"name":"bridge_wait_for_event","arguments":{"name":"app.tick",%s}}`, arguments)
+	synctest.Wait()
+	return s
+}
+
+func TestWaitInTheToolKnowsOfItsHostAndFollowsItsLogOnOtherNodes(t *testing.T) {
+	spread(t, func(t *testing.T, log, _, agents *Node, h *source, _ *Stream) {
+		output := func(s *Stream) wire.Raw { return s.Next().Body.Get("structuredContent") }
+		JSON(t, output(waitAt(agents, `"timeoutMs":1000`)).Object().Without("cursor").Raw(), `{"events":[],"hasMore":false,"timedOut":true}`)
+		s := waitAt(agents, `"timeoutMs":60000`)
+		Check(t, log.Shutdown(t.Context()))
+		h.accept(t, `"c2"`, `"cursor":"c2"`)
+		h.emit(3)
+		got := output(s)
+		Equal(t, []any{Texts(got.Get("events"), "eventId"), got.Get("gap").Exists()}, []any{[]string{"e3"}, false})
+		s = waitAt(agents, `"timeoutMs":1000,"cursor":`+string(got.Get("cursor")))
+		h.Leave()
+		Contains(t, output(s).Get("warning").Text(), "not connected")
+	})
+}
+
+func TestWaitInTheToolKeepsItsCursorAndSaysThatItsLogCannotBeReached(t *testing.T) {
+	spread(t, func(t *testing.T, log, _, agents *Node, h *source, _ *Stream) {
+		s := waitAt(agents, `"timeoutMs":10000`)
+		log.Bus.Down(true)
+		got := s.Next().Body.Get("structuredContent")
+		Contains(t, got.Get("warning").Text(), "cannot be reached")
+		log.Bus.Down(false)
+		h.accept(t, `"c2"`, `"cursor":"c2"`)
+		h.emit(3)
+		got = waitAt(agents, `"cursor":`+string(got.Get("cursor"))).Next().Body.Get("structuredContent")
+		Equal(t, Texts(got.Get("events"), "eventId"), []string{"e3"})
+	})
+}
+
 func TestAcrossNodesAsOnOne(t *testing.T) {
 	OnCluster(t)
 	t.Run("sessions", TestEventsReachOnlyTheSessionsThatTheyAreFor)
 	t.Run("tools", TestToolsGiveEventsToAnAgentOfAnyRevision)
+	t.Run("polling", TestPollingKeepsItsFloorAndItsBounds)
 	t.Run("gaps", TestEveryWayToLoseEventsLeavesAGap)
 	t.Run("changed types", TestRemovedTypeEndsItsSubscriptionsAndAGrownOneDoesNot)
 }

@@ -72,7 +72,8 @@ func (f *follower) Cursor() string {
 	return f.at.Cursor()
 }
 
-func (f *follower) Connected() bool { return f.at != nil && f.at.Connected() }
+// Connected does not blame the host once the reader has been told that it is the log which is away.
+func (f *follower) Connected() bool { return f.told || f.at != nil && f.at.Connected() }
 
 func (f *follower) Close() {
 	if f.at != nil {
