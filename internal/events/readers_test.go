@@ -246,3 +246,30 @@ func TestEmbeddersCursorAdvancesOnlyWhenItsCallbackSucceeds(t *testing.T) {
 		Equal(t, strings.Join(seen, " "), "e1 e2 e2 truncated truncated e4")
 	})
 }
+
+func TestPollReadsPastOtherSessionsEventsAndAnAddressThatIsNoneIsAGap(t *testing.T) {
+	Run(t, func(t *testing.T, b *Bridge) {
+		h, _ := subscribed(t, b, "")
+		p := startPoller(t, b.Stateless("/mcp?session=s", `{}`), func() {})
+		for n, session := range []string{`"other"`, `"other"`, `"other"`, `"s"`, `7`, `""`} {
+			h.Send(`"method":%q,"params":{%s,"cursor":"c","_meta":{%q:%s,%q:%s}}`, wire.MethodEvent, occurrence(n), wire.MetaSubscription, h.stream.ID, wire.MetaSession, session)
+			synctest.Wait()
+		}
+		m := p.agent.Do(wire.MethodPollEvents, `{"name":"app.tick","cursor":%s,"maxEvents":1}`, p.cursor)
+		Equal(t, Texts(m.Body.Get("events"), "eventId"), []string{"e3"})
+		Equal(t, p.story(""), "3 gap:event_refused gap:event_refused")
+	})
+}
+
+func TestCursorThatIsAheadOfTheLogOrBehindOnlyOldEventsGetsAGap(t *testing.T) {
+	Run(t, func(t *testing.T, b *Bridge) {
+		h, _ := subscribed(t, b, "")
+		old := startPoller(t, b.Stateless("/mcp", `{}`), func() {})
+		ahead := &poller{old.agent, wire.String(old.cursor.Text() + "99")}
+		h.emit(1)
+		time.Sleep(2 * time.Second)
+		Equal(t, []string{ahead.story(""), old.story(`,"maxAgeMs":1000`)}, []string{"gap:rerouted", "gap:max_age"})
+		h.emit(2)
+		Equal(t, []string{ahead.story(""), old.story("")}, []string{"2", "2"})
+	})
+}

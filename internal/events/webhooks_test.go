@@ -243,3 +243,19 @@ func TestOutboxSurvivesARestart(t *testing.T) {
 		Equal(t, r.story(), "3")
 	})
 }
+
+func TestWebhookThatExpiredWhileTheBridgeWasDownGetsNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, dir := startReceiver(t), t.TempDir()
+		b := r.bridge(dir)
+		h, _ := subscribed(t, b, "")
+		subscribe(b, hookURL, secret, `,"ttlMs":60000`)
+		r.status.Store(http.StatusServiceUnavailable)
+		h.emit(1)
+		Equal(t, r.story(), "1")
+		b.Close()
+		time.Sleep(time.Minute)
+		r.bridge(dir)
+		Equal(t, r.story(), "")
+	})
+}

@@ -34,6 +34,8 @@ var mistakes = map[string]string{
 	`"notFollowedBy":{"first":"A","within":"1s"}`:                       `notFollowedBy.then: needs a step`,
 	`"notNext":{"first":"A","then":{"anyOf":["B"]}}`:                    `notNext.then: must be a single step`,
 	`"anyOf":["A",{"allOf":{"steps":["B",{"not":"C"}],"within":"1s"}}]`: `anyOf[1].allOf.steps[1]: there is no operator "not"`,
+	`"notNext":{"first":"A","then":"B","sources":[]}`:                   `notNext.sources: needs a list`,
+	`"notNext":{"first":"A","then":"B","sources":[{"anyOf":["B"]}]}`:    `notNext.sources[0]: must be a single step`,
 	`"anyOf":[{"event":"A","by":"1"},"B"]`:                              `anyOf[1].by: is missing`,
 	`"sequence":["A",{` + aThenNoB + `}],"within":"5s"`:                 `within: is shorter than the 1m0s that its operands take`,
 

@@ -36,6 +36,16 @@ func TestWhatAConditionSees(t *testing.T) {
 	}
 }
 
+func TestANameThatEveryBranchBindsIsThatOfTheBranchThatMatched(t *testing.T) {
+	tell(t, `"sequence":[{"anyOf":[{"event":"A","as":"x"},{"event":"B","as":"x"}]},{"event":"C","where":"event.data.n == x.data.n"}],"within":"10s"`).
+		event("A", 0, `{"n":1}`).event("B", 1, `{"n":2}`).event("C", 2, `{"n":2}`).gives("matched B1 C2").event("C", 3, `{"n":1}`).gives("matched A0 C3")
+}
+
+func TestLateEventsWhoseSpansOverlapLeaveAllOfThemInDoubt(t *testing.T) {
+	s := tell(t, aThenNoB).heartbeat(10).event("B", 0).event("A", 20).heartbeat(30)
+	s.event("B", 5).heartbeat(90).gives("inconclusive A20 B:late_event").event("A", 100).heartbeat(161).gives("matched A100")
+}
+
 func TestCountUsesUpItsEvents(t *testing.T) {
 	s := tell(t, `"count":{"of":"A","times":3,"within":"10s"}`)
 	for _, second := range []float64{0, 11, 12, 13, 14, 15, 16, 17} {
