@@ -92,7 +92,7 @@ func TestAnswerIsAcceptedThoughTheSessionsFormerNodeHasDied(t *testing.T) {
 }
 
 func TestSessionThatBeginsAtADrainingNodeOutlivesIt(t *testing.T) {
-	handedOver(t, func(t *testing.T, o handover) {
+	handedOver(t, func(_ *testing.T, o handover) {
 		elsewhere := o.heir.Host("name=app&tenant=acme", "t")
 		late, firstOfItsTenant := o.former.Agent("/mcp", `{}`), o.former.Agent("/mcp?tenant=acme", `{}`)
 		o.stop()

@@ -31,20 +31,20 @@ func heard(h *Host) (words []string) {
 }
 
 // parkedWithTwoQuestions has an agent given the first. Its node has not read the second.
-func parkedWithTwoQuestions(h *Host, agent *Agent) (request *wire.Message, state wire.Raw) {
+func parkedWithTwoQuestions(h *Host, agent *Agent) (state wire.Raw) {
 	s := agent.Call("app_t")
-	request = h.Expect(call)
+	h.Expect(call)
 	h.Send(`"id":"first","method":%q,"params":{}`, wire.MethodElicit)
 	state = s.Next().Body.Get("requestState")
 	time.Sleep(time.Second)
 	h.Send(`"id":"second","method":%q,"params":{}`, wire.MethodElicit)
-	return request, state
+	return state
 }
 
 func TestQuestionsAreRefusedWhenAStatelessAgentOnAnotherNodeNeverComesBack(t *testing.T) {
 	two(t, func(t *testing.T, a, b *Node) {
 		h, agent := a.Host("name=app", "t"), b.Stateless("/mcp", Capable)
-		_, state := parkedWithTwoQuestions(h, agent)
+		state := parkedWithTwoQuestions(h, agent)
 		time.Sleep(host.AnswerTimeout - 2*time.Second)
 		h.Quiet()
 		time.Sleep(time.Second)
@@ -56,7 +56,7 @@ func TestQuestionsAreRefusedWhenAStatelessAgentOnAnotherNodeNeverComesBack(t *te
 func TestQuestionsAreRefusedWhenTheNodeOfTheirParkedCallDies(t *testing.T) {
 	two(t, func(t *testing.T, a, b *Node) {
 		h, agent := a.Host("name=app", "t"), b.Stateless("/mcp", Capable)
-		_, state := parkedWithTwoQuestions(h, agent)
+		state := parkedWithTwoQuestions(h, agent)
 		kill(b)
 		time.Sleep(5 * time.Second)
 		Equal(t, heard(h), []string{"first", wire.MethodCancelled, "second"})
