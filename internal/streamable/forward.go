@@ -80,27 +80,20 @@ func (e *Endpoint) forward(w http.ResponseWriter, r *http.Request, view *relay.V
 	}
 	control := http.NewResponseController(w)
 	_ = control.SetReadDeadline(time.Now().Add(ReadTimeout)) // best effort, as for writing
-	var request wire.Skimmer
-	sent := upload(r.Context(), s, head, io.TeeReader(io.LimitReader(body, 4*int64(e.limit)), &request))
-	_ = control.SetReadDeadline(time.Time{})
 	var passed progress
+	sent := upload(r.Context(), s, head, io.TeeReader(io.LimitReader(body, 4*int64(e.limit)), &passed.asked))
+	_ = control.SetReadDeadline(time.Time{})
+	passed.endItem()
 	err = e.download(w, r, s, &passed)
 	ended, _ := errors.AsType[*wire.Error](context.Cause(r.Context())) // by the bridge, with the agent still there
 	if err == nil || r.Context().Err() != nil && ended == nil {
 		return true
 	}
-	failure, status := wire.Failure(cmp.Or(ended, errForwardLost)), http.StatusBadGateway
+	cause := cmp.Or(ended, errForwardLost)
 	if ended == nil && !passed.began && (!sent || errors.Is(err, mesh.ErrUnreachable)) {
-		failure = wire.Failure(errNotForwarded)
+		cause = errNotForwarded
 	}
-	if found := request.BadFrame(nil); found.Request && found.ID != nil {
-		failure.ID, status = found.ID, http.StatusOK
-	}
-	if !passed.began {
-		writeJSON(w, status, failure.Encode())
-	} else if failure.ID != nil && passed.events && passed.newlines >= 2 && !passed.answered {
-		(&output{w: w}).event("", failure.Encode())
-	}
+	passed.fail(w, cause)
 	return true
 }
 
@@ -108,25 +101,6 @@ var (
 	errForwardLost  = wire.Lostf("connection_lost", "the connection to the node that has this request ended before it answered")
 	errNotForwarded = wire.Errorf(wire.CodeBridge, "unavailable", "the node that has this request's session cannot be reached just now")
 )
-
-// progress is how far a response has been passed on.
-type progress struct {
-	began, events, answered bool
-	newlines                int // at its end; two end an event
-	line                    wire.Skimmer
-}
-
-func (p *progress) note(part []byte) {
-	for line := range bytes.Lines(part) {
-		if _, _ = p.line.Write(line); line[0] != '\n' {
-			p.newlines = 0
-		}
-		if line[len(line)-1] == '\n' {
-			p.answered = p.answered || p.line.BadFrame(nil).Response
-			p.newlines, p.line = p.newlines+1, wire.Skimmer{}
-		}
-	}
-}
 
 // upload reads a request to its end, and reports whether all of it may have arrived.
 func upload(ctx context.Context, s *mesh.Stream, head forwarded, body io.Reader) bool {
@@ -172,17 +146,31 @@ func (e *Endpoint) download(w http.ResponseWriter, r *http.Request, s *mesh.Stre
 	}
 }
 
-// elsewhere forwards a message that has been read, if another node has what it belongs to.
+// tellFormer repeats a request to the node that a session was taken over from, if that is still there.
+// Its answer is not the agent's, since the session goes on without it.
+func (e *Endpoint) tellFormer(r *http.Request, s *session, body io.Reader) {
+	e.forward(unheard{}, r, s.view, s.former, true, body)
+}
+
+// unheard is a response that goes nowhere.
+type unheard struct{}
+
+func (unheard) Header() http.Header         { return http.Header{} }
+func (unheard) WriteHeader(int)             {}
+func (unheard) Write(p []byte) (int, error) { return len(p), nil }
+
+// receive takes a notification or a response. It may belong to the session's former node instead.
+func (c *call) receive(m *wire.Message) {
+	c.relay.Receive(c.view, c.agent(), m)
+	if s := c.session; s != nil && s.former != "" && (m.IsResponse() || m.Method == wire.MethodCancelled || m.Method == wire.MethodProgress) {
+		c.tellFormer(c.r, s, bytes.NewReader(m.Encode()))
+	}
+}
+
+// elsewhere forwards a request that has been read, if its call waits on another node.
 func (c *call) elsewhere() bool {
 	if c.mesh == nil {
 		return false
-	}
-	if s := c.session; s != nil && s.former != "" && (c.m.IsResponse() || c.m.Method == wire.MethodCancelled || c.m.Method == wire.MethodProgress) {
-		c.relay.Receive(c.view, s.Session, c.m) // it belongs to only one of the two
-		if !c.forward(c.w, c.r, c.view, s.former, true, bytes.NewReader(c.m.Encode())) {
-			c.w.WriteHeader(http.StatusAccepted)
-		}
-		return true
 	}
 	node := c.relay.ParkedAt(c.m)
 	return node != "" && c.forward(c.w, c.r, c.view, node, true, bytes.NewReader(c.m.Encode()))
