@@ -118,3 +118,18 @@ func TestUnknownKindOfSubscriptionPassesToOneHostAndEndsWithIt(t *testing.T) {
 		JSON(t, s.Next().Meta.Get(wire.MetaSubscription), `1`)
 	})
 }
+
+func TestCompletionOfAnElicitationThatTwoSessionsHaveIsNeverGuessedAt(t *testing.T) {
+	Run(t, func(t *testing.T, b *Bridge) {
+		h, streams := b.Host("name=app", "t"), map[string]*Stream{}
+		for _, session := range []string{"a", "b"} {
+			streams[session] = b.Agent("/mcp?session="+session, Capable).Call("app_t")
+			h.Send(`"id":%q,"method":%q,"params":{"mode":"url","elicitationId":"1","_meta":%s}`, session, elicit, tag(h.Expect(call)))
+			streams[session].Expect(elicit)
+		}
+		for _, meta := range []string{`{}`, `{"ai.opencode/sessionID":"a"}`, `{"ai.opencode/sessionID":"a"}`} {
+			h.Send(`"method":%q,"params":{"elicitationId":"1","_meta":%s}`, wire.MethodElicited, meta)
+		}
+		Equal(t, []int{len(streams["a"].Drain()), len(streams["b"].Drain())}, []int{1, 0})
+	})
+}

@@ -34,9 +34,10 @@ func TestBatchIsAnsweredAsEachRequestEndsAndCanBeResumed(t *testing.T) {
 		h.Send(`"id":"q","method":%q`, sample)
 		Equal(t, a.Post(batchOf(`"id":`+string(s.Expect(sample).ID)+`,"result":{"n":1}`)).Status(), http.StatusAccepted)
 		JSON(t, h.Next().Payload(), `{"n":1}`)
+		last := s.LastID()
 		s.Cut()
 		h.Reply(m, `{"content":[]}`)
-		resumed := a.Get(s.LastID())
+		resumed := a.Get(last)
 		JSON(t, resumed.Next().Encode(), `{"jsonrpc":"2.0","id":"slow","result":{"content":[]}}`)
 		Equal(t, strings.Count(resumed.Body(), "data: "), 1)
 

@@ -80,6 +80,7 @@ func TestSubscriptionIsSharedAndMovesToTheNextHost(t *testing.T) {
 		bystander.Quiet()
 
 		Check(t, one.Do("resources/unsubscribe", uri).Err())
+		JSON(t, h.Expect(wire.MethodUnsubscribed).Body.Raw(), `{"uri":"a://b"}`)
 		h.Quiet()
 		update(h)
 		second.Expect(updated)

@@ -223,7 +223,9 @@ func (w *team) receive() {
 		return []netip.Addr{netip.MustParseAddr("1.2.3.4")}, nil
 	}}
 	network.RootCAs.AddCert(server.Certificate())
-	w.node().Events.Network = network
+	for _, registry := range w.Nodes {
+		(*node.Ref)(registry).Node().Events.Network = network
+	}
 }
 
 func (w *team) node() *node.Node { return (*node.Ref)(w.Registry).Node() }

@@ -14,6 +14,7 @@ func Notice(m *wire.Message, log *slog.Logger, attached func()) bool {
 	case m.Method == wire.MethodWithheld:
 		log.Warn("the bridge withholds an entry from agents",
 			"list", m.Body.Get("list").Text(), "name", m.Body.Get("name").Text(), "reason", m.Body.Get("reason").Text())
+	case m.Method == wire.MethodUnsubscribed: // it matters only to a host with a server for each session
 	case m.IsResponse() && !m.ID.Exists():
 		log.Warn("the bridge could not read a message", "error", m.Err())
 	default:

@@ -221,7 +221,7 @@ func (c *call) answered(m *wire.Message) {
 	h.mu.Lock()
 	if m.ErrorCode() == wire.CodeURLRequired {
 		for _, elicitation := range m.Error.Get("data", "elicitations").Items() {
-			remember(&h.callers.elicitations, elicitation.Get("elicitationId").Text(), c.caller)
+			h.callers.elicited(elicitation.Get("elicitationId").Text(), c.caller)
 		}
 	}
 	if c.remove() {

@@ -67,7 +67,7 @@ type callers struct {
 	sole         *Caller // the only party that has ever called
 	several      bool
 	bySession    map[string]*Caller
-	elicitations map[string]*Caller // by elicitationId
+	elicitations map[string]*Caller // by elicitationId and session, since a host may have a server for each
 }
 
 // note records a call, and reports whether it is the first of its party that can be reached later.
@@ -79,6 +79,34 @@ func (k *callers) note(c *Caller) bool {
 	}
 	known := k.bySession[c.Session]
 	return (known == nil || known.Party != c.Party) && remember(&k.bySession, c.Session, c)
+}
+
+// elicited records whom a URL elicitation was put to.
+func (k *callers) elicited(id string, c *Caller) {
+	if id != "" {
+		remember(&k.elicitations, id+"\x00"+c.Session, c)
+	}
+}
+
+// completed forgets the elicitation that m is about, and returns whom it was put to if that is certain.
+func (k *callers) completed(m *wire.Message) *Caller {
+	prefix, session := m.Body.Get("elicitationId").Text()+"\x00", m.Meta.Get(wire.MetaSession).Text()
+	found := k.elicitations[prefix+session]
+	// Beside a tag, the session is that of the call which has completed it.
+	if found == nil && (session == "" || m.Meta.Get(wire.MetaCall) != nil) {
+		for key, c := range k.elicitations {
+			if key != prefix+c.Session {
+				continue
+			} else if found != nil {
+				return nil
+			}
+			found = c
+		}
+	}
+	if found != nil {
+		delete(k.elicitations, prefix+found.Session)
+	}
+	return found
 }
 
 func remember(records *map[string]*Caller, key string, c *Caller) bool {

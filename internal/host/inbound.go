@@ -68,7 +68,7 @@ func (h *Local) deliver(m *wire.Message) {
 		e.Question, err = h.newQuestion(m, call)
 	}
 	if err == nil && m.Method == wire.MethodElicit {
-		remember(&h.callers.elicitations, m.Body.Get("elicitationId").Text(), caller)
+		h.callers.elicited(m.Body.Get("elicitationId").Text(), caller)
 	}
 	if call == nil || call.method != wire.MethodStreamEvents { // there the session is an event's audience
 		m.Meta = wire.WithoutOwn(m.Meta).Without(wire.MetaSession)
@@ -109,10 +109,7 @@ func (h *Local) addressee(m *wire.Message) (*call, *Caller, error) {
 		return h.progressed(m)
 	}
 	if m.Method == wire.MethodElicited {
-		id := m.Body.Get("elicitationId").Text()
-		caller := h.callers.elicitations[id]
-		delete(h.callers.elicitations, id)
-		return h.reach(caller, "")
+		return h.reach(h.callers.completed(m), "")
 	}
 	if id := TaskOf(m); id != "" {
 		return h.reach(h.config.Tasks.owner(h, id, m.Meta.Get(wire.MetaSession).Text()), id)

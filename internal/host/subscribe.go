@@ -74,6 +74,8 @@ func (h *Local) Subscribe(ctx context.Context, caller *Caller, uri string, updat
 		_ = s.changing.Acquire(context.Background(), 1) // cannot fail
 		defer s.changing.Release(1)
 		switch last := s.remove(uri, sub); {
+		case !last && w.stream == nil && !s.has(w, caller.Session):
+			h.Notify(caller, wire.New(wire.MethodUnsubscribed, params))
 		case !last:
 		case w.stream != nil:
 			w.stream.close()
@@ -99,6 +101,17 @@ func (s *subscribers) add(uri string, sub *subscriber) (*watched, error) {
 	}
 	w.by[sub] = struct{}{}
 	return w, nil
+}
+
+func (s *subscribers) has(w *watched, session string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for sub := range w.by {
+		if sub.session == session {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *subscribers) remove(uri string, sub *subscriber) (last bool) {

@@ -62,6 +62,10 @@ func (c *conn) BadFrame(bad *wire.BadFrame) {
 
 func (c *conn) Message(m *wire.Message) {
 	switch {
+	case m.Method == wire.MethodUnsubscribed:
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.unsubscribe(m.Meta.Get(wire.MetaSession).Text(), m.Body.Get("uri").Text(), nil)
 	case dial.Notice(m, c.Log, func() {
 		c.update(&c.attached, true, nil)
 		c.Log.Info("attached", "bridge", c.Dialer.Bridge.String())

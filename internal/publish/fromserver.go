@@ -155,7 +155,7 @@ func (s *fromServer) forBridge(c *conn, m *wire.Message) (*wire.Message, error) 
 	if s.session != "" {
 		m.Meta = m.Meta.WithText(wire.MetaSession, s.session)
 	}
-	if s.session != "" && m.Method == wire.MethodUpdated {
+	if s.session != "" && (m.Method == wire.MethodUpdated || m.Method == wire.MethodElicited) {
 		m.Meta = m.Meta.Without(wire.MetaCall) // so that it is for that session alone
 	}
 	return m, err

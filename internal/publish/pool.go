@@ -181,14 +181,20 @@ func (p *pool) share(m *wire.Message, chosen *upstream) {
 			u.repeat(m)
 		}
 	case wire.MethodUnsubscribe:
-		for session, uris := range p.subscribed {
-			if u := p.bySession[session]; uris[uri] && u != nil && u != chosen {
-				u.repeat(m)
-			}
-			if delete(uris, uri); len(uris) == 0 {
-				delete(p.subscribed, session)
-			}
+		for session := range p.subscribed {
+			p.unsubscribe(session, uri, chosen)
 		}
+	}
+}
+
+// unsubscribe ends a session's subscription, and tells its server unless that has been told. pool.mu is held.
+func (p *pool) unsubscribe(session, uri string, told *upstream) {
+	uris := p.subscribed[session]
+	if u := p.bySession[session]; uris[uri] && u != nil && u != told {
+		u.repeat(wire.New(wire.MethodUnsubscribe, wire.Object{}.WithText("uri", uri)))
+	}
+	if delete(uris, uri); len(uris) == 0 {
+		delete(p.subscribed, session)
 	}
 }
 

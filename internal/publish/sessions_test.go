@@ -168,3 +168,32 @@ func TestSubscriptionIDsAreTheBridgesOwnOnEverySocket(t *testing.T) {
 		Equal(t, (<-c.inbox).Method, wire.MethodListen)
 	})
 }
+
+func TestServerOfASubscriberThatHasLeftIsStoppedThoughAnotherStays(t *testing.T) {
+	Run(t, func(t *testing.T, b *Bridge) {
+		_, children := perSession(t, b)
+		one, c1 := subscribe(t, b, children)
+		two, _ := subscribe(t, b, children)
+		two.Get("")
+		b.Request("DELETE", one.Path, "", "Mcp-Session-Id", one.Session).Status()
+		Equal(t, c1.runsAfter(20*time.Minute), false)
+	})
+}
+
+func TestEqualElicitationIDsStayApart(t *testing.T) {
+	Run(t, func(t *testing.T, b *Bridge) {
+		_, children := perSession(t, b)
+		var streams []*Stream
+		var servers []*child
+		for range 2 {
+			s, c := b.Agent("/mcp/app", Capable).Call("t"), <-children
+			<-c.inbox
+			c.send(`"id":"q","method":%q,"params":{"mode":"url","url":"https://a.example","message":"m","elicitationId":"1"}`, wire.MethodElicit)
+			s.Expect(wire.MethodElicit)
+			streams, servers = append(streams, s), append(servers, c)
+		}
+		servers[0].send(`"method":%q,"params":{"elicitationId":"1"}`, wire.MethodElicited)
+		streams[1].Quiet()
+		streams[0].Expect(wire.MethodElicited)
+	})
+}

@@ -28,6 +28,8 @@ const (
 // Bridge is a running bridge, which ends with its test.
 type Bridge struct {
 	*attach.Registry
+	// Nodes is that registry and, on a cluster, the others.
+	Nodes []*attach.Registry
 	// Client reaches the bridge, whatever address it is given. It sends no token by itself.
 	Client *http.Client
 
@@ -73,7 +75,7 @@ func newHandler(t testing.TB, registry *attach.Registry, access bridge.Options) 
 }
 
 func serve(t testing.TB, registry *attach.Registry, handler http.Handler) *Bridge {
-	b := &Bridge{Registry: registry, t: t}
+	b := &Bridge{Registry: registry, Nodes: []*attach.Registry{registry}, t: t}
 	l, dial := Listen()
 	b.Client = &http.Client{Transport: &http.Transport{DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dial(ctx, network, address)

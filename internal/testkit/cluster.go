@@ -88,11 +88,13 @@ func startSpread(t testing.TB, settings attach.Options, options bridge.Options) 
 		registries, handlers = append(registries, registry), append(handlers, newHandler(t, registry, options))
 	}
 	var turn atomic.Int64
-	return serve(t, registries[1], http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	b := serve(t, registries[1], http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasSuffix(r.URL.Path, "/attach") {
 			handlers[0].ServeHTTP(w, r)
 		} else {
 			handlers[1+turn.Add(1)%2].ServeHTTP(w, r)
 		}
 	}))
+	b.Nodes = registries
+	return b
 }

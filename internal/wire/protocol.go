@@ -61,11 +61,12 @@ const (
 	MethodListRoots    = "roots/list"
 	MethodRootsChanged = "notifications/roots/list_changed"
 
-	MethodClaim    = "notifications/mcpbridge/claim"    // host to bridge
-	MethodWaiting  = "notifications/mcpbridge/waiting"  // host to bridge
-	MethodFrozen   = "notifications/mcpbridge/frozen"   // host to bridge
-	MethodAttached = "notifications/mcpbridge/attached" // bridge to host
-	MethodWithheld = "notifications/mcpbridge/withheld" // bridge to host
+	MethodClaim        = "notifications/mcpbridge/claim"    // host to bridge
+	MethodWaiting      = "notifications/mcpbridge/waiting"  // host to bridge
+	MethodFrozen       = "notifications/mcpbridge/frozen"   // host to bridge
+	MethodAttached     = "notifications/mcpbridge/attached" // bridge to host
+	MethodWithheld     = "notifications/mcpbridge/withheld" // bridge to host
+	MethodUnsubscribed = "notifications/mcpbridge/unsubscribed"
 )
 
 // IsListChange reports whether method announces that a list has changed.
