@@ -17,8 +17,12 @@ type usage struct {
 	heap                             int // the collector's next goal, which is about twice what is live
 }
 
-// slack allows for the database's pool of connections, and for what the log and the pattern keep in memory.
+// slack allows for the database's pool of connections, and for the garbage of measuring.
 var slack = usage{goroutines: 2, descriptors: 8, heap: 12 << 20}
+
+// heapPerEvent allows for the end of the log that is kept in memory, and for the day of events that the
+// pattern holds. Both have limits, which a run does not reach.
+const heapPerEvent = 512
 
 func (u usage) within(start usage) bool {
 	return u.goroutines <= start.goroutines+slack.goroutines && u.descriptors <= start.descriptors+slack.descriptors &&
@@ -65,8 +69,9 @@ func (r *run) awaitUsage(start usage) {
 	for _, p := range r.agentWays {
 		p.expire()
 	}
-	now := r.measure()
-	for deadline := time.Now().Add(patience / 2); !now.within(start) && r.ctx.Err() == nil; now = r.measure() {
+	now, allowed := r.measure(), start
+	allowed.heap += heapPerEvent * r.ledger.counted("events delivered")
+	for deadline := time.Now().Add(patience / 2); !now.within(allowed) && r.ctx.Err() == nil; now = r.measure() {
 		if time.Now().After(deadline) {
 			r.failf("a leak: bridge-server began with %v, and ends with %v", start, now)
 			return
