@@ -5,12 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
+	"sync"
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/mcphttp"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
+
+// acceptWait is how long a cancellation waits for the server to accept its request, once that is
+// written. Some servers answer a POST only when its call has ended.
+const acceptWait = time.Second
 
 // NewSSE is [New] for the HTTP+SSE transport of revision 2024-11-05. There the session is one GET
 // stream, which carries all that the server sends, so the connection ends when that stream does.
@@ -64,16 +70,40 @@ func (c *Conn) openSSE() error {
 
 // writeSSE posts a message. The answer to a request comes on the stream.
 func (c *Conn) writeSSE(s *session, m *wire.Message) {
-	if m.Method == wire.MethodInitialized {
+	switch {
+	case m.Method == wire.MethodInitialized:
 		c.tell(s, m)
-		return
-	}
-	c.spawn(func() {
-		if !m.IsRequest() {
+	case m.IsRequest():
+		c.startSSE(s, m)
+	default:
+		c.mu.Lock()
+		f := c.flights[m.Body.Get("requestId").Key()]
+		c.mu.Unlock()
+		c.spawn(func() {
+			if f != nil && m.Method == wire.MethodCancelled {
+				<-f.sent
+			}
 			c.tell(s, m)
-			return
+		})
+	}
+}
+
+// startSSE posts a request, which is in flight until its POST is answered.
+func (c *Conn) startSSE(s *session, m *wire.Message) {
+	key, f := m.ID.Key(), &flight{sent: make(chan struct{})}
+	sent := sync.OnceFunc(func() { close(f.sent) })
+	ctx := httptrace.WithClientTrace(c.ctx, &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { time.AfterFunc(acceptWait, sent) }})
+	c.mu.Lock()
+	c.flights[key] = f
+	c.mu.Unlock()
+	c.spawn(func() {
+		response, err := c.send(ctx, s, m)
+		sent()
+		c.mu.Lock()
+		if c.flights[key] == f {
+			delete(c.flights, key)
 		}
-		response, err := c.send(c.ctx, s, m)
+		c.mu.Unlock()
 		if err != nil {
 			c.deliver(wire.Failure(err).WithID(m.ID))
 			return

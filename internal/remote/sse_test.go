@@ -3,6 +3,7 @@ package remote
 import (
 	"net/http"
 	"testing"
+	"testing/synctest"
 
 	"github.com/mcpbridge/mcpbridge/internal/testkit"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
@@ -55,5 +56,32 @@ func TestSSEServerThatNamesNoEndpointFailsTheHandshake(t *testing.T) {
 		p.ask(wire.MethodInitialize)
 		p.expect(http.MethodGet).events(": hello\n\n")
 		testkit.Failed(t, p.next(), "unreachable", "no", "endpoint")
+	})
+}
+
+func TestCancellationFollowsItsRequestToAnSSEServer(t *testing.T) {
+	withPeer(t, NewSSE, false, func(t *testing.T, p *peer) {
+		p.handshakeSSE()
+		cancel := func() {
+			testkit.Check(t, p.conn.Write(wire.New(wire.MethodCancelled, wire.Object{}.With("requestId", wire.Int(1))).Encode()))
+			synctest.Wait()
+		}
+		call := p.call()
+		cancel()
+		testkit.Equal(t, len(p.visits), 0)
+		call.status(http.StatusAccepted)
+		synctest.Wait()
+		testkit.Equal(t, len(p.visits), 1)
+		p.expect(wire.MethodCancelled).status(http.StatusAccepted)
+
+		p.call().status(http.StatusAccepted)
+		synctest.Wait()
+		cancel()
+		p.expect(wire.MethodCancelled).status(http.StatusAccepted)
+
+		p.call() // a server may hold the POST while the call runs
+		cancel()
+		p.expect(wire.MethodCancelled).status(http.StatusAccepted)
+		p.quiet()
 	})
 }
