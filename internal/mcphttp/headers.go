@@ -4,6 +4,8 @@ package mcphttp
 
 import (
 	"encoding/base64"
+	"encoding/json"
+	"math"
 	"net/http"
 	"strconv"
 	"strings"
@@ -129,7 +131,8 @@ func agrees(text string, value wire.Raw) bool {
 	case value.IsNumber() && text != string(value):
 		a, errA := strconv.ParseFloat(text, 64)
 		b, errB := strconv.ParseFloat(string(value), 64)
-		return errA == nil && errB == nil && a == b
+		// ParseFloat also takes Go's own forms, and from 2^53 on it gives one value for several integers.
+		return errA == nil && errB == nil && a == b && json.Valid([]byte(text)) && math.Abs(a) < 1<<53
 	}
 	return value.Exists() && text == string(value)
 }

@@ -23,3 +23,21 @@ func FuzzAnyTextSurvivesAHeader(f *testing.F) {
 		}
 	})
 }
+
+func TestHeaderAgreesOnlyWithTheSameValue(t *testing.T) {
+	for value, c := range map[string]struct{ same, other []string }{
+		`16`:               {[]string{"16", "16.0", "1.6e1", "=?base64?MTY=?="}, []string{"17", "0x1p4", "016", "1_6", `"16"`, ""}},
+		`1e3`:              {[]string{"1000"}, []string{"1"}},
+		`9007199254740993`: {[]string{"9007199254740993"}, []string{"9007199254740992"}},
+		`true`:             {[]string{"true"}, []string{"True", "1"}},
+		`"16"`:             {[]string{"16"}, []string{"16.0", "=?base64?MTY?="}},
+		`"é"`:              {[]string{"=?base64?w6k=?="}, []string{"é"}},
+		`null`:             {nil, []string{"null", ""}},
+	} {
+		for i, text := range append(c.same, c.other...) {
+			if err := Check(http.Header{"Mcp-Param-N": {text}}, []Mirror{{"Mcp-Param-N", wire.Raw(value)}}); (err == nil) != (i < len(c.same)) {
+				t.Errorf("%q for %s: %v", text, value, err)
+			}
+		}
+	}
+}
