@@ -69,8 +69,5 @@ func (p *pair) load() error {
 
 func read(path string) ([]byte, error) {
 	content, err := os.ReadFile(path) //nolint:gosec // the operator's own file
-	if text, notText := textfile.Decode(content); notText == nil {
-		return text, err
-	}
-	return content, err
+	return textfile.PEM(content), err
 }

@@ -38,3 +38,15 @@ func TestLastGoodPairIsServedUntilBothFilesAreRenewed(t *testing.T) {
 	_, err = Config(old.KeyFile, old.CertFile, nil)
 	Contains(t, err.Error(), old.KeyFile, "switched")
 }
+
+func TestChainThatWasJoinedWithNoLineBreakIsServedWhole(t *testing.T) {
+	leaf := testbed.NewCertificate(t)
+	first, _ := os.ReadFile(leaf.CertFile)
+	second, _ := os.ReadFile(testbed.NewCertificate(t).CertFile)
+	Check(t, os.WriteFile(leaf.CertFile, append(bytes.TrimSpace(first), second...), 0o600))
+	config, err := Config(leaf.CertFile, leaf.KeyFile, nil)
+	Check(t, err)
+	got, err := config.GetCertificate(nil)
+	Check(t, err)
+	Equal(t, len(got.Certificate), 2)
+}

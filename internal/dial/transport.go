@@ -1,7 +1,6 @@
 package dial
 
 import (
-	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
@@ -39,17 +38,9 @@ func Transport(caFiles ...string) (*http.Transport, error) {
 		}
 		if certificate, err := x509.ParseCertificate(content); err == nil { // Windows exports DER
 			t.TLSClientConfig.RootCAs.AddCert(certificate)
-		} else if !t.TLSClientConfig.RootCAs.AppendCertsFromPEM(asPEM(content)) {
+		} else if !t.TLSClientConfig.RootCAs.AppendCertsFromPEM(textfile.PEM(content)) {
 			return nil, fmt.Errorf("the CA file %s holds no certificate in PEM or DER form", path)
 		}
 	}
 	return t, nil
-}
-
-// asPEM starts each block on a line of its own, which files that were joined may not.
-func asPEM(content []byte) []byte {
-	if text, err := textfile.Decode(content); err == nil { // the comments between blocks may be in any encoding
-		content = text
-	}
-	return bytes.ReplaceAll(content, []byte("-----BEGIN"), []byte("\n-----BEGIN"))
 }
