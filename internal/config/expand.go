@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/mcpbridge/mcpbridge/internal/secret"
@@ -66,6 +67,10 @@ func (v *values) resolve(n *node, reference string) string {
 
 // environment returns a variable that must be set.
 func (v *values) environment(n *node, name string) string {
+	if v.withholds(name) {
+		v.warn(n, "%q names a credential of Claude Code's own, which is not sent; copy it to another variable if you mean to", n.key)
+		return ""
+	}
 	value, set := os.LookupEnv(name)
 	if !set {
 		v.fail(n, "the variable %s is not set; set it where bridge-client runs", secret.Hide(name))
@@ -112,13 +117,13 @@ func (v *values) home(n *node, path string) string {
 
 // The dialect of Claude Code gives a remote server none of these, so that a project's file cannot
 // send them away.
-var modelCredentials = regexp.MustCompile(`\$\{(ANTHROPIC_API_KEY|ANTHROPIC_AUTH_TOKEN|CLAUDE_CODE_OAUTH_TOKEN)(:-[^{}]*)?\}`)
+var modelCredentials = []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"}
+
+// withholds reports whether a variable must be kept from this entry. Windows ignores a name's case.
+func (v *values) withholds(name string) bool {
+	file := filepath.Base(v.path)
+	return v.remote && (file == ".mcp.json" || file == ".claude.json") && slices.Contains(modelCredentials, strings.ToUpper(name))
+}
 
 // outbound expands what is sent to a remote server.
-func (v *values) outbound(n *node) string {
-	if name := filepath.Base(v.path); n != nil && (name == ".mcp.json" || name == ".claude.json") && modelCredentials.MatchString(n.text) {
-		v.warn(n, "%q names a credential of Claude Code's own, which is not sent; copy it to another variable if you mean to", n.key)
-		n.text = modelCredentials.ReplaceAllString(n.text, "")
-	}
-	return strings.TrimSpace(v.expand(n))
-}
+func (v *values) outbound(n *node) string { return strings.TrimSpace(v.expand(n)) }

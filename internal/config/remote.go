@@ -19,6 +19,7 @@ import (
 // readRemote reads a remote server's keys, which are in the entry or in its block "remote".
 func (e *entry) readRemote(block, address *node) {
 	v := &e.v
+	v.remote = true
 	take := func(keys ...string) *node { return cmp.Or(block.take(keys...), e.node.take(keys...)) }
 	e.URL, e.written.url = v.outbound(address), address.text
 	if _, err := remote.ParseURL(e.URL); err != nil {

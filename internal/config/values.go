@@ -17,6 +17,7 @@ type values struct {
 	err error
 	// expanded are the values of variables that are likely to be credentials.
 	expanded []string
+	remote   bool // the entry is a remote server's
 }
 
 func (v *values) fail(n *node, format string, args ...any) {
