@@ -70,9 +70,13 @@ func (e *entry) readTransport() {
 	}
 	declared := remote.take("transport_type")
 	if n.get("transport").is(scalar) {
-		declared = n.take("transport")
+		declared = v.first(n.take("transport"), declared)
 	}
-	declared = cmp.Or(declared, n.take("type"))
+	if kind := n.take("type"); slices.Contains([]string{"mcp", "remote", "local"}, fold(kind.String())) { // a transport may narrow these
+		declared = cmp.Or(declared, kind)
+	} else {
+		declared = v.first(declared, kind)
+	}
 	transport, known := map[string]string{
 		"": "", "mcp": "", "stdio": "stdio", "local": "stdio", "remote": "remote",
 		"http": "http", "streamable": "http", "streamablehttp": "http", "httpstream": "http", "sse": "sse",
@@ -135,26 +139,31 @@ func (e *entry) readTimeouts() {
 	if e.dialect == opencode {
 		timeout = cmp.Or(timeout, v.root.get("mcp").get("timeout"))
 	}
+	var start, call *node // what timeout says of each
+	unit := time.Millisecond
 	switch count, err := strconv.ParseFloat(timeout.String(), 64); {
 	case timeout.is(object):
-		e.StartTimeout = v.duration(timeout.take("startup"), time.Millisecond)
-		e.CallTimeout = v.duration(timeout.take("execution"), time.Millisecond)
-		e.ListTimeout = v.duration(timeout.take("catalog"), time.Millisecond)
+		start, call = timeout.take("startup"), timeout.take("execution")
+		e.ListTimeout = v.duration(timeout.take("catalog"), unit)
 		e.leftovers(timeout)
 	case e.dialect == opencode:
-		e.ListTimeout = v.duration(timeout, time.Millisecond)
+		e.ListTimeout = v.duration(timeout, unit)
 	case e.dialect == zed && !n.get("command").is(object):
-		e.CallTimeout = v.duration(timeout, time.Second)
+		call, unit = timeout, time.Second
 	case err == nil && count > 0 && count < 1000:
 		v.warn(timeout, `"timeout" is too small for milliseconds, and is read as seconds; write "%gs" to say so`, count)
-		e.CallTimeout = v.duration(timeout, time.Second)
+		call, unit = timeout, time.Second
 	default:
-		e.CallTimeout = v.duration(timeout, time.Millisecond)
+		call = timeout
 	}
 	lifecycle := v.object(n.take("lifecycle"))
-	e.StartTimeout = cmp.Or(v.duration(cmp.Or(n.take("startup_timeout_sec", "startup_timeout"), lifecycle.take("startup_timeout")), time.Second),
-		v.duration(n.take("startup_timeout_ms"), time.Millisecond), e.StartTimeout)
-	e.CallTimeout = cmp.Or(v.duration(cmp.Or(n.take("tool_timeout_sec", "call_timeout"), lifecycle.take("call_timeout")), time.Second), e.CallTimeout)
+	startSeconds := v.first(n.take("startup_timeout_sec", "startup_timeout"), lifecycle.take("startup_timeout"))
+	callSeconds := v.first(n.take("tool_timeout_sec", "call_timeout"), lifecycle.take("call_timeout"))
+	start = v.first(n.take("startup_timeout_ms"), start)
+	v.first(startSeconds, start)
+	v.first(callSeconds, call)
+	e.StartTimeout = cmp.Or(v.duration(startSeconds, time.Second), v.duration(start, time.Millisecond))
+	e.CallTimeout = cmp.Or(v.duration(callSeconds, time.Second), v.duration(call, unit))
 	e.leftovers(lifecycle)
 }
 

@@ -20,7 +20,7 @@ import (
 func (e *entry) readRemote(block, address *node) {
 	v := &e.v
 	v.remote = true
-	take := func(keys ...string) *node { return cmp.Or(block.take(keys...), e.node.take(keys...)) }
+	take := func(keys ...string) *node { return v.first(block.take(keys...), e.node.take(keys...)) }
 	e.URL, e.written.url = v.outbound(address), address.text
 	if _, err := remote.ParseURL(e.URL); err != nil {
 		v.fail(address, "%q must start with http:// or https:// and name a host", address.key)
@@ -65,7 +65,9 @@ func (e *entry) readOAuth(n *node) {
 		ClientID: v.expand(n.take("client_id")), ClientSecret: v.expand(n.take("client_secret")),
 		Scopes: strings.Fields(strings.Join(v.texts(n.take("scopes", "scope")), " ")), Redirect: v.expand(n.take("redirect_uri")),
 	}
-	if port := n.take("callback_port"); port != nil && e.OAuth.Redirect == "" {
+	if port := n.take("callback_port"); e.OAuth.Redirect != "" {
+		v.first(n.get("redirect_uri"), port)
+	} else if port != nil {
 		if _, err := strconv.ParseUint(port.text, 10, 16); err != nil {
 			v.fail(port, "%q must be a port, from 0 to 65535", port.key)
 		}

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"strconv"
@@ -102,4 +103,15 @@ func (v *values) filePath(n *node) string {
 		return path
 	}
 	return filepath.Join(v.workspace, path)
+}
+
+// first returns the first that is there of the places for one setting, and warns of those that say otherwise.
+func (v *values) first(places ...*node) *node {
+	chosen := cmp.Or(places...)
+	for _, n := range places {
+		if n != nil && n != chosen && (!n.is(scalar) || n.text != chosen.text) {
+			v.warn(n, "%q has no effect beside %q on line %d; remove one", n.key, chosen.key, chosen.line)
+		}
+	}
+	return chosen
 }
