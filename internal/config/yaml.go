@@ -70,15 +70,12 @@ func convertYAML(b *budget, y *yaml.Node, depth int) *node {
 	return n
 }
 
-// inherit gives n the members of base that it does not have.
+// inherit gives n the members of base that it does not have. They go first, since of two spellings
+// of a key the last counts.
 func (n *node) inherit(base *node) {
 	has := map[string]bool{}
 	for _, kid := range n.kids {
 		has[kid.key] = true
 	}
-	for _, member := range base.members() {
-		if !has[member.key] {
-			n.kids = append(n.kids, member)
-		}
-	}
+	n.kids = append(slices.DeleteFunc(base.members(), func(member *node) bool { return has[member.key] }), n.kids...)
 }
