@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -62,6 +63,9 @@ func New(hub *events.Hub, room *Room, log *slog.Logger) (*Engine, error) {
 		p, bad := pattern.Parse(record.Document)
 		if bad != nil { // it stays in the list, so that its owner learns of it
 			p, record.Ending, record.Ended = &pattern.Pattern{Name: record.Name}, endingUnreadable, time.Now()
+			if !json.Valid(record.Document) { // it is shown as JSON
+				record.Document = wire.Empty
+			}
 			log.Error("a stored pattern cannot be read", "name", record.Name, "error", bad)
 		}
 		e.start(e.newRun(record, p))
@@ -193,6 +197,7 @@ func (e *Engine) Create(ctx context.Context, owner route.Query, document []byte)
 		same, err = e.add(ctx, r)
 	}
 	if same != nil || err != nil {
+		r.stop()
 		r.release()
 		return same, err
 	}

@@ -12,6 +12,10 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
 
+// overtakenWait is the time between tries while the log has more than its readers were shown, as
+// after a commit that seemed to fail. They wake the pattern sooner once they have it.
+const overtakenWait = time.Second
+
 // step reads the sources, judges, and commits. It returns when the next step is due at the latest.
 func (r *run) step() (due time.Time, err error) {
 	now := time.Now()
@@ -38,8 +42,10 @@ func (r *run) step() (due time.Time, err error) {
 	if err := r.conclude(slices.Concat(r.unsent, r.feed.Propose(at))); err != nil {
 		if r.feed.Retract(); !errors.Is(err, store.ErrOvertaken) {
 			return due, err
+		} else if more {
+			return now, nil
 		}
-		return now, nil
+		return now.Add(overtakenWait), nil
 	}
 	r.feed.SetRoom(r.engine.room.claim(r, r.feed.Size()))
 	r.unsent = r.feed.Accept(at)
