@@ -213,6 +213,7 @@ func (s *Supervisor) Restart(name string) error {
 	old.server.Log.Info("restarting, as the user asked")
 	u := &unit{entry: old.entry, server: new(*old.server), status: old.status}
 	u.status.Restarts++
+	u.server.Persist = true // this is not its first start
 	s.start(u)
 	return nil
 }
