@@ -112,7 +112,7 @@ func (c *Config) Guard(names []string) (err error) {
 		found := given == "*" || slices.ContainsFunc(c.Skipped, func(s Skipped) bool { return s.Name == name })
 		for i, s := range c.Servers {
 			if given == "*" || s.Name == name {
-				c.Servers[i].Approve, found = []string{"*"}, true
+				c.Servers[i].Approve, c.Servers[i].AutoApprove, found = []string{"*"}, nil, true
 			}
 		}
 		if !found {
