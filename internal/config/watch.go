@@ -13,14 +13,17 @@ import (
 const WatchEvery = 500 * time.Millisecond
 
 // stamp changes when a file does. It is zero for one that is missing.
-type stamp struct{ size, modified int64 }
+type stamp struct {
+	size, modified int64
+	mode           os.FileMode
+}
 
 func stampOf(path string) stamp {
 	info, err := os.Stat(path)
 	if err != nil || !info.Mode().IsRegular() { // a pipe can be read only once
 		return stamp{}
 	}
-	return stamp{info.Size(), info.ModTime().UnixNano()}
+	return stamp{info.Size(), info.ModTime().UnixNano(), info.Mode()}
 }
 
 // Watch loads again whenever a file that went into c has changed and then come to rest, until ctx
