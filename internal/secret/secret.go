@@ -103,8 +103,8 @@ func Scrubber(values []string) func(string) string {
 		plain, _ := url.QueryUnescape(value)
 		_, password, _ := strings.Cut(value, ":")
 		forms = append(forms, value, plain, password, url.QueryEscape(value))
-		if strings.Contains(value, "\n") { // a log has one line at a time
-			forms = append(forms, strings.Split(value, "\n")...)
+		for line := range strings.Lines(value) { // a log has one line at a time
+			forms = append(forms, strings.TrimSpace(line))
 		}
 	}
 	slices.SortFunc(forms, func(a, b string) int { return cmp.Compare(len(b), len(a)) })

@@ -28,3 +28,8 @@ func TestLoggerMasksAValueInEachOfItsForms(t *testing.T) {
 	log.With("name", "a").Warn("failed", "error", errors.New("hunter22 and open/sesame and open%2Fsesame, 1 time"))
 	testkit.Contains(t, out.String(), `name=a error="*** and *** and ***, 1 time"`)
 }
+
+func TestEachLineOfAValueIsMasked(t *testing.T) {
+	scrub := Scrubber([]string{"first-line\r\n  second-line\r\n"})
+	testkit.Equal(t, []string{scrub("first-line"), scrub("got second-line")}, []string{Mask, "got " + Mask})
+}
