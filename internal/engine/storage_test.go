@@ -17,7 +17,7 @@ func (w *world) exec(statement string) {
 	db, err := sql.Open("sqlite", filepath.Join(w.dir, store.File))
 	Check(w.t, err)
 	defer db.Close()
-	_, err = db.Exec(statement)
+	_, err = db.ExecContext(w.t.Context(), statement)
 	Check(w.t, err)
 }
 
