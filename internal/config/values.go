@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"strconv"
@@ -17,6 +18,7 @@ type values struct {
 	err error
 	// expanded are the values of variables that are likely to be credentials.
 	expanded []string
+	remote   bool // the entry is a remote server's
 }
 
 func (v *values) fail(n *node, format string, args ...any) {
@@ -101,4 +103,15 @@ func (v *values) filePath(n *node) string {
 		return path
 	}
 	return filepath.Join(v.workspace, path)
+}
+
+// first returns the first that is there of the places for one setting, and warns of those that say otherwise.
+func (v *values) first(places ...*node) *node {
+	chosen := cmp.Or(places...)
+	for _, n := range places {
+		if n != nil && n != chosen && (!n.is(scalar) || n.text != chosen.text) {
+			v.warn(n, "%q has no effect beside %q on line %d; remove one", n.key, chosen.key, chosen.line)
+		}
+	}
+	return chosen
 }
