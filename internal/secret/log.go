@@ -10,6 +10,15 @@ func Logger(log *slog.Logger, scrub func(string) string) *slog.Logger {
 	return slog.New(handler{log.Handler(), scrub})
 }
 
+// Cut is a value of which a log gets only the start. It is masked first, since half of a secret would not be found.
+type Cut struct {
+	Text string
+	Most int
+}
+
+// LogValue implements [slog.LogValuer].
+func (c Cut) LogValue() slog.Value { return slog.StringValue(c.Text[:min(len(c.Text), c.Most)]) }
+
 type handler struct {
 	slog.Handler
 	scrub func(string) string
@@ -18,7 +27,12 @@ type handler struct {
 func (h handler) Handle(ctx context.Context, record slog.Record) error {
 	clean := slog.NewRecord(record.Time, record.Level, record.Message, record.PC)
 	record.Attrs(func(a slog.Attr) bool {
-		clean.AddAttrs(slog.String(a.Key, h.scrub(a.Value.String())))
+		if c, ok := a.Value.Any().(Cut); ok {
+			a.Value = Cut{h.scrub(c.Text), c.Most}.LogValue()
+		} else {
+			a.Value = slog.StringValue(h.scrub(a.Value.String()))
+		}
+		clean.AddAttrs(a)
 		return true
 	})
 	return h.Handler.Handle(ctx, clean)

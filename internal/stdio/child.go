@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/proc"
+	"github.com/mcpbridge/mcpbridge/internal/secret"
 	"github.com/mcpbridge/mcpbridge/internal/wire"
 )
 
@@ -65,7 +66,7 @@ func closeAll(files ...*os.File) {
 	}
 }
 
-func short(line []byte) string { return string(line[:min(len(line), maxLogLine)]) }
+func short(line []byte) secret.Cut { return secret.Cut{Text: string(line), Most: maxLogLine} }
 
 func logLines(r io.Reader, log *slog.Logger) {
 	lines := wire.NewLines(r, 1<<20)
