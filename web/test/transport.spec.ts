@@ -87,6 +87,37 @@ test("a question that names no call reaches the only agent that is calling", asy
   await server.close();
 });
 
+test("a question that may be from before a drop does not reach the next agent", async ({ bridge }) => {
+  const server = new McpServer(info);
+  const [started, next, outcome] = [0, 1, 2].map(() => Promise.withResolvers<unknown>());
+  server.registerTool("ask", {}, async ({ mcpReq }) => {
+    started?.resolve(0);
+    await next?.promise;
+    await server.sendLoggingMessage({ level: "error", data: "for the first agent" });
+    outcome?.resolve(await mcpReq.elicitInput(question).catch((thrown) => thrown.reason));
+    return said("");
+  });
+  server.registerTool("wait", {}, async ({ mcpReq }) => {
+    next?.resolve(0);
+    const other = JSON.stringify(await outcome?.promise);
+    return said(`${other} ${(await mcpReq.elicitInput(question, { relatedRequestId: mcpReq.id })).action}`);
+  });
+  server.server.registerCapabilities({ logging: {} });
+  const transport = new BridgeTransport({ name: "sdk", bridge: bridge.url, token: bridge.token });
+  await server.connect(transport);
+  await transport.attached();
+  void (await bridge.agent()).text("sdk_ask");
+  await started?.promise;
+  await bridge.server.stop();
+  await bridge.start();
+  await transport.attached();
+  const [agent, logs] = [await bridge.agent(), [] as unknown[]];
+  agent.setRequestHandler("elicitation/create", () => ({ action: "decline" }));
+  agent.setNotificationHandler("notifications/message", ({ params }) => void logs.push(params.data));
+  expect([await agent.text("sdk_wait"), logs]).toEqual(['"ambiguous_caller" decline', []]);
+  await server.close();
+});
+
 test("a late answer is not taken for that of a call on the next socket", async ({ bridge, attach }) => {
   const host = attach({ name: "app" });
   const finish: ((text: string) => void)[] = [];
