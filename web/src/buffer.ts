@@ -79,6 +79,10 @@ export class EventBuffer {
             _meta: { [SESSION]: audience },
           });
         } catch (thrown) {
+          if (events.length) {
+            position--; // a gap comes before a page's events, so this one starts the next page
+            break;
+          }
           warn(`match failed for ${this.#name}: ${messageOf(thrown)}`);
           truncated = true; // the subscriber may have wanted it
         }

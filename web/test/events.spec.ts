@@ -105,9 +105,8 @@ test("a type may come late, with typed schemas and a match of its own", async ({
   // @ts-expect-error: the schema gives the data its type
   sized.emit({ n: "12" });
   expect(await stream.take(2)).toEqual([{ n: 11 }, "event_refused"]);
-  sized.emit({ n: 13 });
-  sized.emit({ n: 14 });
-  expect(await stream.take(2)).toEqual(["truncated", { n: 14 }]);
+  numbered(12, 13, 14).forEach(sized.emit);
+  expect(await stream.take(3)).toEqual([{ n: 12 }, "truncated", { n: 14 }]);
 });
 
 test("what cannot be emitted throws, and says why", async ({ attach }) => {
