@@ -216,7 +216,8 @@ export class Dialer {
       const end = (event?: CloseEvent) => {
         clearInterval(pulse);
         signal.removeEventListener("abort", abort);
-        socket.onopen = socket.onmessage = socket.onclose = socket.onerror = null;
+        socket.onopen = socket.onmessage = socket.onclose = null;
+        socket.onerror = () => {}; // the ws package throws an error that nobody listens for
         socket.close(WILL_RETURN);
         if (this.#socket === socket) {
           this.#socket = undefined;
@@ -244,7 +245,10 @@ export class Dialer {
     signal.throwIfAborted();
     const paired = token === this.#paired ? token : undefined;
     if (!opened) return diagnose(this.#bridge, paired, !!token && !paired);
-    return (closed && refusal(closed)) ?? new BridgeError("dropped", closed?.reason || "The connection was lost.");
+    return (
+      (closed && refusal(closed)) ??
+      new BridgeError("dropped", closed?.reason || "The connection to the bridge was lost.")
+    );
   }
 }
 

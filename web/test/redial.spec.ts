@@ -1,4 +1,5 @@
 import { createServer } from "node:http";
+import { createRequire } from "node:module";
 import type { Options } from "mcpbridge";
 import { expect, listen, test } from "./fixtures.ts";
 
@@ -53,4 +54,18 @@ test("a bridge that answers 429 or 503 is tried again later", async ({ attach })
   }
   await host.close();
   server.close().closeAllConnections();
+});
+
+test("a host with the WebSocket of the ws package can be closed while it dials", async ({ attach }) => {
+  const { ws } = createRequire(import.meta.url)("playwright-core/lib/utilsBundle");
+  const closed = Promise.withResolvers<number>();
+  class Socket extends ws {
+    constructor(url: URL, protocols: string[]) {
+      super(url, protocols);
+      this.on("close", closed.resolve);
+      queueMicrotask(() => host.close());
+    }
+  }
+  const host = attach({ name: "app", WebSocket: Socket as never });
+  expect(await closed.promise).toBe(1006);
 });
