@@ -13,6 +13,9 @@ export interface TabObserver {
 export const newInstance = () =>
   Array.from(crypto.getRandomValues(new Uint8Array(6)), (byte) => byte.toString(16).padStart(2, "0")).join("");
 
+/** What this page's closed hosts leave to the next of their name. */
+const bequests: Record<string, string | undefined> = {};
+
 /** A tab's identity, which outlives a reload. Outside a page it is just a random instance. */
 export class Tab {
   instance = newInstance();
@@ -24,10 +27,15 @@ export class Tab {
     const page = globalThis.document;
     if (!page) return;
     // The identity is stored only while no page runs, since a duplicated tab gets a copy of the storage.
-    const leave = () => store("sessionStorage", key, `${this.instance} ${this.focusedAt}`);
+    const identity = () => `${this.instance} ${this.focusedAt}`;
+    const leave = () => store("sessionStorage", key, identity());
     const enter = () => store("sessionStorage", key);
-    const [instance, focusedAt] = load("sessionStorage", key)?.split(" ") ?? [];
+    const [instance, focusedAt] = (bequests[key] ?? load("sessionStorage", key))?.split(" ") ?? [];
     enter();
+    delete bequests[key];
+    signal.onabort = () => {
+      bequests[key] = identity();
+    };
     this.instance = instance ?? this.instance;
     this.focusedAt = page.hasFocus() || !(instance || page.hidden) ? Date.now() : Number(focusedAt) || 0;
 

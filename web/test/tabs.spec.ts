@@ -51,8 +51,20 @@ test("the tab that was focused last gets the calls, unless one is pinned", async
   expect(await (await bridge.agent()).text("app_which")).toBe("second");
 });
 
-test("a duplicated tab is a host of its own", async ({ bridge, site, page, context }) => {
+test("a tab that connects again is the same host, and a duplicated tab is another", async ({
+  bridge,
+  site,
+  page,
+  context,
+}) => {
   const original = await instanceOf(await visit(page, site, options(bridge)));
+  const again = await page.evaluate((options) => {
+    void host.close(); // as React does, which runs an effect twice
+    globalThis.host = library.connect(options);
+    host.tool({ name: "which" }, () => "again");
+    return host.instance;
+  }, options(bridge));
+  expect([again, await instanceOf(page)]).toEqual([original, original]);
   const opened = context.waitForEvent("page");
   await page.evaluate(() => void open(location.href)); // which copies sessionStorage
   const copy = await opened;
@@ -62,7 +74,7 @@ test("a duplicated tab is a host of its own", async ({ bridge, site, page, conte
   // Should two tabs have one instance all the same, the older takes a new one, and neither is dropped again.
   await visit(copy, site, { ...options(bridge), instance: original });
   await instanceOf(copy);
-  await bridge.server.printed(/(host attached.*){4}/s);
+  await bridge.server.printed(/(host attached.*){5}/s);
   expect(await instanceOf(page)).not.toBe(original);
   await Promise.all([heardFrom(bridge, page), heardFrom(bridge, copy)]);
   expect(await instanceOf(copy)).toBe(original);
