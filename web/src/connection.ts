@@ -125,7 +125,8 @@ export abstract class Connection extends EventTarget {
 
   /** Undoes {@link Connection.claim} for these sessions. */
   release(...sessions: string[]): void {
-    this.#hold((this.#dialer.sessions ?? []).filter((id) => !sessions.includes(id)));
+    const held = this.#dialer.sessions;
+    if (held) this.#hold(held.filter((id) => !sessions.includes(id)));
   }
 
   /** Detaches for good, and aborts the calls in flight. */

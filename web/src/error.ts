@@ -10,6 +10,6 @@ export class BridgeError extends Error {
   }
 }
 
-export const messageOf = (thrown: unknown): string => (thrown instanceof Error ? thrown.message : String(thrown));
+export const messageOf = (thrown: unknown): string => String((thrown as Error | undefined)?.message ?? thrown);
 
 export const warn = (message: string) => console.warn(`mcpbridge: ${message}`);

@@ -174,11 +174,15 @@ export class Host extends Connection {
     const refusal = confirm && (await this.refusal(confirm, request, args, signal));
     if (refusal) return refusal;
     signal.throwIfAborted();
-    const result = toResult(await handler(args as never, this.#context(request, signal)));
-    if (outputSchema && !result.isError) {
-      result.structuredContent = await validate(outputSchema, result.structuredContent, "result");
-    }
-    return result;
+    const value = await handler(args as never, this.#context(request, signal));
+    const result = toResult(value);
+    if (!outputSchema || result.isError) return result;
+    const structuredContent = await validate(outputSchema, result.structuredContent, "result");
+    // The schema may have added or taken out fields, and a text that we made must say the same.
+    return {
+      ...(result.structuredContent === value ? text(JSON.stringify(structuredContent)) : result),
+      structuredContent,
+    };
   }
 
   #context({ id: call, params }: Message, signal: AbortSignal): Context {

@@ -53,7 +53,7 @@ const standardOf = (schema: Schema) => (schema as Partial<StandardSchema>)["~sta
 export function toJsonSchema(schema: Schema, side: "input" | "output"): Json {
   const standard = standardOf(schema);
   if (standard && !standard.jsonSchema) {
-    throw new TypeError("This schema cannot describe itself: it must implement Standard JSON Schema, as Zod 4.2 does.");
+    throw new TypeError("The schema must implement Standard JSON Schema, as Zod 4.2 does.");
   }
   const described = { type: "object", ...(standard?.jsonSchema?.[side]({ target: "draft-2020-12" }) ?? schema) };
   if (described.type !== "object") throw new TypeError(`The schema of ${side} must describe an object.`);
@@ -70,7 +70,8 @@ export async function validate(schema: Schema, value: unknown, what: string): Pr
     problem = outcome.issues?.map((issue) => `${name(issue)}: ${issue.message}`).join("; ");
     value = outcome.value;
   } else {
-    problem = fault({ type: "object", ...schema }, value, what, schema);
+    // What counts is the value as it is sent, where a Date is a string and NaN is null.
+    problem = fault({ type: "object", ...schema }, value && JSON.parse(JSON.stringify(value)), what, schema);
   }
   if (problem !== undefined) throw new Error(`Invalid ${problem}`);
   return value;

@@ -7,6 +7,7 @@ test("tools come and go, and a handler's value becomes a result", async ({ bridg
   const removeOld = host.tool({ name: "who" }, () => "replaced");
   host.tool({ name: "who" }, (_, { session, location }) => ({ session, location }));
   removeOld();
+  host.release("never claimed");
   await host.attached();
   expect(await agent.callTool({ name: "app_who" })).toEqual({
     content: [{ type: "text", text: '{"session":"s1","location":"/w"}' }],
@@ -23,6 +24,7 @@ test("tools come and go, and a handler's value becomes a result", async ({ bridg
     [() => ({ content: [{ type: "paragraph" }] }), '{"content":[{"type":"paragraph"}]}'],
     [() => Promise.reject(new Error("no luck")), "error: no luck"],
     [() => Promise.reject("a string"), "error: a string"],
+    [() => Promise.reject({ code: 1, message: "not an Error" }), "error: not an Error"],
     [() => ({ big: 1n }), /^error: .*BigInt/],
     [() => ({ content: [], big: 1n }), /^error: The tool ran, but its result is not JSON/],
   ];
@@ -54,8 +56,10 @@ test("arguments are typed and checked, by JSON Schema or by Zod", async ({ bridg
       inputSchema: z.object({ words: z.array(z.string().trim()), glue: z.string().default("+") }),
       outputSchema: z.object({ line: z.string().min(1) }),
     },
-    ({ words, glue }) => ({ line: words.join(glue) }),
+    ({ words, glue }) => ({ line: words.join(glue), unlisted: true }),
   );
+  const properties = { at: { type: "string" }, share: { type: "number" } } as const;
+  host.tool({ name: "dated", outputSchema: { properties } }, ({ of }) => ({ at: new Date(0), share: 1 / Number(of) }));
   await host.attached();
   expect(await agent.text("app_json", { n: 1, unit: "m" })).toBe("2m");
   expect(await agent.text("app_json", {})).toBe("error: Invalid arguments.n: is required");
@@ -63,6 +67,8 @@ test("arguments are typed and checked, by JSON Schema or by Zod", async ({ bridg
   expect(await agent.text("app_zod", { words: [" a", "b "] })).toBe('{"line":"a+b"}');
   expect(await agent.text("app_zod", { words: ["a", 2] })).toMatch(/^error: Invalid arguments.words.1: /);
   expect(await agent.text("app_zod", { words: [] })).toMatch(/^error: Invalid result.line: /);
+  expect(await agent.text("app_dated", { of: 2 })).toBe('{"at":"1970-01-01T00:00:00.000Z","share":0.5}');
+  expect(await agent.text("app_dated", { of: 0 })).toBe("error: Invalid result.share: must be of type number");
   const { tools } = await agent.listTools();
   expect(tools.find((tool) => tool.name === "app_zod")?.inputSchema.required).toEqual(["words"]);
   expect(() => host.tool({ name: "bad", inputSchema: z.string() }, () => "")).toThrow("must describe an object");
