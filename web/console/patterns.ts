@@ -105,7 +105,7 @@ function editor(created: (id: string) => void): HTMLElement {
   return h("section", "card pattern", h("h2", "", "New pattern"), text, session, actions, result);
 }
 
-function detailPanel(remove: () => void) {
+function detailPanel(remove: (id: string) => void) {
   const [head, chart, rest, source] = [h("div"), h("div"), h("div"), h("div")];
   // Only the chart follows the clock. The rest is left alone until it changes, so that a selection in it lasts.
   const steady = (parent: HTMLElement, draw: (detail: Detail) => HTMLElement, look: (detail: Detail) => unknown) => {
@@ -119,7 +119,7 @@ function detailPanel(remove: () => void) {
   const parts = [
     steady(
       head,
-      ({ name, state, description, problem }) =>
+      ({ id, name, state, description, problem }) =>
         h(
           "header",
           "stack",
@@ -128,7 +128,7 @@ function detailPanel(remove: () => void) {
             "title",
             h("h2", "", name),
             badge(state, state === "active" ? "good" : ""),
-            button("Delete", remove, "quiet small end"),
+            button("Delete", () => remove(id), "quiet small end"),
           ),
           description && h("p", "", description),
           problem && h("p", "notice bad", problem),
@@ -179,7 +179,7 @@ export function patternsView(): View {
   };
   const problem = h("p", { className: "notice bad", role: "alert" });
   const complain = (thrown: unknown) => setText(problem, (thrown as Error).message);
-  const panel = detailPanel(() => request("DELETE", `/${chosen}`).then(refresh, complain));
+  const panel = detailPanel((id) => request("DELETE", `/${id}`).then(refresh, complain));
   const none = h(
     "div",
     "card",

@@ -63,6 +63,16 @@ test("a pattern is written in YAML, drawn with its gap, repaired and deleted", a
   await expect(admin.getByText("In the last day: 1 matched, 0 inconclusive.")).toBeVisible();
   expect((await new AxeBuilder({ page: admin }).analyze()).violations).toEqual([]);
 
+  // Delete is for the pattern that is shown, though another was chosen and has not come.
+  await admin.route("**/patterns/*", (route) =>
+    route.request().method() === "GET" ? route.abort() : route.continue(),
+  );
+  await admin.getByLabel("Pattern, in YAML").fill(yaml("ci.health").replace("unhealthy", "second"));
+  await admin.getByRole("button", { name: "Create" }).click();
+  await expect(admin.getByText("In the last day")).toBeHidden();
+  await admin.getByRole("button", { name: "Delete" }).click();
+  await admin.unrouteAll({ behavior: "wait" });
+  await expect(admin.locator(".patterns code")).toHaveText(["second"]);
   await admin.getByRole("button", { name: "Delete" }).click();
   await expect(admin.getByRole("heading", { name: "No patterns yet" })).toBeVisible();
   socket.close();
