@@ -22,6 +22,8 @@ interface Place {
 
 let lastId = 0;
 
+export const namesOf = (schema: Json) => Object.keys(asObject(simplify(schema, schema).properties));
+
 /** Makes a form's fields from the schema of an object, filled with initial or else the defaults. */
 export function fieldsOf(schema: Json, initial?: unknown): Field {
   const place = { root: schema, budget: { fields: MAX_FIELDS }, depth: 0, required: true };

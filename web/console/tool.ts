@@ -3,7 +3,7 @@ import { isObject } from "../src/protocol.ts";
 import { folded } from "./content.ts";
 import { badge, button, fill, h, list, setText, type View } from "./dom.ts";
 import { bridge, type Host, sameTool, type Tool } from "./feed.ts";
-import { fieldsOf, jsonField } from "./form.ts";
+import { fieldsOf, jsonField, namesOf } from "./form.ts";
 import { asObject, asText, pretty } from "./json.ts";
 import { run } from "./run.ts";
 import { watch } from "./watch.ts";
@@ -45,6 +45,12 @@ export function toolPanel(host: Host, tool: Tool): View & { focus(): void; close
     fields = asJson ? jsonField("Arguments", value ?? {}) : fieldsOf(schema(), value);
     fill(slot, fields.element.childElementCount ? fields.element : h("p", "muted", `This ${noun} names no arguments.`));
     fill(toggle, asJson ? "Edit as a form" : "Edit as JSON");
+  };
+  /** A value whose field is gone would be sent unseen. */
+  const reshape = (value: object, before: unknown) => {
+    const [had, has] = [namesOf(asObject(before)), namesOf(schema())];
+    const kept = ([name]: [string, unknown]) => asJson || has.includes(name) || !had.includes(name);
+    showFields(Object.fromEntries(Object.entries(value).filter(kept)));
   };
   const flip = (value: object) => {
     asJson = !asJson;
@@ -98,7 +104,7 @@ export function toolPanel(host: Host, tool: Tool): View & { focus(): void; close
       const before = tool.definition;
       tool = current;
       if (pretty(before) !== pretty(tool.definition)) describe();
-      if (pretty(before?.inputSchema) !== pretty(schema())) attempt(showFields);
+      if (pretty(before?.inputSchema) !== pretty(schema())) attempt((value) => reshape(value, before?.inputSchema));
     },
   };
 }

@@ -60,7 +60,8 @@ test("a form is made from the schema, and a call shows progress, questions and i
     points: z.array(z.number()).optional(),
   });
   let got: unknown;
-  attach({ name: "paint" }).tool({ name: "draw", inputSchema }, async (args, { progress, log, elicit, sample }) => {
+  const host = attach({ name: "paint" });
+  host.tool({ name: "draw", inputSchema }, async (args, { progress, log, elicit, sample }) => {
     got = args;
     progress(1, 4, "Mixing colours");
     log("info", "brush is wet");
@@ -111,6 +112,12 @@ test("a form is made from the schema, and a call shows progress, questions and i
   await admin.getByRole("button", { name: "Cancel" }).click();
   await expect(result(admin)).not.toContainText("Sign it?");
   await expect(admin.getByRole("row", { name: /draw/ }).first()).toContainText("cancelled");
+
+  // What was typed outlives a change of the schema, unless its field is gone.
+  host.tool({ name: "draw", inputSchema: { properties: { title: { type: "string" } } } }, (args) => args);
+  await expect(admin.getByLabel("size")).toBeHidden();
+  await admin.getByLabel("title").press("Enter");
+  await expect(result(admin).locator("pre")).toHaveText('{ "title": "Sun" }');
 });
 
 test("calls are listed with their outcome, and arguments only while switched on", async ({ bridge, admin, attach }) => {
