@@ -8,9 +8,13 @@ process.chdir(import.meta.dirname);
 rmSync("dist", { recursive: true, force: true });
 
 const shared = { bundle: true, format: "esm", target: "es2022", logLevel: "warning" };
-// The library has a limit on its gzipped size, which takes a second minifier.
-const library = await build({ ...shared, minify: true, entryPoints: ["src/index.ts"], write: false });
-const { code } = await minify(library.outputFiles[0].text, { module: true, ecma: 2022, compress: { passes: 3 } });
+// The library has a limit on its gzipped size, which takes a second minifier and short names for internal members.
+// None of these may be a name in the public API, in a frame or on an object of the platform's.
+const mangleProps =
+  /^(beat|dial|dropped|flush|focusedAt|follow|handler|listed|pinged|receive|refusal|serve|spent|woke|write)$/;
+const library = await build({ ...shared, minify: true, mangleProps, entryPoints: ["src/index.ts"], write: false });
+const compress = { passes: 3, hoist_funs: true };
+const { code } = await minify(library.outputFiles[0].text, { module: true, ecma: 2022, compress });
 mkdirSync("dist");
 writeFileSync("dist/mcpbridge.js", `${code}\n`);
 await build({
