@@ -26,7 +26,11 @@ func (h *Host) Claim(ctx context.Context, sessions ...string) error {
 }
 
 // Release undoes [Host.Claim] for these sessions, and returns in the same way.
+// It does nothing to a host that has never claimed.
 func (h *Host) Release(ctx context.Context, sessions ...string) error {
+	if h.claims.current() == nil {
+		return nil
+	}
 	return h.claims.change(ctx, func(held []string) []string {
 		return slices.DeleteFunc(held, func(id string) bool { return slices.Contains(sessions, id) })
 	})

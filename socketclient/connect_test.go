@@ -119,6 +119,8 @@ func TestClaimsApplyAtOnceAndSurviveAReconnect(t *testing.T) {
 	Run(t, func(t *testing.T, b *Bridge) {
 		host := connect(t, b, whoCalls(), socketclient.Options{})
 		Check(t, host.WaitAttached(t.Context()))
+		Check(t, host.Release(t.Context(), "a"))
+		Equal(t, b.Hosts()[0].Claims, false)
 		Check(t, host.Claim(t.Context(), "a", "b"))
 		Check(t, host.Release(t.Context(), "a"))
 		Equal(t, b.Hosts()[0].Sessions, []string{"b"})
