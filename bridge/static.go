@@ -25,7 +25,7 @@ var files = map[string]struct{ name, contentType, preamble string }{
 	"/console/style.css": {"console/style.css", "text/css; charset=utf-8", ""},
 	"/console/icon.svg":  {"console/icon.svg", "image/svg+xml", ""},
 	// The preamble makes this bridge the default of a page that imports the library from it.
-	"/mcpbridge.js": {"mcpbridge.js", script, `const MCPBRIDGE_BASE=new URL(".",import.meta.url).href;`},
+	"/mcpbridge.js": {"mcpbridge.js", script, `const mcpbridgeURL=new URL(".",import.meta.url).href;`},
 }
 
 func (b *Bridge) serveFiles(prefix string) error {

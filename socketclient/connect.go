@@ -191,7 +191,8 @@ func (h *Host) Wait() error {
 	return cause
 }
 
-// Close detaches the host, cancels its handlers, and then does as [Host.Wait].
+// Close sends the events that wait, for at most a second. Then it detaches the host, cancels its
+// handlers, and does as [Host.Wait].
 func (h *Host) Close() error {
 	h.stop()
 	return h.Wait()

@@ -1,6 +1,7 @@
 package socketclient_test
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -104,4 +105,48 @@ func TestHostServesPollsInPages(t *testing.T) {
 	Equal(t, poll(`"arguments":{"path":1}`).ErrorCode(), wire.CodeInvalidParams)
 	Check(t, ours.Close(wire.CloseNormal, ""))
 	Check(t, <-done)
+}
+
+func TestEventsEmittedJustBeforeCloseArrive(t *testing.T) {
+	for _, count := range []int{1, 2500} {
+		Run(t, func(t *testing.T, b *Bridge) {
+			server := whoCalls()
+			emitter := socketclient.AddEvent(server, socketclient.EventType[onlyPath, saved]{Name: "file.saved"})
+			host := connect(t, b, server, socketclient.Options{})
+			Check(t, host.WaitAttached(t.Context()))
+			stream := b.Stateless("/mcp", `{}`).Start(wire.MethodStreamEvents, `{"name":"app.file.saved"}`)
+			stream.Expect(wire.MethodEventsActive)
+			synctest.Wait()
+			var want []string
+			for i := range count {
+				want = append(want, fmt.Sprint(i))
+				Check(t, emitter.Emit(saved{want[i]}))
+			}
+			began := time.Now()
+			Check(t, host.Close())
+			Equal(t, time.Since(began), 0)
+			time.Sleep(time.Second)
+			Equal(t, paths(stream), want)
+		})
+	}
+}
+
+func TestLastEventsHoldUpAHostForOneSecondAtMost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ours, theirs := wire.Pipe()
+		server := whoCalls()
+		emitter := socketclient.AddEvent(server, socketclient.EventType[onlyPath, saved]{Name: "saved"})
+		ctx, stop := context.WithCancel(t.Context())
+		done := make(chan error)
+		go func() { done <- socketclient.Serve(ctx, server, theirs, nil) }()
+		synctest.Wait()
+		Check(t, ours.Write([]byte(`{"jsonrpc":"2.0","id":1,"method":"events/stream","params":{"name":"saved"}}`)))
+		_, _, err := wire.Receive(ours, 1<<20)
+		Check(t, err)
+		Check(t, emitter.Emit(saved{"never read"}))
+		began := time.Now()
+		stop()
+		Check(t, <-done)
+		Equal(t, time.Since(began), time.Second)
+	})
 }

@@ -11,7 +11,7 @@ const shared = { bundle: true, format: "esm", target: "es2022", logLevel: "warni
 // The library has a limit on its gzipped size, which takes a second minifier and short names for internal members.
 // None of these may be a name in the public API, in a frame or on an object of the platform's.
 const mangleProps =
-  /^(beat|dial|dropped|flush|focusedAt|follow|handler|listed|pinged|receive|refusal|serve|spent|woke|write)$/;
+  /^(beat|dial|drain|dropped|flush|focusedAt|follow|handler|listed|pinged|receive|refusal|serve|spent|woke|write)$/;
 const library = await build({ ...shared, minify: true, mangleProps, entryPoints: ["src/index.ts"], write: false });
 const compress = { passes: 3, hoist_funs: true };
 const { code } = await minify(library.outputFiles[0].text, { module: true, ecma: 2022, compress });

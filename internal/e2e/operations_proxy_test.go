@@ -132,7 +132,7 @@ func useAsAgents(t *testing.T, s *server, v visitor) {
 }
 
 func useAsABrowser(t *testing.T, s *server, v visitor, origin string) {
-	for path, part := range map[string]string{"": `src="console/main.js"`, "/": "<title>", "/console/main.js": "api/console", "/mcpbridge.js": "MCPBRIDGE_BASE"} {
+	for path, part := range map[string]string{"": `src="console/main.js"`, "/": "<title>", "/console/main.js": "api/console", "/mcpbridge.js": "mcpbridgeURL"} {
 		Contains(t, v.fetch("GET", path, "").body, part)
 	}
 	_, code, _ := strings.Cut(strings.TrimSpace(run(t, 0, s.env, built("bridge-server"), "login")), "/#login=")

@@ -52,12 +52,14 @@ type Conn struct {
 	send func(*wire.Message)
 	work sync.WaitGroup
 
+	leaving chan struct{} // closed by Finish
+
 	open map[string]context.CancelFunc // by request id; Set.mu guards it
 }
 
 // Serve returns a connection that works until ctx ends. send may block.
 func (s *Set) Serve(ctx context.Context, send func(*wire.Message)) *Conn {
-	c := &Conn{set: s, ctx: ctx, send: send, open: map[string]context.CancelFunc{}}
+	c := &Conn{set: s, ctx: ctx, send: send, leaving: make(chan struct{}), open: map[string]context.CancelFunc{}}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.conns == nil {
@@ -73,6 +75,13 @@ func (c *Conn) Wait() {
 	delete(c.set.conns, c)
 	c.set.mu.Unlock()
 	c.work.Wait()
+}
+
+// Finish has each stream send what was emitted so far, and end. It returns when they have, or
+// when the connection's context has ended. It is called at most once.
+func (c *Conn) Finish() {
+	close(c.leaving)
+	c.Wait()
 }
 
 // Handle reports whether m belongs to the extension, and if so serves it. It does not block.
@@ -162,7 +171,7 @@ func (c *Conn) stream(ctx context.Context, id wire.Raw, f *follower, heartbeat t
 		c.send(m)
 		silence.Reset(heartbeat)
 	}
-	for first, due := true, false; ctx.Err() == nil; first = false {
+	for first, due, last := true, false, false; ctx.Err() == nil; first = false {
 		p := f.next(1000)
 		if first || p.truncated {
 			send(wire.Active(p.start, p.truncated, heartbeat))
@@ -174,7 +183,7 @@ func (c *Conn) stream(ctx context.Context, id wire.Raw, f *follower, heartbeat t
 		switch {
 		case p.more:
 			continue
-		case p.removed:
+		case p.removed || last:
 			return
 		case due:
 			send(wire.New(wire.MethodEventsHeartbeat, wire.Object{}.WithText("cursor", f.cursor(f.position))))
@@ -184,6 +193,8 @@ func (c *Conn) stream(ctx context.Context, id wire.Raw, f *follower, heartbeat t
 			due = false
 		case <-silence.C:
 			due = true
+		case <-c.leaving:
+			last = true
 		case <-ctx.Done():
 		}
 	}

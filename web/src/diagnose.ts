@@ -40,8 +40,8 @@ export async function diagnose(bridge: URL, pairedToken: string | undefined, giv
 export const mixedContent = () =>
   new BridgeError(
     "mixed_content",
-    "The browser blocks an unencrypted socket from an HTTPS page. Give the bridge an https:// address " +
-      "(a proxy or tunnel, with --public-url), or use http://127.0.0.1 in a browser that exempts it.",
+    "The browser does not let an HTTPS page open this socket. Give the bridge an https:// address " +
+      "(a proxy, with --public-url), or use http://127.0.0.1 in a browser that allows it.",
   );
 
 async function isDenied(name: string): Promise<boolean> {

@@ -8,7 +8,7 @@ import { load, store } from "./storage.ts";
 import { newInstance, Tab } from "./tab.ts";
 
 /** Defined by the bridge, in the copy of this library that it serves. */
-declare const MCPBRIDGE_BASE: string | undefined;
+declare const mcpbridgeURL: string | undefined;
 
 const MIN_WAIT = 250;
 const MAX_WAIT = 30_000;
@@ -47,7 +47,7 @@ export class Dialer {
 
   constructor(options: Options, observer: DialerObserver) {
     const base = String(
-      options.bridge ?? (typeof MCPBRIDGE_BASE === "string" ? MCPBRIDGE_BASE : "http://127.0.0.1:7777"),
+      options.bridge ?? (typeof mcpbridgeURL === "string" ? mcpbridgeURL : "http://127.0.0.1:7777"),
     );
     if (!/^[a-z0-9-]{1,32}$/.test(options.name ?? "")) {
       throw new TypeError("A host's name is 1 to 32 characters of a-z, 0-9 and -.");

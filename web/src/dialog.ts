@@ -45,7 +45,7 @@ export function showPairing({ code, url, signal }: Pairing): void {
   Object.assign(link, { href: url, target: "_blank" });
   const remove = show("Connect this page to mcpbridge", false, [
     element("div", "", "Approve this code in the console."),
-    element("div", "font:600 28px/1.8 ui-monospace,monospace;letter-spacing:3px", code),
+    element("div", "font:600 28px/1.8 monospace", code),
     link,
     button("Hide", () => remove()),
   ]);

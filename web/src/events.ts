@@ -46,6 +46,8 @@ export class Events {
   readonly #types = new Map<string, Entry>();
   /** The streams that have nothing to send, each with the type that it follows. */
   readonly #idle = new Map<(beat?: boolean) => void, Entry>();
+  /** For each stream, what sends its next page and reports whether another may follow. */
+  readonly #pumps = new Set<() => unknown>();
   readonly #write: (message: Message) => void;
   readonly #flush: () => Promise<unknown>;
   readonly #changed: () => void;
@@ -104,6 +106,11 @@ export class Events {
     for (const [wake] of this.#idle) wake(true);
   }
 
+  /** Sends all that the streams have yet to send, without waiting for the bridge. */
+  drain(): void {
+    for (const pump of this.#pumps) while (pump());
+  }
+
   /** Serves a poll or a stream, and returns its response. */
   async serve({ id, method, params }: Message, signal: AbortSignal): Promise<Message> {
     const request = (params ?? {}) as unknown as Request;
@@ -145,12 +152,18 @@ export class Events {
       clearTimeout(timer);
       timer = setTimeout(wake, heartbeatMs, true);
     };
-    signal.addEventListener("abort", () => wake());
-    for (let first = true; !signal.aborted; first = false) {
-      const [start, truncated, events, cursor, more] = next(1000);
-      if (first || truncated) send("active", { cursor: start, truncated, heartbeatMs });
+    let cursor: string | undefined;
+    const pump = () => {
+      const [start, truncated, events, end, more] = next(1000);
+      if (!cursor || truncated) send("active", { cursor: start, truncated, heartbeatMs });
+      cursor = end;
       for (const event of events) send("event", { ...event, cursor: event.eventId });
-      if (more || events.length) {
+      return more || events.length;
+    };
+    this.#pumps.add(pump);
+    signal.addEventListener("abort", () => wake());
+    while (!signal.aborted) {
+      if (pump()) {
         await this.#flush(); // a socket would queue without limit, so what the bridge is behind by stays in the buffer
       } else if (this.#types.get(request.name) !== entry) {
         break; // with no error: the new list says whether another type took its place
@@ -162,6 +175,7 @@ export class Events {
         });
       }
     }
+    this.#pumps.delete(pump);
     clearTimeout(timer);
     return { result: { resultType: "complete", _meta } };
   }

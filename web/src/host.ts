@@ -111,6 +111,12 @@ export class Host extends Connection {
     return this.#events.add(type as unknown as EventType);
   }
 
+  /** Sends the events that wait, detaches for good, and aborts the calls in flight. */
+  override close(): Promise<void> {
+    this.#events.drain();
+    return super.close();
+  }
+
   #announce(list: "tools" | "events"): void {
     if (this.#changed.has(list)) return;
     this.#changed.add(list);
@@ -135,7 +141,7 @@ export class Host extends Connection {
     try {
       this.write(result ? { id, result } : { id, error: missing ?? { code: -32601, message: "No such method." } });
     } catch (thrown) {
-      this.write({ id, result: toolError(`The tool ran, but its result is not JSON: ${messageOf(thrown)}`) });
+      this.write({ id, result: notJson(thrown) });
     }
   }
 
@@ -219,15 +225,20 @@ export class Host extends Connection {
   }
 }
 
+const notJson = (cause: unknown) => toolError(`The tool ran, but its result is not JSON: ${messageOf(cause)}`);
+
 function toResult(value: unknown): Json {
   if (value === undefined) return { content: [] };
   if (typeof value === "string") return text(value);
-  if (!isObject(value)) return text(JSON.stringify(value));
   // A document of the page's own may have a list called content too.
   const block = (item: unknown) => isObject(item) && /^(text|image|audio|resource(_link)?)$/.test(`${item.type}`);
-  if (Array.isArray(value.content) && value.content.every(block)) return { ...value };
-  const json = JSON.stringify(value);
-  return { ...text(json), structuredContent: json.startsWith("{") ? value : undefined };
+  if (isObject(value) && Array.isArray(value.content) && value.content.every(block)) return { ...value };
+  try {
+    const json = JSON.stringify(value);
+    return json ? { ...text(json), structuredContent: json[0] === "{" ? value : undefined } : notJson(typeof value);
+  } catch (thrown) {
+    return notJson(thrown);
+  }
 }
 
 /** Attaches a host in the background. Add its tools with {@link Host.tool}. */

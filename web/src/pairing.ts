@@ -11,7 +11,7 @@ export interface Pairing {
 }
 
 /** @internal */
-export const busy = (why: string) => new BridgeError("busy", `The bridge is busy, and is tried again later: ${why}`);
+export const busy = (why: string) => new BridgeError("busy", `The bridge is busy: ${why}`);
 
 /** @internal Why the bridge closed a socket, if it turned the host away. */
 export function refusal({ code, reason }: CloseEvent): BridgeError | undefined {

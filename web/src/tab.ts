@@ -10,8 +10,7 @@ export interface TabObserver {
   woke(): void;
 }
 
-export const newInstance = () =>
-  Array.from(crypto.getRandomValues(new Uint8Array(6)), (byte) => byte.toString(16).padStart(2, "0")).join("");
+export const newInstance = () => (crypto.getRandomValues(new BigUint64Array(1))[0] as bigint).toString(36);
 
 /** What this page's closed hosts leave to the next of their name. */
 const bequests: Record<string, string | undefined> = {};

@@ -109,6 +109,17 @@ test("a type may come late, with typed schemas and a match of its own", async ({
   expect(await stream.take(3)).toEqual([{ n: 12 }, "truncated", { n: 14 }]);
 });
 
+test("what is emitted just before the host closes arrives", async ({ bridge, attach }) => {
+  const host = attach({ name: "app" });
+  const tick = host.event({ name: "tick" });
+  await host.attached();
+  const stream = await subscribe(bridge, { name: "app.tick" });
+  const all = Array.from({ length: 2500 }, (_, n) => ({ n }));
+  all.forEach(tick.emit);
+  await host.close();
+  expect(await stream.take(all.length)).toEqual(all);
+});
+
 test("what cannot be emitted throws, and says why", async ({ attach }) => {
   const host = attach({ name: "app" });
   expect(() => host.event({ name: "" })).toThrow("needs a name");

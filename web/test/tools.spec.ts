@@ -25,7 +25,10 @@ test("tools come and go, and a handler's value becomes a result", async ({ bridg
     [() => Promise.reject(new Error("no luck")), "error: no luck"],
     [() => Promise.reject("a string"), "error: a string"],
     [() => Promise.reject({ code: 1, message: "not an Error" }), "error: not an Error"],
-    [() => ({ big: 1n }), /^error: .*BigInt/],
+    [() => () => {}, /^error: The tool ran, but its result is not JSON/],
+    [() => Symbol(), /^error: The tool ran, but its result is not JSON/],
+    [() => ({ toJSON() {} }), /^error: The tool ran, but its result is not JSON/],
+    [() => ({ big: 1n }), /^error: The tool ran, but its result is not JSON: .*BigInt/],
     [() => ({ content: [], big: 1n }), /^error: The tool ran, but its result is not JSON/],
   ];
   for (const [give, want] of cases) {

@@ -32,6 +32,8 @@ export declare class Events {
     list(): Json[];
     /** Has each idle stream send its heartbeat now. */
     beat(): void;
+    /** Sends all that the streams have yet to send, without waiting for the bridge. */
+    drain(): void;
     /** Serves a poll or a stream, and returns its response. */
     serve({ id, method, params }: Message, signal: AbortSignal): Promise<Message>;
 }

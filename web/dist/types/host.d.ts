@@ -61,6 +61,8 @@ export declare class Host extends Connection {
     tool<const Input extends Schema = Schema>(tool: Tool<Input>, handler: (args: Infer<Input>, context: Context) => unknown): () => void;
     /** Adds a type of event, in the place of any of that name, and returns what emits it. */
     event<const Input extends Schema = Schema, const Payload extends Schema = Schema>(type: EventType<Input, Payload>): Emitter<Infer<Payload>>;
+    /** Sends the events that wait, detaches for good, and aborts the calls in flight. */
+    close(): Promise<void>;
 }
 /** Attaches a host in the background. Add its tools with {@link Host.tool}. */
 export declare function connect(options: Options & {
