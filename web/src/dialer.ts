@@ -46,9 +46,7 @@ export class Dialer {
   #ceiling = 0;
 
   constructor(options: Options, observer: DialerObserver) {
-    const base = String(
-      options.bridge ?? (typeof mcpbridgeURL === "string" ? mcpbridgeURL : "http://127.0.0.1:7777"),
-    );
+    const base = String(options.bridge ?? (typeof mcpbridgeURL === "string" ? mcpbridgeURL : "http://127.0.0.1:7777"));
     if (!/^[a-z0-9-]{1,32}$/.test(options.name ?? "")) {
       throw new TypeError("A host's name is 1 to 32 characters of a-z, 0-9 and -.");
     }
