@@ -15,10 +15,7 @@ missing() {
 	exit 1
 }
 
-# SQLite is C turned into Go, which the race detector slows severalfold. All other code must stay under it: a
-# package that shares generic code with others would cause false reports.
-export GOFLAGS="${GOFLAGS:-} -gcflags=modernc.org/sqlite/lib=-race=false"
-
+. .ci/flags
 export GORACE="${GORACE:-} atexit_sleep_ms=0"
 
 # It compiles while the rest is fetched.
