@@ -135,7 +135,7 @@ func (h *Host) serve(ctx context.Context, socket wire.Socket) error {
 		MaxMessage: h.options.MaxMessage,
 		OnError:    func(err error) { log.Warn("a frame from the bridge was skipped", "error", err) },
 		OnClose:    func(cause error) { ended <- cause },
-	}, func(m *wire.Message) bool {
+	}, &adopt(h.server).events, func(m *wire.Message) bool {
 		return h.claims.confirmed(m) || dial.Notice(m, log, func() { h.set(Attached, nil) })
 	})
 	h.claims.use(ctx, t)

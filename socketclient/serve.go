@@ -23,7 +23,7 @@ const lastEventsWait = time.Second
 // What a handler sends with its own context (logs, sampling, elicitation) reaches the agent whose
 // call it serves, however many are calling. For this, Serve adds a middleware to server.
 func Serve(ctx context.Context, server *mcp.Server, socket Socket, options *TransportOptions) error {
-	t := newTransport(socket, *cmp.Or(options, &TransportOptions{}), func(m *wire.Message) bool {
+	t := newTransport(socket, *cmp.Or(options, &TransportOptions{}), &adopt(server).events, func(m *wire.Message) bool {
 		return !m.IsResponse() && dial.Notice(m, slog.Default(), func() {})
 	})
 	t.serve(ctx, server)
@@ -31,14 +31,12 @@ func Serve(ctx context.Context, server *mcp.Server, socket Socket, options *Tran
 }
 
 func (t *Transport) serve(ctx context.Context, server *mcp.Server) {
-	events := adopt(server).events.Serve(t.ctx, func(m *wire.Message) { _ = t.write(t.ctx, m.Encode()) }) // if it fails, the socket has ended
-	defer events.Wait()
-	t.events.Store(events)
+	defer t.events.Wait()
 	// The transport goes first, which cancels the handlers; the session would wait for them.
 	defer context.AfterFunc(ctx, func() {
 		end := func() { t.end(wire.CloseNormal, io.EOF) }
 		defer time.AfterFunc(lastEventsWait, end).Stop()
-		events.Finish()
+		t.events.Finish()
 		end()
 	})()
 	if session, err := server.Connect(context.WithValue(context.WithoutCancel(ctx), transportKey{}, t), t, nil); err == nil {

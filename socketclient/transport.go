@@ -45,7 +45,7 @@ type Transport struct {
 	options TransportOptions
 	// intercept, if set, takes a message away from the session by returning true.
 	intercept func(*wire.Message) bool
-	events    atomic.Pointer[emit.Conn] // set when it serves a host
+	events    *emit.Conn // set when it serves a host
 
 	inbox    *queue.Queue[jsonrpc.Message]
 	refusals *queue.Queue[[]byte]
@@ -61,10 +61,11 @@ type Transport struct {
 // NewTransport takes over socket and starts reading it. What arrives before Connect is kept for
 // the session, unless the socket ends first. The transport, or its session, must be closed.
 func NewTransport(socket Socket, options *TransportOptions) *Transport {
-	return newTransport(socket, *cmp.Or(options, &TransportOptions{}), nil)
+	return newTransport(socket, *cmp.Or(options, &TransportOptions{}), nil, nil)
 }
 
-func newTransport(socket Socket, options TransportOptions, intercept func(*wire.Message) bool) *Transport {
+// newTransport serves events, unless nil, from the first frame on.
+func newTransport(socket Socket, options TransportOptions, events *emit.Set, intercept func(*wire.Message) bool) *Transport {
 	t := &Transport{
 		socket: socket, options: options, intercept: intercept,
 		inbox:    queue.New[jsonrpc.Message](2 * limit(options.MaxMessage)),
@@ -72,6 +73,9 @@ func newTransport(socket Socket, options TransportOptions, intercept func(*wire.
 		writing:  make(chan struct{}, 1),
 	}
 	t.ctx, t.stop = context.WithCancelCause(context.Background())
+	if events != nil {
+		t.events = events.Serve(t.ctx, func(m *wire.Message) { _ = t.write(t.ctx, m.Encode()) }) // if it fails, the socket has ended
+	}
 	t.workers.Go(t.read)
 	t.workers.Go(t.writeRefusals)
 	return t
@@ -144,7 +148,7 @@ func (t *Transport) read() {
 }
 
 func (t *Transport) accept(m *wire.Message) {
-	if events := t.events.Load(); events != nil && events.Handle(m) {
+	if t.events != nil && t.events.Handle(m) {
 		return
 	}
 	if m.IsResponse() && !m.ID.Exists() {
