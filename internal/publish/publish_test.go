@@ -136,6 +136,7 @@ func TestCallFromBeforeAReconnectNeverReachesALaterAgent(t *testing.T) {
 		b.Agent("/mcp", Capable).Start(wire.MethodCallTool, `{"name":"app_t","_meta":{"progressToken":1}}`)
 		old := <-c.inbox
 		b.CutAll()
+		synctest.Wait()
 		Equal(t, (<-c.inbox).Body.Get("requestId"), old.ID)
 
 		s := b.Agent("/mcp", Capable).Start(wire.MethodCallTool, `{"name":"app_t","_meta":{"progressToken":1}}`)
