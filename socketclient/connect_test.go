@@ -44,7 +44,6 @@ func TestHostKnowsItsCallerReconnectsAndReportsItsState(t *testing.T) {
 		a := b.Agent("/mcp?session=s&location=/w", `{}`)
 		Equal(t, text(a.Call("app_t").Next()), "[{s /w default}]")
 		b.CutAll()
-		synctest.Wait()
 		state, cause := host.State()
 		Equal(t, state == socketclient.Reconnecting && cause != nil, true)
 		Equal(t, text(a.Call("app_t").Next()), "[{s /w default}]") // it waits for the host
@@ -66,7 +65,6 @@ func TestBackoffGrowsWithJitterAndOnlyAStableSocketResetsIt(t *testing.T) {
 		redial := func() time.Duration {
 			Check(t, host.WaitAttached(t.Context()))
 			b.CutAll()
-			synctest.Wait()
 			began := time.Now()
 			Check(t, host.WaitAttached(t.Context()))
 			return time.Since(began)
@@ -127,7 +125,6 @@ func TestClaimsApplyAtOnceAndSurviveAReconnect(t *testing.T) {
 		Equal(t, text(b.Agent("/mcp?session=b", `{}`).Call("app_t").Next()), "[{b  default}]")
 
 		b.CutAll()
-		synctest.Wait()
 		Check(t, host.Release(t.Context(), "b"))
 		Check(t, host.WaitAttached(t.Context()))
 		Failed(t, b.Agent("/mcp?session=b", `{}`).Call("app_t").Next(), "not_claimed", "no")

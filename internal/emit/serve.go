@@ -69,7 +69,7 @@ func (s *Set) Serve(ctx context.Context, send func(*wire.Message)) *Conn {
 	return c
 }
 
-// Wait returns when the connection's work is done. Its context must have ended.
+// Wait takes no more work, and returns when the rest is done. Streams end with the context, or by Finish.
 func (c *Conn) Wait() {
 	c.set.mu.Lock()
 	delete(c.set.conns, c)

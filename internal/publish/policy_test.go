@@ -104,7 +104,6 @@ func TestHeldCallNeverRunsOnceItsAgentOrSocketIsGone(t *testing.T) {
 		a.Send(`"method":%q,"params":{"requestId":2}`, wire.MethodCancelled)
 		synctest.Wait()
 		b.CutAll()
-		synctest.Wait()
 		verdicts <- nil
 		verdicts <- nil
 		time.Sleep(time.Minute)

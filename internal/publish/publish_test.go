@@ -112,7 +112,6 @@ func TestChildSeesOneHandshakeAndNoIDTwiceHoweverOftenTheSocketDrops(t *testing.
 			Check(t, s.Next().Err())
 			synctest.Wait()
 			b.CutAll()
-			synctest.Wait()
 		}
 		Equal(t, []int{len(c.hello), len(children)}, []int{1, 0})
 	})
@@ -136,7 +135,6 @@ func TestCallFromBeforeAReconnectNeverReachesALaterAgent(t *testing.T) {
 		b.Agent("/mcp", Capable).Start(wire.MethodCallTool, `{"name":"app_t","_meta":{"progressToken":1}}`)
 		old := <-c.inbox
 		b.CutAll()
-		synctest.Wait()
 		Equal(t, (<-c.inbox).Body.Get("requestId"), old.ID)
 
 		s := b.Agent("/mcp", Capable).Start(wire.MethodCallTool, `{"name":"app_t","_meta":{"progressToken":1}}`)

@@ -156,7 +156,6 @@ func TestSubscriptionIDsAreTheBridgesOwnOnEverySocket(t *testing.T) {
 		c := <-start(t, b, server)
 		old := <-c.inbox
 		b.CutAll()
-		synctest.Wait()
 		Equal(t, (<-c.inbox).Body.Get("requestId"), old.ID)
 		listen, stream := <-c.inbox, b.Agent("/mcp/app", `{}`).Get("")
 		synctest.Wait()

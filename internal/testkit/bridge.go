@@ -91,15 +91,21 @@ func serve(t testing.TB, registry *attach.Registry, handler http.Handler) *Bridg
 	serving.Go(func() { _ = server.Serve(l) })
 	t.Cleanup(func() {
 		_ = server.Close()
-		b.CutAll()
+		b.cut()
 		registry.Close()
 		serving.Wait()
 	})
 	return b
 }
 
-// CutAll drops every connection, as a failing network does.
+// CutAll drops every connection, as a failing network does, and returns once both ends have noticed.
+// It needs the fake clock.
 func (b *Bridge) CutAll() {
+	b.cut()
+	synctest.Wait()
+}
+
+func (b *Bridge) cut() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, conn := range b.conns {
