@@ -24,7 +24,7 @@ linters:
     paths: [node_modules]
     rules:
       # Tests run their own commands on their own files, with seeded randomness.
-      - path: _test\.go|internal/test(kit|bed)/
+      - path: _test\.go|internal/test/(testkit|servers)/
         linters: [gosec]
       - path: _test\.go
         text: dot.imports

@@ -26,7 +26,7 @@ builds:
     goos: [linux, darwin, windows]
     goarch: [amd64, arm64]
     flags: [-trimpath]
-    ldflags: ["-s -w -X github.com/mcpbridge/mcpbridge/internal/wire.release=v{{ .Version }}"]
+    ldflags: ["-s -w -X github.com/mcpbridge/mcpbridge/internal/protocol/wire.release=v{{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
   - <<: *command
     id: bridge-client

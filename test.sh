@@ -21,7 +21,7 @@ export GORACE="${GORACE:-} atexit_sleep_ms=0"
 # It compiles while the rest is fetched.
 [ $# -gt 0 ] || go build -race ./... &
 
-# The servers of internal/testbed.
+# The servers of internal/test/servers.
 PATH="$PATH:$PWD/.cache/nats:$PWD/.cache/nginx/sbin:$PWD/.cache/postgres/bin:/usr/sbin"
 if [ "${1:-}" != web ]; then
 	has nats-server || debian nats-server || GOBIN="$PWD/.cache/nats" go install github.com/nats-io/nats-server/v2@v2.15.3
@@ -43,7 +43,7 @@ install() {
 		(cd "$1" && npm ci --no-audit --no-fund && cp package-lock.json node_modules/.installed)
 	fi
 }
-install internal/e2e/peers
+install internal/test/e2e/peers
 install web
 
 # web runs the tests of the browser library and the console, on a fresh build of both.

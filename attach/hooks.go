@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/relay"
+	"github.com/mcpbridge/mcpbridge/internal/server/relay"
 )
 
 // Request is what an agent is about to ask of a host, or of the bridge's own tools.

@@ -10,15 +10,15 @@ import (
 	"slices"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/budget"
-	"github.com/mcpbridge/mcpbridge/internal/catalog"
-	"github.com/mcpbridge/mcpbridge/internal/events"
-	"github.com/mcpbridge/mcpbridge/internal/host"
-	"github.com/mcpbridge/mcpbridge/internal/label"
-	"github.com/mcpbridge/mcpbridge/internal/node"
-	"github.com/mcpbridge/mcpbridge/internal/quota"
-	"github.com/mcpbridge/mcpbridge/internal/wire"
-	"github.com/mcpbridge/mcpbridge/internal/ws"
+	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
+	"github.com/mcpbridge/mcpbridge/internal/core/quota"
+	"github.com/mcpbridge/mcpbridge/internal/events/eventlog"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/membudget"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ws"
+	"github.com/mcpbridge/mcpbridge/internal/server/node"
 )
 
 // Options configure a [Registry]. The zero value is ready to use, and keeps everything in memory.
@@ -100,18 +100,18 @@ func (o *Options) config() (node.Config, error) {
 		defaults.StoredBytes = 64 << 20
 	}
 	c := node.Config{
-		Host: host.Config{
-			CallTimeout: cmp.Or(o.CallTimeout, host.DefaultCallTimeout),
+		Host: hostconn.Config{
+			CallTimeout: cmp.Or(o.CallTimeout, hostconn.DefaultCallTimeout),
 			Keepalive:   cmp.Or(o.Keepalive, ws.DefaultKeepalive),
 			MaxMessage:  cmp.Or(o.MaxMessage, wire.DefaultMaxMessage),
 			NameLength:  cmp.Or(o.NameLength, catalog.DefaultNameLength),
 			Log:         cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
 		},
-		Reserved: slices.Clone(o.Reserved), Events: events.Config{Retain: o.Events.Retain, PollFloor: o.Events.PollFloor},
+		Reserved: slices.Clone(o.Reserved), Events: eventlog.Config{Retain: o.Events.Retain, PollFloor: o.Events.PollFloor},
 		Limits: quota.Limits(o.Limits).Or(defaults), TenantLimits: map[string]quota.Limits{},
 		Hooks: o.hooks(), Data: o.Data, Shared: o.Database != "", Clustered: o.NATS != "",
 	}
-	c.Host.Budget = budget.ForNode(c.Host.MaxMessage)
+	c.Host.Budget = membudget.ForNode(c.Host.MaxMessage)
 	c.Events.Network.Allow = slices.Clone(o.Events.AllowWebhooks)
 	switch {
 	case c.Host.CallTimeout < 0 || c.Host.Keepalive < 0:
@@ -124,13 +124,13 @@ func (o *Options) config() (node.Config, error) {
 		return c, errors.New("a cluster on NATS needs a PostgreSQL database too")
 	}
 	for _, name := range o.Reserved {
-		if err := label.CheckName(name); err != nil {
+		if err := ident.CheckName(name); err != nil {
 			return c, fmt.Errorf("a reserved name: %w", err)
 		}
 	}
 	for name, limits := range o.TenantLimits {
 		c.TenantLimits[name] = quota.Limits(limits)
-		if err := cmp.Or(label.CheckTenant(name), c.TenantLimits[name].Check()); err != nil {
+		if err := cmp.Or(ident.CheckTenant(name), c.TenantLimits[name].Check()); err != nil {
 			return c, fmt.Errorf("the limits of tenant %s: %w", wire.Quote(name), err)
 		}
 	}

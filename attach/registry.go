@@ -9,18 +9,18 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/mcpbridge/mcpbridge/internal/access"
-	"github.com/mcpbridge/mcpbridge/internal/label"
-	"github.com/mcpbridge/mcpbridge/internal/mesh"
-	"github.com/mcpbridge/mcpbridge/internal/node"
-	"github.com/mcpbridge/mcpbridge/internal/route"
-	"github.com/mcpbridge/mcpbridge/internal/store"
-	"github.com/mcpbridge/mcpbridge/internal/wire"
+	"github.com/mcpbridge/mcpbridge/internal/cluster/peers"
+	"github.com/mcpbridge/mcpbridge/internal/core/access"
+	"github.com/mcpbridge/mcpbridge/internal/core/routing"
+	"github.com/mcpbridge/mcpbridge/internal/core/store"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+	"github.com/mcpbridge/mcpbridge/internal/server/node"
 	"github.com/mcpbridge/mcpbridge/socketclient"
 )
 
 // ErrReserved is wrapped by the error for a name that is reserved, or is that of a mounted server.
-var ErrReserved = route.ErrReserved
+var ErrReserved = routing.ErrReserved
 
 // Registry holds one tenant's attached hosts and mounted servers. It is safe for concurrent use.
 type Registry node.Ref
@@ -42,7 +42,7 @@ func New(options Options) (*Registry, error) {
 		return nil, fmt.Errorf("%w: %w", store.ErrOpen, err)
 	}
 	if config.Clustered {
-		if config.Bus, err = mesh.DialNATS(options.NATS, config.DB.Epoch, config.Host.Log); err != nil {
+		if config.Bus, err = peers.DialNATS(options.NATS, config.DB.Epoch, config.Host.Log); err != nil {
 			return nil, errors.Join(err, config.DB.Close())
 		}
 	}
@@ -86,7 +86,7 @@ type Host struct {
 // the host has left or was refused, or ctx has ended; the socket is closed by then. The error is nil
 // if the host closed the socket cleanly.
 func (r *Registry) Serve(ctx context.Context, socket socketclient.Socket, h Host) error {
-	who := label.Host{Name: h.Name, Location: h.Location, Instance: h.Instance, Title: h.Title, Protocol: h.Protocol}
+	who := ident.Host{Name: h.Name, Location: h.Location, Instance: h.Instance, Title: h.Title, Protocol: h.Protocol}
 	t, err := r.enter()
 	if err != nil {
 		_ = socket.Close(wire.CloseTryLater, err.Error()) // the refusal is the error to report

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/catalog"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
 )
 
 // Status is an attached host at one moment.

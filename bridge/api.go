@@ -9,11 +9,11 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/mcpbridge/mcpbridge/internal/auth"
-	"github.com/mcpbridge/mcpbridge/internal/node"
-	"github.com/mcpbridge/mcpbridge/internal/streamable"
-	"github.com/mcpbridge/mcpbridge/internal/textfile"
-	"github.com/mcpbridge/mcpbridge/internal/wire"
+	"github.com/mcpbridge/mcpbridge/internal/base/textfile"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+	"github.com/mcpbridge/mcpbridge/internal/server/auth"
+	"github.com/mcpbridge/mcpbridge/internal/server/node"
+	"github.com/mcpbridge/mcpbridge/internal/server/streamable"
 )
 
 // statuses are those of the reasons that are not a bad request.

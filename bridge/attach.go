@@ -9,14 +9,14 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/mcpbridge/mcpbridge/internal/access"
-	"github.com/mcpbridge/mcpbridge/internal/auth"
-	"github.com/mcpbridge/mcpbridge/internal/budget"
-	"github.com/mcpbridge/mcpbridge/internal/label"
-	"github.com/mcpbridge/mcpbridge/internal/node"
-	"github.com/mcpbridge/mcpbridge/internal/pair"
-	"github.com/mcpbridge/mcpbridge/internal/wire"
-	"github.com/mcpbridge/mcpbridge/internal/ws"
+	"github.com/mcpbridge/mcpbridge/internal/core/access"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/membudget"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ws"
+	"github.com/mcpbridge/mcpbridge/internal/server/auth"
+	"github.com/mcpbridge/mcpbridge/internal/server/node"
+	"github.com/mcpbridge/mcpbridge/internal/server/pairing"
 )
 
 // closeCodes are by the reason of a refusal. Any other is one that trying again may cure.
@@ -43,7 +43,7 @@ func (b *Bridge) attach(c echo.Context) error {
 		r.Header.Set("Authorization", "Bearer "+offered)
 	}
 	query, badQuery := parseQuery(r, "session")
-	h, sessions := label.FromQuery(query)
+	h, sessions := ident.FromQuery(query)
 	who, granted, err := g.identifyHost(r, h, badQuery)
 	if err != nil && r.Header.Get("Upgrade") == "" {
 		return g.deny(c, toAttach, who, err)
@@ -65,14 +65,14 @@ func (b *Bridge) attach(c echo.Context) error {
 	return nil
 }
 
-func (g *guard) serveHost(t *node.Tenant, socket wire.Socket, who *auth.Credential, granted context.Context, h label.Host, sessions []string) { //nolint:revive // that context is the pairing's
+func (g *guard) serveHost(t *node.Tenant, socket wire.Socket, who *auth.Credential, granted context.Context, h ident.Host, sessions []string) { //nolint:revive // that context is the pairing's
 	defer t.Leave()
 	ctx, release := g.keeper.Bind(context.Background(), who, closeEnded)
 	defer release()
 	if granted != nil {
 		var unpair context.CancelCauseFunc
 		ctx, unpair = context.WithCancelCause(ctx)
-		defer context.AfterFunc(granted, func() { unpair(&closing{wire.CloseUnauthorized, pair.ErrRevoked.Error()}) })()
+		defer context.AfterFunc(granted, func() { unpair(&closing{wire.CloseUnauthorized, pairing.ErrRevoked.Error()}) })()
 	}
 	if !g.open {
 		ctx, release = g.keeper.Occupy(ctx, who, h.Name, closeOwned)
@@ -85,7 +85,7 @@ func (g *guard) serveHost(t *node.Tenant, socket wire.Socket, who *auth.Credenti
 var paired = &auth.Credential{Tenant: access.DefaultTenant, Scope: access.Scope{Attach: access.Administrator.Attach}}
 
 // identifyHost also returns the context of its pairing, if it has one.
-func (g *guard) identifyHost(r *http.Request, h label.Host, badQuery error) (who *auth.Credential, granted context.Context, err error) {
+func (g *guard) identifyHost(r *http.Request, h ident.Host, badQuery error) (who *auth.Credential, granted context.Context, err error) {
 	origin := originHeader(r)
 	pairing, granted := g.pairs.Find(bearer(r))
 	if granted != nil {
@@ -149,7 +149,7 @@ func (s closable) Stirred() bool { return wire.Stirred(s.Socket) }
 
 // accept upgrades a request, or answers it and returns nil. Limit is the size of the largest message,
 // and large ones wait for room, which may be nil.
-func (b *Bridge) accept(c echo.Context, limit int, room *budget.Budget) wire.Socket {
+func (b *Bridge) accept(c echo.Context, limit int, room *membudget.Budget) wire.Socket {
 	conn, err := ws.Accept(c.Response().Writer, c.Request(), limit, b.node.Host.Keepalive, room)
 	if err != nil {
 		return nil

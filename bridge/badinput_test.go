@@ -11,9 +11,9 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/bridge"
-	"github.com/mcpbridge/mcpbridge/internal/host"
-	. "github.com/mcpbridge/mcpbridge/internal/testkit"
-	"github.com/mcpbridge/mcpbridge/internal/wire"
+	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func nested(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
@@ -94,12 +94,12 @@ func TestHostsCallsInFlightAreBounded(t *testing.T) {
 		conn, err := b.Transport(attach.Agent{}).Connect(t.Context())
 		Check(t, err)
 		defer conn.Close()
-		for i := range host.MaxCalls {
+		for i := range hostconn.MaxCalls {
 			id, _ := jsonrpc.MakeID(float64(i))
 			Check(t, conn.Write(t.Context(), &jsonrpc.Request{ID: id, Method: call, Params: []byte(`{"name":"app_t"}`)}))
 		}
 		calls := h.Drain()
-		Equal(t, len(calls), host.MaxCalls)
+		Equal(t, len(calls), hostconn.MaxCalls)
 		a := b.Agent("/mcp", `{}`)
 		Failed(t, a.Call("app_t").Next(), "busy", "no", "4096")
 		h.Reply(calls[0], `{}`)

@@ -13,9 +13,9 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/bridge"
-	. "github.com/mcpbridge/mcpbridge/internal/testkit"
-	"github.com/mcpbridge/mcpbridge/internal/wire"
-	"github.com/mcpbridge/mcpbridge/internal/ws"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ws"
+	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func TestAgentsWithEqualIDsEachGetTheirOwnAnswer(t *testing.T) {

@@ -10,13 +10,13 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/mcpbridge/mcpbridge/internal/access"
-	"github.com/mcpbridge/mcpbridge/internal/auth"
-	"github.com/mcpbridge/mcpbridge/internal/console"
-	"github.com/mcpbridge/mcpbridge/internal/label"
-	"github.com/mcpbridge/mcpbridge/internal/node"
-	"github.com/mcpbridge/mcpbridge/internal/relay"
-	"github.com/mcpbridge/mcpbridge/internal/wire"
+	"github.com/mcpbridge/mcpbridge/internal/core/access"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+	"github.com/mcpbridge/mcpbridge/internal/server/auth"
+	"github.com/mcpbridge/mcpbridge/internal/server/console"
+	"github.com/mcpbridge/mcpbridge/internal/server/node"
+	"github.com/mcpbridge/mcpbridge/internal/server/relay"
 )
 
 // LoginLink returns a link that lets one browser into a tenant's console, once. It is a secret, so
@@ -24,7 +24,7 @@ import (
 func (b *Bridge) LoginLink(ctx context.Context, tenant, base string) (string, error) {
 	who := new(*operator)
 	who.Tenant = cmp.Or(tenant, access.DefaultTenant)
-	if err := label.CheckTenant(who.Tenant); err != nil {
+	if err := ident.CheckTenant(who.Tenant); err != nil {
 		return "", err
 	} else if b.guard.open && who.Tenant != access.DefaultTenant {
 		return "", errors.New("a bridge with no auth has no other tenants")
@@ -106,7 +106,7 @@ func (b *Bridge) consoleFeed(c echo.Context) error {
 // consoleAgent serves the console as an agent of one instance of one host. It names that instance
 // without pinning it, since a pin would redirect the session's real agent too.
 func (b *Bridge) consoleAgent(c echo.Context) error {
-	h, _ := label.FromQuery(c.QueryParams())
+	h, _ := ident.FromQuery(c.QueryParams())
 	view := &relay.View{Host: h.Name, Location: h.Location, Instance: h.Instance, Session: c.QueryParam("session"), Principal: "console"}
 	return b.consoleSocket(c, b.node.Host.MaxMessage, func(ctx context.Context, socket wire.Socket, who *auth.Credential, t *node.Tenant) {
 		if err := view.Check(); err != nil {

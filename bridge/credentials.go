@@ -10,13 +10,13 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/mcpbridge/mcpbridge/internal/access"
-	"github.com/mcpbridge/mcpbridge/internal/activity"
-	"github.com/mcpbridge/mcpbridge/internal/auth"
-	"github.com/mcpbridge/mcpbridge/internal/issuer"
-	"github.com/mcpbridge/mcpbridge/internal/label"
-	"github.com/mcpbridge/mcpbridge/internal/relay"
-	"github.com/mcpbridge/mcpbridge/internal/wire"
+	"github.com/mcpbridge/mcpbridge/internal/core/access"
+	"github.com/mcpbridge/mcpbridge/internal/core/activity"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+	"github.com/mcpbridge/mcpbridge/internal/server/auth"
+	"github.com/mcpbridge/mcpbridge/internal/server/issuer"
+	"github.com/mcpbridge/mcpbridge/internal/server/relay"
 )
 
 const (
@@ -83,8 +83,8 @@ func (g *guard) identify(r *http.Request) (*auth.Credential, error) {
 	case tenant == who.Tenant:
 	case !who.IsOperator():
 		return who, access.Forbidden("tenant", tenant)
-	case label.CheckTenant(tenant) != nil:
-		return who, wire.Errorf(wire.CodeInvalidRequest, "bad_query", "%v", label.CheckTenant(tenant))
+	case ident.CheckTenant(tenant) != nil:
+		return who, wire.Errorf(wire.CodeInvalidRequest, "bad_query", "%v", ident.CheckTenant(tenant))
 	default:
 		who = new(*who)
 		who.Tenant = tenant

@@ -12,8 +12,8 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/bridge"
-	"github.com/mcpbridge/mcpbridge/internal/catalog"
-	. "github.com/mcpbridge/mcpbridge/internal/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
+	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 // These are the faults in docs/faults.md that no other test shows in full.

@@ -7,12 +7,12 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/mcpbridge/mcpbridge/internal/auth"
-	"github.com/mcpbridge/mcpbridge/internal/events"
-	"github.com/mcpbridge/mcpbridge/internal/home"
-	"github.com/mcpbridge/mcpbridge/internal/node"
-	"github.com/mcpbridge/mcpbridge/internal/relay"
-	"github.com/mcpbridge/mcpbridge/internal/wire"
+	"github.com/mcpbridge/mcpbridge/internal/events/eventlog"
+	"github.com/mcpbridge/mcpbridge/internal/events/service"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+	"github.com/mcpbridge/mcpbridge/internal/server/auth"
+	"github.com/mcpbridge/mcpbridge/internal/server/node"
+	"github.com/mcpbridge/mcpbridge/internal/server/relay"
 )
 
 // errNoGap is the same for a gap out of scope as for one that is not there.
@@ -20,7 +20,7 @@ var errNoGap = wire.Errorf(wire.CodeNotFound, "unknown_gap", "there is no such g
 
 // foundGap is a gap that a credential may know of.
 type foundGap struct {
-	*events.GapDetail
+	*eventlog.GapDetail
 	session string // of its source; empty if that is every session's
 	owned   bool   // the credential could attach as its source
 }
@@ -81,5 +81,5 @@ func (b *Bridge) repair(c echo.Context, who *auth.Credential, t *node.Tenant) (a
 	} else if !gap.owned {
 		return nil, wire.Errorf(wire.CodeForbidden, "forbidden", "a repair speaks for the source, so it needs a credential that could attach as that host, or administers")
 	}
-	return t.Home.Repair(c.Request().Context(), home.Repair{Gap: c.Param("id"), Session: gap.session, Revision: revision, Events: body.Get("events").Items()})
+	return t.Home.Repair(c.Request().Context(), service.Repair{Gap: c.Param("id"), Session: gap.session, Revision: revision, Events: body.Get("events").Items()})
 }

@@ -14,15 +14,15 @@ import (
 	"github.com/labstack/echo/v4"
 	"golang.org/x/time/rate"
 
-	"github.com/mcpbridge/mcpbridge/internal/access"
-	"github.com/mcpbridge/mcpbridge/internal/activity"
-	"github.com/mcpbridge/mcpbridge/internal/auth"
-	"github.com/mcpbridge/mcpbridge/internal/issuer"
-	"github.com/mcpbridge/mcpbridge/internal/mcphttp"
-	"github.com/mcpbridge/mcpbridge/internal/node"
-	"github.com/mcpbridge/mcpbridge/internal/pair"
-	"github.com/mcpbridge/mcpbridge/internal/token"
-	"github.com/mcpbridge/mcpbridge/internal/wire"
+	"github.com/mcpbridge/mcpbridge/internal/base/tokenfile"
+	"github.com/mcpbridge/mcpbridge/internal/core/access"
+	"github.com/mcpbridge/mcpbridge/internal/core/activity"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/mcphttp"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+	"github.com/mcpbridge/mcpbridge/internal/server/auth"
+	"github.com/mcpbridge/mcpbridge/internal/server/issuer"
+	"github.com/mcpbridge/mcpbridge/internal/server/node"
+	"github.com/mcpbridge/mcpbridge/internal/server/pairing"
 )
 
 // guard decides who may use the bridge.
@@ -34,7 +34,7 @@ type guard struct {
 	issuerURL    string
 	keeper       *auth.Keeper
 	desk         *auth.Desk
-	pairs        *pair.Store
+	pairs        *pairing.Store
 
 	origins      map[string]bool
 	publicHost   string
@@ -54,7 +54,7 @@ func newGuard(options Options, n *node.Node) (*guard, error) {
 	if options.NoAuth == (options.Token != "" || options.Authenticate != nil || options.OIDC != nil) {
 		return nil, errors.New("a bridge needs either a token or other authentication, or no auth, and not both")
 	}
-	if err := token.Check(options.Token); err != nil && options.Token != "" {
+	if err := tokenfile.Check(options.Token); err != nil && options.Token != "" {
 		return nil, err
 	}
 	for _, allowed := range options.AllowOrigins {
@@ -76,7 +76,7 @@ func newGuard(options Options, n *node.Node) (*guard, error) {
 		pairings = ""
 	}
 	var err error
-	if g.pairs, err = pair.Open(pairings); err != nil {
+	if g.pairs, err = pairing.Open(pairings); err != nil {
 		return nil, err
 	} else if g.keeper, err = auth.Of(n); err != nil {
 		return nil, err
@@ -108,7 +108,7 @@ func (g *guard) checkOrigin(next echo.HandlerFunc) echo.HandlerFunc {
 		if open {
 			header.Set("Access-Control-Allow-Origin", "*")
 		}
-		if own := ownURL(r); onLoopback(r) && !g.isPublic(own) && !token.IsLoopback(own.Hostname()) {
+		if own := ownURL(r); onLoopback(r) && !g.isPublic(own) && !tokenfile.IsLoopback(own.Hostname()) {
 			return g.forbid(c, "bad_host", fmt.Sprintf("the Host %s is not allowed; behind a proxy, set --public-url", wire.Quote(r.Host)),
 				"Use 127.0.0.1 or localhost. If this is the bridge's address behind a proxy or tunnel, start it with --public-url.")
 		}

@@ -13,7 +13,7 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/bridge"
-	. "github.com/mcpbridge/mcpbridge/internal/testkit"
+	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func TestEveryRouteButHealthNeedsTheToken(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/mcpbridge/mcpbridge/attach"
-	"github.com/mcpbridge/mcpbridge/internal/auth"
-	"github.com/mcpbridge/mcpbridge/internal/catalog"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
+	"github.com/mcpbridge/mcpbridge/internal/server/auth"
 )
 
 // hosts shows an agent the hosts that it could use, and of their sessions and tools only its own.

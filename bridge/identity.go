@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/access"
-	"github.com/mcpbridge/mcpbridge/internal/auth"
-	"github.com/mcpbridge/mcpbridge/internal/label"
+	"github.com/mcpbridge/mcpbridge/internal/core/access"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
+	"github.com/mcpbridge/mcpbridge/internal/server/auth"
 )
 
 // ErrUnavailable is what [Options.Authenticate] returns or wraps when it cannot tell just now.
@@ -80,10 +80,10 @@ func (s *Scope) normal() (access.Scope, error) {
 
 func subjectIn(tenant, subject string) (*auth.Credential, error) {
 	tenant = cmp.Or(tenant, access.DefaultTenant)
-	if label.CheckSession(subject) != nil {
-		return nil, fmt.Errorf("a subject is at most %d bytes of text with no control characters", label.MaxText)
+	if ident.CheckSession(subject) != nil {
+		return nil, fmt.Errorf("a subject is at most %d bytes of text with no control characters", ident.MaxText)
 	}
-	return &auth.Credential{Tenant: tenant, Principal: auth.Subject("app", tenant, subject)}, label.CheckTenant(tenant)
+	return &auth.Credential{Tenant: tenant, Principal: auth.Subject("app", tenant, subject)}, ident.CheckTenant(tenant)
 }
 
 func (id *Identity) credential(revocations int64) (*auth.Credential, error) {

@@ -14,8 +14,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
-	. "github.com/mcpbridge/mcpbridge/internal/testkit"
-	"github.com/mcpbridge/mcpbridge/internal/wire"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func scrape(b *Bridge) string { return b.Request("GET", "/metrics", "", "Accept", "text/plain").Body() }

@@ -9,9 +9,9 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/mcpbridge/mcpbridge/internal/access"
-	"github.com/mcpbridge/mcpbridge/internal/issuer"
-	"github.com/mcpbridge/mcpbridge/internal/label"
+	"github.com/mcpbridge/mcpbridge/internal/core/access"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
+	"github.com/mcpbridge/mcpbridge/internal/server/issuer"
 )
 
 // OIDC says whose JWTs are let in, and as whom.
@@ -96,7 +96,7 @@ func (g *guard) base(r *http.Request) string {
 // A client takes only the metadata of the very URL that it uses.
 func endpoint(r *http.Request, path string) string {
 	name, under := strings.CutPrefix(path, "/mcp/")
-	if path != "/mcp" && (!under || name != "" && label.CheckName(strings.TrimSuffix(name, "/")) != nil) {
+	if path != "/mcp" && (!under || name != "" && ident.CheckName(strings.TrimSuffix(name, "/")) != nil) {
 		return "/mcp"
 	}
 	query := r.URL.RawQuery

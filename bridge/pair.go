@@ -9,11 +9,11 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/mcpbridge/mcpbridge/internal/access"
-	"github.com/mcpbridge/mcpbridge/internal/activity"
-	"github.com/mcpbridge/mcpbridge/internal/label"
-	"github.com/mcpbridge/mcpbridge/internal/pair"
-	"github.com/mcpbridge/mcpbridge/internal/wire"
+	"github.com/mcpbridge/mcpbridge/internal/core/access"
+	"github.com/mcpbridge/mcpbridge/internal/core/activity"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+	"github.com/mcpbridge/mcpbridge/internal/server/pairing"
 )
 
 // pair takes a page's request on a socket, so that its Origin is the one that /attach will see,
@@ -55,7 +55,7 @@ func (b *Bridge) askUser(ctx context.Context, r *http.Request, socket wire.Socke
 		return "", wire.CloseGoingAway, nil // it needs none
 	}
 	origin, query := originHeader(r), r.URL.Query()
-	who := label.Host{Name: query.Get("name"), Title: query.Get("title")}
+	who := ident.Host{Name: query.Get("name"), Title: query.Get("title")}
 	refuse := func(code int, reason string, err error, cure string) (string, int, error) {
 		b.node.Default.Activity.Refuse(activity.Refusal{Reason: reason, Who: describeHost(who.Name, origin), Message: err.Error(), Cure: cure})
 		return "", code, err
@@ -91,9 +91,9 @@ func (b *Bridge) askUser(ctx context.Context, r *http.Request, socket wire.Socke
 	switch {
 	case err == nil:
 		b.guard.log.Info("a page was paired", "origin", origin, "host", who.Name)
-	case errors.Is(err, pair.ErrDenied):
+	case errors.Is(err, pairing.ErrDenied):
 		return "", wire.CloseDenied, err
-	case errors.Is(err, pair.ErrExpired):
+	case errors.Is(err, pairing.ErrExpired):
 		return refuse(wire.CloseExpired, "pairing_expired", err, "Reload the page, and enter the code that it shows.")
 	default:
 		err = errors.New("the request to pair was cut short")

@@ -12,9 +12,9 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/bridge"
-	"github.com/mcpbridge/mcpbridge/internal/pair"
-	. "github.com/mcpbridge/mcpbridge/internal/testkit"
-	"github.com/mcpbridge/mcpbridge/internal/wire"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+	"github.com/mcpbridge/mcpbridge/internal/server/pairing"
+	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 const site = "https://app.example"
@@ -129,7 +129,7 @@ func TestRequestNeedsItsOwnCodeAndEndsWithDenialExpiryOrItsPage(t *testing.T) {
 		Equal(t, int(pages[1].Closed().Code), wire.CloseDenied)
 		pages[2].Cut()
 		Equal(t, int(pages[3].Closed().Code), wire.CloseExpired)
-		Equal(t, time.Since(began), pair.RequestLife)
+		Equal(t, time.Since(began), pairing.RequestLife)
 		for i, code := range codes {
 			Contains(t, approve(i, code), "that request is over")
 		}
@@ -147,18 +147,18 @@ func TestRequestsToPairAreLimited(t *testing.T) {
 			Equal(t, int(closed.Code), wire.CloseTooMany)
 			Contains(t, closed.Reason, reason)
 		}
-		for i := range pair.MaxPerMinute {
-			page := ask(i / pair.MaxPerOriginMinute)
+		for i := range pairing.MaxPerMinute {
+			page := ask(i / pairing.MaxPerOriginMinute)
 			page.Get("code")
 			page.Cut()
-			if synctest.Wait(); i == pair.MaxPerOriginMinute-1 {
+			if synctest.Wait(); i == pairing.MaxPerOriginMinute-1 {
 				refused(0, "20 a minute")
 			}
 		}
 		refused(99, "120 in all")
 		time.Sleep(time.Minute)
-		for i := range pair.MaxWaiting {
-			if ask(i / pair.MaxWaitingPerOrigin).Get("code"); i == pair.MaxWaitingPerOrigin-1 {
+		for i := range pairing.MaxWaiting {
+			if ask(i / pairing.MaxWaitingPerOrigin).Get("code"); i == pairing.MaxWaitingPerOrigin-1 {
 				refused(0, "8 may wait")
 			}
 		}

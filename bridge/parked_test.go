@@ -3,7 +3,7 @@ package bridge_test
 import (
 	"testing"
 
-	. "github.com/mcpbridge/mcpbridge/internal/testkit"
+	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func TestWaitingCallGoesOnOnlyWithItsOwnArguments(t *testing.T) {

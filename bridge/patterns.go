@@ -5,10 +5,10 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/mcpbridge/mcpbridge/internal/auth"
-	"github.com/mcpbridge/mcpbridge/internal/home"
-	"github.com/mcpbridge/mcpbridge/internal/node"
-	"github.com/mcpbridge/mcpbridge/internal/patternfile"
+	"github.com/mcpbridge/mcpbridge/internal/events/service"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/patternfile"
+	"github.com/mcpbridge/mcpbridge/internal/server/auth"
+	"github.com/mcpbridge/mcpbridge/internal/server/node"
 )
 
 // These serve the console, whose user administers the tenant and sees every session's patterns.
@@ -18,11 +18,11 @@ func listPatterns(c echo.Context, _ *auth.Credential, t *node.Tenant) (any, erro
 }
 
 func inspectPattern(c echo.Context, _ *auth.Credential, t *node.Tenant) (any, error) {
-	return t.Home.InspectPattern(c.Request().Context(), home.Pattern{ID: c.Param("id")})
+	return t.Home.InspectPattern(c.Request().Context(), service.Pattern{ID: c.Param("id")})
 }
 
 func deletePattern(c echo.Context, _ *auth.Credential, t *node.Tenant) (any, error) {
-	return struct{}{}, t.Home.DeletePattern(c.Request().Context(), home.Pattern{ID: c.Param("id")})
+	return struct{}{}, t.Home.DeletePattern(c.Request().Context(), service.Pattern{ID: c.Param("id")})
 }
 
 // submitPattern creates or tries a pattern, as an agent with the credential and this query would.
@@ -41,7 +41,7 @@ func (b *Bridge) submitPattern(c echo.Context, who *auth.Credential, t *node.Ten
 	} else if len(documents) > 1 {
 		return nil, errors.New("give one pattern at a time")
 	}
-	draft := home.Draft{Owner: view.Query(), Document: string(documents[0])}
+	draft := service.Draft{Owner: view.Query(), Document: string(documents[0])}
 	if body.Get("dryRun").IsTrue() {
 		return t.Home.DryRun(c.Request().Context(), draft)
 	}

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	. "github.com/mcpbridge/mcpbridge/internal/testkit"
-	"github.com/mcpbridge/mcpbridge/internal/wire"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 // randomValue writes JSON as peers might: with odd numbers, escapes, spacing, repeated keys, and

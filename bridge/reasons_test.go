@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	. "github.com/mcpbridge/mcpbridge/internal/testkit"
+	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 // Programs act on data.reason, so a word that the source can send is part of the API.
@@ -29,7 +29,7 @@ func TestEveryReasonIsInTheManual(t *testing.T) {
 	}
 	manual := read("../docs/*.md")
 	reasons := regexp.MustCompile(`(?:Errorf\([\w.]+, |Lostf\(|refuse\(c, [\w.]+, |forbid\(c, )"([a-z_]+)",`).
-		FindAllStringSubmatch(read("*.go", "../socketclient/*.go", "../internal/*/*.go"), -1)
+		FindAllStringSubmatch(read("*.go", "../socketclient/*.go", "../internal/*/*/*.go"), -1)
 	Equal(t, len(reasons) > 100, true)
 	for _, reason := range reasons {
 		if !strings.Contains(manual, "`"+reason[1]+"`") {

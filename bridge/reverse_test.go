@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/host"
-	. "github.com/mcpbridge/mcpbridge/internal/testkit"
-	"github.com/mcpbridge/mcpbridge/internal/wire"
+	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 // tag is the _meta by which a host says which call a message belongs to.
@@ -64,7 +64,7 @@ func TestUntaggedQuestionIsNeverGuessedAt(t *testing.T) {
 
 		other.Send(`"method":%q,"params":{"requestId":2}`, canceled)
 		h.Expect(canceled)
-		time.Sleep(host.Grace - time.Second)
+		time.Sleep(hostconn.Grace - time.Second)
 		ask()
 		Failed(t, h.Next(), "ambiguous_caller", "no")
 		mine.Quiet()

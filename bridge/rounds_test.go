@@ -6,10 +6,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/host"
-	"github.com/mcpbridge/mcpbridge/internal/relay"
-	. "github.com/mcpbridge/mcpbridge/internal/testkit"
-	"github.com/mcpbridge/mcpbridge/internal/wire"
+	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+	"github.com/mcpbridge/mcpbridge/internal/server/relay"
+	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func statelessHost(b *Bridge, tools ...string) *Host {
@@ -88,7 +88,7 @@ func TestRequestStateIsBoundTamperProofAndExpires(t *testing.T) {
 				Failed(t, a.Do(call, `{"name":"app_t","requestState":%q}`, forged), "invalid_state", "unknown")
 			}
 			h.Quiet()
-			time.Sleep(host.AnswerTimeout + 2*time.Second)
+			time.Sleep(hostconn.AnswerTimeout + 2*time.Second)
 			Failed(t, retry(a, round, `{}`).Next(), "invalid_state", "unknown", "expired")
 			if revision == wire.Stateful {
 				Equal(t, len(h.Drain()), 2) // its question has failed, and its call is cancelled

@@ -6,9 +6,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/route"
-	. "github.com/mcpbridge/mcpbridge/internal/testkit"
-	"github.com/mcpbridge/mcpbridge/internal/wire"
+	"github.com/mcpbridge/mcpbridge/internal/core/routing"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 const named = `{"name":%q,"_meta":{"ai.opencode/sessionID":%q}}`
@@ -143,7 +143,7 @@ func TestCallsWaitForAReloadingHostButNotForEver(t *testing.T) {
 		synctest.Wait()
 		Equal(t, b.Hosts()[0].State, "reloading")
 		waiting := a.Call("app_t")
-		time.Sleep(route.ReloadWait - time.Second)
+		time.Sleep(routing.ReloadWait - time.Second)
 		fallback.Quiet()
 		h = b.Host("name=app&instance=tab", "t")
 		h.Serve(waiting)
@@ -154,7 +154,7 @@ func TestCallsWaitForAReloadingHostButNotForEver(t *testing.T) {
 		synctest.Wait()
 		began := time.Now()
 		fallback.Serve(a.Call("app_t"))
-		Equal(t, time.Since(began), route.ReloadWait)
+		Equal(t, time.Since(began), routing.ReloadWait)
 
 		b.Host("name=app&instance=tab", "t").Leave()
 		synctest.Wait()

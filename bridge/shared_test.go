@@ -11,12 +11,12 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/bridge"
-	"github.com/mcpbridge/mcpbridge/internal/testbed"
-	. "github.com/mcpbridge/mcpbridge/internal/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/servers"
+	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func TestNodesOnOneDatabaseShareTokensAndOutlastItsAbsence(t *testing.T) {
-	postgres := testbed.StartPostgres(t)
+	postgres := servers.StartPostgres(t)
 	settings := attach.Options{Database: postgres.NewDatabase(t)}
 	a, b := startTeam(t, settings, bridge.Options{}), startTeam(t, settings, bridge.Options{})
 	admin := a.admin("acme")

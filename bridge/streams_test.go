@@ -11,9 +11,9 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/bridge"
-	"github.com/mcpbridge/mcpbridge/internal/catalog"
-	"github.com/mcpbridge/mcpbridge/internal/streamable"
-	. "github.com/mcpbridge/mcpbridge/internal/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
+	"github.com/mcpbridge/mcpbridge/internal/server/streamable"
+	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func TestAgentThatOnlyPostsKeepsItsSession(t *testing.T) {

@@ -6,9 +6,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/host"
-	. "github.com/mcpbridge/mcpbridge/internal/testkit"
-	"github.com/mcpbridge/mcpbridge/internal/wire"
+	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func waitForUser(h *Host, m *wire.Message, waiting bool) {
@@ -35,7 +35,7 @@ func TestClockStopsWhileTheHostsUserDecidesAndTheAgentHearsProgress(t *testing.T
 		waitForUser(h, m, false)
 		decided := time.Now()
 		Failed(t, s.Next(), "timeout", "unknown")
-		Equal(t, time.Since(decided), host.DefaultCallTimeout)
+		Equal(t, time.Since(decided), hostconn.DefaultCallTimeout)
 	})
 }
 

@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
-	. "github.com/mcpbridge/mcpbridge/internal/testkit"
-	"github.com/mcpbridge/mcpbridge/internal/wire"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func TestTaskBelongsToItsCaller(t *testing.T) {

@@ -18,10 +18,10 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/bridge"
-	"github.com/mcpbridge/mcpbridge/internal/node"
-	. "github.com/mcpbridge/mcpbridge/internal/testkit"
-	"github.com/mcpbridge/mcpbridge/internal/webhook"
-	"github.com/mcpbridge/mcpbridge/internal/wire"
+	"github.com/mcpbridge/mcpbridge/internal/events/webhook"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+	"github.com/mcpbridge/mcpbridge/internal/server/node"
+	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 const (

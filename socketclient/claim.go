@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/mcpbridge/mcpbridge/internal/label"
-	"github.com/mcpbridge/mcpbridge/internal/wire"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
 // Claim has the calls of these sessions come to this host, rather than to others of its name.
@@ -98,7 +98,7 @@ func (c *claims) apply(ctx context.Context, edit func([]string) []string) (*Tran
 	}
 	defer c.changing.Release(1)
 	sessions := edit(append([]string{}, c.current()...))
-	if err := label.CheckClaims(sessions); err != nil {
+	if err := ident.CheckClaims(sessions); err != nil {
 		return nil, err
 	}
 	c.mu.Lock()

@@ -15,10 +15,10 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/mcpbridge/mcpbridge/internal/dial"
-	"github.com/mcpbridge/mcpbridge/internal/label"
-	"github.com/mcpbridge/mcpbridge/internal/token"
-	"github.com/mcpbridge/mcpbridge/internal/wire"
+	"github.com/mcpbridge/mcpbridge/internal/base/tokenfile"
+	"github.com/mcpbridge/mcpbridge/internal/hosting/dial"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
 // ErrRefused is wrapped by the error of a host that the bridge has refused for good: for a bad
@@ -94,14 +94,14 @@ type Host struct {
 func Connect(ctx context.Context, server *mcp.Server, options Options) (*Host, error) {
 	options.Instance = cmp.Or(options.Instance, rand.Text()[:12])
 	options.Logger = cmp.Or(options.Logger, slog.Default())
-	who := label.Host{Name: options.Name, Location: options.Location, Instance: options.Instance, Title: options.Title, Protocol: options.Protocol}
+	who := ident.Host{Name: options.Name, Location: options.Location, Instance: options.Instance, Title: options.Title, Protocol: options.Protocol}
 	bridge, err := dial.ParseBridge(cmp.Or(options.Bridge, os.Getenv("MCPBRIDGE_BRIDGE")))
 	if options.Token != "" && options.GetToken != nil {
 		err = errors.New("give either Token or GetToken")
 	} else if err == nil && options.Token != "" {
-		err = token.Check(options.Token)
+		err = tokenfile.Check(options.Token)
 	}
-	if err := cmp.Or(err, who.Check(), label.CheckClaims(options.Sessions)); err != nil {
+	if err := cmp.Or(err, who.Check(), ident.CheckClaims(options.Sessions)); err != nil {
 		return nil, err
 	}
 	h := &Host{server: server, options: options, done: make(chan struct{}), state: Connecting, changed: make(chan struct{})}

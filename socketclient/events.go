@@ -12,9 +12,9 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/mcpbridge/mcpbridge/internal/emit"
-	"github.com/mcpbridge/mcpbridge/internal/label"
-	"github.com/mcpbridge/mcpbridge/internal/wire"
+	"github.com/mcpbridge/mcpbridge/internal/hosting/emit"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
 // EventType describes a type of event. Args is what a subscriber may give, and Data is what each event
@@ -43,7 +43,7 @@ type Emitter[Data any] struct {
 func AddEvent[Args, Data any](server *mcp.Server, event EventType[Args, Data]) *Emitter[Data] {
 	input, badInput := schemaOf[Args]()
 	payload, badPayload := schemaOf[Data]()
-	if err := cmp.Or(label.CheckEventName(event.Name), badInput, badPayload); err != nil {
+	if err := cmp.Or(ident.CheckEventName(event.Name), badInput, badPayload); err != nil {
 		panic(fmt.Errorf("socketclient.AddEvent %q: %w", event.Name, err))
 	}
 	entry := wire.Object{}.WithText("name", event.Name).WithText("description", event.Description).With("inputSchema", input).With("payloadSchema", payload)
@@ -107,7 +107,7 @@ func (e *Emitter[Data]) EmitTo(session string, data Data) error {
 
 func (e *Emitter[Data]) emit(session string, data Data) error {
 	raw, err := json.Marshal(data)
-	if err := cmp.Or(err, label.CheckSession(session)); err != nil {
+	if err := cmp.Or(err, ident.CheckSession(session)); err != nil {
 		return err
 	}
 	return e.kind.Emit(session, raw)

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	. "github.com/mcpbridge/mcpbridge/internal/testkit"
+	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 // A host compiles these modules and no others: no database, NATS, Prometheus, CEL, router or TUI.

@@ -3,7 +3,7 @@ package socketclient
 import (
 	"testing"
 
-	"github.com/mcpbridge/mcpbridge/internal/wire"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
 func TestArgumentEqualsAFieldHoweverItIsWritten(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/mcpbridge/mcpbridge/internal/dial"
-	"github.com/mcpbridge/mcpbridge/internal/wire"
+	"github.com/mcpbridge/mcpbridge/internal/hosting/dial"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
 // lastEventsWait is how long a host that leaves waits for a bridge that is slow to read its events.

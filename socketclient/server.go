@@ -11,8 +11,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/mcpbridge/mcpbridge/internal/emit"
-	"github.com/mcpbridge/mcpbridge/internal/wire"
+	"github.com/mcpbridge/mcpbridge/internal/hosting/emit"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
 // adopted is what this package keeps for a server, since the SDK has no place for it.

@@ -7,8 +7,8 @@ package socketclient
 import (
 	"github.com/coder/websocket"
 
-	"github.com/mcpbridge/mcpbridge/internal/wire"
-	"github.com/mcpbridge/mcpbridge/internal/ws"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ws"
 )
 
 // Socket is an open connection that carries whole frames, such as a WebSocket of any library.

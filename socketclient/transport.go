@@ -14,10 +14,10 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/mcpbridge/mcpbridge/internal/emit"
-	"github.com/mcpbridge/mcpbridge/internal/queue"
-	"github.com/mcpbridge/mcpbridge/internal/wait"
-	"github.com/mcpbridge/mcpbridge/internal/wire"
+	"github.com/mcpbridge/mcpbridge/internal/base/queue"
+	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/hosting/emit"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
 // verdictWait is how long a failed write waits for the reader to say why the socket has ended.

@@ -8,11 +8,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcpbridge/mcpbridge/internal/cli"
-	"github.com/mcpbridge/mcpbridge/internal/dial"
-	"github.com/mcpbridge/mcpbridge/internal/label"
-	"github.com/mcpbridge/mcpbridge/internal/remote"
-	"github.com/mcpbridge/mcpbridge/internal/shell"
-	"github.com/mcpbridge/mcpbridge/internal/stdio"
+	"github.com/mcpbridge/mcpbridge/internal/client/agentcmd"
+	"github.com/mcpbridge/mcpbridge/internal/client/httpconn"
+	"github.com/mcpbridge/mcpbridge/internal/client/stdio"
+	"github.com/mcpbridge/mcpbridge/internal/hosting/dial"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
 )
 
 // agent holds the flags of the commands that act as an agent.
@@ -27,11 +27,11 @@ func (a *agent) viewFlags(cmd *cobra.Command) {
 	f := cmd.Flags()
 	f.StringVar(&a.host, "host", "", "use only the host of this `name`, with its names untouched")
 	f.StringVar(&a.session, "session", "", "the `session` to act in")
-	completeFlag(cmd, "host", a.names(shell.HostNames))
+	completeFlag(cmd, "host", a.names(agentcmd.HostNames))
 }
 
 // command completes cmd, which does its work on a connection to the bridge.
-func (a *agent) command(cmd *cobra.Command, work func(*remote.Conn, []string) error) *cobra.Command {
+func (a *agent) command(cmd *cobra.Command, work func(*httpconn.Conn, []string) error) *cobra.Command {
 	a.viewFlags(cmd)
 	cmd.Flags().StringSliceVar(&a.tools, "tools", nil, "use only the tools that match these `globs`")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
@@ -44,10 +44,10 @@ func (a *agent) command(cmd *cobra.Command, work func(*remote.Conn, []string) er
 	return cmd
 }
 
-func (a *agent) connect() (*remote.Conn, error) {
+func (a *agent) connect() (*httpconn.Conn, error) {
 	bridge, err := dial.ParseBridge(a.bridge)
 	if err == nil && a.host != "" {
-		err = label.CheckName(a.host)
+		err = ident.CheckName(a.host)
 	}
 	if err != nil {
 		return nil, err
@@ -67,14 +67,14 @@ func (a *agent) connect() (*remote.Conn, error) {
 	}
 	endpoint := bridge.JoinPath("mcp", a.host)
 	endpoint.RawQuery = query.Encode()
-	return remote.New(remote.Options{
+	return httpconn.New(httpconn.Options{
 		URL: endpoint, Peer: "the bridge at " + bridge.String(), Limit: a.limit(), Log: a.log, Transport: transport,
 		Header: func() (http.Header, error) { return dial.Authorization(bridge, "", a.data) },
 	}), nil
 }
 
-func (a *agent) printer() shell.Printer {
-	return shell.Printer{Out: os.Stdout, Err: os.Stderr, JSON: a.json, Terminal: cli.IsTerminal(os.Stdout)}
+func (a *agent) printer() agentcmd.Printer {
+	return agentcmd.Printer{Out: os.Stdout, Err: os.Stderr, JSON: a.json, Terminal: cli.IsTerminal(os.Stdout)}
 }
 
 func stdioCommand(c *common) *cobra.Command {
@@ -86,8 +86,8 @@ func stdioCommand(c *common) *cobra.Command {
 		Example: "  bridge-client stdio\n  bridge-client stdio --tools 'fs_read_*,fs_list_*'",
 	}
 	cmd.Flags().BoolVar(&a.dispatch, "dispatch", false, "add bridge_list_tools and bridge_call_tool")
-	return a.command(cmd, func(conn *remote.Conn, _ []string) error {
-		return shell.Splice(cmd.Context(), stdio.New(os.Stdin, os.Stdout, a.limit()), conn, a.limit())
+	return a.command(cmd, func(conn *httpconn.Conn, _ []string) error {
+		return agentcmd.Splice(cmd.Context(), stdio.New(os.Stdin, os.Stdout, a.limit()), conn, a.limit())
 	})
 }
 
@@ -98,7 +98,7 @@ func listCommand(c *common) *cobra.Command {
 		Example: "  bridge-client list\n  bridge-client list --host fs --json",
 	}
 	cmd.Flags().BoolVar(&a.json, "json", false, "print the tools as JSON, with their schemas")
-	return a.command(cmd, func(conn *remote.Conn, _ []string) error { return a.printer().List(cmd.Context(), conn, a.limit()) })
+	return a.command(cmd, func(conn *httpconn.Conn, _ []string) error { return a.printer().List(cmd.Context(), conn, a.limit()) })
 }
 
 func callCommand(c *common) *cobra.Command {
@@ -107,11 +107,11 @@ func callCommand(c *common) *cobra.Command {
 		Use: "call TOOL [JSON]", Short: "Call a tool and print its result",
 		Long:    "Call a tool and print its result. The arguments are a JSON object; - reads them from standard input.",
 		Example: `  bridge-client call fs_read_text_file '{"path": "README.md"}'` + "\n  bridge-client call fs_write_file - < arguments.json",
-		Args:    cobra.RangeArgs(1, 2), ValidArgsFunction: first(a.names(shell.ToolNames)),
+		Args:    cobra.RangeArgs(1, 2), ValidArgsFunction: first(a.names(agentcmd.ToolNames)),
 	}
 	cmd.Flags().BoolVar(&a.json, "json", false, "print the whole result as JSON")
-	return a.command(cmd, func(conn *remote.Conn, args []string) error {
-		arguments, err := shell.Arguments(append(args, "{}")[1], os.Stdin, a.limit())
+	return a.command(cmd, func(conn *httpconn.Conn, args []string) error {
+		arguments, err := agentcmd.Arguments(append(args, "{}")[1], os.Stdin, a.limit())
 		if err != nil {
 			return err
 		}

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/mcpbridge/mcpbridge/internal/cli"
-	"github.com/mcpbridge/mcpbridge/internal/config"
-	"github.com/mcpbridge/mcpbridge/internal/dial"
+	"github.com/mcpbridge/mcpbridge/internal/client/config"
+	"github.com/mcpbridge/mcpbridge/internal/hosting/dial"
 )
 
 // files holds the flags of the commands that read config files.

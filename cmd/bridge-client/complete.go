@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mcpbridge/mcpbridge/internal/shell"
-	"github.com/mcpbridge/mcpbridge/internal/supervise"
-	"github.com/mcpbridge/mcpbridge/internal/wire"
+	"github.com/mcpbridge/mcpbridge/internal/client/agentcmd"
+	"github.com/mcpbridge/mcpbridge/internal/client/supervise"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
 // completeWait is how long a person at a prompt waits for the bridge.
@@ -74,10 +74,10 @@ func lookUp(find func(context.Context) ([]string, error)) cobra.CompletionFunc {
 }
 
 // names offers what the bridge lists for this agent.
-func (a *agent) names(listing shell.Listing) cobra.CompletionFunc {
+func (a *agent) names(listing agentcmd.Listing) cobra.CompletionFunc {
 	return lookUp(func(ctx context.Context) ([]string, error) {
 		view := *a
-		if listing == shell.HostNames {
+		if listing == agentcmd.HostNames {
 			view.host = ""
 		}
 		conn, err := view.connect()

@@ -9,12 +9,12 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/mcpbridge/mcpbridge/internal/approve"
-	"github.com/mcpbridge/mcpbridge/internal/config"
-	"github.com/mcpbridge/mcpbridge/internal/dial"
-	"github.com/mcpbridge/mcpbridge/internal/label"
-	"github.com/mcpbridge/mcpbridge/internal/publish"
-	"github.com/mcpbridge/mcpbridge/internal/supervise"
+	"github.com/mcpbridge/mcpbridge/internal/client/approve"
+	"github.com/mcpbridge/mcpbridge/internal/client/config"
+	"github.com/mcpbridge/mcpbridge/internal/client/publish"
+	"github.com/mcpbridge/mcpbridge/internal/client/supervise"
+	"github.com/mcpbridge/mcpbridge/internal/hosting/dial"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
 )
 
 // hosting holds the flags of the commands that publish.
@@ -38,7 +38,7 @@ func (h *hosting) supervisor(ctx context.Context, changed func()) (*supervise.Su
 	}
 	bridge, badBridge := dial.ParseBridge(h.bridge)
 	transport, badCA := dial.Transport(h.caFile)
-	if err := cmp.Or(badBridge, badCA, label.Host{Name: "any", Location: h.location, Instance: h.base.Instance}.Check(), label.CheckClaims(h.base.Sessions)); err != nil {
+	if err := cmp.Or(badBridge, badCA, ident.Host{Name: "any", Location: h.location, Instance: h.base.Instance}.Check(), ident.CheckClaims(h.base.Sessions)); err != nil {
 		return nil, err
 	}
 	h.base.Location, h.base.Log = h.location, h.log

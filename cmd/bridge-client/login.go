@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mcpbridge/mcpbridge/internal/base/redact"
 	"github.com/mcpbridge/mcpbridge/internal/cli"
-	"github.com/mcpbridge/mcpbridge/internal/config"
-	"github.com/mcpbridge/mcpbridge/internal/oauth"
-	"github.com/mcpbridge/mcpbridge/internal/secret"
-	"github.com/mcpbridge/mcpbridge/internal/supervise"
+	"github.com/mcpbridge/mcpbridge/internal/client/config"
+	"github.com/mcpbridge/mcpbridge/internal/client/oauth"
+	"github.com/mcpbridge/mcpbridge/internal/client/supervise"
 )
 
 // account completes cmd, which works on the login to one remote server.
@@ -39,7 +39,7 @@ func account(c *common, cmd *cobra.Command, work func(*config.Server, supervise.
 			err = work(entry, r)
 		}
 		if err != nil {
-			return errors.New(secret.Scrubber(entry.Secrets())(err.Error()))
+			return errors.New(redact.Scrubber(entry.Secrets())(err.Error()))
 		}
 		return nil
 	}

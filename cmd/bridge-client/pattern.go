@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mcpbridge/mcpbridge/internal/config"
-	"github.com/mcpbridge/mcpbridge/internal/patternfile"
-	"github.com/mcpbridge/mcpbridge/internal/shell"
-	"github.com/mcpbridge/mcpbridge/internal/wire"
+	"github.com/mcpbridge/mcpbridge/internal/client/agentcmd"
+	"github.com/mcpbridge/mcpbridge/internal/client/config"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/patternfile"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
 func patternCommand(c *common) *cobra.Command {
@@ -22,7 +22,7 @@ func patternCommand(c *common) *cobra.Command {
 	root.PersistentFlags().StringVar(&a.session, "session", "", "the `session` whose patterns they are")
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print the whole result as JSON")
 	// A subcommand takes one argument if it can complete one.
-	add := func(use, short, example string, argument cobra.CompletionFunc, work func(context.Context, shell.Patterns, string) error) *cobra.Command {
+	add := func(use, short, example string, argument cobra.CompletionFunc, work func(context.Context, agentcmd.Patterns, string) error) *cobra.Command {
 		cmd := &cobra.Command{Use: use, Short: short, Example: "  bridge-client pattern " + example, Args: cobra.NoArgs}
 		if argument != nil {
 			cmd.Args, cmd.ValidArgsFunction = cobra.ExactArgs(1), first(argument)
@@ -33,26 +33,26 @@ func patternCommand(c *common) *cobra.Command {
 				return err
 			}
 			defer func() { _ = conn.Close(wire.CloseNormal, "") }() // a stateless connection has nothing to end
-			return work(cmd.Context(), shell.Patterns{Printer: a.printer(), Socket: conn, Limit: a.limit()}, append(args, "")[0])
+			return work(cmd.Context(), agentcmd.Patterns{Printer: a.printer(), Socket: conn, Limit: a.limit()}, append(args, "")[0])
 		}
 		root.AddCommand(cmd)
 		return cmd
 	}
-	names, since := a.names(shell.PatternNames), ""
+	names, since := a.names(agentcmd.PatternNames), ""
 	add("create FILE", "Create the patterns in a YAML or JSON file", "create deploy-unhealthy.yaml", anyFile,
-		func(ctx context.Context, p shell.Patterns, file string) error {
+		func(ctx context.Context, p agentcmd.Patterns, file string) error {
 			return a.eachPattern(file, func(document wire.Raw) error { return p.Create(ctx, document) })
 		})
 	add("dry-run FILE", "Show what a file's patterns would have found in the stored events", "dry-run deploy-unhealthy.yaml --since 1h", anyFile,
-		func(ctx context.Context, p shell.Patterns, file string) error {
+		func(ctx context.Context, p agentcmd.Patterns, file string) error {
 			return a.eachPattern(file, func(document wire.Raw) error { return p.DryRun(ctx, document, since) })
 		}).Flags().StringVar(&since, "since", "24h", "a `span` before now, or an RFC 3339 time")
 	add("list", "List the patterns", "list --session chat-1", nil,
-		func(ctx context.Context, p shell.Patterns, _ string) error { return p.List(ctx) })
+		func(ctx context.Context, p agentcmd.Patterns, _ string) error { return p.List(ctx) })
 	add("show NAME", "Show a pattern's outcomes, and what holds the pending ones back", "show deploy-unhealthy", names,
-		func(ctx context.Context, p shell.Patterns, name string) error { return p.Show(ctx, name) })
+		func(ctx context.Context, p agentcmd.Patterns, name string) error { return p.Show(ctx, name) })
 	add("delete NAME", "Delete a pattern", "delete deploy-unhealthy", names,
-		func(ctx context.Context, p shell.Patterns, name string) error { return p.Delete(ctx, name) })
+		func(ctx context.Context, p agentcmd.Patterns, name string) error { return p.Delete(ctx, name) })
 	return root
 }
 

@@ -14,10 +14,10 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/mcpbridge/mcpbridge/internal/cli"
-	"github.com/mcpbridge/mcpbridge/internal/config"
-	"github.com/mcpbridge/mcpbridge/internal/label"
-	"github.com/mcpbridge/mcpbridge/internal/publish"
-	"github.com/mcpbridge/mcpbridge/internal/remote"
+	"github.com/mcpbridge/mcpbridge/internal/client/config"
+	"github.com/mcpbridge/mcpbridge/internal/client/httpconn"
+	"github.com/mcpbridge/mcpbridge/internal/client/publish"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
 )
 
 // single holds the flags that describe one server, as an entry of a file does.
@@ -62,7 +62,7 @@ func (s *single) entry(f *pflag.FlagSet, command []string) (*config.Config, erro
 	if f.Changed("standalone-sse") {
 		s.StandaloneSSE = &s.standalone
 	}
-	if _, err := remote.ParseURL(s.URL); s.URL != "" && err != nil {
+	if _, err := httpconn.ParseURL(s.URL); s.URL != "" && err != nil {
 		return nil, err
 	}
 	if s.Events {
@@ -78,7 +78,7 @@ func (s *single) entry(f *pflag.FlagSet, command []string) (*config.Config, erro
 	case s.URL == "" && (s.Transport != "" || s.headers != nil || s.StandaloneSSE != nil):
 		return nil, errors.New("--transport, --header and --standalone-sse need --url")
 	}
-	return &config.Config{Servers: []config.Server{s.Server}}, label.Host{Name: s.Name, Title: s.Title, Protocol: s.Protocol}.Check()
+	return &config.Config{Servers: []config.Server{s.Server}}, ident.Host{Name: s.Name, Title: s.Title, Protocol: s.Protocol}.Check()
 }
 
 func publishCommand(c *common) *cobra.Command {

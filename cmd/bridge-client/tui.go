@@ -11,11 +11,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcpbridge/mcpbridge/internal/cli"
-	"github.com/mcpbridge/mcpbridge/internal/config"
-	"github.com/mcpbridge/mcpbridge/internal/label"
-	"github.com/mcpbridge/mcpbridge/internal/publish"
-	"github.com/mcpbridge/mcpbridge/internal/terminal"
-	"github.com/mcpbridge/mcpbridge/internal/tui"
+	"github.com/mcpbridge/mcpbridge/internal/client/config"
+	"github.com/mcpbridge/mcpbridge/internal/client/publish"
+	"github.com/mcpbridge/mcpbridge/internal/client/terminal"
+	"github.com/mcpbridge/mcpbridge/internal/client/tui"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
 )
 
 // desktop holds the flags of the command tui.
@@ -49,7 +49,7 @@ func tuiCommand(c *common) *cobra.Command {
 func (d *desktop) run(ctx context.Context) error {
 	source, c, badConfig := d.load()
 	dir, noDir := os.Getwd()
-	switch err := cmp.Or(badConfig, noDir, label.Host{Name: d.name, Title: d.title}.Check()); {
+	switch err := cmp.Or(badConfig, noDir, ident.Host{Name: d.name, Title: d.title}.Check()); {
 	case err != nil:
 		return err
 	case d.headless && len(c.Terminals) == 0:

@@ -6,12 +6,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mcpbridge/mcpbridge/internal/shell"
-	"github.com/mcpbridge/mcpbridge/internal/wire"
+	"github.com/mcpbridge/mcpbridge/internal/client/agentcmd"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
 func watchCommand(c *common) *cobra.Command {
-	a, w := &agent{common: c}, &shell.Watch{}
+	a, w := &agent{common: c}, &agentcmd.Watch{}
 	var command string
 	cmd := &cobra.Command{
 		Use: "watch EVENT [JSON]", Short: "Print events as they happen, or run a command for each",
@@ -20,17 +20,17 @@ func watchCommand(c *common) *cobra.Command {
 			"To see which events there are, run bridge-client call bridge_list_events.",
 		Example: "  bridge-client watch ticker.tick --count 3\n" +
 			"  bridge-client watch terminal.exited --session chat-1 --exec ./wake-agent",
-		Args: cobra.RangeArgs(1, 2), ValidArgsFunction: first(a.names(shell.EventNames)),
+		Args: cobra.RangeArgs(1, 2), ValidArgsFunction: first(a.names(agentcmd.EventNames)),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if w.Count < 0 {
 				return errors.New("--count must not be negative")
 			}
-			if w.Arguments, err = shell.Arguments(append(args, "{}")[1], os.Stdin, a.limit()); err != nil {
+			if w.Arguments, err = agentcmd.Arguments(append(args, "{}")[1], os.Stdin, a.limit()); err != nil {
 				return err
 			}
 			w.Name, w.Limit, w.Log, w.Handle = args[0], a.limit(), a.log, a.printer().Line
 			if w.Connect = func() (wire.Socket, error) { return a.connect() }; command != "" {
-				w.Handle = shell.Exec(command)
+				w.Handle = agentcmd.Exec(command)
 			}
 			return w.Run(cmd.Context())
 		},

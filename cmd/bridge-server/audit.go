@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/attach"
-	"github.com/mcpbridge/mcpbridge/internal/audit"
-	"github.com/mcpbridge/mcpbridge/internal/node"
+	"github.com/mcpbridge/mcpbridge/internal/cli/audit"
+	"github.com/mcpbridge/mcpbridge/internal/server/node"
 )
 
 type auditLine struct {

@@ -12,11 +12,11 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/mcpbridge/mcpbridge/attach"
+	"github.com/mcpbridge/mcpbridge/internal/base/redact"
+	"github.com/mcpbridge/mcpbridge/internal/base/tokenfile"
 	"github.com/mcpbridge/mcpbridge/internal/cli"
-	"github.com/mcpbridge/mcpbridge/internal/flagfile"
-	"github.com/mcpbridge/mcpbridge/internal/label"
-	"github.com/mcpbridge/mcpbridge/internal/secret"
-	"github.com/mcpbridge/mcpbridge/internal/token"
+	"github.com/mcpbridge/mcpbridge/internal/cli/flagfile"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
 )
 
 // format describes the config file. Its tenants' limits go into the map.
@@ -31,13 +31,13 @@ func format(flags *pflag.FlagSet, tenants map[string]*attach.Limits) flagfile.Fo
 	return flagfile.Format{
 		Flags: keys,
 		Hints: map[string]string{
-			"token": "the token is the variable " + token.Variable, "port": "give the address as listen: 127.0.0.1:7777",
+			"token": "the token is the variable " + tokenfile.Variable, "port": "give the address as listen: 127.0.0.1:7777",
 			"limits": "each limit is a key of its own, such as max-calls", "tls": "the keys are tls-cert and tls-key",
 			"mcpServers": clients, "servers": clients,
 		},
 		Section: flagfile.Section{
 			Key: "tenants", Usage: "limits by the name of a tenant, in place of those at the top",
-			Check: label.CheckTenant, Pattern: `^[^\x00-\x1f]{1,256}$`,
+			Check: ident.CheckTenant, Pattern: `^[^\x00-\x1f]{1,256}$`,
 			Flags: func(name string) *pflag.FlagSet {
 				tenants[name] = &attach.Limits{}
 				return limitFlags(tenants[name])
@@ -95,8 +95,8 @@ func (s *settings) describe(flags *pflag.FlagSet) string {
 	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
 	flags.VisitAll(func(f *pflag.Flag) {
 		value := cli.HidePasswords(f.Value.String())
-		if secret.Named(f.Name) && f.Value.Type() == "string" && !cli.IsPath(f) {
-			value = secret.Mask
+		if redact.Named(f.Name) && f.Value.Type() == "string" && !cli.IsPath(f) {
+			value = redact.Mask
 		}
 		if f.Changed && f.Name != "config" {
 			_, _ = fmt.Fprintf(table, "%s\t%s\t%s\n", f.Name, value, strings.TrimSuffix(cli.Source(f), ": "+f.Name))

@@ -19,10 +19,10 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/bridge"
-	"github.com/mcpbridge/mcpbridge/internal/testbed"
-	. "github.com/mcpbridge/mcpbridge/internal/testkit"
-	"github.com/mcpbridge/mcpbridge/internal/token"
-	"github.com/mcpbridge/mcpbridge/internal/wire"
+	"github.com/mcpbridge/mcpbridge/internal/base/tokenfile"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+	"github.com/mcpbridge/mcpbridge/internal/test/servers"
+	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -68,7 +68,7 @@ func TestManualNamesEachFlag(t *testing.T) {
 }
 
 func TestSchemaAndServerAgreeOnTheManualsFilesAndOnBadOnes(t *testing.T) {
-	t.Setenv(token.Variable, Token)
+	t.Setenv(tokenfile.Variable, Token)
 	schema, err := jsonschema.NewCompiler().Compile(schemaFile)
 	Check(t, err)
 	files := map[string]bool{
@@ -95,7 +95,7 @@ func TestSchemaAndServerAgreeOnTheManualsFilesAndOnBadOnes(t *testing.T) {
 
 func TestNginxIsConfiguredAsItIsTested(t *testing.T) {
 	for _, path := range []string{"../../docs/operating.md", "../../examples/cluster/nginx.conf"} {
-		Contains(t, regexp.MustCompile(`(?m)^ +`).ReplaceAllString(read(t, path), ""), testbed.UpgradeMap, testbed.ProxyDirectives)
+		Contains(t, regexp.MustCompile(`(?m)^ +`).ReplaceAllString(read(t, path), ""), servers.UpgradeMap, servers.ProxyDirectives)
 	}
 }
 
@@ -109,7 +109,7 @@ func TestEachLimitReachesItsField(t *testing.T) {
 }
 
 func TestBadSettingIsRefusedWithItsPlace(t *testing.T) {
-	t.Setenv(token.Variable, "")
+	t.Setenv(tokenfile.Variable, "")
 	for text, want := range map[string]string{
 		"\nkeepalive: 0s":               "bridge.yaml:2: keepalive: it must be positive",
 		"drain-delay: -1s":              "bridge.yaml:1: drain-delay: it must not be negative",
@@ -155,7 +155,7 @@ func TestOIDCSettingsAreCheckedWithoutTheProvider(t *testing.T) {
 }
 
 func TestPasswordIsNeverShownHoweverItIsWritten(t *testing.T) {
-	t.Setenv(token.Variable, Token)
+	t.Setenv(tokenfile.Variable, Token)
 	for credentials, valid := range map[string]bool{
 		"me:s3cret": true, "s3cret": true, "me:a@s3cret": true, "me:s3cret%2F": true,
 		"me:s3cret/x": false, "me:1/s3cret": false, "me:1?s3cret": false, "me:1#s3cret": false, "me:s3cret%": false, "me:s3cret x": false,

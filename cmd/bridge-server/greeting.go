@@ -6,8 +6,8 @@ import (
 	"net"
 	"strings"
 
-	"github.com/mcpbridge/mcpbridge/internal/dial"
-	"github.com/mcpbridge/mcpbridge/internal/token"
+	"github.com/mcpbridge/mcpbridge/internal/base/tokenfile"
+	"github.com/mcpbridge/mcpbridge/internal/hosting/dial"
 )
 
 func (s *settings) scheme() string {
@@ -39,7 +39,7 @@ func (s *settings) greeting(addr net.Addr, source string, terminal bool, loginLi
 	} else if local != dial.DefaultBridge {
 		flags = " --bridge " + local
 	}
-	if s.data != "" && source != token.Variable && source != "" {
+	if s.data != "" && source != tokenfile.Variable && source != "" {
 		flags += fmt.Sprintf(" --data %q", s.data)
 	}
 	console := "For a link to the console, run: bridge-server login" + flags

@@ -9,13 +9,13 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/bridge"
-	"github.com/mcpbridge/mcpbridge/internal/catalog"
 	"github.com/mcpbridge/mcpbridge/internal/cli"
-	"github.com/mcpbridge/mcpbridge/internal/events"
-	"github.com/mcpbridge/mcpbridge/internal/host"
-	"github.com/mcpbridge/mcpbridge/internal/quota"
-	"github.com/mcpbridge/mcpbridge/internal/wire"
-	"github.com/mcpbridge/mcpbridge/internal/ws"
+	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
+	"github.com/mcpbridge/mcpbridge/internal/core/quota"
+	"github.com/mcpbridge/mcpbridge/internal/events/eventlog"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ws"
 )
 
 const configVariable = "MCPBRIDGE_SERVER_CONFIG" // MCPBRIDGE_CONFIG is bridge-client's
@@ -95,14 +95,14 @@ func (s *settings) addFlags(f *pflag.FlagSet) {
 	f.StringArrayVar(&s.bridge.AllowOrigins, "allow-origin", nil, "a web `origin` whose pages may use the bridge; repeatable")
 	f.StringArrayVar(&s.allowWebhooks, "allow-webhook", nil, "a private address or `range`, such as 10.1.0.0/16, that webhooks may reach; repeatable")
 	f.StringArrayVar(&s.registry.Reserved, "reserve", nil, "a `name` that no host may take; repeatable")
-	f.DurationVar(&s.registry.CallTimeout, "call-timeout", host.DefaultCallTimeout, "how long a call may go without an answer or progress")
+	f.DurationVar(&s.registry.CallTimeout, "call-timeout", hostconn.DefaultCallTimeout, "how long a call may go without an answer or progress")
 	f.DurationVar(&s.registry.Keepalive, "keepalive", ws.DefaultKeepalive, "the time between pings")
 	f.DurationVar(&s.drain, "drain-timeout", 30*time.Second, "how long calls may take to finish at shutdown")
 	f.DurationVar(&s.drainDelay, "drain-delay", 0, "how long to serve on at shutdown while /readyz fails, so that a load balancer notices")
 	f.Var((*cli.Size)(&s.registry.MaxMessage), "max-message", "the largest message")
 	f.IntVar(&s.registry.NameLength, "name-length", catalog.DefaultNameLength, "the longest tool name on /mcp")
-	f.DurationVar(&s.registry.Events.Retain, "retain", events.DefaultRetain, "how long events are kept")
-	f.DurationVar(&s.registry.Events.PollFloor, "poll-floor", events.DefaultPollFloor, "the least time between two polls of a host's events")
+	f.DurationVar(&s.registry.Events.Retain, "retain", eventlog.DefaultRetain, "how long events are kept")
+	f.DurationVar(&s.registry.Events.PollFloor, "poll-floor", eventlog.DefaultPollFloor, "the least time between two polls of a host's events")
 	f.StringVar(&s.audit, "audit", "", "a `file` to which a line of JSON is added for each request, or - for standard output")
 	f.Var(&s.logFormat, "log-format", "the form of the log on standard error")
 	f.Var(&s.logLevel, "log-level", "the least level that is logged")

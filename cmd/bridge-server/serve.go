@@ -13,13 +13,13 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/bridge"
-	"github.com/mcpbridge/mcpbridge/internal/certfile"
+	"github.com/mcpbridge/mcpbridge/internal/base/datadir"
+	"github.com/mcpbridge/mcpbridge/internal/base/tokenfile"
 	"github.com/mcpbridge/mcpbridge/internal/cli"
-	"github.com/mcpbridge/mcpbridge/internal/datadir"
-	"github.com/mcpbridge/mcpbridge/internal/logging"
-	"github.com/mcpbridge/mcpbridge/internal/store"
-	"github.com/mcpbridge/mcpbridge/internal/token"
-	"github.com/mcpbridge/mcpbridge/internal/wire"
+	"github.com/mcpbridge/mcpbridge/internal/cli/certfile"
+	"github.com/mcpbridge/mcpbridge/internal/cli/logging"
+	"github.com/mcpbridge/mcpbridge/internal/core/store"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
 func (s *settings) serve(ctx context.Context) error {
@@ -140,7 +140,7 @@ func (s *settings) openRegistry() (*attach.Registry, error) {
 
 func (s *settings) openInMemory(cause error) (*attach.Registry, error) {
 	// Without the stored tokens, other people's hosts would be refused for good, and their names be free.
-	if hostname, _, _ := net.SplitHostPort(s.listen); !token.IsLoopback(hostname) || s.bridge.PublicURL != "" {
+	if hostname, _, _ := net.SplitHostPort(s.listen); !tokenfile.IsLoopback(hostname) || s.bridge.PublicURL != "" {
 		return nil, fmt.Errorf("%w; a bridge that others can reach needs a --data of its own", cause)
 	}
 	s.registry.Logger.Error("events are kept in memory only, and end with this process, as do new tokens and pairings; give it a --data of its own", "cause", cause)
@@ -158,10 +158,10 @@ func (s *settings) findToken() (source string, err error) {
 		return "", nil
 	}
 	if s.bridge.Token = givenToken(); s.bridge.Token != "" {
-		return token.Variable, nil
+		return tokenfile.Variable, nil
 	}
-	if source, err = token.File(s.data); err == nil {
-		s.bridge.Token, err = token.Ensure(source)
+	if source, err = tokenfile.File(s.data); err == nil {
+		s.bridge.Token, err = tokenfile.Ensure(source)
 	}
 	return source, err
 }

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/attach"
-	. "github.com/mcpbridge/mcpbridge/internal/testkit"
+	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 // A proxy can take a refused request to another node, but not one that it has sent.

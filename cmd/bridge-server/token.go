@@ -13,10 +13,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mcpbridge/mcpbridge/internal/access"
-	"github.com/mcpbridge/mcpbridge/internal/auth"
 	"github.com/mcpbridge/mcpbridge/internal/cli"
-	"github.com/mcpbridge/mcpbridge/internal/wire"
+	"github.com/mcpbridge/mcpbridge/internal/core/access"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+	"github.com/mcpbridge/mcpbridge/internal/server/auth"
 )
 
 func tokenCommand() *cobra.Command {

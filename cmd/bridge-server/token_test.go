@@ -10,9 +10,9 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/bridge"
-	. "github.com/mcpbridge/mcpbridge/internal/testkit"
-	"github.com/mcpbridge/mcpbridge/internal/token"
-	"github.com/mcpbridge/mcpbridge/internal/wire"
+	"github.com/mcpbridge/mcpbridge/internal/base/tokenfile"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func TestTokenCommandsPrintJSONAndNameTheirMistakes(t *testing.T) {
@@ -23,7 +23,7 @@ func TestTokenCommandsPrintJSONAndNameTheirMistakes(t *testing.T) {
 	Check(t, err)
 	server := httptest.NewServer(handler)
 	defer server.Close()
-	t.Setenv(token.Variable, Token)
+	t.Setenv(tokenfile.Variable, Token)
 	run := func(args string) (wire.Raw, error) {
 		out, err := os.Create(filepath.Join(t.TempDir(), "out"))
 		Check(t, err)
@@ -55,7 +55,7 @@ func TestTokenCommandsPrintJSONAndNameTheirMistakes(t *testing.T) {
 		_, err := run(args)
 		Contains(t, fmt.Sprint(err), want)
 	}
-	t.Setenv(token.Variable, Token+"x")
+	t.Setenv(tokenfile.Variable, Token+"x")
 	_, err = run("list")
 	Contains(t, fmt.Sprint(err), "missing or wrong")
 }

@@ -15,8 +15,8 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/bridge"
+	"github.com/mcpbridge/mcpbridge/internal/base/tokenfile"
 	"github.com/mcpbridge/mcpbridge/internal/cli"
-	"github.com/mcpbridge/mcpbridge/internal/token"
 )
 
 // validate checks each setting that was given. A line of its error begins with where that was.
@@ -49,12 +49,12 @@ func (s *settings) validate(flags *pflag.FlagSet) error {
 		_, err = netip.ParseAddrPort("0.0.0.0:" + port)
 	}
 	require("listen", err == nil, "it takes an address and a port, such as 127.0.0.1:7777, or :7777 for every address")
-	require("no-auth", !s.bridge.NoAuth || token.IsLoopback(hostname) && s.bridge.PublicURL == "",
+	require("no-auth", !s.bridge.NoAuth || tokenfile.IsLoopback(hostname) && s.bridge.PublicURL == "",
 		"--no-auth is refused unless --listen is a loopback address and there is no --public-url")
 	require("tls-cert", s.tlsKey != "", "it needs --tls-key")
 	require("tls-key", s.tlsCert != "", "it needs --tls-cert")
 	require("nats", r.Database != "", "it needs --database, in which the nodes share their state")
-	require("nats", s.bridge.NoAuth || givenToken() != "", "it needs "+token.Variable+", with the same token on every node")
+	require("nats", s.bridge.NoAuth || givenToken() != "", "it needs "+tokenfile.Variable+", with the same token on every node")
 	check("database", func() error { return checkURLs([]string{r.Database}, "postgres", "postgresql") })
 	check("nats", func() error { return checkURLs(strings.Split(r.NATS, ","), "nats", "tls", "ws", "wss") })
 	check("allow-webhook", s.readWebhookRanges)
@@ -74,7 +74,7 @@ func duration(flags *pflag.FlagSet, name string) time.Duration {
 	return d
 }
 
-func givenToken() string { return strings.TrimSpace(os.Getenv(token.Variable)) }
+func givenToken() string { return strings.TrimSpace(os.Getenv(tokenfile.Variable)) }
 
 // try has a bridge in memory judge options that only it has the rules for.
 func try(settings attach.Options, access bridge.Options) error {

@@ -22,8 +22,8 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/bridge"
+	"github.com/mcpbridge/mcpbridge/internal/base/tokenfile"
 	"github.com/mcpbridge/mcpbridge/internal/cli"
-	"github.com/mcpbridge/mcpbridge/internal/token"
 )
 
 //go:embed page
@@ -56,8 +56,8 @@ func main() {
 // how to get into its console.
 func startBridge(address string) (base, console string) {
 	listener := listen(address) // first, since a bridge that has the address has the database too
-	file := must(token.File(""))
-	options := bridge.Options{Token: cmp.Or(os.Getenv(token.Variable), must(token.Ensure(file)))}
+	file := must(tokenfile.File(""))
+	options := bridge.Options{Token: cmp.Or(os.Getenv(tokenfile.Variable), must(tokenfile.Ensure(file)))}
 	handler := must(bridge.New(must(attach.New(attach.Options{Data: filepath.Dir(file)})), options))
 	if base = serve(listener, handler); cli.IsTerminal(os.Stdout) {
 		return base, must(handler.LoginLink(context.Background(), "", base))

@@ -1,0 +1,128 @@
+// Package queue is a first-in, first-out queue that is bounded by bytes and never blocks its producer.
+package queue
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+)
+
+// overhead is charged for each item, so that many tiny ones are bounded too.
+const overhead = 256
+
+// Queue is safe for many producers and one consumer.
+type Queue[T any] struct {
+	limit int
+	ready chan struct{}
+
+	mu    sync.Mutex
+	items []item[T]
+	bytes int
+	empty chan struct{} // set while someone waits for that
+}
+
+type item[T any] struct {
+	value T
+	size  int
+}
+
+// New returns a queue that is full once it holds limit bytes.
+func New[T any](limit int) *Queue[T] {
+	return &Queue[T]{limit: limit, ready: make(chan struct{}, 1)}
+}
+
+// Push adds v, unless the queue is full.
+func (q *Queue[T]) Push(v T, size int) bool { return q.push(v, size, q.limit) }
+
+// PushUrgent adds an item that must not be lost. It may use a reserve as large as the limit.
+func (q *Queue[T]) PushUrgent(v T, size int) bool { return q.push(v, size, 2*q.limit) }
+
+func (q *Queue[T]) push(v T, size, limit int) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.bytes >= limit {
+		return false
+	}
+	q.items = append(q.items, item[T]{v, size + overhead})
+	q.bytes += size + overhead
+	wait.Wake(q.ready)
+	return true
+}
+
+// Pop waits for the oldest item. Once stop is closed it returns what is left, and then false.
+func (q *Queue[T]) Pop(stop <-chan struct{}) (T, bool) { return q.PopUntil(stop, nil) }
+
+// PopUntil is Pop with two ways to stop.
+func (q *Queue[T]) PopUntil(stop, other <-chan struct{}) (T, bool) {
+	for {
+		if v, ok := q.TryPop(); ok {
+			return v, true
+		}
+		select {
+		case <-q.ready:
+		case <-stop:
+			return q.TryPop()
+		case <-other:
+			return q.TryPop()
+		}
+	}
+}
+
+// TryPop returns the oldest item if there is one.
+func (q *Queue[T]) TryPop() (v T, ok bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.items) == 0 {
+		return v, false
+	}
+	first := q.items[0]
+	q.items[0] = item[T]{}
+	if len(q.items) == 1 && cap(q.items) <= 8 {
+		q.items = q.items[:0] // a queue that is kept short allocates nothing
+	} else if q.items = q.items[1:]; len(q.items) == 0 {
+		q.items = nil
+	}
+	q.shrink(first.size)
+	return first.value, true
+}
+
+// Remove takes out the oldest item that matches, and reports whether there was one.
+func (q *Queue[T]) Remove(matches func(T) bool) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	i := slices.IndexFunc(q.items, func(it item[T]) bool { return matches(it.value) })
+	if i >= 0 {
+		size := q.items[i].size
+		q.items = slices.Delete(q.items, i, i+1)
+		q.shrink(size)
+	}
+	return i >= 0
+}
+
+func (q *Queue[T]) shrink(size int) {
+	if q.bytes -= size; len(q.items) == 0 && q.empty != nil {
+		close(q.empty)
+		q.empty = nil
+	}
+}
+
+// Now is a channel that is always closed.
+var Now = func() <-chan struct{} {
+	c := make(chan struct{})
+	close(c)
+	return c
+}()
+
+// Empty returns a channel that is closed once the queue has been empty.
+func (q *Queue[T]) Empty() <-chan struct{} {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.items) == 0 {
+		return Now
+	}
+	if q.empty == nil {
+		q.empty = make(chan struct{})
+	}
+	return q.empty
+}

@@ -1,0 +1,194 @@
+package agentcmd
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/mcpbridge/mcpbridge/internal/client/proc"
+	"github.com/mcpbridge/mcpbridge/internal/hosting/dial"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/rpc"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+)
+
+const heartbeat = 10 * time.Second
+
+// Watch follows one type of event, across restarts of the bridge and its host.
+type Watch struct {
+	Name      string
+	Arguments wire.Raw
+	// Count is how many events to stop after, if not zero.
+	Count int
+	// CursorFile, if set, is where the position is kept between runs.
+	CursorFile string
+	// Handle gets each event and each gap as a line of JSON. An error stops the watch before it.
+	Handle func(ctx context.Context, line []byte) error
+
+	Connect func() (wire.Socket, error)
+	Limit   int
+	Log     *slog.Logger
+
+	cursor string
+	seen   int
+	opened bool
+}
+
+// final marks an error after which it is no use to go on.
+type final struct{ error }
+
+// Run returns nil when ctx ends or the count is reached.
+func (w *Watch) Run(ctx context.Context) error {
+	if err := w.load(); err != nil {
+		return err
+	}
+	for backoff := (dial.Backoff{}); ; {
+		began := time.Now()
+		err := w.follow(ctx)
+		if stop, ok := errors.AsType[final](err); ok {
+			return stop.error
+		} else if ctx.Err() != nil {
+			return nil //nolint:nilerr // it was asked to stop
+		} else if !w.opened {
+			return err
+		}
+		w.Log.Warn("the stream has ended, and will be resumed", "cause", err)
+		backoff.Wait(ctx, time.Since(began))
+	}
+}
+
+func (w *Watch) load() error {
+	if w.CursorFile == "" {
+		return nil
+	}
+	f, err := os.Open(w.CursorFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer f.Close()
+	content, err := readText(f, 400)
+	// A wrong path must not cost the user a file.
+	if w.cursor = strings.TrimSpace(string(content)); err != nil || w.cursor != "" && !cursorForm.MatchString(w.cursor) {
+		return fmt.Errorf("%s holds something other than a cursor, and is left as it is", w.CursorFile)
+	}
+	return nil
+}
+
+var cursorForm = regexp.MustCompile(`^[A-Z0-9]+\.\d+\.\d+$`)
+
+func (w *Watch) advance(cursor string) error {
+	if cursor == w.cursor || cursor == "" {
+		return nil
+	}
+	if w.cursor = cursor; w.CursorFile == "" {
+		return nil
+	}
+	next := w.CursorFile + ".new"
+	if err := os.WriteFile(next, []byte(cursor+"\n"), 0o600); err != nil {
+		return err
+	}
+	return os.Rename(next, w.CursorFile)
+}
+
+// follow reads one stream to its end. Nothing is read while an event is handled, so a slow command
+// leaves the rest in the bridge's log.
+func (w *Watch) follow(ctx context.Context) error {
+	socket, err := w.Connect()
+	if err != nil {
+		return final{err}
+	}
+	hangUp := func() { _ = socket.Close(wire.CloseNormal, "") } // a stateless connection has nothing to end
+	defer hangUp()
+	defer context.AfterFunc(ctx, hangUp)()
+	silence := time.AfterFunc(time.Minute, hangUp)
+	defer silence.Stop()
+	// The list says which arguments must be repeated in headers. If it fails, so will the stream, with the cause.
+	bridge := &rpc.Server{Revision: wire.Stateless}
+	if socket.Write(bridge.Request(wire.MethodListEvents, nil).WithID(wire.Int(0)).Encode()) == nil {
+		_, _, _ = socket.Read()
+	}
+	request := bridge.Request(wire.MethodStreamEvents, wire.Object{}.WithText("name", w.Name).
+		With("arguments", w.Arguments).WithText("cursor", w.cursor).With("heartbeatMs", wire.Int(heartbeat.Milliseconds())))
+	if err := socket.Write(request.WithID(wire.Int(1)).Encode()); err != nil {
+		return err
+	}
+	for {
+		m, bad, err := wire.Receive(socket, w.Limit)
+		switch silence.Stop(); {
+		case bad != nil:
+			return final{bad}
+		case err != nil:
+			return errors.New("the bridge has fallen silent")
+		case m.IsResponse():
+			if code := m.ErrorCode(); code != 0 && code != wire.CodeBridge && code != wire.CodeInternal {
+				return final{m.Err()}
+			}
+			return cmp.Or(m.Err(), errors.New("the bridge has closed it"))
+		}
+		if err := w.take(ctx, m); err != nil || w.Count > 0 && w.seen == w.Count {
+			return final{err}
+		}
+		silence.Reset(3 * heartbeat)
+	}
+}
+
+func (w *Watch) take(ctx context.Context, m *wire.Message) (err error) {
+	cursor := m.Body.Get("cursor")
+	switch m.Method {
+	case wire.MethodEventsTerminated:
+		return wire.PeerError(m.Body.Get("error"))
+	case wire.MethodEventsError:
+		w.Log.Warn("the source has a problem", "cause", wire.PeerError(m.Body.Get("error")))
+	case wire.MethodEventsActive:
+		if !w.opened {
+			defer w.Log.Info("watching", "event", w.Name)
+		}
+		if w.opened = true; m.Body.Get("truncated").IsTrue() {
+			gap := wire.Object{}.With("gap", m.Meta.Get(wire.MetaGap).Object().Raw()).WithText("name", w.Name).With("cursor", cursor)
+			err = w.Handle(ctx, append(gap.Raw(), '\n'))
+		}
+	case wire.MethodEvent:
+		if m.Meta = m.Meta.Without(wire.MetaSubscription); len(m.Meta) == 0 {
+			m.Meta = nil
+		}
+		w.seen++
+		err = w.Handle(ctx, append(m.Payload(), '\n'))
+	}
+	if err != nil {
+		return err
+	}
+	return w.advance(cursor.Text())
+}
+
+// Line prints a line of JSON.
+func (p Printer) Line(_ context.Context, line []byte) error { return p.print(string(line)) }
+
+// Exec returns a handler that runs a shell command with the line on its standard input. Nothing of
+// an event is ever part of the command.
+func Exec(command string) func(context.Context, []byte) error {
+	return func(ctx context.Context, line []byte) error {
+		cmd, err := proc.Shell(command, nil, "")
+		if err != nil {
+			return err
+		}
+		cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = bytes.NewReader(line), os.Stdout, os.Stderr, time.Second
+		if err = cmd.Start(); err == nil {
+			defer context.AfterFunc(ctx, func() { _ = cmd.Process.Kill() })()
+			err = cmd.Wait()
+		}
+		if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
+			return fmt.Errorf("the command has failed, so the watch stops before this event: %w", err)
+		}
+		return nil
+	}
+}

@@ -1,0 +1,162 @@
+package publish
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/rpc"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+)
+
+var (
+	errDetached = wire.Errorf(wire.CodeBridge, "not_connected", "no agent can be asked: the bridge is not connected")
+	errNoRoots  = wire.Errorf(wire.CodeMethodNotFound, "missing_capability", "roots are relayed only with --roots, or that key in the entry")
+	errStale    = wire.Errorf(wire.CodeBridge, "ambiguous_caller", "this may belong to a call from before the bridge reconnected")
+)
+
+// fromServer takes what one server sends, other than responses.
+type fromServer struct {
+	*upstream
+	link  *rpc.Link
+	heard atomic.Bool // it has sent something since this was cleared
+	asked sync.Map    // of the key of a server's request to its asking
+}
+
+// asking is a server's request as the bridge knows it.
+type asking struct {
+	conn *conn
+	id   int64
+}
+
+func (s *fromServer) BadFrame(bad *wire.BadFrame) {
+	s.pool.Log.Warn("a message from the server was skipped", "error", bad)
+}
+
+func (s *fromServer) Message(m *wire.Message) {
+	s.heard.Store(true)
+	var err error
+	switch {
+	case m.IsResponse():
+		s.pool.Log.Warn("the server could not read a message", "error", m.Err())
+	case m.Method == wire.MethodPing && m.IsRequest():
+		s.link.Send(wire.Result(nil).WithID(m.ID))
+	case m.Method == wire.MethodListRoots && !s.pool.Roots:
+		err = errNoRoots
+	case m.Method == wire.MethodClaim: // who is served is the user's choice
+	case m.Method == wire.MethodCancelled:
+		s.cancelled(m)
+	default:
+		err = s.pass(m)
+	}
+	if err != nil && m.IsRequest() {
+		s.link.Send(wire.Failure(err).WithID(m.ID))
+	}
+}
+
+// cancelled handles a withdrawn question or, from a stateless server, a subscription that it ended.
+func (s *fromServer) cancelled(m *wire.Message) {
+	id := m.Body.Get("requestId")
+	if found, ok := s.asked.LoadAndDelete(id.Key()); ok {
+		a := found.(asking)
+		if a.conn.progress.Delete(a.id); a.conn.link.Forget(a.id) {
+			a.conn.link.Send(wire.Cancellation(wire.Int(a.id), m.Body.Get("reason").Text()))
+		}
+	} else if c, err := s.carrier(m); err == nil && c.hello.Stateless() {
+		s.link.EndStream(id)
+	}
+}
+
+func (s *fromServer) pass(m *wire.Message) error {
+	c, err := s.carrier(m)
+	if err == nil {
+		m, err = s.forBridge(c, m)
+	}
+	if err != nil {
+		return err
+	}
+	if !m.IsRequest() {
+		c.link.Send(m)
+		return nil
+	}
+	a := asking{c, c.link.NextID()}
+	s.asked.Store(m.ID.Key(), a)
+	if token := m.Meta.Get(wire.MetaProgressToken); token.Exists() { // those of two servers may be equal
+		m.Meta = m.Meta.With(wire.MetaProgressToken, wire.Int(a.id))
+		c.progress.Store(a.id, func(params wire.Object) {
+			s.link.Send(wire.New(wire.MethodProgress, params.With("progressToken", token)))
+		})
+	}
+	forget := func() {
+		s.asked.CompareAndDelete(m.ID.Key(), a)
+		c.progress.Delete(a.id)
+	}
+	err = c.link.Start(a.id, m, func(response *wire.Message) {
+		forget()
+		s.link.Send(response.WithID(m.ID))
+	})
+	if err != nil {
+		forget()
+	}
+	return err
+}
+
+// carrier returns the socket for m. The bridge gives a message that names no call to the only agent
+// that it knows of, so we hold back what may be meant for one from an earlier socket.
+func (s *fromServer) carrier(m *wire.Message) (*conn, error) {
+	s.pool.mu.Lock()
+	defer s.pool.mu.Unlock()
+	s.touch()
+	c := s.pool.conn
+	if c == nil {
+		return nil, errDetached
+	}
+	if s.session != "" || addressed(m) {
+		return c, nil
+	}
+	busy := false
+	for _, f := range s.flights {
+		if f.agent && f.conn != c {
+			return nil, errStale
+		}
+		busy = busy || f.agent
+	}
+	// The main server of a per-session host has no agent of its own.
+	if !busy && (s.several || s.pool.PerSession) {
+		return nil, errStale
+	}
+	return c, nil
+}
+
+// addressed reports whether m says whom it is for, or is for all.
+func addressed(m *wire.Message) bool {
+	switch m.Method {
+	case wire.MethodProgress, wire.MethodUpdated, wire.MethodCancelled, wire.MethodElicited:
+		return true
+	}
+	return wire.IsListChange(m.Method) || hostconn.TaskOf(m) != "" || m.Meta.Get(wire.MetaCall) != nil || m.Meta.Get(wire.MetaSubscription) != nil
+}
+
+// forBridge gives back the bridge's own numbers, and names the session if the server has only one.
+func (s *fromServer) forBridge(c *conn, m *wire.Message) (*wire.Message, error) {
+	var err error
+	restore := func(number wire.Raw) wire.Raw {
+		n, _ := number.Int()
+		if n <= c.base {
+			err = errStale
+		}
+		return wire.Int(n - c.base)
+	}
+	m = m.Copy()
+	m.Meta = m.Meta.Edit(restore, wire.MetaSubscription)
+	if m.Method == wire.MethodProgress && m.Body.Get("progressToken").Exists() { // else its tag names the call
+		m.Body = m.Body.Edit(restore, "progressToken")
+	}
+	if s.session != "" {
+		m.Meta = m.Meta.WithText(wire.MetaSession, s.session)
+	}
+	if s.session != "" && (m.Method == wire.MethodUpdated || m.Method == wire.MethodElicited) {
+		m.Meta = m.Meta.Without(wire.MetaCall) // so that it is for that session alone
+	}
+	return m, err
+}

@@ -1,0 +1,194 @@
+package presence
+
+import (
+	"context"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/mcpbridge/mcpbridge/internal/base/queue"
+	"github.com/mcpbridge/mcpbridge/internal/cluster/peers"
+	"github.com/mcpbridge/mcpbridge/internal/core/routing"
+)
+
+// Listener mirrors other nodes' sockets and pins in this one's tables. It is safe for concurrent use.
+type Listener struct {
+	mesh       *peers.Mesh
+	nameLength int
+
+	mu      sync.Mutex
+	last    int64
+	watches map[*watch]bool
+	taps    map[int64]*tap
+	peers   map[string]*peer
+	joined  chan struct{} // closed and replaced when a peer is added
+}
+
+// watch is one tenant. Listener.mu guards its maps.
+type watch struct {
+	tenant   string
+	table    *routing.Table
+	taps     map[*peer]*tap
+	unsynced map[*peer]bool // of those that were there when it began
+	synced   chan struct{}
+}
+
+type peer struct {
+	node  string
+	notes *queue.Queue[note] // each is caused by a tenant or a socket, so they need no bound of their own
+	gone  chan struct{}      // closed once none of its sockets counts as reachable
+}
+
+func (p *peer) tell(n note) { p.notes.Push(n, 0) }
+
+// NewListener adds its service to a mesh. It has no peers yet.
+func NewListener(m *peers.Mesh, nameLength int) *Listener {
+	l := &Listener{mesh: m, nameLength: nameLength, watches: map[*watch]bool{}, taps: map[int64]*tap{}, peers: map[string]*peer{}, joined: make(chan struct{})}
+	m.Handle(serviceUpdates, l.serve)
+	return l
+}
+
+// Watch mirrors a tenant in a table until stop is called. Synced is closed once each node that can be
+// reached has told what it has.
+func (l *Listener) Watch(tenant string, table *routing.Table) (synced <-chan struct{}, stop func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	w := &watch{tenant, table, map[*peer]*tap{}, map[*peer]bool{}, make(chan struct{})}
+	for _, p := range l.peers {
+		w.unsynced[p] = true
+		l.open(w, p)
+	}
+	if l.watches[w] = true; len(w.unsynced) == 0 {
+		close(w.synced)
+	}
+	return w.synced, func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		delete(l.watches, w)
+		for p, t := range w.taps {
+			l.shut(t)
+			p.tell(note{Unwatch: t.number})
+		}
+	}
+}
+
+// open asks a peer for a tenant's updates, and shut takes no more. Listener.mu is held for both.
+func (l *Listener) open(w *watch, p *peer) {
+	l.last++
+	t := &tap{listener: l, number: l.last, watch: w, peer: p}
+	l.taps[t.number], w.taps[p] = t, t
+	p.tell(note{Tenant: w.tenant, Watch: t.number})
+}
+
+func (l *Listener) shut(t *tap) {
+	delete(l.taps, t.number)
+	delete(t.watch.taps, t.peer)
+	t.watch.heardAll(t.peer)
+}
+
+// heardAll notes that nothing more is to be waited for from a peer. Listener.mu is held.
+func (w *watch) heardAll(p *peer) {
+	if w.unsynced[p] {
+		if delete(w.unsynced, p); len(w.unsynced) == 0 {
+			close(w.synced)
+		}
+	}
+}
+
+// Await returns once these nodes are followed, or ctx has ended.
+func (l *Listener) Await(ctx context.Context, nodes []string) {
+	for ctx.Err() == nil {
+		l.mu.Lock()
+		nodes = slices.DeleteFunc(nodes, func(node string) bool { return l.peers[node] != nil })
+		joined := l.joined
+		l.mu.Unlock()
+		if len(nodes) == 0 {
+			return
+		}
+		select {
+		case <-joined:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// Follow listens to a node until it is lost.
+func (l *Listener) Follow(node string) {
+	p := &peer{node, queue.New[note](math.MaxInt32 / 2), make(chan struct{})}
+	l.add(p)
+	defer l.remove(p)
+	s, err := l.mesh.Start(context.Background(), node, serviceNotes, "", note{}, nil)
+	if err != nil {
+		return
+	}
+	defer s.Close()
+	ctx := s.Context()
+	for n, ok := p.notes.Pop(ctx.Done()); ok && s.Send(ctx, n, nil) == nil; {
+		n, ok = p.notes.Pop(ctx.Done())
+	}
+}
+
+// add waits until the node's last connection is done with, so that no old word replaces newer.
+func (l *Listener) add(p *peer) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for old := l.peers[p.node]; old != nil; old = l.peers[p.node] {
+		l.mu.Unlock()
+		<-old.gone
+		l.mu.Lock()
+	}
+	l.peers[p.node] = p
+	close(l.joined)
+	l.joined = make(chan struct{})
+	for w := range l.watches {
+		l.open(w, p)
+	}
+}
+
+func (l *Listener) remove(p *peer) {
+	defer close(p.gone)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for again := true; again; { // a watch may begin while the lock is given up
+		var lost []*tap
+		for w := range l.watches {
+			if t := w.taps[p]; t != nil {
+				l.shut(t)
+				lost = append(lost, t)
+			}
+		}
+		if again = len(lost) > 0; again {
+			l.mu.Unlock()
+			for _, t := range lost {
+				t.lose()
+			}
+			l.mu.Lock()
+		}
+	}
+	delete(l.peers, p.node)
+}
+
+// serve takes one batch of updates.
+func (l *Listener) serve(s *peers.Stream) {
+	for {
+		var u update
+		if _, err := s.Receive(s.Context(), &u); err != nil {
+			return
+		}
+		l.mu.Lock()
+		t := l.taps[u.Watch]
+		l.mu.Unlock()
+		if t == nil {
+			return
+		} else if u.Host != nil {
+			t.mirror(u.Host)
+			continue
+		}
+		if t.watch.table.SetPins(u.Pins); u.Synced {
+			l.mu.Lock()
+			t.watch.heardAll(t.peer)
+			l.mu.Unlock()
+		}
+		return
+	}
+}

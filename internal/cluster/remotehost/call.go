@@ -1,0 +1,94 @@
+package remotehost
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/mcpbridge/mcpbridge/internal/cluster/peers"
+	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+)
+
+// call is a [hostconn.Call] on a stream of its own.
+type call struct {
+	host   *Host
+	stream *peers.Stream
+}
+
+// refusal is why the host's node did not start a call. Within a call of several rounds it is no answer of the host's.
+type refusal struct{ error }
+
+func (r refusal) Unwrap() []error { return []error{r.error, hostconn.ErrNotSent} }
+
+func (c *call) Next(ctx context.Context) (hostconn.Event, error) {
+	e, err := c.receive(ctx)
+	if ctx.Err() != nil {
+		e.Refuse(hostconn.ErrAgentLeft)
+		c.Cancel(context.Cause(ctx))
+		return hostconn.Event{}, context.Cause(ctx)
+	}
+	return e, err
+}
+
+func (c *call) Waiting() (hostconn.Event, bool) {
+	e, err := c.receive(peers.Now)
+	if errors.Is(err, hostconn.ErrMoved) || errors.Is(err, hostconn.ErrNotSent) {
+		return hostconn.Event{Message: wire.Failure(err)}, true
+	}
+	return e, err == nil
+}
+
+func (c *call) Cancel(cause error) { c.stream.Abort(hostconn.Reason(cause)) }
+
+func (c *call) receive(ctx context.Context) (e hostconn.Event, err error) {
+	var head reply
+	frame, err := c.stream.Receive(ctx, &head)
+	switch {
+	case err != nil && errors.Is(err, context.Cause(ctx)):
+		return e, err
+	case errors.Is(err, peers.ErrUnreachable):
+		return e, c.host.unreachable(ctx)
+	case err != nil:
+		return hostconn.Event{Message: wire.Failure(c.host.lost())}, nil //nolint:nilerr // it is the call's answer
+	case head.Moved:
+		return e, hostconn.ErrMoved
+	case head.Failure != nil:
+		return e, refusal{head.Failure.Err()}
+	}
+	return readEvent(c.host.place.Mesh, c.stream, head.Question, frame), nil
+}
+
+// readEvent takes up the question that comes with a frame, if any.
+func readEvent(m *peers.Mesh, from *peers.Stream, token string, frame []byte) (e hostconn.Event) {
+	var err error
+	if e.Message, err = wire.Parse(frame); err != nil {
+		from.Close()
+		return hostconn.Event{Message: wire.Failure(err)}
+	}
+	if token != "" {
+		q := &question{}
+		q.stream, _ = m.Start(context.Background(), from.Node, serviceQuestion, from.Tenant, token, nil) // with none, it is over
+		e.Question = q
+	}
+	return e
+}
+
+// question is a [hostconn.Question] on a stream of its own, since it may outlast the call that brought it.
+type question struct {
+	stream    *peers.Stream
+	answering sync.Once
+}
+
+func (q *question) Context() context.Context {
+	if q.stream == nil {
+		return peers.Now
+	}
+	return q.stream.Context()
+}
+
+func (q *question) Answer(response *wire.Message) {
+	if q.stream != nil {
+		q.answering.Do(func() { _ = q.stream.Finish(context.Background(), nil, response.WithID(wire.Int(0)).Encode()) }) // else the host's node refuses it
+	}
+}

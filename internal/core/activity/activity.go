@@ -1,0 +1,205 @@
+// Package activity remembers the latest calls and refusals, in memory, for the console.
+package activity
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+)
+
+// Limits. Past a count the oldest record goes, and a longer text is cut.
+const (
+	MaxCalls     = 200
+	MaxRefusals  = 50
+	MaxArguments = 4096
+	maxText      = 500
+)
+
+// Log is safe for concurrent use. The zero value is ready to use.
+type Log struct {
+	mu       sync.Mutex
+	calls    [MaxCalls]*Call // a ring, by ID
+	lastCall int64
+	revision int64 // grows with each change of a call
+	watchers int   // who have asked for arguments
+	refusals []Refusal
+}
+
+// Call is one call of a tool.
+type Call struct {
+	ID      int64     `json:"id"`
+	Started time.Time `json:"started"`
+	Host    string    `json:"host"`
+	Tool    string    `json:"tool"`
+	Session string    `json:"session"`
+	Agent   string    `json:"agent"`
+	// Outcome is "running", "ok", "tool_error", "input_required", "error" for a host's own, or
+	// the reason of an error of the bridge's.
+	Outcome string  `json:"outcome"`
+	Millis  float64 `json:"millis"`
+	// Message explains an error of the bridge's.
+	Message string `json:"message,omitempty"`
+	// Arguments, and HostError which may quote them, are kept only while someone asks for them.
+	Arguments string `json:"arguments,omitempty"`
+	HostError string `json:"hostError,omitempty"`
+
+	revision int64
+	detailed bool
+	node     string // if it is another node's,
+	there    int64  // with its ID there
+}
+
+// Begin records a call as running, and returns its ID.
+func (l *Log) Begin(c Call, arguments wire.Raw) int64 {
+	c.Host, c.Tool, c.Agent = cut(c.Host, maxText), cut(c.Tool, maxText), cut(c.Agent, maxText)
+	c.Started, c.Outcome = time.Now(), "running"
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if c.detailed = l.watchers > 0; c.detailed {
+		c.Arguments = cut(string(arguments[:min(len(arguments), MaxArguments+1)]), MaxArguments)
+	}
+	l.lastCall++
+	l.revision++
+	c.ID, c.revision = l.lastCall, l.revision
+	l.calls[c.ID%MaxCalls] = &c
+	return c.ID
+}
+
+// End records how a call was answered, and returns its [Outcome].
+func (l *Log) End(id int64, response *wire.Message) string {
+	outcome, message, hostError := outcomeOf(response)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	c := l.calls[id%MaxCalls]
+	if c.ID != id {
+		return outcome
+	}
+	l.revision++
+	c.Outcome, c.Message, c.revision = outcome, message, l.revision
+	c.Millis = float64(time.Since(c.Started).Microseconds()) / 1000
+	if c.detailed {
+		c.HostError = hostError
+	}
+	return outcome
+}
+
+// Outcome is what [Call.Outcome] is for a response.
+func Outcome(response *wire.Message) string {
+	outcome, _, _ := outcomeOf(response)
+	return outcome
+}
+
+var (
+	word     = regexp.MustCompile(`^[a-z_]{1,64}$`)
+	noErrors = []string{"running", "ok", "tool_error", "input_required"}
+)
+
+func outcomeOf(m *wire.Message) (outcome, message, hostError string) {
+	if m.Error != nil {
+		said := cut(m.Error.Get("message").Text(), maxText)
+		// A host can give a reason too, as bridge-client does, but not one that hides that the call failed.
+		if reason := m.Error.Get("data", "reason").Text(); m.Error.Get("data", "ran").Exists() && word.MatchString(reason) && !slices.Contains(noErrors, reason) {
+			return strings.Clone(reason), said, ""
+		}
+		return "error", "", said
+	}
+	if m.Body.Get("isError").IsTrue() {
+		if blocks := m.Body.Get("content").Items(); len(blocks) > 0 {
+			hostError = cut(blocks[0].Get("text").Text(), maxText)
+		}
+		return "tool_error", "", hostError
+	}
+	if m.Body.Get("resultType").Text() == "input_required" {
+		return "input_required", "", ""
+	}
+	return "ok", "", ""
+}
+
+// Calls returns the calls that have changed since a revision, and the revision to ask with next.
+func (l *Log) Calls(since int64) ([]Call, int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var changed []Call
+	for id := max(1, l.lastCall-MaxCalls+1); id <= l.lastCall; id++ {
+		if c := l.calls[id%MaxCalls]; c.revision > since {
+			changed = append(changed, *c)
+		}
+	}
+	return changed, l.revision
+}
+
+// Watcher is one who may ask for arguments. It is for one goroutine, and must be switched off in the end.
+type Watcher struct {
+	Log *Log
+	on  bool
+}
+
+// On reports whether it asks for arguments.
+func (w *Watcher) On() bool { return w.on }
+
+// Switch has the arguments of new calls kept, or no longer, and reports whether that is a change.
+// When nobody asks for them any more, all are erased.
+func (w *Watcher) Switch(on bool) bool {
+	if on == w.on {
+		return false
+	}
+	l := w.Log
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if w.on = on; on {
+		l.watchers++
+		return true
+	}
+	l.watchers--
+	for _, c := range l.calls {
+		if c != nil && l.watchers == 0 {
+			c.Arguments, c.HostError, c.detailed = "", "", false
+		}
+	}
+	return true
+}
+
+// Refusal is a host or a request that was turned away. It never holds a credential.
+type Refusal struct {
+	// Reason is a stable word.
+	Reason  string    `json:"reason"`
+	Who     string    `json:"who"`
+	Message string    `json:"message"`
+	Cure    string    `json:"cure"`
+	Count   int       `json:"count"`
+	Last    time.Time `json:"last"`
+
+	node string // if it is another node's
+}
+
+// Refuse records a refusal. One that repeats is counted, so that it crowds no other out.
+func (l *Log) Refuse(r Refusal) {
+	r.Who, r.Message, r.Cure = cut(r.Who, maxText), cut(r.Message, maxText), cut(r.Cure, maxText)
+	r.Count, r.Last = 1, time.Now()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if i := slices.IndexFunc(l.refusals, func(old Refusal) bool { return old.node == "" && old.Who == r.Who && old.Message == r.Message }); i >= 0 {
+		r.Count += l.refusals[i].Count
+		l.refusals = slices.Delete(l.refusals, i, i+1)
+	}
+	l.refusals = slices.Insert(l.refusals[:min(len(l.refusals), MaxRefusals-1)], 0, r)
+}
+
+// Refusals returns the refusals, newest first.
+func (l *Log) Refusals() []Refusal {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return append([]Refusal{}, l.refusals...)
+}
+
+// cut copies, since even a short text may be part of a large one.
+func cut(text string, limit int) string {
+	if len(text) <= limit {
+		return strings.Clone(text)
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "…"
+}

@@ -1,0 +1,250 @@
+package hostconn
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"strconv"
+	"time"
+
+	"github.com/mcpbridge/mcpbridge/internal/base/queue"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+)
+
+const (
+	// MaxCalls is how many requests of agents a host may have in flight.
+	MaxCalls = 4096
+	// Grace is how long a cancelled or timed-out call still counts as in flight, unless the host
+	// answers it sooner. The host may be at work on it, and what it sends is for nobody else.
+	Grace = 30 * time.Second
+
+	maxAbandoned = 4 * MaxCalls
+	callBacklog  = 64 << 20
+)
+
+// call is one request of an agent, in flight at a host.
+type call struct {
+	host   *Local
+	id     int64
+	caller *Caller
+	method string
+	task   string   // that the request is about
+	token  wire.Raw // the agent's progress token
+	events *queue.Queue[Event]
+
+	// Guarded by Local.mu.
+	timer     *time.Timer // for the timeout, and then for the grace
+	questions int         // open ones, which stop the clock
+	reminder  *time.Timer // set while the host's user decides, which stops the clock too
+	progress  wire.Raw    // the last that the agent was told
+	stream    bool        // it is a subscription: it has no timeout and gets only what is tagged for it
+	abandoned bool
+}
+
+// ErrNotSent is the error of a call whose context had ended.
+var ErrNotSent = wire.Errorf(wire.CodeBridge, "cancelled", "the call was cancelled before it was sent")
+
+func newSalt() string { return rand.Text()[:8] + "-" }
+
+// Start sends an agent's request. The call must be read to its response, or cancelled.
+func (h *Local) Start(ctx context.Context, caller *Caller, m *wire.Message) (Call, error) {
+	if caller.LogLevel != "" {
+		h.wantLogs(ctx)
+	}
+	if ctx.Err() != nil {
+		return nil, ErrNotSent
+	}
+	c := &call{
+		host: h, id: h.link.NextID(), caller: caller, method: m.Method,
+		task:   m.Body.Get("taskId").Text(),
+		token:  m.Meta.Get(wire.MetaProgressToken).Clone(),
+		events: queue.New[Event](callBacklog),
+		stream: m.Method == wire.MethodListen,
+	}
+	m = m.Copy()
+	m.Meta = caller.stamp(m.Meta).WithText(wire.MetaCall, h.salt+strconv.FormatInt(c.id, 10))
+	if c.token.Exists() {
+		m.Meta = m.Meta.With(wire.MetaProgressToken, wire.Int(c.id))
+	}
+	if h.Server.Stateless() {
+		m.Meta = caller.describe(m.Meta)
+	}
+	first, err := h.admit(c)
+	if err != nil {
+		return nil, err
+	}
+	if first {
+		// A server that keeps its client's roots asked for them before this agent came.
+		h.announceRoots(caller)
+	}
+	if err := h.link.Start(c.id, m, c.answered); err != nil {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		c.remove()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (h *Local) admit(c *call) (first bool, err error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.held || h.Gone() {
+		return false, ErrMoved
+	}
+	if h.Frozen() {
+		return false, wire.Errorf(wire.CodeBridge, "unresponsive", "%v %s", h, frozenAdvice)
+	}
+	if h.active >= MaxCalls || len(h.calls)-h.active >= maxAbandoned {
+		return false, wire.Errorf(wire.CodeBridge, "busy", "%v has reached the limit of %d calls in flight", h, MaxCalls)
+	}
+	h.calls[c.id] = c
+	h.active++
+	c.timer = time.AfterFunc(h.config.CallTimeout, c.expire)
+	c.renew()
+	return h.callers.note(c.caller), nil
+}
+
+func (c *call) Next(ctx context.Context) (Event, error) {
+	e, ok := c.events.Pop(ctx.Done())
+	if !ok || ctx.Err() != nil {
+		e.Refuse(ErrAgentLeft)
+		c.Cancel(context.Cause(ctx))
+		return Event{}, context.Cause(ctx)
+	}
+	// The agent's next request may go to any node, and an event is checked on the one that stores it.
+	if e.Message.IsResponse() || c.method == wire.MethodStreamEvents {
+		c.host.settle(ctx)
+	}
+	return e, nil
+}
+
+// settle returns when other nodes know all that the host has said of itself, and whether it has left.
+func (h *Local) settle(ctx context.Context) {
+	if h.Gone() {
+		h.observer.Touched()
+	}
+	h.observer.Settle(ctx)
+}
+
+func (c *call) Waiting() (Event, bool) { return c.events.TryPop() }
+
+func (c *call) Cancel(cause error) {
+	c.abandon(cause)
+	for e, ok := c.events.TryPop(); ok; e, ok = c.events.TryPop() {
+		e.Refuse(ErrAgentLeft)
+	}
+}
+
+// abandon tells the host to stop, and ends the call with cause for whoever still reads it.
+func (c *call) abandon(cause error) {
+	h := c.host
+	h.mu.Lock()
+	live := h.calls[c.id] == c && !c.abandoned
+	if live {
+		c.abandoned = true
+		h.callEnded()
+		c.timer.Reset(Grace)
+		c.events.PushUrgent(Event{Message: wire.Failure(cause)}, 0)
+	}
+	h.mu.Unlock()
+	if live && !h.link.Withdraw(c.id) {
+		h.link.Send(wire.Cancellation(wire.Int(c.id), Reason(cause)))
+	}
+}
+
+// Reason is what a host is told of the cause of a cancellation.
+func Reason(cause error) string {
+	if withdrawn, ok := errors.AsType[Withdrawn](cause); ok {
+		return string(withdrawn)
+	}
+	return cause.Error()
+}
+
+// Withdrawn is the cause of a call that its agent cancelled. It holds the agent's reason.
+type Withdrawn string
+
+func (w Withdrawn) Error() string { return "the agent cancelled the call" }
+
+// Unwrap gives the error that the agent gets.
+func (w Withdrawn) Unwrap() error { return wire.Lostf("cancelled", "%s", w.Error()) }
+
+func (c *call) expire() {
+	h := c.host
+	h.mu.Lock()
+	over := c.abandoned
+	if over {
+		c.remove()
+	}
+	h.mu.Unlock()
+	if over {
+		h.link.Forget(c.id)
+		return
+	}
+	c.abandon(wire.Lostf("timeout", "%v sent no answer or progress within the call timeout of %v", h, h.config.CallTimeout))
+}
+
+// renew restarts the timeout, or stops it while there is a reason to wait. Local.mu is held.
+func (c *call) renew() {
+	switch {
+	case c.abandoned || c.host.calls[c.id] != c:
+	case c.stream || c.questions > 0 || c.reminder != nil || c.method == "tasks/result":
+		c.timer.Stop()
+	default:
+		c.timer.Reset(c.host.config.CallTimeout)
+	}
+}
+
+// remove takes the call off the books, and reports whether anyone waits for it. Local.mu is held.
+func (c *call) remove() bool {
+	h := c.host
+	if h.calls[c.id] != c {
+		return false
+	}
+	c.timer.Stop()
+	if c.reminder != nil {
+		c.reminder.Stop()
+	}
+	delete(h.calls, c.id)
+	if !c.abandoned {
+		h.callEnded()
+	}
+	return !c.abandoned
+}
+
+func (c *call) answered(m *wire.Message) {
+	h := c.host
+	// Done here, on the reader, so that the host's next message already finds the owner.
+	if err := h.config.Tasks.record(c, m); err != nil {
+		m = wire.Failure(err)
+	}
+	h.mu.Lock()
+	if m.ErrorCode() == wire.CodeURLRequired {
+		for _, elicitation := range m.Error.Get("data", "elicitations").Items() {
+			h.callers.elicited(elicitation.Get("elicitationId").Text(), c.caller)
+		}
+	}
+	if c.remove() {
+		c.events.PushUrgent(Event{Message: m}, 0)
+	}
+	h.mu.Unlock()
+	if c.method == wire.MethodListen {
+		h.lists.listenAgain()
+	}
+}
+
+// push hands the call's reader an event, and reports whether there is a reader. Local.mu is held.
+func (c *call) push(e Event) bool {
+	return !c.abandoned && c.events.Push(e, min(e.Message.Size(), callBacklog/2))
+}
+
+// dropAbandoned stops the timers of a host that has left.
+func (h *Local) dropAbandoned() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, c := range h.calls {
+		if c.abandoned {
+			c.remove()
+		}
+	}
+}

@@ -1,0 +1,151 @@
+package hostconn
+
+import (
+	"cmp"
+	"maps"
+
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+)
+
+// maxKnown bounds each of a host's records of sessions and URL elicitations.
+const maxKnown = 10_000
+
+// Caller is the agent's side of a request.
+type Caller struct {
+	// Party is equal for two requests only if they surely come from one conversation of one agent.
+	Party string
+	// Principal names the credential.
+	Principal string
+	Session   string
+	Location  string
+
+	Info         wire.Raw
+	Capabilities wire.Object `json:"-"`
+	LogLevel     string
+
+	// Agent is nil for a caller that can be reached only while its request is open.
+	Agent Agent `json:"-"`
+}
+
+// Agent takes what a host sends it outside a call.
+type Agent interface {
+	// Tell must not block. It must see to it that a question is answered.
+	Tell(*Host, Event)
+	// ID differs from that of any other agent.
+	ID() string
+	// Gone reports whether the agent has left for good.
+	Gone() bool
+}
+
+// Owner is who a task or a request state belongs to. Unlike a party it outlives an MCP session,
+// if the agent names its session.
+func (c *Caller) Owner() string { return c.Principal + "\x00" + c.Session }
+
+// stamp writes the keys of _meta that say who is calling.
+func (c *Caller) stamp(meta wire.Object) wire.Object {
+	return wire.WithoutOwn(meta).
+		Without(wire.MetaVersion, wire.MetaCapabilities, wire.MetaClientInfo, wire.MetaLogLevel).
+		WithText(wire.MetaSession, c.Session).
+		WithText(wire.MetaCaller, c.Principal).
+		WithText(wire.MetaLocation, c.Location)
+}
+
+// describe adds the keys that a stateless host needs in each request.
+func (c *Caller) describe(meta wire.Object) wire.Object {
+	info := c.Info
+	if !info.IsObject() {
+		info = wire.Implementation
+	}
+	return meta.WithText(wire.MetaVersion, wire.Stateless).
+		With(wire.MetaCapabilities, c.Capabilities.Raw()).
+		With(wire.MetaClientInfo, info).
+		WithText(wire.MetaLogLevel, c.LogLevel)
+}
+
+// callers remembers who has used a host, for what it sends outside any call. Local.mu guards it.
+type callers struct {
+	sole         *Caller // the only party that has ever called
+	several      bool
+	bySession    map[string]*Caller
+	elicitations map[string]*Caller // by elicitationId and session, since a host may have a server for each
+}
+
+// note records a call, and reports whether it is the first of its party that can be reached later.
+func (k *callers) note(c *Caller) bool {
+	if k.several = k.several || k.sole != nil && k.sole.Party != c.Party; k.several {
+		k.sole = nil
+	} else {
+		k.sole = cmp.Or(k.sole, c)
+	}
+	known := k.bySession[c.Session]
+	return (known == nil || known.Party != c.Party) && remember(&k.bySession, c.Session, c)
+}
+
+// elicited records whom a URL elicitation was put to.
+func (k *callers) elicited(id string, c *Caller) {
+	if id != "" {
+		remember(&k.elicitations, id+"\x00"+c.Session, c)
+	}
+}
+
+// completed forgets the elicitation that m is about, and returns whom it was put to if that is certain.
+func (k *callers) completed(m *wire.Message) *Caller {
+	prefix, session := m.Body.Get("elicitationId").Text()+"\x00", m.Meta.Get(wire.MetaSession).Text()
+	found := k.elicitations[prefix+session]
+	// Beside a tag, the session is that of the call which has completed it.
+	if found == nil && (session == "" || m.Meta.Get(wire.MetaCall) != nil) {
+		for key, c := range k.elicitations {
+			if key != prefix+c.Session {
+				continue
+			} else if found != nil {
+				return nil
+			}
+			found = c
+		}
+	}
+	if found != nil {
+		delete(k.elicitations, prefix+found.Session)
+	}
+	return found
+}
+
+func remember(records *map[string]*Caller, key string, c *Caller) bool {
+	if c.Agent == nil || key == "" || len(key) > wire.MaxIDBytes {
+		return false
+	}
+	if *records == nil {
+		*records = map[string]*Caller{}
+	}
+	if len(*records) >= maxKnown {
+		maps.DeleteFunc(*records, func(_ string, c *Caller) bool { return c.Agent.Gone() })
+		for key := range *records { // forgetting is safe: such a message is then refused
+			if len(*records) < maxKnown*3/4 {
+				break
+			}
+			delete(*records, key)
+		}
+	}
+	(*records)[key] = c
+	return true
+}
+
+// RootsChanged tells the host that the roots of agent have changed, if that agent has called it.
+func (h *Local) RootsChanged(agent Agent) {
+	var known []*Caller
+	h.mu.Lock()
+	for _, c := range h.callers.bySession {
+		if c.Agent.ID() == agent.ID() {
+			known = append(known, c)
+		}
+	}
+	h.mu.Unlock()
+	for _, c := range known {
+		h.announceRoots(c)
+	}
+}
+
+func (h *Local) announceRoots(c *Caller) {
+	if !h.Server.Stateless() && c.Capabilities.Get("roots").Exists() {
+		h.Notify(c, wire.New(wire.MethodRootsChanged, nil))
+	}
+}

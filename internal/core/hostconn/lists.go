@@ -1,0 +1,228 @@
+package hostconn
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+)
+
+const (
+	// ListAge is how old a cached list may be before its use has it read again in the background.
+	// Many servers change their resources without announcing it.
+	ListAge = 30 * time.Second
+	// ListWait is how long after a change readers wait for the new list, rather than get the old.
+	ListWait = time.Second
+	// listPause lies between two rounds of reading, however often a host announces changes.
+	listPause = 50 * time.Millisecond
+)
+
+// lists is the cache of what a host offers.
+type lists struct {
+	keep func() // starts the goroutine that reads them
+
+	mu       sync.Mutex
+	current  map[catalog.Kind]*catalog.List
+	read     time.Time
+	stale    map[string]bool // by capability; true if the host announced the change
+	fresh    chan struct{}   // closed when no announced change waits to be read
+	deadline time.Time       // of the wait for fresh
+	relisten bool
+	woken    bool // there is something to read
+	kept     bool // that goroutine runs, or the host is not ready
+	closed   bool
+}
+
+func (l *lists) init(keep func()) {
+	l.keep, l.kept = keep, true
+	l.stale = map[string]bool{}
+	l.current = map[catalog.Kind]*catalog.List{}
+	for _, kind := range catalog.AllKinds {
+		l.current[kind] = &catalog.List{}
+	}
+}
+
+func (l *lists) invalidate(capability string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.stale[capability] = true
+	if l.fresh == nil {
+		l.fresh, l.deadline = make(chan struct{}), time.Now().Add(ListWait)
+	}
+	l.signal()
+}
+
+// doubt has every list read again, with word to agents only if it differs. lists.mu is held.
+func (l *lists) doubt() {
+	for _, capability := range catalog.AllCapabilities {
+		if !l.stale[capability] {
+			l.stale[capability] = false
+		}
+	}
+	l.read = time.Now()
+	l.signal()
+}
+
+// listenAgain renews the subscription to a stateless host's list changes. It is needed when that
+// subscription ends, and when any other does: go-sdk then forgets this one too.
+func (l *lists) listenAgain() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.relisten = true
+	l.doubt()
+}
+
+// signal has the stale lists read. lists.mu is held.
+func (l *lists) signal() {
+	if l.woken = true; !l.kept && !l.closed {
+		l.kept = true
+		l.keep()
+	}
+}
+
+// due reports whether there is something to read. If not, the goroutine that asks must end.
+func (l *lists) due() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.kept = l.woken && !l.closed
+	return l.kept
+}
+
+func (l *lists) close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.closed = true
+}
+
+// Cached returns a list as it was last read.
+func (h *Local) Cached(kind catalog.Kind) *catalog.List {
+	h.lists.mu.Lock()
+	defer h.lists.mu.Unlock()
+	return h.lists.current[kind]
+}
+
+// Stale reports whether the host has announced a change that is still to be read.
+func (h *Local) Stale() bool {
+	h.lists.mu.Lock()
+	defer h.lists.mu.Unlock()
+	return h.lists.fresh != nil
+}
+
+// List is like Cached, but waits briefly for a change that the host has just announced.
+func (h *Local) List(ctx context.Context, kind catalog.Kind) *catalog.List {
+	l := &h.lists
+	l.mu.Lock()
+	fresh, deadline := l.fresh, l.deadline
+	if time.Since(l.read) > ListAge {
+		l.doubt()
+	}
+	l.mu.Unlock()
+	if fresh != nil {
+		select {
+		case <-fresh:
+		case <-time.After(time.Until(deadline)):
+		case <-ctx.Done():
+		}
+	}
+	return h.Cached(kind)
+}
+
+func (h *Local) readFirstLists() {
+	h.listenForChanges()
+	h.lists.mu.Lock()
+	h.lists.doubt()
+	h.lists.mu.Unlock()
+	h.readStaleLists()
+}
+
+func (h *Local) keepListsCurrent() {
+	for !h.Gone() && h.lists.due() {
+		for _, capability := range h.readStaleLists() {
+			h.observer.ListChanged(capability)
+		}
+		h.observer.Touched()
+		select {
+		case <-h.ctx.Done():
+		case <-time.After(listPause):
+		}
+	}
+}
+
+// readStaleLists returns the capabilities whose change agents should hear of.
+func (h *Local) readStaleLists() (changed []string) {
+	l := &h.lists
+	l.mu.Lock()
+	stale, relisten := l.stale, l.relisten
+	l.stale, l.relisten, l.woken = map[string]bool{}, false, false
+	l.mu.Unlock()
+	if relisten {
+		h.listenForChanges()
+	}
+	for _, kind := range catalog.AllKinds {
+		announced, isStale := stale[kind.Capability]
+		// Tools are tried regardless: a host written by hand may have announced nothing.
+		if isStale && (kind == catalog.Tools || h.Offers(kind.Capability)) && (h.readList(kind) || announced) {
+			changed = append(changed, kind.Capability)
+		}
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.fresh != nil && !slices.Contains(slices.Collect(maps.Values(l.stale)), true) {
+		close(l.fresh)
+		l.fresh = nil
+	}
+	return slices.Compact(changed)
+}
+
+// readList reports whether the list differs from the cached one, which stays if reading fails.
+func (h *Local) readList(kind catalog.Kind) bool {
+	source := catalog.Source{Name: h.Name, NameLength: h.config.NameLength, Call: h.request}
+	if kind == catalog.Events {
+		source.Call = func(ctx context.Context, method string, params wire.Object) (*wire.Message, error) {
+			return h.RequestEvents(ctx, method, params, "")
+		}
+	}
+	list, err := source.Read(h.ctx, kind)
+	if err != nil {
+		if !h.Gone() && wire.Failure(err).ErrorCode() != wire.CodeMethodNotFound {
+			h.log.Warn("a list of the host could not be read", "method", kind.Method, "error", wire.Quote(err.Error()))
+		}
+		return false
+	}
+	h.lists.mu.Lock()
+	old := h.lists.current[kind]
+	h.lists.current[kind] = list
+	h.lists.mu.Unlock()
+	if !slices.Equal(list.Withheld, old.Withheld) {
+		for _, w := range list.Withheld {
+			h.log.Warn("an entry is withheld from agents", "list", kind.Field, "name", wire.Quote(w.Name), "reason", w.Reason)
+			h.link.Send(wire.New(wire.MethodWithheld, wire.Object{}.
+				WithText("list", kind.Field).With("name", wire.String(w.Name)).WithText("reason", w.Reason)))
+		}
+	}
+	return !list.Equal(old)
+}
+
+// listenForChanges opens, or replaces, the subscription to a stateless host's list changes.
+func (h *Local) listenForChanges() {
+	var filter wire.Object
+	for _, capability := range catalog.AllCapabilities {
+		if h.Server.Stateless() && h.Offers(capability, "listChanged") {
+			filter = filter.With(capability+"ListChanged", wire.True)
+		}
+	}
+	if filter == nil {
+		return
+	}
+	if h.changes != nil {
+		h.changes.close()
+	}
+	var err error
+	if h.changes, err = h.listen(h.ctx, h.Server.Request(wire.MethodListen, nil), filter); err != nil && !h.Gone() {
+		h.log.Warn("the host refused to announce its list changes", "error", wire.Quote(err.Error()))
+	}
+}

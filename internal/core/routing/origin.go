@@ -1,0 +1,63 @@
+package routing
+
+import "github.com/mcpbridge/mcpbridge/internal/core/hostconn"
+
+// Origin is the host that an upstream subscription reads from.
+type Origin struct {
+	Host *hostconn.Host
+	// Instance is empty for a host that gave none. All such hosts count as one.
+	Instance string
+	// Session is empty if the host is every session's at its location.
+	Session string
+
+	entry *entry
+}
+
+func originOf(e *entry, session string) *Origin {
+	o := &Origin{Host: e.host, Session: session, entry: e}
+	if e.returns {
+		o.Instance = e.host.Instance
+	}
+	return o
+}
+
+// OriginFor returns the host whose events an agent gets: the one that gets its calls. That host may
+// be reloading.
+func (t *Table) OriginFor(name string, q Query) (*Origin, error) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	e, err := t.choose(name, q)
+	if err != nil {
+		return nil, err
+	}
+	if _, pinned := t.pins.get(q.Session, name); pinned || e.claims != nil {
+		return originOf(e, q.Session), nil
+	}
+	return originOf(e, ""), nil
+}
+
+// Origin returns the host that now has the place of one that [Table.OriginFor] gave, or nil.
+func (t *Table) Origin(name, location, session string) *Origin {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	pin, pinned := t.pins.get(session, name)
+	for _, e := range t.byName[name] {
+		fits := session == "" && e.claims == nil || e.claims[session]
+		if pinned {
+			fits = e.host.Identity() == pin && e.claims.allow(session)
+		}
+		if fits && e.host.Location == location {
+			return originOf(e, session)
+		}
+	}
+	return nil
+}
+
+// Entitled reports whether the host's claims still let its events go to the origin's session, or to
+// every session. It holds good after the host has left.
+func (o *Origin) Entitled() bool {
+	t := o.entry.table
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return o.entry.claims.allow(o.Session)
+}

@@ -1,0 +1,175 @@
+package routing
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/mcpbridge/mcpbridge/internal/core/access"
+	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+)
+
+// Query says who is looking.
+type Query struct {
+	Session  string
+	Named    bool // the agent named its session, as opposed to our deriving it
+	Location string
+	Instance string          // if set, only the host with this instance and exactly this location is in view
+	Within   access.Patterns `json:",omitzero"` // the sessions that the agent may name
+}
+
+func (q Query) sees(e *entry) bool {
+	if q.Instance != "" {
+		return e.host.Instance == q.Instance && e.host.Location == q.Location
+	}
+	return q.Location == "" || e.host.Location == "" || e.host.Location == q.Location
+}
+
+// lists reports whether a host with these claims shows in the agent's lists. Some agents name
+// their session only when they call, so one that names none is shown claiming hosts too.
+func (q Query) lists(c claims) bool { return c.allow(q.Session) || !q.Named && c.meet(q.Within) }
+
+// Pick returns the host of this name that gets the agent's calls. It waits for one that reloads.
+func (t *Table) Pick(ctx context.Context, name string, q Query) (*hostconn.Host, error) {
+	return t.await(ctx, func() (*entry, error) { return t.choose(name, q) })
+}
+
+// Find is like Pick for one instance, such as the one that holds a task.
+func (t *Table) Find(ctx context.Context, id ident.Identity, q Query) (*hostconn.Host, error) {
+	return t.await(ctx, func() (*entry, error) {
+		if e := t.find(id, q); e != nil {
+			return e, nil
+		}
+		return nil, wire.Errorf(wire.CodeBridge, "not_connected", "the instance of host %q that began this is not connected", id.Name)
+	})
+}
+
+// Peek is like Pick, but returns nil rather than wait or fail.
+func (t *Table) Peek(name string, q Query) *hostconn.Host {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	if e, err := t.choose(name, q); err == nil && !e.away() {
+		return e.host
+	}
+	return nil
+}
+
+func (t *Table) await(ctx context.Context, choose func() (*entry, error)) (*hostconn.Host, error) {
+	for {
+		t.mu.RLock()
+		e, err := choose()
+		changed, away := t.changed, err == nil && e.away()
+		t.mu.RUnlock()
+		if err != nil {
+			return nil, err
+		}
+		if !away {
+			return e.host, nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
+func (t *Table) find(id ident.Identity, q Query) *entry {
+	for _, e := range t.byName[id.Name] {
+		if e.host.Identity() == id && q.sees(e) && e.claims.allow(q.Session) {
+			return e
+		}
+	}
+	return nil
+}
+
+// choose applies the routing rules. Table.mu is held.
+func (t *Table) choose(name string, q Query) (*entry, error) {
+	if id, ok := t.pins.get(q.Session, name); ok && q.Instance == "" {
+		if e := t.find(id, q); e != nil {
+			return e, nil
+		}
+		return nil, wire.Errorf(wire.CodeBridge, "pinned_host_gone",
+			"this session is pinned to instance %s of host %q, which is not there for it; choose again with bridge_use_host",
+			wire.Quote(id.Instance), name)
+	}
+	candidates := t.candidates(name, q)
+	if len(candidates) == 0 {
+		if slices.ContainsFunc(t.byName[name], q.sees) {
+			return nil, wire.Errorf(wire.CodeBridge, "not_claimed", "host %q serves only the sessions that it claims, and not this one", name)
+		}
+		return nil, wire.Errorf(wire.CodeBridge, "not_connected", "host %s is not connected", wire.Quote(name))
+	}
+	if q.Location != "" {
+		return candidates[max(0, slices.IndexFunc(candidates, func(e *entry) bool { return e.host.Location != "" }))], nil
+	}
+	if locations := locationsOf(candidates); len(locations) > 1 {
+		return nil, wire.Errorf(wire.CodeBridge, "ambiguous_location",
+			"host %q is attached at several locations (%s); give one with ?location=, or choose with bridge_use_host",
+			name, strings.Join(locations, ", ")).With("locations", wire.Marshal(locations))
+	}
+	return candidates[0], nil
+}
+
+// candidates are the hosts in view that claim the session, else those that claim nothing.
+func (t *Table) candidates(name string, q Query) []*entry {
+	var claiming, open []*entry
+	for _, e := range t.byName[name] {
+		switch {
+		case !q.sees(e):
+		case e.claims == nil:
+			open = append(open, e)
+		case e.claims[q.Session]:
+			claiming = append(claiming, e)
+		}
+	}
+	if claiming != nil {
+		return claiming
+	}
+	return open
+}
+
+func locationsOf(entries []*entry) []string {
+	var locations []string
+	for _, e := range entries {
+		if e.host.Location != "" {
+			locations = append(locations, e.host.Location)
+		}
+	}
+	slices.Sort(locations)
+	return slices.Compact(locations)
+}
+
+// Listed returns the hosts whose tools the agent is shown: all names in order, or only one. Within
+// a name, the host that gets the agent's calls comes first.
+func (t *Table) Listed(name string, q Query) []*hostconn.Host {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	var hosts []*hostconn.Host
+	for _, name := range t.names(name) {
+		// Without a choice, the agent is still shown the tools, so that its call can tell it why.
+		shown := t.candidates(name, q)
+		if e, err := t.choose(name, q); err == nil {
+			shown = []*entry{e}
+		}
+		for _, e := range t.byName[name] {
+			if !q.Named && e.claims != nil && q.sees(e) && q.lists(e.claims) && !slices.Contains(shown, e) {
+				shown = append(shown, e)
+			}
+		}
+		for _, e := range shown {
+			hosts = append(hosts, e.host)
+		}
+	}
+	return hosts
+}
+
+func (t *Table) names(only string) []string {
+	if only != "" {
+		return []string{only}
+	}
+	return slices.Sorted(maps.Keys(t.byName))
+}

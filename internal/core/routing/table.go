@@ -1,0 +1,253 @@
+// Package routing knows who is attached under which names, and which host gets a call.
+package routing
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/mcpbridge/mcpbridge/internal/core/access"
+	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
+	"github.com/mcpbridge/mcpbridge/internal/core/quota"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+)
+
+const (
+	// OwnName holds the bridge's own tools.
+	OwnName = "bridge"
+	// ReloadWait is how long a host with an instance stays listed after its socket has dropped.
+	ReloadWait = 5 * time.Second
+)
+
+// Refusals of a host.
+var (
+	ErrReserved = errors.New("the name is reserved")
+	ErrReplaced = errors.New("a newer connection of this instance has taken over")
+	ErrClosed   = errors.New("the bridge is shutting down")
+	ErrTaken    = errors.New("this instance belongs to a host with sessions that the token does not allow")
+)
+
+// Table is safe for concurrent use.
+type Table struct {
+	config  *hostconn.Config
+	log     *slog.Logger
+	meter   *quota.Meter
+	cluster Cluster // may be nil
+	serving sync.WaitGroup
+
+	mu       sync.RWMutex
+	closed   bool
+	leaving  bool // its hosts are being sent to other nodes
+	latest   time.Time
+	open     map[string]*entry   // every socket here, listed or still in its handshake
+	byID     map[string]*entry   // the listed ones, of all nodes
+	byName   map[string][]*entry // the listed ones, newest first
+	reserved map[string]bool
+	mounts   map[string]*entry
+	pins     pins
+	watchers map[*watcher]struct{}
+	changed  chan struct{} // closed and replaced at each change of routing
+}
+
+// entry is one socket.
+type entry struct {
+	table   *Table
+	id      string
+	host    *hostconn.Host
+	local   *hostconn.Local // or else
+	remote  Remote
+	returns bool            // it gave an instance, so it may come back after a reload
+	ready   chan struct{}   // closed once it is listed; only for a mounted server
+	within  access.Patterns // the sessions that it may claim
+
+	exported, settled atomic.Int64 // changes that other nodes are told of, and that they have
+
+	// Table.mu guards these.
+	claims   claims
+	listed   bool
+	since    time.Time
+	rank     time.Time // when it last had the focus, else when it attached
+	focused  bool
+	held     bool        // it is being sent to another node
+	replaced bool        // by a later socket of its instance
+	waiting  *time.Timer // set while it is away
+	cause    error       // of its end
+}
+
+// New returns an empty table. No socket may take one of the reserved names. The cluster may be nil.
+func New(config *hostconn.Config, reserved []string, meter *quota.Meter, cluster Cluster) *Table {
+	t := &Table{
+		config: config, log: config.Log, meter: meter, cluster: cluster,
+		open:     map[string]*entry{},
+		byID:     map[string]*entry{},
+		byName:   map[string][]*entry{},
+		reserved: map[string]bool{},
+		mounts:   map[string]*entry{},
+		pins:     pins{},
+		watchers: map[*watcher]struct{}{},
+		changed:  make(chan struct{}),
+	}
+	for _, name := range reserved {
+		t.reserved[name] = true
+	}
+	return t
+}
+
+// Serve attaches the host on socket, and returns when it has left or was refused, or ctx has ended.
+// The socket is closed by then. Sessions is nil for a host that has never claimed any. Unless within
+// is nil too, the host gets no calls but of sessions within it, and to begin with of those that it spells out.
+func (t *Table) Serve(ctx context.Context, socket wire.Socket, info ident.Host, sessions []string, within access.Patterns) error {
+	if sessions == nil && within != nil {
+		sessions = within.Exact()
+	}
+	e, code, err := t.admit(socket, info, sessions, within, false)
+	if err != nil {
+		t.log.Warn("a host was refused", "host", wire.Quote(info.Name), "reason", err)
+		t.refused(info.Name, err, false)
+		_ = socket.Close(code, err.Error()) // the refusal is the error to report
+		return err
+	}
+	defer context.AfterFunc(ctx, func() { e.local.Close(wire.CloseGoingAway, context.Cause(ctx)) })()
+	if err := e.run(); !errors.Is(err, io.EOF) {
+		return err
+	}
+	return nil
+}
+
+func (e *entry) run() error {
+	defer e.table.serving.Done()
+	defer e.table.meter.Sockets.Give()
+	return e.local.Run(e)
+}
+
+func (t *Table) admit(socket wire.Socket, info ident.Host, sessions []string, within access.Patterns, mount bool) (*entry, int, error) {
+	claimed, err := newClaims(sessions, within)
+	if err := cmp.Or(info.Check(), err); err != nil {
+		return nil, wire.CloseForbidden, err
+	}
+	e := &entry{table: t, claims: claimed, within: within, returns: info.Instance != ""}
+	if !e.returns {
+		info.Instance = rand.Text()[:12]
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch old := t.mounts[info.Name]; {
+	case t.closed, t.leaving:
+		return nil, wire.CloseGoingAway, ErrClosed
+	case !mount:
+		err = t.checkFree(info.Name)
+	case info.Name == OwnName || old != nil && old.cause == nil:
+		err = fmt.Errorf("%w: %s", ErrReserved, info.Name)
+	}
+	if err != nil {
+		return nil, wire.CloseConflict, err
+	}
+	if err = t.meter.Attaches.Take(); err == nil {
+		err = t.meter.Sockets.Take()
+	}
+	if err != nil {
+		return nil, wire.CloseTryLater, err
+	}
+	if mount {
+		e.ready, t.mounts[info.Name] = make(chan struct{}), e
+	}
+	e.local = hostconn.New(socket, info, t.config)
+	e.host, e.id = e.local.Shared, e.local.Shared.Socket
+	t.open[e.id] = e
+	t.serving.Add(1)
+	return e, 0, nil
+}
+
+func (t *Table) checkFree(name string) error {
+	if name == OwnName || t.reserved[name] || t.mounts[name] != nil {
+		return fmt.Errorf("%w: %s", ErrReserved, name)
+	}
+	return nil
+}
+
+// Ready lists the host.
+func (e *entry) Ready() error {
+	t, name := e.table, e.host.Name
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if e.cause != nil {
+		return e.cause
+	}
+	if err := t.checkFree(name); e.ready == nil && err != nil {
+		return err
+	}
+	e.since = t.now()
+	e.rank = cmp.Or(e.rank, e.since)
+	if err := t.list(e); err != nil {
+		e.since = time.Time{}
+		return err
+	}
+	if e.ready != nil {
+		close(e.ready)
+	}
+	t.log.Info("host attached", "host", name, "location", e.host.Location, "revision", e.host.Server.Revision,
+		"tools", len(e.host.Cached(catalog.Tools).Entries))
+	return nil
+}
+
+// Left unlists the host, at once or after the wait for a reload.
+func (e *entry) Left(cause error) {
+	t := e.table
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.open, e.id)
+	e.cause = cause
+	t.log.Info("host left", "host", e.host.Name, "cause", cause)
+	if e.since.IsZero() && e.ready == nil {
+		t.refused(e.host.Name, cause, true)
+	}
+	if !e.returns && !e.held || t.closed || errors.Is(cause, io.EOF) {
+		t.unlist(e)
+	} else {
+		e.await(ReloadWait)
+	}
+}
+
+// Settle waits briefly, until other nodes know all that has changed here.
+func (t *Table) Settle(ctx context.Context) {
+	if t.cluster != nil {
+		t.cluster.Settle(ctx)
+	}
+}
+
+// Idle reports whether the table holds nothing that a new one would not.
+func (t *Table) Idle() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.open) > 0 || len(t.mounts) > 0 {
+		return false
+	}
+	t.pins.expire(PinLife)
+	return len(t.pins) == 0 || t.cluster != nil
+}
+
+// Close ends every socket, and returns when all are closed.
+func (t *Table) Close() {
+	t.mu.Lock()
+	t.closed = true
+	for _, entries := range t.byName {
+		for _, e := range slices.Clone(entries) {
+			t.unlist(e)
+		}
+	}
+	for _, e := range t.open {
+		e.local.Close(wire.CloseGoingAway, ErrClosed)
+	}
+	t.mu.Unlock()
+	t.serving.Wait()
+}

@@ -1,0 +1,257 @@
+// Package eventlog subscribes to hosts' event sources, keeps what they send in a log, and lets any
+// number of readers follow that log. What may have been missed is in the log too, as a gap.
+package eventlog
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
+	"github.com/mcpbridge/mcpbridge/internal/core/metrics"
+	"github.com/mcpbridge/mcpbridge/internal/core/quota"
+	"github.com/mcpbridge/mcpbridge/internal/core/routing"
+	"github.com/mcpbridge/mcpbridge/internal/core/store"
+	"github.com/mcpbridge/mcpbridge/internal/events/webhook"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+)
+
+// Limits of one tenant, and defaults.
+const (
+	MaxSources        = 10_000
+	MaxSourcesPerHost = 1000 // by name
+	// Linger is how long an upstream subscription outlives its last reader.
+	Linger = 15 * time.Minute
+
+	DefaultRetain    = 7 * 24 * time.Hour
+	DefaultPollFloor = time.Second
+)
+
+// Config holds the settings. A zero duration means its default.
+type Config struct {
+	Retain    time.Duration
+	PollFloor time.Duration
+	Network   webhook.Network
+	Meter     *quota.Meter
+	Metrics   *metrics.Metrics
+	// Fenced is called when the store refuses a write, since another node has taken over.
+	Fenced func()
+}
+
+// Hub is safe for concurrent use.
+type Hub struct {
+	// Webhooks are the subscriptions that are delivered by POST.
+	Webhooks *Webhooks
+
+	config  Config
+	store   *store.Store
+	table   *routing.Table
+	log     *slog.Logger
+	ctx     context.Context
+	stop    context.CancelFunc
+	opening *semaphore.Weighted // held while a source is started or lapses
+	written atomic.Int64        // bytes since the last trim
+	grew    chan struct{}
+	users   sync.WaitGroup // of the store
+
+	mu        sync.Mutex
+	byKey     map[store.Key]*source
+	byID      map[int64]*source
+	perHost   map[string]int
+	forbidden map[*hostconn.Host]bool
+}
+
+// New goes on with the subscriptions that s holds. Nothing else may write to s while the hub is open.
+func New(s *store.Store, table *routing.Table, config Config, log *slog.Logger) (*Hub, error) {
+	config.Retain, config.PollFloor = cmp.Or(config.Retain, DefaultRetain), cmp.Or(config.PollFloor, DefaultPollFloor)
+	h := &Hub{
+		config: config, store: s, table: table, log: log, opening: semaphore.NewWeighted(1), grew: make(chan struct{}, 1),
+		byKey: map[store.Key]*source{}, byID: map[int64]*source{}, perHost: map[string]int{}, forbidden: map[*hostconn.Host]bool{},
+	}
+	h.ctx, h.stop = context.WithCancel(context.Background())
+	h.Webhooks = newWebhooks(h)
+	active, err := s.Active()
+	for _, stored := range active {
+		h.release(h.start(stored, false))
+	}
+	if err == nil {
+		err = h.Webhooks.resume()
+	}
+	if err != nil {
+		h.Close()
+		return nil, h.storageError(err)
+	}
+	h.spawn(h.keepTrimmed)
+	return h, nil
+}
+
+// Close stops all work, and returns when the store is no longer in use. Readers then fail.
+func (h *Hub) Close() {
+	h.mu.Lock()
+	h.stop()
+	h.mu.Unlock()
+	h.users.Wait()
+	h.Webhooks.sender.Close()
+}
+
+// ErrClosed is what readers get once the hub is closed.
+var ErrClosed = wire.Errorf(wire.CodeBridge, "draining", "the bridge is shutting down")
+
+// enter keeps the store open until users.Done is called.
+func (h *Hub) enter() error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.ctx.Err() != nil {
+		return ErrClosed
+	}
+	h.users.Add(1)
+	return nil
+}
+
+func (h *Hub) spawn(work func()) {
+	if h.enter() == nil {
+		go func() {
+			defer h.users.Done()
+			work()
+		}()
+	}
+}
+
+// storageError keeps the database's own words, which may hold a path, for the operator.
+func (h *Hub) storageError(err error) *wire.Error {
+	if errors.Is(err, store.ErrFenced) {
+		h.config.Fenced()
+		return ErrClosed
+	}
+	h.log.Error("the event store failed", "error", err)
+	h.config.Metrics.StorageErrors.Inc()
+	return ErrStorage
+}
+
+// ErrStorage is what agents are told of a failure of the database.
+var ErrStorage = wire.Errorf(wire.CodeInternal, "storage", "the bridge cannot use its event store just now; its log says why")
+
+// acquire returns the running source of a key, which must be released. If it has to be started
+// and fromNow is set, it does not catch up on the time that it was not running.
+func (h *Hub) acquire(ctx context.Context, key store.Key, fromNow bool) (*source, error) {
+	if s, _ := h.join(key); s != nil {
+		return s, nil
+	}
+	if h.opening.Acquire(ctx, 1) != nil {
+		return nil, context.Cause(ctx)
+	}
+	defer h.opening.Release(1)
+	if s, full := h.join(key); s != nil || full != nil {
+		return s, full
+	}
+	stored, err := h.store.Activate(key)
+	if err != nil {
+		return nil, h.storageError(err)
+	}
+	return h.start(*stored, fromNow), nil
+}
+
+// join returns a source that is running, or else why no other can be started, if so.
+func (h *Hub) join(key store.Key) (*source, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	switch s := h.byKey[key]; {
+	case s != nil:
+		s.holders++
+		s.linger.Stop()
+		return s, nil
+	case len(h.byKey) >= MaxSources:
+		return nil, wire.Exhausted("subscriptions", MaxSources)
+	case h.perHost[key.Host] >= MaxSourcesPerHost && key.Host != OwnHost:
+		return nil, wire.Exhausted("subscriptions", MaxSourcesPerHost)
+	}
+	return nil, nil
+}
+
+func (h *Hub) start(stored store.Source, fromNow bool) *source {
+	s := newSource(h, stored, fromNow)
+	h.mu.Lock()
+	s.holders, s.linger = 1, time.AfterFunc(Linger, func() { h.spawn(func() { h.lapse(s) }) })
+	s.linger.Stop()
+	h.byKey[s.key], h.byID[s.id] = s, s
+	h.perHost[s.key.Host]++
+	h.mu.Unlock()
+	h.spawn(s.run)
+	return s
+}
+
+// release lets a source linger, unless it never worked: then nobody holds a cursor of it.
+func (h *Hub) release(s *source) {
+	wait := Linger
+	if state := s.state(); state.head == 0 && state.problem != nil {
+		wait = 0
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if s.holders--; s.holders == 0 {
+		s.released = time.Now().Add(wait)
+		s.linger.Reset(wait)
+	}
+}
+
+func (h *Hub) lapse(s *source) {
+	if h.opening.Acquire(h.ctx, 1) != nil {
+		return
+	}
+	defer h.opening.Release(1)
+	h.mu.Lock()
+	unwanted := s.holders == 0 && h.byID[s.id] == s && !time.Now().Before(s.released)
+	if unwanted {
+		delete(h.byKey, s.key)
+		delete(h.byID, s.id)
+		if h.perHost[s.key.Host]--; h.perHost[s.key.Host] == 0 {
+			delete(h.perHost, s.key.Host)
+		}
+	}
+	h.mu.Unlock()
+	if !unwanted {
+		return
+	}
+	s.stop()
+	select {
+	case <-s.stopped:
+	case <-h.ctx.Done():
+	}
+	if err := h.store.Lapse(s.id); err != nil {
+		_ = h.storageError(err) // it only lingers once more after a restart
+	}
+	wait.Wake(h.grew)
+}
+
+func (h *Hub) running(id int64) *source {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.byID[id]
+}
+
+// forbid stops every subscription on one socket, for as long as that lasts.
+func (h *Hub) forbid(conn *hostconn.Host) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	maps.DeleteFunc(h.forbidden, func(other *hostconn.Host, _ bool) bool { return other.Gone() })
+	h.forbidden[conn] = true
+	for key, s := range h.byKey {
+		if key.Host == conn.Name {
+			wait.Wake(s.poke)
+		}
+	}
+}
+
+func (h *Hub) isForbidden(conn *hostconn.Host) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.forbidden[conn]
+}

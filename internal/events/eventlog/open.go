@@ -1,0 +1,239 @@
+package eventlog
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
+	"github.com/mcpbridge/mcpbridge/internal/core/routing"
+	"github.com/mcpbridge/mcpbridge/internal/core/store"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+)
+
+// MaxArguments is the largest arguments of a subscription, in bytes.
+const MaxArguments = 8 << 10
+
+// Subscription is what a reader asks for.
+type Subscription struct {
+	Host, Name string
+	KnownAs    string // the type's name for this reader
+	Arguments  wire.Raw
+	Query      routing.Query
+	Cursor     *string       // nil for "from now"
+	MaxAge     time.Duration // zero for none
+	// Wake is for [Reader.Stretch]. It needs room for one signal.
+	Wake chan struct{} `json:"-"`
+}
+
+func badParams(format string, args ...any) error {
+	return wire.Errorf(wire.CodeInvalidParams, "invalid_params", format, args...)
+}
+
+// canonical is the same for arguments that differ only in order and spacing.
+func canonical(arguments wire.Raw) (string, error) {
+	if !arguments.Exists() {
+		return "{}", nil
+	}
+	var decoded map[string]any
+	decoder := json.NewDecoder(bytes.NewReader(arguments))
+	decoder.UseNumber()
+	if len(arguments) > MaxArguments || decoder.Decode(&decoded) != nil {
+		return "", badParams("the arguments of a subscription must be an object of at most %d KiB", MaxArguments>>10)
+	}
+	return string(wire.Marshal(decoded)), nil
+}
+
+// enterWith is [Hub.enter] for a subscription. It returns a reader that is at no source yet.
+func (h *Hub) enterWith(sub Subscription) (*Reader, error) {
+	arguments, err := canonical(sub.Arguments)
+	if err != nil {
+		return nil, err
+	}
+	sub.Arguments = wire.Raw(arguments)
+	return &Reader{hub: h, sub: sub, moved: make(chan struct{}, 1)}, h.enter()
+}
+
+// Open returns a reader, which must be closed. With no cursor it returns once the host has
+// confirmed the subscription, so that no later event is missed.
+func (h *Hub) Open(ctx context.Context, sub Subscription) (*Reader, error) {
+	r, err := h.enterWith(sub)
+	if err != nil {
+		return nil, err
+	}
+	defer h.users.Done()
+	if err := h.config.Meter.Subscriptions.Take(); err != nil {
+		full, _ := errors.AsType[*wire.Error](err)
+		full.Code = wire.CodeExhausted // as the extension has it
+		return nil, full
+	}
+	r.unwatch = h.table.Watch(sub.Host, sub.Query, func(routing.Change) {
+		wait.Wake(r.moved)
+		wait.Wake(sub.Wake)
+	})
+	if err := r.open(ctx); err != nil {
+		r.Close()
+		return nil, err
+	}
+	return r, nil
+}
+
+func (r *Reader) open(ctx context.Context) error {
+	h := r.hub
+	key, entry, unrouted := r.resolve(ctx)
+	if entry != nil {
+		if err := r.checkArguments(entry); err != nil {
+			return err
+		}
+		if r.sub.Host == OwnHost {
+			r.filterOutcomes()
+		}
+	}
+	held, position, err := r.find()
+	switch {
+	case err != nil:
+		return err
+	case held == nil && unrouted != nil:
+		return unrouted
+	case held == nil:
+		if r.sub.Cursor != nil {
+			r.gap = &store.Gap{Cause: GapRerouted}
+		}
+		if r.source, err = h.acquire(ctx, key, true); err != nil {
+			return err
+		}
+		return r.awaitBeginning(ctx)
+	}
+	if r.source, err = h.acquire(ctx, *held, false); err != nil {
+		return err
+	}
+	head := r.source.state().head
+	if r.position = position; position > head { // the log was put back to an older copy
+		r.position, r.gap = head, &store.Gap{Cause: GapRerouted}
+	}
+	r.stale = entry != nil && key != *held
+	return r.skipOld(head)
+}
+
+func (r *Reader) checkArguments(entry *catalog.Entry) error {
+	if err := entry.Event.Input.Check(r.sub.Arguments); err != nil {
+		return badParams("the arguments do not fit the inputSchema of %s: %v", wire.Quote(r.sub.KnownAs), err)
+	}
+	return nil
+}
+
+// resolve returns the source that the subscription is routed to now.
+func (r *Reader) resolve(ctx context.Context) (store.Key, *catalog.Entry, error) {
+	sub := r.sub
+	if sub.Host == OwnHost {
+		return r.resolveOwn()
+	}
+	origin, err := r.hub.table.OriginFor(sub.Host, sub.Query)
+	if err != nil {
+		return store.Key{}, nil, wire.UnknownEvent(sub.KnownAs, err.Error())
+	}
+	list := origin.Host.List(ctx, catalog.Events)
+	entry := list.Find(sub.Name)
+	if entry != nil {
+		return store.Key{Location: origin.Host.Location, Host: sub.Host, Session: origin.Session, Name: sub.Name, Arguments: string(sub.Arguments)}, entry, nil
+	}
+	why := origin.Host.String() + " does not list it"
+	if i := slices.IndexFunc(list.Withheld, func(w catalog.Withheld) bool { return w.Name == sub.Name }); i >= 0 {
+		why = "it is withheld because " + list.Withheld[i].Reason
+	}
+	return store.Key{}, nil, wire.UnknownEvent(sub.KnownAs, why)
+}
+
+func (h *Hub) cursor(source, position int64) string {
+	return fmt.Sprintf("%s.%d.%d", h.store.Epoch, source, position)
+}
+
+// place reads a cursor, and reports whether it is of this log.
+func (h *Hub) place(cursor string) (source, position int64, ours bool) {
+	numbers, ours := strings.CutPrefix(cursor, h.store.Epoch+".")
+	left, right, _ := strings.Cut(numbers, ".")
+	source, _ = strconv.ParseInt(left, 10, 64)
+	position, err := strconv.ParseInt(right, 10, 64)
+	return source, position, ours && err == nil && position >= 0
+}
+
+// maySee reports whether the reader could have been routed to a source of its type.
+func (r *Reader) maySee(key store.Key) bool {
+	q := r.sub.Query
+	return (key.Session == "" || key.Session == q.Session) && (key.Location == "" || q.Location == "" || key.Location == q.Location)
+}
+
+// find returns the source and position of the reader's cursor. A cursor is no credential: one of a
+// source that this reader could not have been given counts as stale.
+func (r *Reader) find() (*store.Key, int64, error) {
+	h, sub := r.hub, r.sub
+	if sub.Cursor == nil {
+		return nil, 0, nil
+	}
+	id, position, ours := h.place(*sub.Cursor)
+	if !ours {
+		return nil, 0, nil
+	}
+	var key store.Key
+	if s := h.running(id); s != nil {
+		key = s.key
+	} else if stored, err := h.store.Find(id); err != nil {
+		return nil, 0, h.storageError(err)
+	} else if stored != nil {
+		key = stored.Key
+	}
+	if !r.maySee(key) || key.Host != sub.Host || key.Name != sub.Name || key.Arguments != string(sub.Arguments) || key.Host == "" {
+		return nil, 0, nil
+	}
+	return &key, position, nil
+}
+
+func (r *Reader) awaitBeginning(ctx context.Context) error {
+	timeout := time.After(hostconn.OpenTimeout)
+	for {
+		now := r.source.state()
+		switch {
+		case now.problem != nil && (now.final || !now.begun):
+			return now.problem
+		case now.begun:
+			r.position = now.head
+			return nil
+		}
+		select {
+		case <-now.changed:
+		case <-timeout:
+			return wire.Errorf(wire.CodeInternal, "timeout", "the host did not confirm the subscription within %v", hostconn.OpenTimeout)
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-r.hub.ctx.Done():
+			return ErrClosed
+		}
+	}
+}
+
+// skipOld passes over what was received longer ago than the reader wants.
+func (r *Reader) skipOld(head int64) error {
+	if r.sub.MaxAge == 0 || r.position == head {
+		return nil
+	}
+	since := time.Now().Add(-r.sub.MaxAge)
+	first, err := r.hub.store.FirstSince(r.source.id, r.position, since)
+	if err != nil {
+		return r.hub.storageError(err)
+	}
+	if first == 0 || first > head {
+		first = head + 1
+	}
+	if first-1 > r.position {
+		r.position, r.gap = first-1, &store.Gap{Cause: GapMaxAge, To: since.UTC()}
+	}
+	return nil
+}

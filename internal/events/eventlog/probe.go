@@ -1,0 +1,41 @@
+package eventlog
+
+import (
+	"context"
+	"time"
+
+	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+)
+
+// AskForProof says that a deadline has passed which only a proof from the reader's source can decide.
+func (r *Reader) AskForProof() { wait.Wake(r.source.asked) }
+
+// probe runs beside a stream, and spares a reader the wait for its next heartbeat: a poll that finds
+// nothing after the committed cursor is a proof too. Whatever else a poll says, the stream will say.
+func (in *intake) probe(ctx context.Context) {
+	s := in.source
+	for {
+		select {
+		case <-s.asked:
+		case <-ctx.Done():
+			return
+		}
+		if cursor, sent := in.committed.Load(), time.Now().UTC(); cursor != nil {
+			result, err := in.origin.Host.RequestEvents(ctx, wire.MethodPollEvents, in.paramsAt(cursor).With("maxEvents", wire.Int(1)), in.origin.Session)
+			if err == nil && nothingMore(result.Body) && in.origin.Entitled() {
+				s.prove(sent)
+			}
+		} else {
+			wait.Wake(s.asked) // the stream may have only just begun
+		}
+		if !wait.For(ctx, s.hub.config.PollFloor) {
+			return
+		}
+	}
+}
+
+func nothingMore(poll wire.Object) bool {
+	return poll.Get("events").IsArray() && len(poll.Get("events").Items()) == 0 &&
+		poll.Get("cursor").IsString() && !poll.Get("truncated").IsTrue() && !poll.Get("hasMore").IsTrue()
+}

@@ -1,0 +1,184 @@
+package eventlog
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/mcpbridge/mcpbridge/internal/core/store"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+)
+
+// Reader follows one subscription through the log. It holds no events, so one that stalls costs
+// nothing. It is not safe for concurrent use.
+type Reader struct {
+	hub      *Hub
+	sub      Subscription
+	source   *source
+	position int64
+	gap      *store.Gap  // of its own, to be told first
+	told     *wire.Error // the last problem that was
+	moved    chan struct{}
+	stale    bool // its routing may have changed
+	unwatch  func()
+	filter   func(body wire.Raw) bool // may be nil
+}
+
+// Batch is a stretch of the log: perhaps a gap, and then events with no gap among them.
+type Batch struct {
+	Gap *store.Gap
+	// Start is the cursor after the gap and before the events.
+	Start  string
+	Events []Event
+	// More is set if the log already holds more.
+	More bool
+	// Problem is set, once, when the source has a failure that may pass.
+	Problem *wire.Error
+}
+
+// Empty reports whether there is nothing to tell.
+func (b *Batch) Empty() bool { return b.Gap == nil && len(b.Events) == 0 && b.Problem == nil }
+
+// Event is one occurrence.
+type Event struct {
+	Fields wire.Object // as the extension has them, less the cursor
+	Cursor string      // after it
+}
+
+// Time is when the event happened, by its host's clock.
+func (e Event) Time() time.Time {
+	t, _ := parseTime(e.Fields.Get("timestamp").Text()) // it was checked on the way in
+	return t
+}
+
+// Cursor is the position after all that the reader has returned.
+func (r *Reader) Cursor() string { return r.hub.cursor(r.source.id, r.position) }
+
+// Close lets go of the source.
+func (r *Reader) Close() {
+	r.unwatch()
+	if r.source != nil {
+		r.source.unwatch(r.sub.Wake)
+		r.hub.release(r.source)
+	}
+	r.hub.config.Meter.Subscriptions.Give()
+}
+
+// Next returns up to count events, and waits for up to patience if there is nothing to tell. It fails
+// when the log has been read to its end and the subscription is over.
+func (r *Reader) Next(ctx context.Context, count int, patience time.Duration) (Batch, error) {
+	var timeout <-chan time.Time
+	for {
+		if err := r.follow(ctx); err != nil {
+			return Batch{}, err
+		}
+		now := r.source.state()
+		b, err := r.take(now.head, count)
+		if err != nil || !b.Empty() {
+			return b, err
+		}
+		if b.More { // all of those were for other sessions
+			if ctx.Err() != nil {
+				return b, context.Cause(ctx)
+			}
+			continue
+		}
+		if r.stale {
+			continue
+		}
+		if now.final {
+			return b, now.problem
+		}
+		if now.problem != r.told {
+			r.told, b.Problem = now.problem, now.problem
+		}
+		if patience <= 0 || !b.Empty() {
+			return b, nil
+		} else if timeout == nil {
+			timeout = time.After(patience)
+		}
+		select {
+		case <-now.changed:
+		case <-r.moved:
+			r.stale = true
+		case <-timeout:
+			return b, nil
+		case <-ctx.Done():
+			return b, context.Cause(ctx)
+		case <-r.hub.ctx.Done():
+			return b, ErrClosed
+		}
+	}
+}
+
+func (r *Reader) take(head int64, count int) (b Batch, err error) {
+	var entries []store.Entry
+	if r.position < head {
+		if entries, err = r.source.read(r.position, count+1); err != nil {
+			return b, err
+		}
+		// The store may be a moment ahead of the head that the source has announced.
+		entries = slices.DeleteFunc(entries, func(e store.Entry) bool { return e.Position > head })
+		switch {
+		case len(entries) == 0:
+			r.position, r.gap = head, &store.Gap{Cause: GapRetention}
+		case entries[0].Position > r.position+1:
+			r.position, r.gap = entries[0].Position-1, &store.Gap{Cause: GapRetention, To: entries[0].Received}
+		case r.gap == nil && entries[0].Gap != nil:
+			r.position, r.gap, entries = entries[0].Position, entries[0].Gap, entries[1:]
+		}
+	}
+	b.Gap, b.Start, r.gap = r.gap, r.Cursor(), nil
+	for _, e := range entries {
+		if e.Gap != nil || len(b.Events) == count {
+			break
+		}
+		if r.position = e.Position; e.IsEvent() && (e.Session == "" || e.Session == r.sub.Query.Session) && (r.filter == nil || r.filter(e.Body)) {
+			b.Events = append(b.Events, Event{wire.Raw(e.Body).Object().WithText("name", r.sub.KnownAs), r.Cursor()})
+		}
+	}
+	b.More = r.position < head
+	return b, nil
+}
+
+// follow moves the reader to the source that it is routed to now, if that is another. With no host
+// it waits where it is, and what a host that has left sent is read to its end first.
+func (r *Reader) follow(ctx context.Context) error {
+	select {
+	case <-r.moved:
+		r.stale = true
+	default:
+	}
+	if !r.stale || r.position < r.source.state().head && r.source.origin() == nil {
+		return nil
+	}
+	key, entry, _ := r.resolve(ctx)
+	if r.stale = false; entry == nil || key == r.source.key {
+		return nil
+	}
+	if err := r.hub.enter(); err != nil {
+		return err
+	}
+	defer r.hub.users.Done()
+	next, err := r.hub.acquire(ctx, key, true)
+	if err != nil {
+		return err
+	}
+	r.source.unwatch(r.sub.Wake)
+	r.hub.release(r.source)
+	r.source, r.position, r.gap = next, next.state().head, &store.Gap{Cause: GapRerouted, To: time.Now().UTC()}
+	return nil
+}
+
+// Connected reports whether a host serves the reader's source just now.
+func (r *Reader) Connected() bool {
+	origin := r.source.origin()
+	return r.sub.Host == OwnHost || origin != nil && !origin.Host.Gone()
+}
+
+// IsFinal reports whether an error of Open or Next would only come again.
+func IsFinal(err error) bool {
+	own, ok := errors.AsType[*wire.Error](err)
+	return ok && (own.Code == wire.CodeNotFound || own.Code == wire.CodeForbidden || own.Code == wire.CodeInvalidParams)
+}

@@ -1,0 +1,134 @@
+package eventlog
+
+import (
+	"context"
+	"errors"
+
+	"github.com/mcpbridge/mcpbridge/internal/core/store"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+)
+
+// MaxRepair is how many events one repair may bring.
+const MaxRepair = 10_000
+
+var errNoGap = wire.Errorf(wire.CodeNotFound, "unknown_gap", "there is no such gap for this session; it may have left the log")
+
+// Gap is a gap in the log.
+type Gap struct {
+	ID string `json:"id"`
+	store.Gap
+	Repaired bool `json:"repaired"`
+}
+
+// GapDetail is a gap with what its repair needs.
+type GapDetail struct {
+	Gap
+	Event     string   `json:"event"`
+	Arguments wire.Raw `json:"arguments"`
+	Location  string   `json:"location,omitempty"`
+	Revision  int64    `json:"completenessRevision"`
+}
+
+// GapID names the gap at a position of a source.
+func (h *Hub) GapID(source, position int64) string { return h.cursor(source, position) }
+
+func (h *Hub) gaps(source, through int64, count int) ([]Gap, error) {
+	if err := h.enter(); err != nil {
+		return nil, err
+	}
+	defer h.users.Done()
+	stored, err := h.store.Gaps(source, through, count)
+	if err != nil {
+		return nil, h.storageError(err)
+	}
+	gaps := make([]Gap, len(stored))
+	for i, g := range stored {
+		gaps[i] = Gap{h.GapID(source, g.Position), g.Gap, g.Repaired}
+	}
+	return gaps, nil
+}
+
+// FindGap returns a gap, unless its source is another session's.
+func (h *Hub) FindGap(id, session string) (*GapDetail, error) {
+	gap, _, err := h.findGap(id, session)
+	return gap, err
+}
+
+func (h *Hub) findGap(id, session string) (*GapDetail, *store.Source, error) {
+	if err := h.enter(); err != nil {
+		return nil, nil, err
+	}
+	defer h.users.Done()
+	source, position, ok := h.place(id)
+	if !ok {
+		return nil, nil, errNoGap
+	}
+	stored, err := h.store.Find(source)
+	if err != nil {
+		return nil, nil, h.storageError(err)
+	} else if stored == nil || stored.Session != "" && stored.Session != session {
+		return nil, nil, errNoGap
+	}
+	gaps, err := h.gaps(source, position, 1)
+	if err != nil {
+		return nil, nil, err
+	} else if len(gaps) == 0 || gaps[0].ID != id {
+		return nil, nil, errNoGap
+	}
+	return &GapDetail{gaps[0], catalog.EventName(stored.Host, stored.Name), wire.Raw(stored.Arguments), stored.Location, stored.Revision}, stored, nil
+}
+
+// Repair closes a gap with the events that were missed in it, all or none. They are checked like a
+// host's, and against their schema if the host is attached. Subscribers get them as any others.
+func (h *Hub) Repair(ctx context.Context, id, session string, revision int64, missed []wire.Raw) (*GapDetail, error) {
+	if len(missed) > MaxRepair {
+		return nil, badParams("a repair has more events than the limit of %d", MaxRepair)
+	} else if err := h.enter(); err != nil {
+		return nil, err
+	}
+	defer h.users.Done()
+	gap, stored, err := h.findGap(id, session)
+	if err != nil {
+		return nil, err
+	}
+	s, err := h.acquire(ctx, stored.Key, false)
+	if err != nil {
+		return nil, err
+	}
+	defer h.release(s)
+	in := &intake{source: s, kind: &catalog.EventType{}}
+	if in.origin = s.origin(); in.origin != nil {
+		in.refresh(ctx)
+	}
+	entries, size := make([]store.Entry, len(missed)), 0
+	for i, occurrence := range missed {
+		fields := occurrence.Object()
+		if name := fields.Get("name"); !name.Exists() || name.Text() == gap.Event {
+			fields = fields.WithText("name", stored.Name)
+		}
+		if entries[i], _, err = in.check(fields, fields.Get("_meta").Object()); err != nil {
+			return nil, badParams("events[%d]: %v", i, err)
+		}
+		size += entries[i].Size()
+	}
+	if room := h.config.Meter.StoredBytes; int64(size) > room { // retention would take its start at once
+		return nil, wire.Errorf(wire.CodeInvalidRequest, "too_large", "the repair is larger than this tenant's limit of %d stored bytes", room)
+	}
+	_, position, _ := h.place(id)
+	err = s.append(func() ([]store.Entry, error) { return h.store.Repair(s.id, position, revision, entries) })
+	switch {
+	case errors.Is(err, store.ErrNoGap):
+		return nil, errNoGap
+	case errors.Is(err, store.ErrRepaired):
+		return nil, wire.Errorf(wire.CodeInvalidRequest, "already_repaired", "%v", err)
+	case errors.Is(err, store.ErrStale):
+		now := s.state().revision
+		return nil, wire.Errorf(wire.CodeInvalidRequest, "stale_revision", "the source's completeness revision is %d, not %d; look at its gaps again", now, revision).
+			With("completenessRevision", wire.Int(now))
+	case err != nil:
+		return nil, h.storageError(err)
+	}
+	gap.Repaired, gap.Revision = true, revision+1
+	return gap, nil
+}

@@ -1,0 +1,34 @@
+package eventlog
+
+import "time"
+
+const trimInterval = time.Minute
+
+// keepTrimmed applies retention each minute, and sooner when a tenth of the room has been written.
+func (h *Hub) keepTrimmed() {
+	for {
+		h.written.Store(0)
+		holds, err := h.store.Trim(h.ctx, time.Now().Add(-h.config.Retain), h.config.Meter.StoredBytes, func(id, through int64) {
+			if s := h.running(id); s != nil {
+				s.forget(through)
+			}
+		})
+		if err != nil {
+			_ = h.storageError(err) // the next round tries again
+		}
+		var due <-chan time.Time
+		for waiting := true; waiting; {
+			if holds && due == nil {
+				due = time.After(trimInterval)
+			}
+			select {
+			case <-h.ctx.Done():
+				return
+			case <-due:
+				waiting = false
+			case <-h.grew:
+				holds, waiting = true, h.written.Load() < h.config.Meter.StoredBytes/10
+			}
+		}
+	}
+}

@@ -1,0 +1,201 @@
+package eventlog
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/core/store"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+)
+
+const (
+	// tailBytes is how much of a log's end is kept in memory, so that readers who keep up need
+	// no query. The last commit is kept whole if it is within twice batchBytes.
+	tailBytes = 256 << 10
+	// readBytes is about the most that a reader takes at once.
+	readBytes = 256 << 10
+)
+
+// source is one upstream subscription, shared by all its readers.
+type source struct {
+	hub     *Hub
+	id      int64
+	key     store.Key
+	ctx     context.Context
+	stop    context.CancelFunc
+	stopped chan struct{}
+	poke    chan struct{} // its host may have changed
+	asked   chan struct{} // a reader waits for a proof
+	listed  atomic.Int64  // counts the changes of its host's event types
+
+	// Only its own goroutine uses these.
+	progress store.Progress // as committed
+	fromNow  bool
+	outdated bool // its host refuses the cursor, as one from before a change of schema
+
+	// Hub.mu guards these.
+	holders  int
+	linger   *time.Timer
+	released time.Time // when it may lapse
+
+	writing  sync.Mutex // held from a commit until its entries are shown
+	doubtful bool       // a commit has failed, and may have been made all the same; with no lease, nothing else finds out
+
+	mu       sync.Mutex
+	watchers map[chan struct{}]bool
+	now      state
+	tail     []store.Entry // up to the head; its entries are never changed
+	tailSize int
+}
+
+// state is what readers need to know of a source.
+type state struct {
+	head     int64
+	revision int64
+	covered  time.Time
+	begun    bool        // from here on, all that is missed will leave a gap
+	problem  *wire.Error // why the host sends nothing, if it has said so
+	final    bool        // trying again will not cure the problem
+	changed  chan struct{}
+}
+
+func newSource(h *Hub, stored store.Source, fromNow bool) *source {
+	s := &source{
+		hub: h, id: stored.ID, key: stored.Key, progress: stored.Progress, fromNow: fromNow || stored.Covered.IsZero(),
+		stopped: make(chan struct{}), poke: make(chan struct{}, 1), asked: make(chan struct{}, 1), watchers: map[chan struct{}]bool{},
+	}
+	s.now = state{head: stored.Head, revision: stored.Revision, covered: stored.Covered, begun: !s.fromNow || s.key.Host == OwnHost, changed: make(chan struct{})}
+	s.ctx, s.stop = context.WithCancel(h.ctx)
+	return s
+}
+
+func (s *source) state() state {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.now
+}
+
+// announce wakes the readers. source.mu is held.
+func (s *source) announce() {
+	close(s.now.changed)
+	s.now.changed = make(chan struct{})
+	s.alert()
+}
+
+// report sets or clears the problem. One that repeats is no news.
+func (s *source) report(problem *wire.Error, final bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if old := s.now.problem; s.now.final != final || (old == nil) != (problem == nil) || old != nil && old.Message != problem.Message {
+		s.now.problem, s.now.final = problem, final
+		s.announce()
+	}
+}
+
+// commit stores entries with the progress that covers them, and only then shows them to readers.
+func (s *source) commit(progress store.Progress, entries []store.Entry) error {
+	if err := s.append(func() ([]store.Entry, error) { return s.hub.store.Append(s.id, progress, entries) }); err != nil {
+		return s.hub.storageError(err)
+	}
+	s.progress, s.fromNow = progress, false
+	s.prove(progress.Covered)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.now.begun {
+		s.now.begun = true
+		s.announce()
+	}
+	return nil
+}
+
+// append shows readers the entries that write has committed.
+func (s *source) append(write func() ([]store.Entry, error)) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if err := s.catchUp(); err != nil {
+		return err
+	}
+	added, err := write()
+	if s.doubtful = err != nil; len(added) == 0 {
+		return err
+	}
+	for _, e := range added {
+		if counts := s.hub.config.Metrics; e.Gap != nil {
+			counts.Gaps.WithLabelValues(e.Gap.Cause).Inc()
+		} else if e.IsEvent() {
+			counts.Events.Inc()
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	before := s.tailSize
+	for _, e := range added {
+		s.tail, s.tailSize = append(s.tail, e), s.tailSize+e.Size()
+	}
+	grown := s.tailSize - before
+	s.hub.written.Add(int64(grown))
+	wait.Wake(s.hub.grew)
+	s.dropWhile(func(store.Entry) bool { return s.tailSize > max(tailBytes, min(grown, 2*batchBytes)) })
+	s.now.head, s.now.revision = added[len(added)-1].Position, s.now.revision+store.Revisions(added)
+	s.announce()
+	return nil
+}
+
+// catchUp shows readers what a doubtful commit has stored. source.writing is held.
+func (s *source) catchUp() error {
+	if !s.doubtful {
+		return nil
+	}
+	stored, err := s.hub.store.Find(s.id)
+	if s.doubtful = err != nil; stored == nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if stored.Head != s.now.head {
+		s.tail, s.tailSize, s.now.head, s.now.revision = nil, 0, stored.Head, stored.Revision
+		s.announce()
+	}
+	return nil
+}
+
+func (s *source) dropWhile(unwanted func(store.Entry) bool) {
+	for len(s.tail) > 0 && unwanted(s.tail[0]) {
+		s.tailSize -= s.tail[0].Size()
+		s.tail[0], s.tail = store.Entry{}, s.tail[1:]
+	}
+}
+
+// forget drops from memory what has left the log.
+func (s *source) forget(through int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.dropWhile(func(e store.Entry) bool { return e.Position <= through })
+}
+
+// read is as [store.Store.Read], for a position before the head.
+func (s *source) read(after int64, count int) ([]store.Entry, error) {
+	s.mu.Lock()
+	if len(s.tail) > 0 && s.tail[0].Position <= after+1 {
+		defer s.mu.Unlock()
+		rest, n := s.tail[after+1-s.tail[0].Position:], 0
+		for size := 0; n < min(count, len(rest)) && size < readBytes; n++ {
+			size += rest[n].Size()
+		}
+		return slices.Clone(rest[:n]), nil
+	}
+	s.mu.Unlock()
+	if err := s.hub.enter(); err != nil {
+		return nil, err
+	}
+	defer s.hub.users.Done()
+	entries, err := s.hub.store.Read(s.id, after, count, readBytes)
+	if err != nil {
+		return nil, s.hub.storageError(err)
+	}
+	return entries, nil
+}

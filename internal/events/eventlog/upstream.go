@@ -1,0 +1,182 @@
+package eventlog
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
+	"github.com/mcpbridge/mcpbridge/internal/core/routing"
+	"github.com/mcpbridge/mcpbridge/internal/hosting/dial"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+)
+
+var (
+	errMoved     = errors.New("another host serves the source")
+	errForbidden = wire.Errorf(wire.CodeForbidden, "forbidden", "the host forbids the bridge to read its events")
+)
+
+// run keeps the source subscribed at whichever host serves it.
+func (s *source) run() {
+	defer close(s.stopped)
+	if s.key.Host == OwnHost {
+		return
+	}
+	defer s.hub.table.Watch(s.key.Host, routing.Query{Location: s.key.Location}, func(change routing.Change) {
+		if !change.Routing && slices.Contains(change.Capabilities, catalog.Events.Capability) {
+			s.listed.Add(1)
+		}
+		wait.Wake(s.poke)
+	})()
+	var backoff dial.Backoff
+	for s.ctx.Err() == nil {
+		origin := s.origin()
+		if origin == nil || origin.Host.Gone() {
+			s.await(0, func() bool { now := s.origin(); return now != nil && !now.Host.Gone() })
+			continue
+		}
+		listed, began := s.listed.Load(), time.Now()
+		moved := func() bool { return !s.servedBy(origin) }
+		changed := func() bool { return moved() || s.listed.Load() != listed }
+		entry := origin.Host.List(s.ctx, catalog.Events).Find(s.key.Name)
+		// A page that has just reloaded may not have declared it yet.
+		if entry == nil && s.await(routing.ReloadWait, changed) {
+			continue
+		}
+		problem := s.tryOnce(origin, entry)
+		switch {
+		case s.ctx.Err() != nil, moved():
+		case problem != nil && problem.Code == wire.CodeNotFound:
+			s.report(problem, true)
+			s.await(0, changed)
+		case problem != nil && problem.Code == wire.CodeForbidden:
+			s.hub.forbid(origin.Host)
+			s.report(problem, true)
+			s.await(0, moved)
+		default:
+			s.report(problem, false)
+			s.await(backoff.Next(time.Since(began)), moved)
+		}
+	}
+}
+
+func (s *source) origin() *routing.Origin {
+	return s.hub.table.Origin(s.key.Host, s.key.Location, s.key.Session)
+}
+
+func (s *source) servedBy(origin *routing.Origin) bool {
+	now := s.origin()
+	return now != nil && now.Host == origin.Host && !origin.Host.Gone()
+}
+
+// await reports whether a condition came to hold, before the source stopped or a time, if given, was up.
+func (s *source) await(most time.Duration, holds func() bool) bool {
+	var timeout <-chan time.Time
+	if most > 0 {
+		timeout = time.After(most)
+	}
+	for !holds() {
+		select {
+		case <-s.poke:
+		case <-timeout:
+			return false
+		case <-s.ctx.Done():
+			return false
+		}
+	}
+	return true
+}
+
+// tryOnce subscribes, and returns when that has ended: with nil if that was no failure.
+func (s *source) tryOnce(origin *routing.Origin, entry *catalog.Entry) *wire.Error {
+	h := origin.Host
+	switch {
+	case s.hub.isForbidden(h):
+		return errForbidden
+	case entry == nil:
+		return wire.UnknownEvent(s.key.Name, h.String()+" no longer lists it")
+	case s.state().final:
+		s.report(nil, false)
+	}
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	ctx, cancel := context.WithCancelCause(s.ctx)
+	defer cancel(nil)
+	watching.Go(func() {
+		for ctx.Err() == nil {
+			select {
+			case <-ctx.Done():
+			case <-s.poke:
+				switch now := h.Cached(catalog.Events).Find(s.key.Name); {
+				case h.Gone(): // what it sent before it left is still to be stored
+				case !s.servedBy(origin), now == nil, now.Event.Push != entry.Event.Push:
+					cancel(errMoved)
+				case s.hub.isForbidden(h):
+					cancel(errForbidden)
+				}
+			}
+		}
+	})
+	in := newIntake(s, origin, entry)
+	pull := in.poll
+	if entry.Event.Push {
+		if pull = in.stream; entry.Event.Poll {
+			watching.Go(func() { in.probe(ctx) })
+		}
+	}
+	err := pull(ctx)
+	s.outdated = s.outdated && !in.opened
+	if err == nil || errors.Is(err, errMoved) || errors.Is(err, hostconn.ErrMoved) || errors.Is(err, ErrClosed) || s.ctx.Err() != nil || h.Gone() {
+		return nil
+	}
+	s.hub.log.Warn("an event source failed", "host", h.Name, "event", wire.Quote(s.key.Name), "error", wire.Quote(err.Error()))
+	problem := forReaders(s.key.Name, err)
+	s.outdated = s.outdated || !in.opened && problem.Reason == schemaChanged
+	return problem
+}
+
+const schemaChanged = "schema_changed"
+
+// hostErrors are the codes of a host's that readers get, with our own words for them.
+var hostErrors = map[int64]struct{ reason, words string }{
+	wire.CodeInvalidParams: {"invalid_params", "refuses the subscription's arguments"},
+	wire.CodeNotFound:      {"unknown_event", "does not know the subscription"},
+	wire.CodeForbidden:     {"forbidden", "forbids the bridge to read its events"},
+	wire.CodeExhausted:     {"busy", "has reached a limit of its own"},
+	wire.CodeUnsupported:   {"unsupported", "does not support the subscription"},
+}
+
+// draftCodes are those of hosts written before the extension was final.
+var draftCodes = map[int64]int64{-32011: wire.CodeNotFound, -32012: wire.CodeForbidden, -32013: wire.CodeExhausted, -32014: wire.CodeUnsupported}
+
+// forReaders passes on only a known code and kind. A host's text is not to be trusted, and one
+// upstream subscription has many readers.
+func forReaders(name string, err error) *wire.Error {
+	if own, ok := errors.AsType[*wire.Error](err); ok && own.Code != wire.CodeInvalidParams {
+		return own
+	}
+	peer, _ := errors.AsType[wire.PeerError](err)
+	code, _ := wire.Raw(peer).Get("code").Int()
+	code = cmp.Or(draftCodes[code], code)
+	if data := wire.Raw(peer).Get("data"); code == wire.CodeUnsupported && data.Get("reason").Text() == schemaChanged {
+		feature := "payloadSchema"
+		if data.Get("feature").Text() == "inputSchema" {
+			feature = "inputSchema"
+		}
+		return wire.Errorf(code, schemaChanged, "the %s of %s has changed", feature, wire.Quote(name)).With("feature", wire.String(feature))
+	}
+	known, ok := hostErrors[code]
+	if !ok {
+		return wire.Errorf(wire.CodeInternal, "source_failed", "the source of %s has failed, and is being tried again", wire.Quote(name))
+	}
+	problem := wire.Errorf(code, known.reason, "the host of %s %s", wire.Quote(name), known.words)
+	if kind := wire.Raw(peer).Get("data", "kind").Text(); code == wire.CodeNotFound && (kind == "event" || kind == "subscription") {
+		return problem.With("kind", wire.String(kind))
+	}
+	return problem
+}

@@ -1,0 +1,225 @@
+package pattern
+
+import (
+	"cmp"
+	"container/heap"
+	"slices"
+	"sort"
+
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+)
+
+const (
+	never      = int64(7e18) // in the year 2191
+	noSource   = -1
+	keyUnknown = "?" // of events whose key could not be worked out; it is no JSON
+	heldSize   = 400 // about what an event costs beyond its text
+)
+
+// point is a place in the order of events. Events of one source with the same time go by position.
+// Those of different sources have no order, so each counts as both before and after the other.
+type point struct {
+	time     int64
+	source   int
+	position int64
+}
+
+func instant(time int64) point { return point{time, noSource, 0} }
+
+// follows reports whether an event at p is inside a range that begins after from.
+func (p point) follows(from point) bool {
+	return p.time > from.time || p.time == from.time && (p.source != from.source || p.position > from.position)
+}
+
+// exceeds reports whether p is outside a range that ends with until.
+func (p point) exceeds(until point) bool {
+	return p.time > until.time || p.time == until.time && p.source == until.source && p.position > until.position
+}
+
+func (p point) previous() point { return point{p.time, p.source, p.position - 1} }
+
+func (p point) compare(q point) int {
+	return cmp.Or(cmp.Compare(p.time, q.time), cmp.Compare(p.source, q.source), cmp.Compare(p.position, q.position))
+}
+
+func earlier(p, q point) point {
+	if p.exceeds(q) {
+		return q
+	}
+	return p
+}
+
+func later(p, q point) point {
+	if q.exceeds(p) {
+		return q
+	}
+	return p
+}
+
+// state is how far the attempt has come that an event opened.
+type state uint8
+
+const (
+	settled state = iota // it opened none, or nothing came of it
+	open
+	doubted // reported as inconclusive; a repair or a replay may still decide it
+	matched
+)
+
+// held is an event under one key, or with noSource the start of a silence.
+type held struct {
+	point
+	id    string
+	data  wire.Raw
+	lane  *lane
+	steps []taken
+
+	state state
+	dirty bool
+	waits []wait
+	due   []int64 // by source, the coverage that it waits for; then the time on the clock
+}
+
+// taken is a step that an event meets, as far as the event alone can tell.
+type taken struct {
+	step  int
+	fault *fault
+}
+
+func (h *held) size() int  { return heldSize + len(h.id) + len(h.data) + len(h.lane.key) }
+func (h *held) live() bool { return h.state == open || h.state == doubted }
+
+// silent reports whether h stands for the start of a silence.
+func (h *held) silent() bool { return h.source == noSource || h.steps == nil }
+
+func (h *held) takes(step *node) (*fault, bool) {
+	for _, t := range h.steps {
+		if t.step == step.index {
+			return t.fault, true
+		}
+	}
+	return nil, false
+}
+
+// lane is all that is known of one key.
+type lane struct {
+	key     string
+	events  [][]*held // by step, in order; last, the starts of silences
+	count   int
+	waiting map[*held]struct{} // attempts that a further event could complete
+}
+
+// between returns a step's events after from and up to until.
+func (l *lane) between(step int, from, until point) []*held {
+	events := l.events[step]
+	events = events[sort.Search(len(events), func(i int) bool { return events[i].follows(from) }):]
+	return events[:sort.Search(len(events), func(i int) bool { return events[i].exceeds(until) })]
+}
+
+// history is the events that a pattern may still need.
+type history struct {
+	lanes       map[string]*lane
+	fresh, kept timeline // kept are past their use, unless a gap near them is repaired
+	bytes       int
+}
+
+func (y *history) lane(key string, steps int) *lane {
+	l := y.lanes[key]
+	if l == nil {
+		l = &lane{key: key, events: make([][]*held, steps+1)}
+		y.lanes[key] = l
+	}
+	return l
+}
+
+func place(events []*held, h *held) int {
+	i, _ := slices.BinarySearchFunc(events, h.point, func(e *held, p point) int { return e.compare(p) })
+	return i
+}
+
+// add reports false for an event that is held already.
+func (y *history) add(h *held) bool {
+	moment := point{time: h.time, source: noSource - 1} // ties with everything
+	for _, twin := range h.lane.between(h.steps[0].step, moment, moment) {
+		if twin.id == h.id {
+			return false
+		}
+	}
+	for _, t := range h.steps {
+		events := h.lane.events[t.step]
+		h.lane.events[t.step] = slices.Insert(events, place(events, h), h)
+	}
+	h.lane.count++
+	y.bytes += h.size()
+	y.fresh.push(h.time, h)
+	return true
+}
+
+// remove forgets an event that has been taken off its timeline.
+func (y *history) remove(h *held) {
+	for _, t := range h.steps {
+		events := h.lane.events[t.step]
+		i := place(events, h)
+		i += slices.Index(events[i:], h)
+		if i < len(events)/2 {
+			copy(events[1:], events[:i])
+			events[0], h.lane.events[t.step] = nil, events[1:]
+		} else {
+			h.lane.events[t.step] = slices.Delete(events, i, i+1)
+		}
+	}
+	if h.lane.count--; h.lane.count == 0 {
+		delete(y.lanes, h.lane.key)
+	}
+	y.bytes -= h.size()
+	h.data = nil // an alarm may still point at it
+}
+
+// all yields every held event, in no order.
+func (y *history) all(yield func(*held) bool) {
+	for _, line := range []timeline{y.kept, y.fresh} {
+		for _, entry := range line {
+			if !yield(entry.event) {
+				return
+			}
+		}
+	}
+}
+
+// timeline is a heap of events, each under a time.
+type timeline []timed
+
+type timed struct {
+	time  int64
+	event *held
+}
+
+func (t timeline) Len() int           { return len(t) }
+func (t timeline) Less(i, j int) bool { return t[i].time < t[j].time }
+func (t timeline) Swap(i, j int)      { t[i], t[j] = t[j], t[i] }
+
+// Push and Pop only complete heap.Interface: push and pop spare boxing each entry.
+func (t *timeline) Push(entry any) { *t = append(*t, entry.(timed)) }
+func (t *timeline) Pop() any       { return t.pop() }
+
+func (t *timeline) push(time int64, h *held) {
+	*t = append(*t, timed{time, h})
+	heap.Fix(t, len(*t)-1)
+}
+
+func (t *timeline) pop() *held {
+	first, last := (*t)[0].event, len(*t)-1
+	(*t)[0], (*t)[last] = (*t)[last], timed{}
+	if *t = (*t)[:last]; last > 0 {
+		heap.Fix(t, 0)
+	}
+	return first
+}
+
+// first returns the earliest time.
+func (t timeline) first() int64 {
+	if len(t) == 0 {
+		return never
+	}
+	return t[0].time
+}

@@ -1,0 +1,173 @@
+package pattern
+
+import (
+	"reflect"
+	"strconv"
+
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
+	"cel.dev/cel-go/interpreter"
+
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+)
+
+// binding is a list of the named steps so far, the latest first.
+type binding struct {
+	name  string
+	event *held
+	next  *binding
+}
+
+func (b *binding) find(name string) *held {
+	for ; b != nil; b = b.next {
+		if b.name == name {
+			return b.event
+		}
+	}
+	return nil
+}
+
+// variables is what an expression sees. What it hands out lasts until the next call of of.
+type variables struct {
+	sources []Source
+	event   *held
+	bound   *binding
+	views   []*view
+	used    int
+}
+
+// view is an event and its data.
+type view struct{ event, data object }
+
+func (v *variables) of(event *held, bound *binding) *variables {
+	v.event, v.bound, v.used = event, bound, 0
+	return v
+}
+
+func (v *variables) find(name string) *held {
+	if name == opEvent {
+		return v.event
+	}
+	return v.bound.find(name)
+}
+
+func (v *variables) Parent() interpreter.Activation { return nil }
+
+func (v *variables) ResolveName(name string) (any, bool) {
+	event := v.find(name)
+	if event == nil {
+		return nil, false
+	}
+	for _, w := range v.views[:v.used] {
+		if w.event.held == event {
+			return &w.event, true
+		}
+	}
+	if v.used++; v.used > len(v.views) {
+		v.views = append(v.views, &view{})
+	}
+	w := v.views[v.used-1]
+	*w = view{object{held: event, name: v.sources[event.source].Event, data: &w.data}, object{raw: event.data}}
+	return &w.event, true
+}
+
+// object is an event, or a JSON object in it, as a map of CEL's. Events are held as JSON, which is far
+// smaller than their values, and a member is decoded when an expression asks for it.
+type object struct {
+	raw     wire.Raw
+	scans   int
+	members traits.Mapper // once it has been scanned often, as in a loop
+
+	held *held // these are set for an event
+	name string
+	data *object
+}
+
+const maxScans = 4
+
+func (o *object) Find(key ref.Val) (ref.Val, bool) {
+	name, ok := key.(types.String)
+	switch {
+	case !ok:
+	case o.held == nil:
+		if o.scans++; o.scans > maxScans {
+			return o.whole().Find(key)
+		} else if member := o.raw.Get(string(name)); member != nil {
+			return decode(member), true
+		}
+	case name == "data":
+		return o.data, true
+	case name == "name":
+		return types.String(o.name), true
+	case name == "timestamp":
+		return types.Timestamp{Time: timeOf(o.held.time)}, true
+	case name == "eventId":
+		return types.String(o.held.id), true
+	}
+	return nil, false
+}
+
+func (o *object) whole() traits.Mapper {
+	if o.members != nil {
+		return o.members
+	}
+	members := map[ref.Val]ref.Val{}
+	for _, member := range o.raw.Object() {
+		members[types.String(member.Key)] = decode(member.Value)
+	}
+	if o.held != nil {
+		for _, field := range eventFields {
+			members[types.String(field)], _ = o.Find(types.String(field))
+		}
+	}
+	o.members = types.NewRefValMap(types.DefaultTypeAdapter, members)
+	return o.members
+}
+
+func (o *object) Contains(key ref.Val) ref.Val {
+	_, found := o.Find(key)
+	return types.Bool(found)
+}
+
+func (o *object) Get(key ref.Val) ref.Val {
+	if value, found := o.Find(key); found {
+		return value
+	}
+	return types.NewErr("no such key: %v", key)
+}
+
+func (o *object) Type() ref.Type                              { return types.MapType }
+func (o *object) ConvertToNative(t reflect.Type) (any, error) { return o.whole().ConvertToNative(t) }
+func (o *object) ConvertToType(t ref.Type) ref.Val            { return o.whole().ConvertToType(t) }
+func (o *object) Equal(other ref.Val) ref.Val                 { return o.whole().Equal(other) }
+func (o *object) Value() any                                  { return o.whole().Value() }
+func (o *object) Iterator() traits.Iterator                   { return o.whole().Iterator() }
+func (o *object) Size() ref.Val                               { return o.whole().Size() }
+
+// decode keeps integers exact.
+func decode(raw wire.Raw) ref.Val {
+	switch {
+	case raw.IsString():
+		return types.String(raw.Text())
+	case raw.IsBool():
+		return types.Bool(raw.IsTrue())
+	case raw.IsNumber():
+		if n, ok := raw.Int(); ok {
+			return types.Int(n)
+		} else if n, err := strconv.ParseUint(string(raw), 10, 64); err == nil {
+			return types.Uint(n)
+		}
+		n, _ := strconv.ParseFloat(string(raw), 64) // out of range, it is infinite
+		return types.Double(n)
+	case raw.IsArray():
+		var items []ref.Val
+		for _, item := range raw.Items() {
+			items = append(items, decode(item))
+		}
+		return types.NewRefValList(types.DefaultTypeAdapter, items)
+	case raw.IsObject():
+		return &object{raw: raw}
+	}
+	return types.NullValue
+}

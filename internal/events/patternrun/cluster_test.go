@@ -1,0 +1,12 @@
+package patternrun_test
+
+import (
+	"testing"
+
+	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+)
+
+func TestAcrossNodesAsOnOne(t *testing.T) {
+	OnCluster(t)
+	t.Run("probe", TestAHostThatCanBePolledIsAskedAtTheDeadline)
+}

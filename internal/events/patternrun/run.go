@@ -1,0 +1,242 @@
+package patternrun
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"sync"
+	"time"
+
+	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/core/routing"
+	"github.com/mcpbridge/mcpbridge/internal/core/store"
+	"github.com/mcpbridge/mcpbridge/internal/events/eventlog"
+	"github.com/mcpbridge/mcpbridge/internal/events/pattern"
+	"github.com/mcpbridge/mcpbridge/internal/hosting/dial"
+)
+
+// checkpointInterval is the least time between two snapshots. What came after the last is read again
+// after a crash, and adds no outcome twice.
+const checkpointInterval = 10 * time.Second
+
+const (
+	endingMatched    = "matched"
+	endingExpired    = "expired"
+	endingUnreadable = "unreadable"
+)
+
+// run is one pattern. It has a goroutine of its own, which only its sources and its deadlines wake.
+type run struct {
+	engine  *Engine
+	pattern *pattern.Pattern
+	record  store.Pattern // as it was when the run began
+	ctx     context.Context
+	stop    context.CancelFunc
+	wake    chan struct{}
+
+	// Only its own goroutine uses these.
+	readers []*eventlog.Reader
+	outlet  *eventlog.Outlet
+	unsent  []pattern.Outcome // records of the budget, which cannot be taken back
+	unsaved time.Time         // since when it differs from its snapshot
+
+	judging sync.Mutex
+	feed    *feed // nil until it is restored, and once it has ended
+
+	mu    sync.Mutex
+	shown shown
+}
+
+// shown is what can be told of a run without waiting for it. Its parts are replaced, never changed.
+type shown struct {
+	counts  map[string]int
+	ending  string
+	ended   time.Time
+	cursors []string
+	problem string
+}
+
+func compact(document []byte) []byte {
+	var out bytes.Buffer
+	_ = json.Compact(&out, document) // it has been parsed
+	return bytes.ToValidUTF8(out.Bytes(), []byte("\ufffd"))
+}
+
+func (e *Engine) newRun(record store.Pattern, p *pattern.Pattern) *run {
+	r := &run{engine: e, pattern: p, record: record, wake: make(chan struct{}, 1)}
+	r.shown = shown{counts: record.Counts, ending: record.Ending, ended: record.Ended, cursors: record.Cursors}
+	r.ctx, r.stop = context.WithCancel(e.ctx)
+	return r
+}
+
+func (r *run) owner() routing.Query {
+	return routing.Query{Session: r.record.Owner, Named: r.record.Named, Location: r.record.Location}
+}
+
+func (r *run) recipient() string { return cmp.Or(r.pattern.Session, r.record.Owner) }
+
+func (r *run) show(change func(*shown)) shown {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if change != nil {
+		change(&r.shown)
+	}
+	return r.shown
+}
+
+func (r *run) ended() bool { return r.show(nil).ending != "" }
+
+// open subscribes to what is not subscribed to yet: at the stored cursors, or else from now.
+func (r *run) open(ctx context.Context) (err error) {
+	for i := len(r.readers); i < len(r.pattern.Sources); i++ {
+		sub := subscription(r.pattern.Sources[i], r.owner())
+		if sub.Wake = r.wake; i < len(r.record.Cursors) {
+			sub.Cursor = &r.record.Cursors[i]
+		}
+		reader, err := r.engine.hub.Open(ctx, sub)
+		if err != nil {
+			return blame(r.pattern.Sources[i], err)
+		}
+		r.readers = append(r.readers, reader)
+	}
+	if r.outlet == nil {
+		r.outlet, err = r.engine.hub.Outlet(ctx, r.recipient())
+	}
+	return err
+}
+
+func (r *run) release() {
+	for _, reader := range r.readers {
+		reader.Close()
+	}
+	if r.outlet != nil {
+		r.outlet.Close()
+	}
+	r.readers, r.outlet = nil, nil
+	r.use(nil)
+	r.engine.room.claim(r, 0)
+}
+
+func (r *run) use(evaluator *pattern.Evaluator) {
+	r.judging.Lock()
+	defer r.judging.Unlock()
+	if r.feed = nil; evaluator != nil {
+		r.feed = &feed{evaluator, r.engine.hub, make([]eventlog.Stretch, len(r.pattern.Sources))}
+	}
+}
+
+func (r *run) cursors() []string {
+	cursors := make([]string, len(r.readers))
+	for i, reader := range r.readers {
+		cursors[i] = reader.Cursor()
+	}
+	return cursors
+}
+
+// begin readies a new pattern.
+func (r *run) begin(ctx context.Context) error {
+	if err := r.open(ctx); err != nil {
+		return err
+	}
+	r.record.Created, r.record.Origin = time.Now().UTC().Truncate(time.Millisecond), r.outlet.Cursor()
+	r.use(pattern.New(r.pattern, r.record.ID, r.record.Created))
+	since := r.record.Created.Add(-r.pattern.Lookback())
+	for i, reader := range r.readers {
+		if r.feed.blind(i, since); since.Before(r.record.Created) {
+			if err := reader.Rewind(since); err != nil {
+				return err
+			}
+		}
+	}
+	r.record.Cursors = r.cursors()
+	r.shown.cursors = r.record.Cursors
+	return nil
+}
+
+func (r *run) restore() error {
+	var snapshot []byte
+	err := r.engine.hub.WithStore(func(s *store.Store) (err error) {
+		snapshot, err = s.Snapshot(r.record.ID)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	evaluator, err := pattern.Restore(r.pattern, r.record.ID, r.record.Created, snapshot, time.Now())
+	r.use(evaluator)
+	return err
+}
+
+func (r *run) live() {
+	defer r.stop()
+	for backoff := (dial.Backoff{}); r.ctx.Err() == nil && !r.ended(); {
+		began := time.Now()
+		if err := r.follow(); err != nil && r.ctx.Err() == nil {
+			r.show(func(s *shown) { s.problem = err.Error() })
+			backoff.Wait(r.ctx, time.Since(began))
+		}
+	}
+	if !r.unsaved.IsZero() && !r.ended() {
+		_ = r.checkpoint() // it is logged, and the log is read again instead
+	}
+	if r.release(); r.ctx.Err() != nil {
+		return
+	}
+	if wait.For(r.ctx, time.Until(r.show(nil).ended.Add(KeepEnded))) {
+		_ = r.engine.remove(r) // it is logged, and tried again after a restart
+	}
+}
+
+// follow works until the pattern ends or something fails. Nothing is lost by that: it can be called again.
+func (r *run) follow() error {
+	if r.feed == nil {
+		if err := r.restore(); err != nil {
+			return err
+		}
+	}
+	if err := r.open(r.ctx); err != nil {
+		return err
+	}
+	timer := time.NewTimer(time.Hour)
+	defer timer.Stop()
+	for r.ctx.Err() == nil {
+		due, err := r.step()
+		if err != nil || r.ended() {
+			return err
+		}
+		if !r.unsaved.IsZero() {
+			// A large state is stored less often, so that storing it takes a bounded share of the time.
+			if save := r.unsaved.Add(checkpointInterval * time.Duration(1+r.feed.Size()>>22)); time.Now().Before(save) {
+				due = sooner(due, save)
+			} else if err := r.checkpoint(); err != nil {
+				return err
+			}
+		}
+		if timer.Stop(); !due.IsZero() {
+			timer.Reset(time.Until(due))
+		}
+		select {
+		case <-r.wake:
+		case <-timer.C:
+		case <-r.ctx.Done():
+		}
+	}
+	return nil
+}
+
+func (r *run) checkpoint() error {
+	if len(r.unsent) > 0 { // the state no longer has what they tell of
+		return nil
+	}
+	r.judging.Lock()
+	snapshot, err := r.feed.Snapshot()
+	r.judging.Unlock()
+	if err == nil {
+		err = r.engine.hub.WithStore(func(s *store.Store) error { return s.Checkpoint(r.record.ID, r.cursors(), snapshot) })
+	}
+	if err == nil {
+		r.unsaved = time.Time{}
+	}
+	return err
+}

@@ -1,0 +1,121 @@
+package patternrun
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/mcpbridge/mcpbridge/internal/core/store"
+	"github.com/mcpbridge/mcpbridge/internal/events/eventlog"
+	"github.com/mcpbridge/mcpbridge/internal/events/pattern"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+)
+
+// overtakenWait is the time between tries while the log has more than its readers were shown, as
+// after a commit that seemed to fail. They wake the pattern sooner once they have it.
+const overtakenWait = time.Second
+
+// step reads the sources, judges, and commits. It returns when the next step is due at the latest.
+func (r *run) step() (due time.Time, err error) {
+	now := time.Now()
+	for i, reader := range r.readers {
+		if !r.feed.due(i) {
+			continue
+		}
+		stretch, err := reader.Stretch(r.ctx)
+		if err != nil {
+			return due, err
+		} else if len(stretch.Entries) > 0 {
+			r.unsaved = cmp.Or(r.unsaved, now)
+		}
+		r.judging.Lock()
+		err = r.feed.take(r.ctx, i, stretch)
+		if r.judging.Unlock(); err != nil {
+			r.unsaved = time.Time{} // its cursor is ahead of its state, so the last snapshot must stand
+			return due, err
+		}
+	}
+	r.judging.Lock()
+	defer r.judging.Unlock()
+	at, more := r.feed.clock(now)
+	if err := r.conclude(slices.Concat(r.unsent, r.feed.Propose(at))); err != nil {
+		if r.feed.Retract(); !errors.Is(err, store.ErrOvertaken) {
+			return due, err
+		} else if more {
+			return now, nil
+		}
+		return now.Add(overtakenWait), nil
+	}
+	r.feed.SetRoom(r.engine.room.claim(r, r.feed.Size()))
+	r.unsent = r.feed.Accept(at)
+	r.engine.room.claim(r, r.feed.Size())
+	cursors := r.cursors()
+	r.show(func(s *shown) { s.problem, s.cursors = "", cursors })
+	if more || r.feed.Busy() || len(r.unsent) > 0 {
+		return now, nil
+	}
+	due = r.feed.Due()
+	for i, reader := range r.readers {
+		if awaits := r.feed.Awaits(i); awaits.After(now) {
+			due = sooner(due, awaits)
+		} else if !awaits.IsZero() {
+			reader.AskForProof()
+		}
+	}
+	return due, nil
+}
+
+// sooner takes the zero time for never.
+func sooner(due, other time.Time) time.Time {
+	if due.IsZero() || other.Before(due) {
+		return other
+	}
+	return due
+}
+
+// prefix begins the IDs of a pattern's events. It does not give the pattern's own ID away.
+func (r *run) prefix() string { return store.Digest(r.record.ID)[:12] }
+
+func (r *run) conclude(outcomes []pattern.Outcome) error {
+	c := store.Conclusion{Pattern: r.record.ID}
+	if r.feed.Finished() {
+		c.Ending = endingExpired
+	} else if len(outcomes) == 0 {
+		return nil
+	}
+	var silent time.Time // the end of the last window that a match takes to be empty
+	now, prefix := time.Now().UTC().Truncate(time.Millisecond), r.prefix()
+	for _, o := range outcomes {
+		out := store.Outcome{Kind: o.Outcome, Entry: store.Entry{Received: now, EventID: prefix + o.ID}}
+		out.Body = wire.Object{}.WithText("eventId", out.EventID).With("timestamp", wire.Marshal(now)).With("data", wire.Marshal(o)).Raw()
+		if o.Outcome != pattern.Matched {
+			out.Unless = prefix + pattern.OutcomeID(o.Attempt, pattern.Matched)
+		} else if r.pattern.Once {
+			c.Ending = endingMatched
+		}
+		if o.Outcome == pattern.Matched && len(o.Windows) > 0 && o.End.After(silent) {
+			silent = o.End
+		}
+		c.Outcomes = append(c.Outcomes, out)
+	}
+	if !silent.IsZero() {
+		for _, s := range r.feed.last {
+			c.Marks = append(c.Marks, s.Mark)
+		}
+		c.Spoils = func(e store.Entry) bool { return !eventlog.Timestamp(e).After(silent) || !e.Received.After(silent) }
+	}
+	counts, err := r.outlet.Conclude(c)
+	if errors.Is(err, store.ErrEnded) { // it was deleted, or another node was first
+		counts, c.Ending = r.show(nil).counts, cmp.Or(c.Ending, endingExpired)
+	} else if err != nil {
+		return err
+	}
+	r.unsaved = cmp.Or(r.unsaved, now)
+	r.show(func(s *shown) {
+		if s.counts, s.ending = counts, c.Ending; c.Ending != "" {
+			s.ended = now
+		}
+	})
+	return nil
+}

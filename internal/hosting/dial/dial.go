@@ -1,0 +1,188 @@
+// Package dial keeps a host's socket to the bridge open.
+package dial
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"github.com/mcpbridge/mcpbridge/internal/base/tokenfile"
+	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ws"
+)
+
+const (
+	// DefaultBridge is where bridge-server listens unless told otherwise.
+	DefaultBridge = "http://127.0.0.1:7777"
+	// Timeout bounds one try.
+	Timeout = 30 * time.Second
+	// MaxRetryAfter bounds the wait that a bridge can ask for.
+	MaxRetryAfter = 5 * time.Minute
+)
+
+// ErrRefused marks a refusal that trying again cannot cure.
+var ErrRefused = errors.New("the bridge refused this host")
+
+// ParseBridge reads a bridge's base URL. Its errors do not quote the URL, which may hold a secret.
+func ParseBridge(base string) (*url.URL, error) {
+	u, err := url.Parse(cmp.Or(base, DefaultBridge))
+	if err == nil {
+		u.Scheme = map[string]string{"http": "http", "https": "https", "ws": "http", "wss": "https"}[u.Scheme]
+	}
+	if err != nil || u.Scheme == "" || u.Host == "" || u.User != nil || u.RawQuery != "" {
+		return nil, fmt.Errorf("the bridge's address must be a base URL such as %s, with no credentials or query", DefaultBridge)
+	}
+	return u, nil
+}
+
+// Dialer describes a host to a bridge.
+type Dialer struct {
+	Bridge *url.URL
+	Token  string // if empty, it is looked for before each try
+	Data   string // the directory of the token file; empty for the default
+	Query  func() url.Values
+	Client *http.Client // may be nil
+	Limit  int          // of a message
+	// GetToken, if set, is called before each try, in the place of Token. Attached must then report
+	// whether the socket that has just ended had been attached.
+	GetToken func(context.Context) (string, error)
+	Attached func() bool
+	// Lost is called with the cause before each wait for another try.
+	Lost func(error)
+}
+
+// Run dials, serves, and dials again, until ctx ends or the bridge refuses for good. serve must
+// close the socket, and return why it ended.
+func (d *Dialer) Run(ctx context.Context, serve func(wire.Socket) error) error {
+	for backoff := (Backoff{}); ; {
+		var held time.Duration
+		socket, err := d.dial(ctx)
+		if err == nil {
+			opened := time.Now()
+			err = d.explain(serve(socket))
+			held = time.Since(opened)
+		}
+		switch {
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case errors.Is(err, ErrRefused):
+			return err
+		}
+		d.Lost(err)
+		later, _ := errors.AsType[busy](err)
+		if !wait.For(ctx, later.wait) || !backoff.Wait(ctx, held) {
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// explain says what the end of a socket means for the host.
+func (d *Dialer) explain(err error) error {
+	closed, ok := errors.AsType[websocket.CloseError](err)
+	if !ok {
+		return err
+	}
+	err = fmt.Errorf("closed with code %d: %s", closed.Code, wire.Quote(closed.Reason))
+	switch {
+	case closed.Code == wire.CloseTryLater:
+		return busy{cause: err}
+	case closed.Code == wire.CloseUnauthorized && d.GetToken != nil && d.Attached():
+		return fmt.Errorf("the token has expired or was revoked, so a new one is tried: %w", err)
+	case closed.Code/100 == 44:
+		return fmt.Errorf("%w: %w", ErrRefused, err)
+	}
+	return err
+}
+
+// busy is the error of a bridge that is full or stopping.
+type busy struct {
+	cause error
+	wait  time.Duration // that it asked for
+}
+
+func (b busy) Error() string {
+	return fmt.Sprintf("the bridge cannot take this host now, and is tried again later: %v", b.cause)
+}
+
+// retryAfter reads a number of seconds or a date.
+func retryAfter(value string) (wait time.Duration) {
+	if seconds, err := strconv.ParseUint(value, 10, 31); err == nil {
+		wait = time.Duration(seconds) * time.Second
+	} else if at, err := http.ParseTime(value); err == nil {
+		wait = time.Until(at)
+	}
+	return min(wait, MaxRetryAfter)
+}
+
+func (d *Dialer) dial(ctx context.Context) (wire.Socket, error) {
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
+	defer cancel()
+	header, err := d.header(ctx)
+	if err != nil {
+		return nil, err
+	}
+	u := d.Bridge.JoinPath("attach")
+	u.RawQuery = d.Query().Encode()
+	// The library follows redirects without end, and net/http gives the token to any port of the same host.
+	client := *cmp.Or(d.Client, http.DefaultClient)
+	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	socket, response, err := ws.Dial(ctx, u.String(), &client, header, d.Limit) //nolint:bodyclose // the library closes it
+	if err == nil {
+		return socket, nil
+	} else if response == nil {
+		return nil, fmt.Errorf("the bridge at %s cannot be reached: %w", d.Bridge, WithoutURL(err))
+	}
+	switch status := response.StatusCode; {
+	case status == http.StatusUnauthorized, status == http.StatusForbidden:
+		return nil, fmt.Errorf("%w: HTTP %d from %s", ErrRefused, status, d.Bridge)
+	case status == http.StatusTooManyRequests, status == http.StatusServiceUnavailable:
+		return nil, busy{fmt.Errorf("HTTP %d from %s", status, d.Bridge), retryAfter(response.Header.Get("Retry-After"))}
+	case status == http.StatusBadGateway, status == http.StatusGatewayTimeout:
+		return nil, fmt.Errorf("the bridge at %s cannot be reached: its proxy answered HTTP %d", d.Bridge, status)
+	case status/100 == 3:
+		return nil, fmt.Errorf("%s answered with a redirect, which a token does not follow; give the bridge's own URL, perhaps with https", d.Bridge)
+	}
+	return nil, fmt.Errorf("%s answered HTTP %d and opened no socket; is that the bridge's base URL?", d.Bridge, response.StatusCode)
+}
+
+func (d *Dialer) header(ctx context.Context) (http.Header, error) {
+	if d.GetToken == nil {
+		return Authorization(d.Bridge, d.Token, d.Data)
+	}
+	fresh, err := d.GetToken(ctx)
+	if err == nil {
+		err = tokenfile.Check(fresh)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("there is no token to dial with: %w", err)
+	}
+	return Authorization(d.Bridge, fresh, "")
+}
+
+// Authorization returns the header for a bridge. If no token is given, it looks for one.
+func Authorization(bridge *url.URL, given, dir string) (http.Header, error) {
+	var err error
+	if given == "" {
+		given, err = tokenfile.Find(bridge.Hostname(), dir)
+	}
+	if given == "" {
+		return http.Header{}, err
+	}
+	return http.Header{"Authorization": {"Bearer " + given}}, nil
+}
+
+// WithoutURL returns the cause of a failed HTTP request less the URL, whose query may be secret.
+func WithoutURL(err error) error {
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return failed.Err
+	}
+	return err
+}

@@ -1,0 +1,182 @@
+// Package catalog holds what a host offers (tools, prompts, resources, templates, event types) and gives
+// each its name on the shared endpoint.
+package catalog
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+)
+
+// Limits on one list of one host. What lies past them is withheld.
+const (
+	MaxEntries = 10_000
+	MaxBytes   = 32 << 20
+	MaxPages   = 1000
+)
+
+// Kind is one of the lists.
+type Kind struct {
+	Method     string // that lists it
+	Field      string // of the result
+	Key        string // that identifies an entry
+	Capability string // under which a server announces it
+}
+
+// The kinds of list.
+var (
+	Tools     = Kind{wire.MethodListTools, "tools", "name", "tools"}
+	Prompts   = Kind{"prompts/list", "prompts", "name", "prompts"}
+	Resources = Kind{"resources/list", "resources", "uri", "resources"}
+	Templates = Kind{"resources/templates/list", "resourceTemplates", "uriTemplate", "resources"}
+
+	Kinds = []Kind{Tools, Prompts, Resources, Templates}
+	// Capabilities are the names under which lists are announced and their changes notified.
+	Capabilities = []string{"tools", "prompts", "resources"}
+)
+
+// ListedBy returns the kind that method lists.
+func ListedBy(method string) (Kind, bool) {
+	i := slices.IndexFunc(AllKinds, func(k Kind) bool { return k.Method == method })
+	if i < 0 {
+		return Kind{}, false
+	}
+	return AllKinds[i], true
+}
+
+// ChangeMethod is the notification that announces a change in the lists of a capability.
+func ChangeMethod(capability string) string { return "notifications/" + capability + "/list_changed" }
+
+// Entry is one item of a list.
+type Entry struct {
+	Name       string   // or URI, as the host has it
+	SharedName string   // on the shared endpoint
+	Raw        wire.Raw // as the host sent it
+	Shared     wire.Raw // as the shared endpoint lists it
+	Headers    []Header // the arguments that HTTP agents repeat in headers
+	Event      *EventType
+}
+
+// Withheld is an entry that agents do not get, and why.
+type Withheld struct {
+	Name   string
+	Reason string
+}
+
+// List is one kind of list of one host. It does not change once read.
+type List struct {
+	Entries  []*Entry
+	Withheld []Withheld
+
+	byName, byShared map[string]*Entry
+}
+
+// Find returns the entry that the host calls name, or nil.
+func (l *List) Find(name string) *Entry { return l.byName[name] }
+
+// FindShared returns the entry that the shared endpoint calls name, or nil.
+func (l *List) FindShared(name string) *Entry { return l.byShared[name] }
+
+// Equal reports whether agents would see no difference.
+func (l *List) Equal(other *List) bool {
+	return slices.EqualFunc(l.Entries, other.Entries, func(a, b *Entry) bool { return slices.Equal(a.Raw, b.Raw) })
+}
+
+// Source is a host whose lists can be read.
+type Source struct {
+	Name       string
+	NameLength int
+	Call       func(ctx context.Context, method string, params wire.Object) (*wire.Message, error)
+}
+
+// Read fetches a list, page by page.
+func (s Source) Read(ctx context.Context, kind Kind) (*List, error) {
+	list := &List{byName: map[string]*Entry{}, byShared: map[string]*Entry{}}
+	var params wire.Object
+	var first wire.Raw
+	count, size := 0, 0
+	for range MaxPages {
+		page, err := s.Call(ctx, kind.Method, params)
+		// The empty string is a cursor like any other, but some servers mean the end by it.
+		switch empty := string(params.Get("cursor")) == `""`; {
+		case empty && page != nil && (page.Error != nil || slices.Equal(page.Body.Get(kind.Field), first)):
+			return list, nil
+		case err != nil:
+			return nil, err
+		case params == nil:
+			first = page.Body.Get(kind.Field)
+		}
+		for _, raw := range page.Body.Get(kind.Field).Items() {
+			if count, size = count+1, size+len(raw); count > MaxEntries || size > MaxBytes {
+				list.withhold("", fmt.Sprintf("the list is cut at the limit of %d entries or %d MiB", MaxEntries, MaxBytes>>20))
+				return list, nil
+			}
+			s.add(list, kind, raw)
+		}
+		cursor := page.Body.Get("nextCursor")
+		if !cursor.IsString() || cursor.Key() == params.Get("cursor").Key() {
+			return list, nil
+		}
+		params = wire.Object{{Key: "cursor", Value: cursor}}
+	}
+	list.withhold("", fmt.Sprintf("the list is cut at the limit of %d pages", MaxPages))
+	return list, nil
+}
+
+func (l *List) withhold(name, reason string) { l.Withheld = append(l.Withheld, Withheld{name, reason}) }
+
+func (s Source) add(list *List, kind Kind, raw wire.Raw) {
+	e := &Entry{Name: raw.Get(kind.Key).Text(), Raw: raw}
+	err := Check(kind, raw)
+	if err == nil && kind == Events {
+		e.Event, err = readEventType(raw.Object())
+	}
+	switch {
+	case err != nil:
+		list.withhold(e.Name, err.Error())
+		return
+	case kind == Events:
+		raw = completeEventType(raw.Object()).Raw()
+		e.Raw, e.SharedName, e.Headers = raw, EventName(s.Name, e.Name), Headers(raw)
+	case kind.Key == "name":
+		e.SharedName = Namespace(s.Name, e.Name, s.NameLength)
+	default:
+		e.SharedName = NamespaceURI(s.Name, e.Name)
+	}
+	if list.byShared[e.SharedName] != nil {
+		list.withhold(e.Name, "an earlier entry has the name "+e.SharedName)
+		return
+	}
+	shared := withoutNulls(raw.Object()).WithText(kind.Key, e.SharedName)
+	if kind == Tools {
+		e.Headers = Headers(raw)
+		shared = shared.Edit(spellOutBooleans, "inputSchema", "properties").Edit(spellOutBooleans, "outputSchema", "properties")
+		if meta := shared.Get("_meta"); meta != nil {
+			shared = shared.With("_meta", NamespaceAppLinks(s.Name, meta.Object()).Raw())
+		}
+	}
+	e.Shared = shared.Raw()
+	list.Entries = append(list.Entries, e)
+	list.byName[e.Name], list.byShared[e.SharedName] = e, e
+}
+
+// withoutNulls and spellOutBooleans change no meaning. The TypeScript SDK 1.x refuses a whole list
+// for one null field or one boolean property schema, which on the shared endpoint would cost an
+// agent the tools of every host.
+func withoutNulls(entry wire.Object) wire.Object {
+	return entry.Drop(func(m wire.Member) bool { return !m.Value.Exists() && fieldTypes[m.Key] != nil })
+}
+
+func spellOutBooleans(properties wire.Raw) wire.Raw {
+	members := properties.Object()
+	for i, m := range members {
+		if m.Value.IsTrue() {
+			members[i].Value = wire.Empty
+		} else if m.Value.IsBool() {
+			members[i].Value = wire.Raw(`{"not":{}}`)
+		}
+	}
+	return members.Raw()
+}

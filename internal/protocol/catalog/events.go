@@ -1,0 +1,58 @@
+package catalog
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/schema"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+)
+
+var (
+	// Events is the list of the Events extension, which only stateless agents know.
+	Events = Kind{wire.MethodListEvents, "events", "name", "events"}
+	// AllKinds is [Kinds] and that.
+	AllKinds = slices.Concat(Kinds, []Kind{Events})
+	// AllCapabilities is [Capabilities] and that.
+	AllCapabilities = slices.Concat(Capabilities, []string{Events.Capability})
+)
+
+// EventType is what the bridge needs to subscribe to an event type.
+type EventType struct {
+	Push, Poll     bool // the modes that its host offers; at least one
+	Input, Payload *schema.Schema
+}
+
+// EventName returns the name of a host's event type on the shared endpoint. No host name has a dot.
+func EventName(host, name string) string { return host + "." + name }
+
+func readEventType(entry wire.Object) (t *EventType, err error) {
+	if err := ident.CheckEventName(entry.Get("name").Text()); err != nil {
+		return nil, err
+	}
+	offers := func(mode string) bool {
+		return slices.ContainsFunc(entry.Get("delivery").Items(), func(m wire.Raw) bool { return m.Text() == mode })
+	}
+	if t = (&EventType{Push: offers("push"), Poll: offers("poll")}); !t.Push && !t.Poll {
+		return nil, errors.New("it offers neither push nor poll, and the bridge cannot receive a host's webhooks")
+	}
+	if t.Input, err = schema.Compile(entry.Get("inputSchema")); err != nil {
+		return nil, fmt.Errorf("inputSchema: %w", err)
+	}
+	if t.Payload, err = schema.Compile(entry.Get("payloadSchema")); err != nil {
+		return nil, fmt.Errorf("payloadSchema: %w", err)
+	}
+	return t, nil
+}
+
+// completeEventType adds the schemas that the extension requires, if a host left them out.
+func completeEventType(entry wire.Object) wire.Object {
+	for _, key := range []string{"inputSchema", "payloadSchema"} {
+		if !entry.Get(key).Exists() {
+			entry = entry.With(key, wire.Raw(`{"type":"object"}`))
+		}
+	}
+	return entry
+}

@@ -1,0 +1,129 @@
+// Package ident checks what hosts and agents say of themselves, and puts a host's in a URL.
+package ident
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+)
+
+// Limits.
+const (
+	MaxName     = 32
+	MaxText     = 256 // bytes of a session ID, an instance or a title
+	MaxLocation = 4096
+	MaxClaims   = 1000
+)
+
+var hostName = regexp.MustCompile(fmt.Sprintf(`^[a-z0-9-]{1,%d}$`, MaxName))
+
+// Host is what a host says of itself when it dials.
+type Host struct {
+	Name     string
+	Location string
+	Instance string
+	Title    string
+	Protocol string // the revision to open it with; empty to find out
+}
+
+// Identity is the same for all sockets of one host instance.
+type Identity struct{ Name, Location, Instance string }
+
+// Identity returns the host's identity.
+func (h Host) Identity() Identity { return Identity{h.Name, h.Location, h.Instance} }
+
+// Check says why a host cannot attach as it describes itself, if so.
+func (h Host) Check() error {
+	if h.Protocol != "" && !slices.Contains(wire.Revisions, h.Protocol) {
+		return fmt.Errorf("the protocol must be one of %s", strings.Join(wire.Revisions, ", "))
+	}
+	return cmp.Or(CheckName(h.Name), CheckLocation(h.Location),
+		checkText("an instance", h.Instance, MaxText), checkText("a title", h.Title, MaxText))
+}
+
+// Query returns the query of /attach. Sessions is nil if the host has never claimed any.
+func (h Host) Query(sessions []string) url.Values {
+	query := url.Values{"session": sessions}
+	if sessions != nil && len(sessions) == 0 {
+		query.Set("session", "")
+	}
+	for key, value := range h.fields() {
+		if *value != "" {
+			query.Set(key, *value)
+		}
+	}
+	return query
+}
+
+// FromQuery undoes [Host.Query].
+func FromQuery(query url.Values) (h Host, sessions []string) {
+	for key, value := range h.fields() {
+		*value = query.Get(key)
+	}
+	return h, query["session"]
+}
+
+func (h *Host) fields() map[string]*string {
+	return map[string]*string{"name": &h.Name, "location": &h.Location, "instance": &h.Instance, "title": &h.Title, "protocol": &h.Protocol}
+}
+
+// CheckName says what is wrong with a host's name, if anything.
+func CheckName(name string) error {
+	if !hostName.MatchString(name) {
+		return fmt.Errorf("a host name is 1 to %d characters of a-z, 0-9 and -, which %s is not", MaxName, wire.Quote(name))
+	}
+	return nil
+}
+
+// CheckSession says what is wrong with a session ID, if anything.
+func CheckSession(id string) error { return checkText("a session ID", id, MaxText) }
+
+// CheckTenant says what is wrong with a tenant's name, if anything.
+func CheckTenant(name string) error {
+	if name == "" {
+		return errors.New("a tenant needs a name")
+	}
+	return checkText("a tenant's name", name, MaxText)
+}
+
+// CheckEventName says what is wrong with the name of an event type, if anything.
+func CheckEventName(name string) error {
+	if name == "" {
+		return errors.New("an event type needs a name")
+	}
+	return checkText("an event type's name", name, MaxText)
+}
+
+// CheckLocation says what is wrong with a location, if anything.
+func CheckLocation(location string) error { return checkText("a location", location, MaxLocation) }
+
+// CheckClaims says why a host cannot claim these sessions, if so.
+func CheckClaims(sessions []string) error {
+	if len(sessions) > MaxClaims {
+		return fmt.Errorf("a host may claim at most %d sessions", MaxClaims)
+	}
+	for _, id := range sessions {
+		if err := CheckSession(id); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkText(what, text string, limit int) error {
+	if len(text) > limit {
+		return fmt.Errorf("%s is longer than the limit of %d bytes", what, limit)
+	}
+	if !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) {
+		return fmt.Errorf("%s must be UTF-8 text with no control characters", what)
+	}
+	return nil
+}

@@ -1,0 +1,222 @@
+// Package membudget bounds the bytes of large messages that a node has in flight.
+//
+// A message that finds no room waits for a while, and is then refused. One that stays long is slow.
+// Slow messages may keep half of a budget; past that the newest are dropped when others need the
+// room. So slow peers cannot shut quick ones out, and the oldest of them still finish.
+package membudget
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+)
+
+const (
+	// Small is the size up to which a message is not counted, and never waits.
+	Small = 256 << 10
+	// Least is the size of each budget, unless eight of the largest message are more.
+	Least = 256 << 20
+
+	// RequestWait is how long an agent's message waits for room.
+	RequestWait = 30 * time.Second
+	// ResultWait is shorter, since a host's other messages wait behind its result.
+	ResultWait = 5 * time.Second
+	// Transfer is how long a message may take to arrive or to leave before it is slow.
+	Transfer = 2 * time.Second
+	// Work is the same for a request that its host has yet to answer.
+	Work = 10 * time.Second
+
+	recheck = 100 * time.Millisecond
+)
+
+// Node holds the budgets of one node. A request keeps its room until its result has room too, so
+// with one budget for both they could wait for each other. The zero value bounds nothing.
+type Node struct {
+	Requests *Budget // what agents send
+	Results  *Budget // what hosts send
+}
+
+// ForNode returns the budgets of a node whose messages have up to maxMessage bytes.
+func ForNode(maxMessage int) Node {
+	limit := max(Least, 8*maxMessage)
+	return Node{New(limit, RequestWait), New(limit, ResultWait)}
+}
+
+// Budget is safe for concurrent use. A nil one always has room.
+type Budget struct {
+	limit int
+	wait  time.Duration
+	full  *wire.Error
+
+	mu      sync.Mutex
+	used    int
+	holds   []*Hold // oldest first
+	waiting int     // how many of them
+	timer   *time.Timer
+}
+
+// New returns a budget of limit bytes, for which a message waits no longer than wait.
+func New(limit int, wait time.Duration) *Budget {
+	return &Budget{limit: limit, wait: wait, full: wire.Errorf(wire.CodeBridge, "busy",
+		"the bridge has reached its limit of %d MiB for large messages in flight", limit>>20)}
+}
+
+// Full is the error for a message that was refused or dropped.
+func (b *Budget) Full() *wire.Error { return b.full }
+
+// Hold is the room of one message. It must be released. The methods of a nil one do nothing.
+type Hold struct {
+	budget *Budget
+
+	// Guarded by Budget.mu.
+	size    int
+	slowAt  time.Time
+	spare   bool
+	drop    func()
+	ended   bool
+	wants   int
+	settled chan struct{} // closed when it has what it wants, or has ended
+}
+
+// Hold counts a message of size bytes, whether there is room or not. If it is dropped, drop is
+// called on a goroutine of its own, and must let go of the message.
+func (b *Budget) Hold(size int, drop func()) *Hold {
+	if b == nil {
+		return nil
+	}
+	h := &Hold{budget: b, size: size, slowAt: time.Now().Add(Transfer), drop: drop}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.holds, b.used = append(b.holds, h), b.used+size
+	b.settle()
+	return h
+}
+
+// Grow waits for n more bytes, and reports whether it got them. If not, the hold has ended.
+func (h *Hold) Grow(ctx context.Context, n int) bool {
+	if h == nil {
+		return true
+	}
+	b, settled := h.budget, make(chan struct{})
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if h.ended {
+		return false
+	}
+	h.wants, h.settled = n, settled
+	b.waiting++
+	if b.settle(); h.settled != nil {
+		b.mu.Unlock()
+		select {
+		case <-settled:
+		case <-ctx.Done():
+		case <-time.After(b.wait):
+		}
+		b.mu.Lock()
+	}
+	if h.settled != nil {
+		b.end(h)
+		b.settle()
+	}
+	return !h.ended
+}
+
+// Pass gives the message more time before it is slow, and another way to be dropped.
+func (h *Hold) Pass(within time.Duration, drop func()) {
+	h.change(func() {
+		if h.slowAt, h.drop = time.Now().Add(within), drop; h.ended {
+			go drop()
+		}
+	})
+}
+
+// Spare marks a message that was delivered, and is kept in case it was lost. It is dropped first.
+func (h *Hold) Spare() { h.change(func() { h.spare = true }) }
+
+// Release gives the room back. It may be called again.
+func (h *Hold) Release() { h.change(func() { h.budget.end(h) }) }
+
+func (h *Hold) change(change func()) {
+	if h != nil {
+		h.budget.mu.Lock()
+		defer h.budget.mu.Unlock()
+		change()
+		h.budget.settle()
+	}
+}
+
+func (b *Budget) end(h *Hold) {
+	if !h.ended {
+		h.ended, b.used = true, b.used-h.size
+		b.holds = slices.DeleteFunc(b.holds, func(other *Hold) bool { return other == h })
+		b.wake(h)
+	}
+}
+
+func (b *Budget) wake(h *Hold) {
+	if h.settled != nil {
+		close(h.settled)
+		h.settled = nil
+		b.waiting--
+	}
+}
+
+// settle gives room to those that wait, the least demanding first, and drops what it may for them.
+func (b *Budget) settle() {
+	for b.waiting > 0 || b.used > b.limit {
+		next := b.next()
+		if next != nil && b.used+next.wants <= b.limit {
+			if next.size == 0 {
+				next.slowAt = time.Now().Add(Transfer)
+			}
+			next.size, b.used = next.size+next.wants, b.used+next.wants
+			b.wake(next)
+		} else if h := b.expendable(); h != nil {
+			b.end(h)
+			go h.drop()
+		} else {
+			if b.timer == nil {
+				b.timer = time.AfterFunc(recheck, b.recheck)
+			}
+			return
+		}
+	}
+}
+
+// recheck finds the messages that have become slow while others wait.
+func (b *Budget) recheck() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.timer = nil
+	b.settle()
+}
+
+func (b *Budget) next() (next *Hold) {
+	for _, h := range b.holds {
+		if h.settled != nil && (next == nil || h.wants < next.wants) {
+			next = h
+		}
+	}
+	return next
+}
+
+// expendable returns the oldest spare message, else the newest slow one if those have over half the room.
+func (b *Budget) expendable() *Hold {
+	var spare, newest *Hold
+	slow, now := 0, time.Now()
+	for _, h := range b.holds {
+		if h.spare {
+			spare = cmp.Or(spare, h)
+		} else if h.size > 0 && !now.Before(h.slowAt) {
+			newest, slow = h, slow+h.size
+		}
+	}
+	if spare == nil && slow > b.limit/2 {
+		return newest
+	}
+	return spare
+}

@@ -1,0 +1,77 @@
+package auth
+
+import (
+	"context"
+	"time"
+
+	"github.com/mcpbridge/mcpbridge/internal/core/access"
+	"github.com/mcpbridge/mcpbridge/internal/core/store"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+)
+
+const (
+	// LinkLife is how long an unused link works.
+	LinkLife = 24 * time.Hour
+	// PassLife is how long a browser stays logged in.
+	PassLife = 7 * 24 * time.Hour
+	// MaxLogins is how many links and passes a tenant may have.
+	MaxLogins = 10_000
+)
+
+// Desk lets a person into a tenant's console without putting a token in a browser. A link's one-time
+// code is exchanged for a pass. Both are stored as children of the credential that asked, and so
+// end with it. The operator's are hashed with the bridge's token, and so end when that is changed.
+type Desk struct {
+	keeper *Keeper
+	pepper string
+}
+
+// Desk returns the desk of a bridge with this token.
+func (k *Keeper) Desk(token string) *Desk { return &Desk{k, token} }
+
+func pepperOf(parent, pepper string) string {
+	if parent != Operator {
+		return ""
+	}
+	return pepper
+}
+
+var passScope = string(wire.Marshal(access.Administrator))
+
+// Code returns a one-time code for an administrator.
+func (d *Desk) Code(ctx context.Context, by *Credential) (string, error) {
+	code, row := newSecret(kindLink, by.Tenant, by.Principal, pepperOf(by.Principal, d.pepper), until(by, LinkLife))
+	// The label is the latest end of its pass: the asker may be a JWT, of which nothing else is kept.
+	row.Scope, row.Label = "{}", by.Expires.Format(time.RFC3339Nano)
+	return code, d.keeper.commit(ctx, by, store.TokenChange{Add: row, Check: func() error {
+		if in := d.keeper.tenants[by.Tenant]; in != nil && in.consoles >= MaxLogins {
+			return full("this tenant has reached the limit of %d login links and passes", MaxLogins)
+		}
+		return nil
+	}})
+}
+
+// Redeem uses a code up, and returns a pass.
+func (d *Desk) Redeem(ctx context.Context, code string) (string, error) {
+	link, err := d.keeper.find(ctx, kindLink, code, d.pepper)
+	if err != nil {
+		return "", err
+	}
+	var asker Credential
+	if asker.Expires, err = time.Parse(time.RFC3339Nano, link.token.label); err != nil {
+		return "", ErrUnknown
+	}
+	pass, row := newSecret(kindPass, link.Tenant, link.Principal, pepperOf(link.Principal, d.pepper), until(&asker, PassLife))
+	row.Scope = passScope
+	return pass, d.keeper.commit(ctx, link, store.TokenChange{Revoke: &store.Token{Principal: link.key(), Tenant: link.Tenant}, Add: row})
+}
+
+// Check returns the credential of a pass, which has the principal of whoever asked for its link.
+func (d *Desk) Check(ctx context.Context, pass string) (*Credential, error) {
+	return d.keeper.find(ctx, kindPass, pass, d.pepper)
+}
+
+// LogOut ends a pass.
+func (d *Desk) LogOut(ctx context.Context, pass *Credential) error {
+	return d.keeper.commit(ctx, pass, store.TokenChange{Revoke: &store.Token{Principal: pass.key(), Tenant: pass.Tenant}})
+}

@@ -1,0 +1,235 @@
+package auth
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/mcpbridge/mcpbridge/internal/core/access"
+	"github.com/mcpbridge/mcpbridge/internal/core/store"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+)
+
+// Limits on tokens that have not ended.
+const (
+	MaxTokens      = 100_000 // of a tenant
+	MaxTenantBytes = 32 << 20
+	MaxAllTokens   = 1_000_000
+	MintRate       = 500 // a second, for a tenant on a node; twice as many may come at once
+	MaxLabel       = 256
+	// MaxDepth is the longest chain of tokens that made each other.
+	MaxDepth = 8
+	// PageSize is how many are listed at once.
+	PageSize = 1000
+	// PageLife is the life of a page's token that is given none.
+	PageLife = time.Hour
+)
+
+var (
+	errStorage = wire.Errorf(wire.CodeBridge, "storage", "the database has failed, so the change may not have been made; the bridge's log has the cause")
+	errNoToken = wire.Errorf(wire.CodeNotFound, "unknown_token", "this credential can see no token with that ID; it may have expired")
+)
+
+// Order is a request for a token.
+type Order struct {
+	Label string
+	Scope access.Scope  // as people write it
+	Life  time.Duration // zero for as long as its maker's
+	Share bool          // its names may have owners already
+}
+
+// Listed is all that can be told of a token.
+type Listed struct {
+	ID      string       `json:"id"`
+	Tenant  string       `json:"tenant"`
+	Label   string       `json:"label"`
+	Scope   access.Scope `json:"scope"`
+	Parent  string       `json:"parent"`
+	Created time.Time    `json:"created"`
+	Expires time.Time    `json:"expires,omitzero"`
+	// Token is the secret. It is set only when the token is made.
+	Token string `json:"token,omitempty"`
+}
+
+func listed(row *store.Token, scope access.Scope) Listed {
+	if scope.Administer {
+		scope = access.Scope{Administer: true}
+	}
+	return Listed{strings.TrimPrefix(row.Principal, tokenPrefix), row.Tenant, row.Label, scope, row.Parent, row.Created, row.Expires, ""}
+}
+
+// Mint makes a token in the tenant of a credential that may mint. It ends when that does, at the latest.
+func (k *Keeper) Mint(ctx context.Context, by *Credential, o Order) (*Listed, error) {
+	scope, err := o.Scope.Normal()
+	switch {
+	case err != nil:
+		return nil, err
+	case len(o.Label) > MaxLabel || !utf8.ValidString(o.Label) || strings.ContainsFunc(o.Label, unicode.IsControl):
+		return nil, fmt.Errorf("a label is at most %d bytes of text with no control characters", MaxLabel)
+	case scope.Exceeds(by.Scope) != "":
+		return nil, wire.Errorf(wire.CodeForbidden, "forbidden", "the token would have more than its maker has, in %s", scope.Exceeds(by.Scope))
+	case scope.Metrics && by.Tenant != access.DefaultTenant:
+		return nil, errors.New("the metrics are of all tenants, so a token for them is in none")
+	case scope.Attach != nil && scope.Attach.Origins != nil && !scope.Mint:
+		o.Life = cmp.Or(o.Life, PageLife)
+	}
+	secret, row := newSecret(kindToken, by.Tenant, by.Principal, "", until(by, o.Life))
+	row.Label, row.Scope = o.Label, string(wire.Marshal(scope))
+	err = k.commit(ctx, by, store.TokenChange{Add: row, Check: func() error {
+		err := k.checkRoom(by, len(row.Scope)+len(row.Label))
+		if scope.Attach != nil {
+			for _, name := range scope.Attach.Names.Exact() {
+				err = cmp.Or(err, k.checkOwner(by, name, o.Share))
+			}
+		}
+		return err
+	}})
+	if err != nil {
+		return nil, err
+	}
+	made := listed(row, scope)
+	made.Token = secret
+	return &made, nil
+}
+
+// until is the end of a life from now, or the credential's if that is sooner.
+func until(by *Credential, life time.Duration) time.Time {
+	if end := time.Now().Add(life); life != 0 && (by.Expires.IsZero() || end.Before(by.Expires)) {
+		return end
+	}
+	return by.Expires
+}
+
+func full(format string, args ...any) error {
+	return wire.Errorf(wire.CodeBridge, "busy", format, args...)
+}
+
+// checkRoom refuses a token past a limit. Keeper.mu is held.
+func (k *Keeper) checkRoom(by *Credential, size int) error {
+	depth := 0
+	for t := k.tokens[by.Principal]; t != nil && depth < MaxDepth; t = k.tokens[t.parent] {
+		depth++
+	}
+	switch in := k.tenants[by.Tenant]; {
+	case depth >= MaxDepth:
+		return fmt.Errorf("a chain of tokens that made each other is at most %d long", MaxDepth)
+	case len(k.tokens) >= MaxAllTokens:
+		return full("the bridge has reached the limit of %d tokens", MaxAllTokens)
+	case in == nil:
+	case len(in.tokens)-in.consoles >= MaxTokens || in.size+size > MaxTenantBytes:
+		return full("this tenant has reached the limit of %d tokens, or of %d MiB in their scopes and labels", MaxTokens, MaxTenantBytes>>20)
+	case !in.minting.Allow():
+		return wire.Errorf(wire.CodeBridge, "rate_limited", "this tenant makes more tokens than the limit of %d a second", MintRate)
+	}
+	return nil
+}
+
+// commit makes a change, unless by has ended. Its check, if any, runs with Keeper.mu held and with
+// every earlier change known, whichever node made it.
+func (k *Keeper) commit(ctx context.Context, by *Credential, c store.TokenChange) error {
+	if k.changing.Acquire(ctx, 1) != nil {
+		return context.Cause(ctx)
+	}
+	defer k.changing.Release(1)
+	var refusal error
+	check := c.Check
+	c.Check = func() error {
+		if err := k.read(); err != nil {
+			return err
+		}
+		if !k.alive(by) {
+			refusal = ErrUnknown
+		} else if check != nil {
+			k.mu.RLock()
+			defer k.mu.RUnlock()
+			refusal = check()
+		}
+		return refusal
+	}
+	err := k.use(func() error {
+		err := k.node.DB.ChangeTokens(c)
+		if err == nil {
+			err = k.read()
+		}
+		return err
+	})
+	if err == nil || refusal != nil {
+		return refusal
+	}
+	k.node.Log.Error("a change of tokens has failed", "error", err)
+	k.node.Metrics.StorageErrors.Inc()
+	return errStorage
+}
+
+// manages reports whether a credential that may mint can see and revoke a token. Keeper.mu is held.
+func (k *Keeper) manages(by *Credential, t *token) bool {
+	switch {
+	case t.kind != kindToken:
+		return false
+	case by.IsOperator():
+		return true
+	case t.Tenant != by.Tenant || t.Scope.Metrics:
+		return false
+	}
+	for range MaxDepth {
+		if by.Scope.Administer || t.principal == by.Principal || t.parent == by.Principal {
+			return true
+		} else if t = k.tokens[t.parent]; t == nil {
+			break
+		}
+	}
+	return false
+}
+
+// List returns a page of the tokens that by manages, in its tenant or in all, by their IDs after one.
+func (k *Keeper) List(ctx context.Context, by *Credential, allTenants bool, after string) (page []Listed, more bool, err error) {
+	if err := k.fresh(ctx); err != nil {
+		return nil, false, err
+	}
+	var found []*token
+	after = tokenPrefix + after
+	k.mu.RLock()
+	var tokens map[string]*token
+	if allTenants {
+		tokens = k.tokens
+	} else if in := k.tenants[by.Tenant]; in != nil {
+		tokens = in.tokens
+	}
+	for _, t := range tokens {
+		if t.principal > after && k.manages(by, t) {
+			found = append(found, t)
+		}
+	}
+	k.mu.RUnlock()
+	slices.SortFunc(found, func(a, b *token) int { return strings.Compare(a.principal, b.principal) })
+	page = []Listed{}
+	for _, t := range found[:min(len(found), PageSize)] {
+		page = append(page, listed(&store.Token{Principal: t.principal, Tenant: t.Tenant, Label: t.label, Parent: t.parent, Created: t.created, Expires: t.Expires}, t.Scope))
+	}
+	return page, len(found) > PageSize, nil
+}
+
+// Revoke ends a token that by manages, and all that it has made. It returns the token's tenant.
+func (k *Keeper) Revoke(ctx context.Context, by *Credential, id string) (tenant string, err error) {
+	row := &store.Token{Principal: tokenPrefix + id}
+	err = k.commit(ctx, by, store.TokenChange{Revoke: row, Check: func() error {
+		t := k.tokens[row.Principal]
+		if t == nil || !k.manages(by, t) {
+			return errNoToken
+		}
+		row.Tenant = t.Tenant
+		return nil
+	}})
+	return row.Tenant, err
+}
+
+// RevokeSubject ends what a [Subject] has open and has made. It does not keep the subject out.
+func (k *Keeper) RevokeSubject(ctx context.Context, tenant, principal string) error {
+	return k.commit(ctx, &Credential{}, store.TokenChange{Revoke: &store.Token{Principal: principal, Tenant: tenant}})
+}

@@ -1,0 +1,51 @@
+package auth
+
+import (
+	"context"
+
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+)
+
+// Taken reports whether a name is owned, and not by this credential. A token owns each name that its
+// scope spells out, for as long as it lasts.
+func (k *Keeper) Taken(c *Credential, name string) bool {
+	k.mu.RLock()
+	defer k.mu.RUnlock()
+	return !c.owns(name) && k.owners(c.Tenant, name) != nil
+}
+
+// owners counts a name's owners by their parent. Keeper.mu is held.
+func (k *Keeper) owners(tenant, name string) map[string]int {
+	if in := k.tenants[tenant]; in != nil {
+		return in.owners[name]
+	}
+	return nil
+}
+
+// Occupy returns a context for a host's socket that ends with this cause when its name is taken, which
+// may be at once. Call release when done.
+func (k *Keeper) Occupy(ctx context.Context, c *Credential, name string, cause error) (_ context.Context, release func()) {
+	if c.owns(name) {
+		return ctx, func() {}
+	}
+	ctx, h := k.holds.add(ctx, holdKey{tenant: c.Tenant, name: name}, cause)
+	if k.Taken(c, name) {
+		h.cancel(cause)
+	}
+	return ctx, func() { k.holds.remove(h) }
+}
+
+// checkOwner refuses a further owner of a name. An owner may add one. Whoever could revoke all
+// the owners may too, by saying so. Keeper.mu is held.
+func (k *Keeper) checkOwner(by *Credential, name string, share bool) error {
+	owners := k.owners(by.Tenant, name)
+	switch {
+	case owners == nil || by.owns(name):
+		return nil
+	case !by.Scope.Administer && (len(owners) > 1 || owners[by.Principal] == 0):
+		return wire.Errorf(wire.CodeForbidden, "name_owned", "the name %s is owned by a token that this credential did not make", wire.Quote(name))
+	case !share:
+		return wire.Errorf(wire.CodeForbidden, "name_owned", "the name %s is owned by another token; revoke that, or ask to share the name", wire.Quote(name))
+	}
+	return nil
+}

@@ -1,0 +1,196 @@
+package auth
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/hex"
+	"encoding/json"
+	"strings"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/mcpbridge/mcpbridge/internal/core/store"
+)
+
+// The kinds of secret. Each is written <kind>_<id>_<random>, and is good for nothing that another is.
+const (
+	kindToken = "mcpb"
+	kindLink  = "mcpblink"
+	kindPass  = "mcpbpass"
+
+	idLength     = 16
+	secretLength = 26
+	// tokenPrefix and an ID make a principal.
+	tokenPrefix = "token:"
+)
+
+// token is one that has not ended. Nothing in it changes.
+type token struct {
+	Credential
+	principal, kind, parent string
+	sha256, label           string
+	created                 time.Time
+	names                   []string // that it owns
+	size                    int
+	timer                   *time.Timer // nil if it never expires
+}
+
+func (t *token) stopTimer() {
+	if t.timer != nil {
+		t.timer.Stop()
+	}
+}
+
+// tenant is kept while it has any token.
+type tenant struct {
+	tokens   map[string]*token // by principal, of every kind
+	consoles int               // how many of those are links and passes
+	size     int
+	owners   map[string]map[string]int // by name, how many tokens of each parent own it
+	minting  *rate.Limiter
+}
+
+// add takes in a row. Keeper.mu is held.
+func (k *Keeper) add(row store.Token) {
+	t := &token{
+		principal: row.Principal, kind: row.Kind, parent: row.Parent, sha256: row.SHA256, label: row.Label, created: row.Created,
+		size: len(row.Scope) + len(row.Label),
+	}
+	t.Credential = Credential{Tenant: row.Tenant, Principal: row.Principal, Expires: row.Expires, token: t}
+	if err := json.Unmarshal([]byte(row.Scope), &t.Scope); err != nil {
+		k.node.Log.Error("a stored token is damaged, and will be refused", "principal", row.Principal, "error", err)
+		return
+	}
+	if t.kind != kindToken {
+		t.Principal = t.parent
+	} else if t.Scope.Attach != nil {
+		t.names = t.Scope.Attach.Names.Exact()
+	}
+	if !t.Expires.IsZero() {
+		t.timer = k.later(time.Until(t.Expires), func() { k.expire(t) })
+	}
+	if k.tenants[t.Tenant] == nil {
+		k.tenants[t.Tenant] = &tenant{tokens: map[string]*token{}, owners: map[string]map[string]int{}, minting: rate.NewLimiter(MintRate, 2*MintRate)}
+	}
+	k.tokens[t.principal], k.tenants[t.Tenant].tokens[t.principal] = t, t
+	k.count(t, 1)
+}
+
+// remove forgets a token, if it is known. Keeper.mu is held.
+func (k *Keeper) remove(principal string) {
+	t := k.tokens[principal]
+	if t == nil {
+		return
+	}
+	t.stopTimer()
+	k.count(t, -1)
+	delete(k.tokens, principal)
+	if delete(k.tenants[t.Tenant].tokens, principal); len(k.tenants[t.Tenant].tokens) == 0 {
+		delete(k.tenants, t.Tenant)
+	}
+}
+
+// count adds a token to the tallies, or takes it out. A name's first owner ends its squatters.
+func (k *Keeper) count(t *token, n int) {
+	in := k.tenants[t.Tenant]
+	if t.kind != kindToken {
+		in.consoles += n
+		return
+	}
+	in.size += n * t.size
+	for _, name := range t.names {
+		if in.owners[name] == nil {
+			in.owners[name] = map[string]int{}
+			k.holds.end(holdKey{tenant: t.Tenant, name: name})
+		}
+		if tally(in.owners[name], t.parent, n); len(in.owners[name]) == 0 {
+			delete(in.owners, name)
+		}
+	}
+	if t.Scope.Attach != nil {
+		for _, origin := range t.Scope.Attach.Origins {
+			tally(k.origins, origin, n)
+		}
+	}
+}
+
+func tally(counts map[string]int, key string, n int) {
+	if counts[key] += n; counts[key] == 0 {
+		delete(counts, key)
+	}
+}
+
+// newSecret returns a secret and its row, which has only a hash of it and of the pepper.
+func newSecret(kind, tenant, parent, pepper string, expires time.Time) (string, *store.Token) {
+	id := strings.ToLower(rand.Text()[:idLength])
+	secret := kind + "_" + id + "_" + rand.Text()[:secretLength]
+	return secret, &store.Token{
+		Principal: tokenPrefix + id, Kind: kind, Tenant: tenant, Parent: parent, SHA256: hash(secret, pepper),
+		Created: time.Now().UTC().Truncate(time.Millisecond), Expires: expires.UTC().Truncate(time.Millisecond),
+	}
+}
+
+// hash needs no salt or stretching, since a secret is random and long.
+func hash(secret, pepper string) string {
+	sum := sha256.Sum256([]byte(secret + pepper))
+	return hex.EncodeToString(sum[:])
+}
+
+func idOf(kind, secret string) (id string, ok bool) {
+	rest, ok := strings.CutPrefix(secret, kind+"_")
+	id, random, _ := strings.Cut(rest, "_")
+	return id, ok && len(id) == idLength && len(random) == secretLength
+}
+
+// IsToken reports whether a secret has the form of a minted token.
+func IsToken(secret string) bool {
+	_, ok := idOf(kindToken, secret)
+	return ok
+}
+
+// Find returns the credential of a minted token, or [ErrUnknown] or [ErrUnavailable]. For one that
+// the node knows it asks no database.
+func (k *Keeper) Find(ctx context.Context, secret string) (*Credential, error) {
+	return k.find(ctx, kindToken, secret, "")
+}
+
+// find counts the pepper only for what the operator has made.
+func (k *Keeper) find(ctx context.Context, kind, secret, pepper string) (*Credential, error) {
+	id, ok := idOf(kind, secret)
+	if !ok {
+		return nil, ErrUnknown
+	}
+	t, err := k.lookUp(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if t == nil || t.kind != kind || past(t.Expires) || subtle.ConstantTimeCompare([]byte(hash(secret, pepperOf(t.parent, pepper))), []byte(t.sha256)) != 1 {
+		return nil, ErrUnknown
+	}
+	return &t.Credential, nil
+}
+
+// lookUp returns nil if there is no such token on any node.
+func (k *Keeper) lookUp(ctx context.Context, id string) (*token, error) {
+	if t := k.known(tokenPrefix + id); t != nil {
+		return t, nil
+	}
+	err := k.fresh(ctx)
+	return k.known(tokenPrefix + id), err
+}
+
+func (k *Keeper) known(principal string) *token {
+	k.mu.RLock()
+	defer k.mu.RUnlock()
+	return k.tokens[principal]
+}
+
+// HasOrigin reports whether any token lets a page of this origin attach.
+func (k *Keeper) HasOrigin(origin string) bool {
+	k.mu.RLock()
+	defer k.mu.RUnlock()
+	return k.origins[origin] > 0
+}

@@ -1,0 +1,157 @@
+// Package console keeps an open console up to date, and carries out what its user asks for.
+package console
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/mcpbridge/mcpbridge/internal/core/activity"
+	"github.com/mcpbridge/mcpbridge/internal/core/routing"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+	"github.com/mcpbridge/mcpbridge/internal/server/pairing"
+)
+
+const (
+	// Interval lies between two updates. A console samples the bridge, so a busy bridge does no
+	// more for it than an idle one, and a slow console holds nobody up.
+	Interval = 200 * time.Millisecond
+	// MaxCommand is the size of the largest message from a console.
+	MaxCommand = 4096
+)
+
+// Source is what a console shows.
+type Source struct {
+	Table    *routing.Table
+	Activity *activity.Log
+	Tenant   string
+	// Pairs is nil where pages cannot pair.
+	Pairs *pairing.Store
+	// Auth says whether agents need a token.
+	Auth bool
+}
+
+// command is a message from the console. Each is answered with its ID and perhaps an error.
+type command struct {
+	ID     int64  `json:"id"`
+	Do     string `json:"do"`
+	Target string `json:"target"`
+	Code   string `json:"code"`
+	On     bool   `json:"on"`
+}
+
+// feed is one console. Only the goroutine of Serve uses it.
+type feed struct {
+	Source
+	sent      map[string][]byte
+	lists     map[string]lists // as last sent, by the host's key
+	revision  int64
+	arguments activity.Watcher
+}
+
+// Serve sends a console whatever has changed, until its socket or ctx ends. It closes the socket.
+func (s Source) Serve(ctx context.Context, socket wire.Socket) {
+	ctx, cancel := context.WithCancel(ctx)
+	commands := make(chan command)
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	defer cancel()
+	workers.Go(func() {
+		<-ctx.Done()
+		_ = socket.Close(wire.CloseGoingAway, "") // the console dials again
+	})
+	workers.Go(func() {
+		defer cancel()
+		for {
+			var c command
+			if frame, _, err := socket.Read(); err != nil || json.Unmarshal(frame, &c) != nil {
+				return
+			}
+			select {
+			case commands <- c:
+			case <-ctx.Done():
+			}
+		}
+	})
+
+	f := &feed{Source: s, arguments: activity.Watcher{Log: s.Activity}, sent: map[string][]byte{}}
+	defer f.arguments.Switch(false)
+	tick := time.NewTicker(Interval)
+	defer tick.Stop()
+	for update := f.changes(); len(update) == 0 || socket.Write(update.Raw()) == nil; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick.C:
+			update = f.changes()
+		case c := <-commands:
+			answer := wire.Object{}.With("id", wire.Int(c.ID))
+			if err := f.obey(c); err != nil {
+				answer = answer.WithText("error", err.Error())
+			}
+			update = f.changes().With("answer", answer.Raw())
+		}
+	}
+}
+
+func (f *feed) obey(c command) error {
+	if f.Pairs == nil && c.Do != "arguments" {
+		return errors.New("pages cannot pair here")
+	}
+	switch c.Do {
+	case "approve":
+		return f.Pairs.Approve(c.Target, c.Code)
+	case "deny":
+		return f.Pairs.Deny(c.Target)
+	case "revoke":
+		return f.Pairs.Revoke(c.Target)
+	case "arguments":
+		if f.arguments.Switch(c.On) {
+			f.revision = 0 // every call is sent again, as it may now be shown
+		}
+		return nil
+	}
+	return errors.New("there is no such command")
+}
+
+// changes returns the sections that differ from what was sent. Of calls and tools it has only the new.
+func (f *feed) changes() (update wire.Object) {
+	hosts, total, tools := f.hosts()
+	requests, pairings := any([]struct{}{}), []pairing.Pairing{}
+	if f.Pairs != nil {
+		requests, pairings = f.Pairs.Requests(), f.Pairs.Pairings()
+	}
+	for _, section := range []struct {
+		name  string
+		value any
+	}{
+		{"auth", f.Auth},
+		{"tenant", f.Tenant},
+		{"pairing", f.Pairs != nil},
+		{"hosts", hosts},
+		{"totalHosts", total},
+		{"refusals", f.Activity.Refusals()},
+		{"requests", requests},
+		{"pairings", pairings},
+	} {
+		if encoded := wire.Marshal(section.value); !bytes.Equal(encoded, f.sent[section.name]) {
+			f.sent[section.name], update = encoded, update.With(section.name, encoded)
+		}
+	}
+	if len(tools) > 0 {
+		update = update.With("tools", wire.Marshal(tools))
+	}
+	var calls []activity.Call
+	if calls, f.revision = f.Activity.Calls(f.revision); len(calls) > 0 {
+		for i := range calls {
+			if !f.arguments.On() { // another console may have asked for them
+				calls[i].Arguments, calls[i].HostError = "", ""
+			}
+		}
+		update = update.With("calls", wire.Marshal(calls))
+	}
+	return update
+}

@@ -1,0 +1,64 @@
+package console
+
+import (
+	"time"
+
+	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+)
+
+// MaxHosts is how many hosts a console is shown.
+const MaxHosts = 500
+
+type hostRow struct {
+	Key      string    `json:"key"`
+	Name     string    `json:"name"`
+	Location string    `json:"location"`
+	Instance string    `json:"instance"`
+	Title    string    `json:"title"`
+	Sessions []string  `json:"sessions"` // null if it has never claimed
+	State    string    `json:"state"`
+	Protocol string    `json:"protocol"`
+	Since    time.Time `json:"since"`
+	Mounted  bool      `json:"mounted"`
+}
+
+// toolRow is a tool, or an event type.
+type toolRow struct {
+	Name  string `json:"name"`
+	Event bool   `json:"event,omitempty"`
+	// Shared is its name on /mcp.
+	Shared     string   `json:"shared,omitempty"`
+	Definition wire.Raw `json:"definition,omitempty"`
+	Withheld   string   `json:"withheld,omitempty"`
+}
+
+// lists is what one host offers.
+type lists struct{ tools, events *catalog.List }
+
+// hosts returns the hosts to show, how many there are, and the tools and event types of those with a new list.
+func (f *feed) hosts() (rows []hostRow, total int, tools map[string][]toolRow) {
+	all, before := f.Table.All(), f.lists
+	rows, tools, f.lists = []hostRow{}, map[string][]toolRow{}, map[string]lists{}
+	for _, s := range all[:min(len(all), MaxHosts)] {
+		h := s.Host
+		key := h.Name + "\n" + h.Instance + "\n" + h.Location
+		rows = append(rows, hostRow{key, h.Name, h.Location, h.Instance, h.Title, s.Sessions, s.State(), h.Server.Revision, s.Since, s.Mounted})
+		now := lists{h.Cached(catalog.Tools), h.Cached(catalog.Events)}
+		if f.lists[key] = now; now != before[key] {
+			tools[key] = append(toolRows(now.tools, false), toolRows(now.events, true)...)
+		}
+	}
+	return rows, len(all), tools
+}
+
+func toolRows(list *catalog.List, event bool) []toolRow {
+	rows := []toolRow{}
+	for _, tool := range list.Entries {
+		rows = append(rows, toolRow{Name: tool.Name, Event: event, Shared: tool.SharedName, Definition: tool.Raw})
+	}
+	for _, tool := range list.Withheld {
+		rows = append(rows, toolRow{Name: tool.Name, Event: event, Withheld: tool.Reason})
+	}
+	return rows
+}

@@ -1,0 +1,131 @@
+package node
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/cluster/peers"
+	"github.com/mcpbridge/mcpbridge/internal/cluster/presence"
+	"github.com/mcpbridge/mcpbridge/internal/cluster/remotehost"
+	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
+	"github.com/mcpbridge/mcpbridge/internal/core/routing"
+	"github.com/mcpbridge/mcpbridge/internal/events/service"
+	"github.com/mcpbridge/mcpbridge/internal/server/streamable"
+)
+
+// joinWait is how long a node that starts waits for those that the database knows of.
+const joinWait = 2 * time.Second
+
+// cluster is what joins a node to others.
+type cluster struct {
+	mesh     *peers.Mesh
+	feeds    *presence.Feeds
+	listener *presence.Listener
+	hosts    *remotehost.Server
+	ledger   *ledger
+}
+
+func (n *Node) newCluster() *cluster {
+	m := peers.New(n.ID, n.Bus, n.Log)
+	c := &cluster{m, presence.NewFeeds(m, tenants{n}.Table), presence.NewListener(m, n.Host.NameLength), remotehost.NewServer(m, tenants{n}), newLedger(n)}
+	for service, serve := range map[string]func(*Tenant, *peers.Stream){
+		service.Service:           func(t *Tenant, s *peers.Stream) { t.Home.Serve(s) },
+		streamable.ForwardService: func(t *Tenant, s *peers.Stream) { t.Agents.ServeForwarded(s) },
+		streamable.AdoptService:   func(t *Tenant, s *peers.Stream) { t.Agents.ServeAdoption(s) },
+	} {
+		m.Handle(service, func(s *peers.Stream) {
+			t, err := n.Visit(s.Context(), s.Tenant)
+			if err != nil {
+				s.Refuse()
+				return
+			}
+			defer t.Leave()
+			serve(t, s)
+		})
+	}
+	m.Handle(inheritService, n.serveInheritance)
+	m.Handle(activityService, n.serveActivity)
+	n.Metrics.Gauge("peers", "Other nodes that this one can reach.", func() int64 { return int64(len(m.Peers(true))) })
+	return c
+}
+
+// join takes the node's place among the processes that share its database.
+func (n *Node) join() error {
+	holders, err := n.DB.Join()
+	if err == nil && n.cluster != nil {
+		err = n.cluster.mesh.Join(n.cluster.listener.Follow)
+		n.Go(n.cluster.ledger.run)
+	}
+	if err != nil {
+		return err
+	}
+	if n.cluster != nil {
+		for i, holder := range holders {
+			holders[i] = service.NodeOf(holder)
+		}
+		ctx, cancel := context.WithTimeout(n.ctx, joinWait)
+		defer cancel()
+		n.cluster.listener.Await(ctx, holders)
+	}
+	if err := n.leases.Renew(); err != nil {
+		return err
+	}
+	failing := false
+	n.every(service.Renewal, func() {
+		err := n.leases.Renew()
+		if err != nil && !failing {
+			n.Log.Error("the database cannot be reached; hosts go on serving, and events wait", "error", err)
+		} else if err == nil && failing {
+			n.Log.Info("the database can be reached again")
+		}
+		failing = err != nil
+	})
+	n.adoptOrphans()
+	n.every(service.Renewal, n.adoptOrphans)
+	return nil
+}
+
+func (n *Node) every(interval time.Duration, work func()) {
+	n.Go(func() { wait.Every(n.ctx, interval, work) })
+}
+
+// adoptOrphans takes over the events of tenants that nobody has. What fails is tried again the next time.
+func (n *Node) adoptOrphans() {
+	var adopting errgroup.Group
+	adopting.SetLimit(16)
+	for _, name := range n.leases.Orphans() {
+		adopting.Go(func() error { return n.startHome(name) })
+	}
+	_ = adopting.Wait()
+}
+
+func (n *Node) resign() {
+	n.leases.Resign(func() { n.each(func(t *Tenant) { t.Home.Vacate(func() {}) }) })
+}
+
+// tenants gives other nodes what this one has, and makes nothing for them.
+type tenants struct{ node *Node }
+
+func (all tenants) Table(name string) *routing.Table {
+	if t := all.node.find(name); t != nil {
+		return t.Table
+	}
+	return nil
+}
+
+func (all tenants) Admit(name string) (release func(), err error) {
+	if t := all.node.find(name); t != nil {
+		return t.Relay.Admit()
+	}
+	return nil, hostconn.ErrMoved
+}
+
+func (all tenants) Agent(name, id string) hostconn.Agent {
+	if t := all.node.find(name); t != nil {
+		return t.Relay.Agent(id)
+	}
+	return nil
+}

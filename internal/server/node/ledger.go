@@ -1,0 +1,64 @@
+package node
+
+import (
+	"time"
+
+	"github.com/mcpbridge/mcpbridge/internal/base/queue"
+	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
+	"github.com/mcpbridge/mcpbridge/internal/core/store"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
+)
+
+// ledger writes the owners of tasks to the database. One that finds no room, or is still waiting when
+// the node ends, is unknown if its host moves to another node.
+type ledger struct {
+	node    *Node
+	waiting *queue.Queue[store.Task]
+}
+
+func newLedger(n *Node) *ledger { return &ledger{n, queue.New[store.Task](16 << 20)} }
+
+// ledgerBatch is how many tasks share a transaction.
+const ledgerBatch = 256
+
+func (l *ledger) run() {
+	ctx := l.node.ctx
+	for task, ok := l.waiting.Pop(ctx.Done()); ok; task, ok = l.waiting.Pop(ctx.Done()) {
+		tasks := []store.Task{task}
+		for len(tasks) < ledgerBatch {
+			if task, ok = l.waiting.TryPop(); !ok {
+				break
+			}
+			tasks = append(tasks, task)
+		}
+		for l.node.DB.PutTasks(tasks, time.Now().Add(-hostconn.TaskMemory)) != nil {
+			if l.node.Metrics.StorageErrors.Inc(); ctx.Err() != nil {
+				return
+			}
+			wait.For(ctx, time.Second)
+		}
+	}
+}
+
+// tenantLedger is a tenant's [hostconn.Ledger].
+type tenantLedger struct {
+	*ledger
+	store *store.Store
+}
+
+func (l tenantLedger) task(h ident.Identity, id, owner string) store.Task {
+	if id != "" {
+		id = store.Digest(id)
+	}
+	return store.Task{Host: l.store.Digest(h.Name, h.Location, h.Instance), ID: id, Owner: store.Digest(owner)}
+}
+
+func (l tenantLedger) Put(h ident.Identity, id, owner string) {
+	l.waiting.Push(l.task(h, id, owner), 0)
+}
+
+func (l tenantLedger) Has(h ident.Identity, id, owner string) bool {
+	found, _ := l.node.DB.HasTask(l.task(h, id, owner), time.Now().Add(-hostconn.TaskMemory)) // in doubt it has not
+	return found
+}

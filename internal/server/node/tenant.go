@@ -1,0 +1,182 @@
+package node
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/mcpbridge/mcpbridge/internal/cluster/peers"
+	"github.com/mcpbridge/mcpbridge/internal/core/access"
+	"github.com/mcpbridge/mcpbridge/internal/core/activity"
+	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
+	"github.com/mcpbridge/mcpbridge/internal/core/quota"
+	"github.com/mcpbridge/mcpbridge/internal/core/routing"
+	"github.com/mcpbridge/mcpbridge/internal/events/service"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+	"github.com/mcpbridge/mcpbridge/internal/server/relay"
+	"github.com/mcpbridge/mcpbridge/internal/server/streamable"
+)
+
+const (
+	// MaxTenants is how many may be in use on one node.
+	MaxTenants = 100_000
+	// Linger is how long a tenant stays in memory with nothing to do.
+	Linger = 5 * time.Minute
+)
+
+var errDraining = wire.Errorf(wire.CodeBridge, "draining", "the bridge is shutting down and takes no new calls")
+
+// Tenant is all that a node has of one.
+type Tenant struct {
+	Name     string
+	Table    *routing.Table
+	Home     *service.Home
+	Relay    *relay.Relay
+	Agents   *streamable.Endpoint
+	Activity *activity.Log
+
+	node  *Node
+	meter *quota.Meter
+	tasks *hostconn.Tasks
+
+	// These are for a cluster.
+	listening sync.Once
+	unlisten  func()
+	synced    chan struct{}
+	heard     func() // closes that
+	watching  sync.Mutex
+	watchers  int
+	unwatch   func()
+
+	// Node.mu guards these.
+	users   int
+	entered int // counts all who ever were
+	linger  *time.Timer
+}
+
+// Enter returns a tenant for one of its hosts. It stays in memory until [Tenant.Leave] is called.
+func (n *Node) Enter(name string) (*Tenant, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	t := n.tenants[name]
+	if t == nil {
+		switch err := ident.CheckTenant(name); {
+		case err != nil:
+			return nil, err
+		case n.closed:
+			return nil, errDraining
+		case len(n.tenants) >= MaxTenants:
+			return nil, wire.Errorf(wire.CodeBridge, "busy", "this node has reached the limit of %d tenants", MaxTenants)
+		}
+		t = n.newTenant(name)
+		n.tenants[name] = t
+	}
+	t.users++
+	t.entered++
+	return t, nil
+}
+
+// Visit is like [Node.Enter], for whoever looks at the tenant's hosts or calls them.
+func (n *Node) Visit(ctx context.Context, name string) (*Tenant, error) {
+	t, err := n.Enter(name)
+	if err != nil || n.cluster == nil {
+		return t, err
+	} else if err := t.listen(ctx); err != nil {
+		t.Leave()
+		return nil, err
+	}
+	return t, nil
+}
+
+// Leave undoes [Node.Enter] or [Node.Visit].
+func (t *Tenant) Leave() {
+	t.node.mu.Lock()
+	defer t.node.mu.Unlock()
+	if t.users--; t.users == 0 {
+		t.linger.Reset(Linger)
+	}
+}
+
+func (n *Node) newTenant(name string) *Tenant {
+	limits := n.TenantLimits[name].Or(n.Limits)
+	t := &Tenant{Name: name, Activity: &activity.Log{}, node: n, meter: n.meter.Tenant(limits), tasks: &hostconn.Tasks{}}
+	hosts, eventConfig := n.Host, n.Events
+	if hosts.Tasks, hosts.Activity = t.tasks, t.Activity; name != access.DefaultTenant {
+		hosts.Log = hosts.Log.With("tenant", name)
+	}
+	eventConfig.Meter, eventConfig.Metrics = t.meter, n.Metrics
+	relayConfig := relay.Config{Config: &hosts, Hooks: n.Hooks, Tenant: name, Meter: t.meter, Metrics: n.Metrics}
+	var others routing.Cluster
+	var m *peers.Mesh
+	if c := n.cluster; c != nil {
+		others, m, relayConfig.Node, relayConfig.Secret = exporter{t}, c.mesh, n.ID, n.DB.Secret
+		t.tasks.Ledger, t.synced = tenantLedger{c.ledger, n.DB.Tenant(name)}, make(chan struct{})
+		t.heard = sync.OnceFunc(func() { close(t.synced) })
+	}
+	t.Table = routing.New(&hosts, n.Reserved, t.meter, others)
+	t.Home = service.New(service.Config{Tenant: name, DB: n.DB, Table: t.Table, Events: eventConfig, Room: n.room, Log: hosts.Log, Leases: n.leases, Mesh: m})
+	t.Relay = relay.New(relayConfig, t.Table, t.Home)
+	if t.Agents = streamable.New(t.Relay, m); n.heir != "" {
+		_ = t.Agents.HandOver(n.ctx, n.heir) // with no sessions it cannot fail
+	}
+	t.linger = time.AfterFunc(Linger, func() { n.Go(t.retire) })
+	return t
+}
+
+// retire closes the tenant, unless something would be lost.
+func (t *Tenant) retire() {
+	n := t.node
+	n.mu.Lock()
+	users, entered := t.users, t.entered
+	n.mu.Unlock()
+	if users > 0 {
+		return
+	}
+	idle := t.meter.Sessions.Used() == 0 && t.Relay.Idle() && t.Table.Idle() && t.tasks.Idle() && t.Home.Idle()
+	n.mu.Lock()
+	if idle = idle && t.entered == entered && !n.closed; idle {
+		delete(n.tenants, t.Name)
+	} else {
+		t.linger.Reset(Linger)
+	}
+	n.mu.Unlock()
+	if idle {
+		t.detach()
+		t.close()
+	}
+}
+
+func (t *Tenant) detach() {
+	t.linger.Stop()
+	t.Home.Close(t.Table.Close)
+}
+
+// close follows detach.
+func (t *Tenant) close() {
+	t.Relay.Close()
+	if t.listening.Do(t.skipListening); t.unlisten != nil {
+		t.unlisten()
+	}
+}
+
+func (t *Tenant) skipListening() {
+	if t.heard != nil {
+		t.heard()
+	}
+}
+
+// find returns a tenant that is in memory, or nil. It may be closed at any time.
+func (n *Node) find(name string) *Tenant {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.tenants[name]
+}
+
+// Revoked ends what a principal has left behind on this node: its webhooks and MCP sessions.
+func (n *Node) Revoked(tenant, principal string) {
+	if t := n.find(tenant); t != nil {
+		t.Home.EndWebhooks(principal)
+		t.Agents.EndSessions(principal)
+	}
+}

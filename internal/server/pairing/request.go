@@ -1,0 +1,156 @@
+package pairing
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Limits on requests to pair.
+const (
+	RequestLife         = 5 * time.Minute
+	MaxWaiting          = 32
+	MaxWaitingPerOrigin = 8
+	MaxPerMinute        = 120
+	MaxPerOriginMinute  = 20
+)
+
+// Why a request gets no token.
+var (
+	ErrDenied  = errors.New("the request to pair was denied")
+	ErrExpired = fmt.Errorf("the request to pair was not approved within %v; reload to ask again", RequestLife)
+	ErrTooMany = errors.New("too many requests to pair")
+
+	errGone = errors.New("that request is over; have the page ask again")
+)
+
+// codeLetters has none that look alike, and a length that divides 256.
+const codeLetters = "23456789ABCDEFGHJKLMNPQRSTUVWXYZ"
+
+// Request is a page that waits for the user. Its code is known to the page alone, so whoever
+// enters it has seen that page.
+type Request struct {
+	ID      string    `json:"id"`
+	Origin  string    `json:"origin"`
+	Name    string    `json:"name"`
+	Title   string    `json:"title"`
+	Expires time.Time `json:"expires"`
+	Code    string    `json:"-"`
+
+	store   *Store
+	granted chan string // closed if it is denied
+}
+
+type asked struct {
+	origin string
+	at     time.Time
+}
+
+// Ask opens a request, which must be waited for.
+func (s *Store) Ask(origin, name, title string) (*Request, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.asked = slices.DeleteFunc(s.asked, func(a asked) bool { return time.Since(a.at) >= time.Minute })
+	switch {
+	case len(s.asked) >= MaxPerMinute || count(s.asked, func(a asked) bool { return a.origin == origin }) >= MaxPerOriginMinute:
+		return nil, fmt.Errorf("%w: the limit is %d a minute for an origin, and %d in all", ErrTooMany, MaxPerOriginMinute, MaxPerMinute)
+	case len(s.requests) >= MaxWaiting || count(s.requests, func(r *Request) bool { return r.Origin == origin }) >= MaxWaitingPerOrigin:
+		return nil, fmt.Errorf("%w: at most %d may wait for an origin, and %d in all", ErrTooMany, MaxWaitingPerOrigin, MaxWaiting)
+	}
+	r := &Request{
+		ID: rand.Text()[:12], Origin: origin, Name: name, Title: title, Expires: time.Now().Add(RequestLife),
+		Code: newCode(), store: s, granted: make(chan string, 1),
+	}
+	s.asked, s.requests = append(s.asked, asked{origin, time.Now()}), append(s.requests, r)
+	return r, nil
+}
+
+func count[T any](items []T, counts func(T) bool) (n int) {
+	for _, item := range items {
+		if counts(item) {
+			n++
+		}
+	}
+	return n
+}
+
+func newCode() string {
+	code := make([]byte, 7)
+	_, _ = rand.Read(code) // it never fails
+	for i, b := range code {
+		code[i] = codeLetters[int(b)%len(codeLetters)]
+	}
+	code[3] = '-'
+	return string(code)
+}
+
+// Wait returns the token once the user approves. If ctx ends first, the request is withdrawn.
+func (r *Request) Wait(ctx context.Context) (string, error) {
+	ctx, cancel := context.WithDeadlineCause(ctx, r.Expires, ErrExpired)
+	defer cancel()
+	defer r.store.remove(r)
+	select {
+	case token, ok := <-r.granted:
+		if !ok {
+			return "", ErrDenied
+		}
+		return token, nil
+	case <-ctx.Done():
+		return "", context.Cause(ctx)
+	}
+}
+
+func (s *Store) remove(r *Request) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.requests = slices.DeleteFunc(s.requests, func(other *Request) bool { return other == r })
+}
+
+// Requests returns those that wait, oldest first.
+func (s *Store) Requests() []*Request {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return append([]*Request{}, s.requests...)
+}
+
+// Approve grants a request, if code is its code as a person might type it.
+func (s *Store) Approve(id, code string) error {
+	return s.settle(id, func(r *Request) error {
+		plain := func(code string) string { return strings.Join(strings.Fields(strings.ReplaceAll(code, "-", "")), "") }
+		if !strings.EqualFold(plain(code), plain(r.Code)) {
+			return errors.New("that is not the code which this page shows")
+		}
+		token, err := s.grant(r.Origin, r.Name)
+		if err == nil {
+			r.granted <- token
+		}
+		return err
+	})
+}
+
+// Deny turns a request down.
+func (s *Store) Deny(id string) error {
+	return s.settle(id, func(r *Request) error {
+		close(r.granted)
+		return nil
+	})
+}
+
+func (s *Store) settle(id string, decide func(*Request) error) error {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	requests := s.Requests()
+	i := slices.IndexFunc(requests, func(r *Request) bool { return r.ID == id })
+	if i < 0 {
+		return errGone
+	}
+	if err := decide(requests[i]); err != nil {
+		return err
+	}
+	s.remove(requests[i])
+	return nil
+}

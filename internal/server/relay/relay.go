@@ -1,0 +1,133 @@
+// Package relay is the MCP server that agents talk to, on any transport and in either revision.
+// It finds the host for each request and translates where the two hops differ.
+package relay
+
+import (
+	"context"
+	"sync"
+
+	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
+	"github.com/mcpbridge/mcpbridge/internal/core/metrics"
+	"github.com/mcpbridge/mcpbridge/internal/core/quota"
+	"github.com/mcpbridge/mcpbridge/internal/core/routing"
+	"github.com/mcpbridge/mcpbridge/internal/events/service"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+)
+
+var errDraining = wire.Errorf(wire.CodeBridge, "draining", "the bridge is shutting down and takes no new calls")
+
+// Config holds one tenant's settings.
+type Config struct {
+	*hostconn.Config
+	Hooks
+	Tenant  string
+	Meter   *quota.Meter
+	Metrics *metrics.Metrics
+	// Node and Secret are empty unless it is in a cluster, where all nodes have one secret.
+	Node, Secret string
+}
+
+// Relay serves one tenant. It is safe for concurrent use.
+type Relay struct {
+	config     Config
+	table      *routing.Table
+	home       *service.Home
+	sealer     sealer
+	ctx        context.Context // ends when the relay closes
+	stop       context.CancelCauseFunc
+	background sync.WaitGroup
+
+	mu       sync.Mutex
+	working  int           // requests in flight or parked, subscriptions aside
+	drained  chan struct{} // nil until draining; closed once nothing is in flight
+	lull     chan struct{} // set while someone waits for nothing to be in flight
+	parked   map[string]*parked
+	sessions map[string]*Session // by ID
+}
+
+// New returns a relay, which must be closed.
+func New(config Config, table *routing.Table, home *service.Home) *Relay {
+	r := &Relay{config: config, table: table, home: home, sealer: newSealer(config), sessions: map[string]*Session{}, parked: map[string]*parked{}}
+	r.ctx, r.stop = context.WithCancelCause(context.Background())
+	return r
+}
+
+// Context ends when the relay closes.
+func (r *Relay) Context() context.Context { return r.ctx }
+
+// Config returns the settings.
+func (r *Relay) Config() Config { return r.config }
+
+// Idle reports whether no request is in flight or parked.
+func (r *Relay) Idle() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.working == 0
+}
+
+// enter counts a request. While the relay drains, only one that carries on a call is let in.
+func (r *Relay) enter(continues bool) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.ctx.Err() != nil || r.drained != nil && (!continues || r.working == 0) {
+		return errDraining
+	}
+	r.working++
+	return nil
+}
+
+func (r *Relay) leave() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.working--; r.working > 0 {
+		return
+	}
+	if r.drained != nil {
+		close(r.drained)
+	}
+	if r.lull != nil {
+		close(r.lull)
+		r.lull = nil
+	}
+}
+
+// Drain refuses new requests, and waits until those in flight are answered or ctx ends.
+func (r *Relay) Drain(ctx context.Context) error {
+	r.mu.Lock()
+	if r.drained == nil {
+		if r.drained = make(chan struct{}); r.working == 0 {
+			close(r.drained)
+		}
+	}
+	drained, idle := r.drained, r.working == 0
+	r.mu.Unlock()
+	if idle {
+		return nil
+	}
+	select {
+	case <-drained:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// spawn runs work that Close waits for, unless the relay is closed.
+func (r *Relay) spawn(work func()) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.ctx.Err() != nil {
+		return false
+	}
+	r.background.Go(work)
+	return true
+}
+
+// Close ends every session, and waits for the requests in flight. Close the table and the home first.
+func (r *Relay) Close() {
+	r.mu.Lock()
+	r.stop(wire.Lostf("draining", "the bridge has shut down"))
+	r.mu.Unlock()
+	r.dropParked()
+	r.background.Wait()
+}

@@ -1,0 +1,109 @@
+package relay
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/mcpbridge/mcpbridge/internal/core/access"
+	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
+	"github.com/mcpbridge/mcpbridge/internal/events/eventlog"
+	"github.com/mcpbridge/mcpbridge/internal/events/pattern"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+)
+
+var outcomeEvent = catalog.EventName(eventlog.OwnHost, eventlog.OutcomeName)
+
+// CheckScope says what a view asks for that its credential does not allow, if anything.
+func (v *View) CheckScope() error {
+	if v.Host != "" && !v.Scope.Sees(v.Host) {
+		return access.Forbidden("host", v.Host)
+	}
+	return v.checkSession(v.Session)
+}
+
+func (v *View) checkSession(named string) error {
+	if named != "" && !v.Scope.Sessions.Allow(named) {
+		return access.Forbidden("session", named)
+	}
+	return nil
+}
+
+// CheckEvent refuses an event type, by its name on the shared endpoint, that is out of scope.
+func (v *View) CheckEvent(name string) error {
+	if !v.Scope.Events.Allow(name) {
+		return access.Forbidden("event type", name)
+	}
+	return nil
+}
+
+// checkHost refuses a request to a host that is neither a call of a tool nor about events.
+func (v *View) checkHost(name string) error {
+	if !v.Scope.Tools.AllowAll(name + "_") {
+		return access.Forbidden("prompts, resources and other methods of host", name)
+	}
+	return nil
+}
+
+// inScope reports whether the credential allows an entry of a host's list, by its shared name.
+func (v *View) inScope(kind catalog.Kind, host, shared string) bool {
+	switch kind {
+	case catalog.Tools:
+		return v.Scope.Tools.Allow(shared)
+	case catalog.Events:
+		return v.Scope.Events.Allow(shared)
+	}
+	return v.checkHost(host) == nil
+}
+
+// sharedName is the name on the shared endpoint of what the agent calls name.
+func (x *Exchange) sharedName(name string) string {
+	if x.view.shared() {
+		return name
+	}
+	return catalog.Namespace(x.view.Host, name, x.relay.config.NameLength)
+}
+
+// visible leaves out the hosts that the agent may not know of.
+func (v *View) visible(hosts []*hostconn.Host) []*hostconn.Host {
+	return slices.DeleteFunc(hosts, func(h *hostconn.Host) bool { return !v.Scope.Sees(h.Name) })
+}
+
+// ownInScope reports whether one of the bridge's tools for events and patterns is of any use.
+func (v *View) ownInScope(name string) bool {
+	if strings.Contains(name, "pattern") {
+		return v.Scope.Events.Allow(outcomeEvent)
+	}
+	return v.Scope.Events.AllowSome("")
+}
+
+// checkPattern refuses a document that reads events, or wakes a session, that the agent may not. Its
+// other mistakes are the engine's to find.
+func (x *Exchange) checkPattern(document []byte) error {
+	p, _ := pattern.Parse(document)
+	if p == nil {
+		return nil
+	}
+	for _, source := range p.Sources {
+		host, name, _ := strings.Cut(source.Event, ".")
+		if err := x.view.CheckEvent(source.Event); err != nil {
+			return err
+		} else if err := x.authorize(host, wire.MethodSubscribeHook, name, source.Arguments); err != nil {
+			return err
+		}
+	}
+	return x.view.checkSession(p.Session)
+}
+
+// authorize puts a request to the embedder. Its name is the one that the host has for it.
+func (x *Exchange) authorize(host, method, name string, arguments wire.Raw) error {
+	decide := x.relay.config.Authorize
+	if decide == nil {
+		return nil
+	}
+	err := decide(x.ctx, Request{x.relay.config.Tenant, x.view.Principal, x.query.Session, host, method, name, []byte(arguments)})
+	if err == nil {
+		return nil
+	}
+	return wire.Errorf(wire.CodeForbidden, "forbidden", "%v", err)
+}

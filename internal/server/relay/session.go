@@ -1,0 +1,186 @@
+package relay
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+)
+
+// MaxRequests is how many requests one session may have in flight.
+const MaxRequests = 4096
+
+var errSessionEnded = wire.Lostf("session_ended", "the agent's session has ended")
+
+// Session is one agent's MCP session, or its socket. It is safe for concurrent use.
+type Session struct {
+	relay   *Relay
+	view    *View
+	derived string // its session ID, for calls that name none
+	send    Send   // outside any request
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	uncount func()
+
+	mu           sync.Mutex
+	revision     string // empty before initialize
+	info         wire.Raw
+	capabilities wire.Object
+	level        string
+	follower     *follower
+	requests     map[string]*Exchange
+	asked        map[int64]*asking
+	lastAsked    int64
+}
+
+// NewSession returns a session that must be closed. Its id is secret; hosts get a digest.
+func (r *Relay) NewSession(view *View, id string, send Send) (*Session, error) {
+	if err := r.config.Meter.Sessions.Take(); err != nil {
+		return nil, err
+	}
+	s := &Session{
+		relay: r, view: view, derived: digest("mcp", id), send: send,
+		requests: map[string]*Exchange{}, asked: map[int64]*asking{},
+	}
+	s.ctx, s.cancel = context.WithCancelCause(r.ctx)
+	s.uncount = sync.OnceFunc(func() {
+		r.config.Meter.Sessions.Give()
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if r.sessions[s.derived] == s {
+			delete(r.sessions, s.derived)
+		}
+	})
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.sessions[s.derived] = s
+	return s, nil
+}
+
+// Context ends with the session.
+func (s *Session) Context() context.Context { return s.ctx }
+
+// Close cancels the session's requests and subscriptions, and refuses what it was asked.
+func (s *Session) Close() {
+	s.cancel(errSessionEnded)
+	s.uncount()
+}
+
+// ID is the session ID that is derived for the session.
+func (s *Session) ID() string { return s.derived }
+
+// Gone reports whether the session has ended.
+func (s *Session) Gone() bool { return s.ctx.Err() != nil }
+
+// Revision is the one that initialize settled on.
+func (s *Session) Revision() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.revision
+}
+
+// open reports whether this is the session's first initialize.
+func (s *Session) open(revision string, params wire.Object) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.revision != "" {
+		return false
+	}
+	s.revision, s.info = revision, params.Get("clientInfo").Clone()
+	s.capabilities = withoutTasks(params.Get("capabilities").Clone().Object())
+	s.follower = s.relay.follow(s.ctx, s.view, s.view.query("", s.derived), catalog.Capabilities, s.send)
+	return true
+}
+
+func (s *Session) party(session string) string { return s.derived + "\x00" + session }
+
+// describe fills in what a stateful agent said of itself once.
+func (s *Session) describe(c *hostconn.Caller) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	c.Info, c.Capabilities, c.LogLevel, c.Agent = s.info, s.capabilities, s.level, s
+}
+
+func (s *Session) track(x *Exchange) error {
+	key := x.request.ID.Key()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.requests[key] != nil {
+		return wire.Errorf(wire.CodeInvalidRequest, "duplicate_id", "a request of this session that is still in flight has the same id")
+	}
+	if len(s.requests) >= MaxRequests {
+		return wire.Errorf(wire.CodeBridge, "busy", "this session has reached the limit of %d requests in flight", MaxRequests)
+	}
+	s.requests[key] = x
+	return nil
+}
+
+func (s *Session) untrack(x *Exchange) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.requests, x.request.ID.Key())
+}
+
+// Tell passes on what a host sent outside a call.
+func (s *Session) Tell(h *hostconn.Host, e hostconn.Event) {
+	var c hostconn.Caller
+	s.describe(&c)
+	if e.Question != nil {
+		s.put(h, e, c.Capabilities, s.send)
+	} else if wanted(e.Message, c.LogLevel, false) {
+		s.send(s.view.outward(h, e.Message))
+	}
+}
+
+// notPassed are the groups of methods that the bridge has rules for. Sent without an id, they
+// would get around those rules.
+var notPassed = []string{
+	"initialize", "ping", "server", "tools", "prompts", "resources", "completion", "logging", "subscriptions", "tasks", "events",
+}
+
+// Receive takes an agent's notification or response. The session is nil if it has none.
+func (r *Relay) Receive(view *View, s *Session, m *wire.Message) {
+	switch m.Method {
+	case "", wire.MethodCancelled, wire.MethodProgress, wire.MethodRootsChanged, wire.MethodInitialized:
+		if s != nil {
+			s.receive(m)
+		}
+		return
+	}
+	group, _, _ := strings.Cut(m.Method, "/")
+	if view.shared() || slices.Contains(notPassed, group) || strings.HasPrefix(m.Method, "notifications/mcpbridge/") {
+		return
+	}
+	x := &Exchange{relay: r, view: view, session: s, request: m}
+	if x.identify() != nil || view.CheckScope() != nil || view.checkHost(view.Host) != nil || r.config.Meter.Requests.Take() != nil {
+		return
+	}
+	x.ctx = r.ctx
+	if h := r.table.Peek(view.Host, x.query); h != nil && x.authorize(view.Host, m.Method, "", nil) == nil {
+		h.Notify(x.caller, m)
+	}
+}
+
+func (s *Session) receive(m *wire.Message) {
+	switch m.Method {
+	case "":
+		s.answered(m)
+	case wire.MethodProgress:
+		s.progressed(m)
+	case wire.MethodCancelled:
+		s.mu.Lock()
+		x := s.requests[m.Body.Get("requestId").Key()]
+		s.mu.Unlock()
+		if x != nil {
+			x.cancel(hostconn.Withdrawn(m.Body.Get("reason").Text()))
+		}
+	case wire.MethodRootsChanged:
+		for _, status := range s.relay.table.All() {
+			status.Host.RootsChanged(s)
+		}
+	}
+}

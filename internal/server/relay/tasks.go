@@ -1,0 +1,111 @@
+package relay
+
+import (
+	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+)
+
+const (
+	methodListTasks  = "tasks/list"
+	methodTaskResult = "tasks/result"
+)
+
+// unknownTask is also the error for another caller's task, so that its existence is not given away.
+func unknownTask(id string) error {
+	return wire.Errorf(wire.CodeInvalidParams, "unknown_task", "this caller has no task %s at a host that is connected", wire.Quote(id))
+}
+
+func (x *Exchange) task() (*wire.Message, error) {
+	if _, err := x.listed(); err != nil {
+		return nil, err
+	}
+	if h := x.host; h != nil && (x.crosses() || !h.Offers("tasks") && !h.Offers("extensions", extensionTasks)) {
+		return nil, wire.UnknownMethod(x.request.Method)
+	}
+	if x.request.Method == methodListTasks {
+		return x.listTasks()
+	}
+	h, id, err := x.findTask(x.request.Body.Get("taskId").Text())
+	if err != nil {
+		return nil, err
+	}
+	if err := x.authorize(h.Name, x.request.Method, id, nil); err != nil {
+		return nil, err
+	}
+	x.host = h
+	m := x.request.Copy()
+	m.Body, m.Meta = m.Body.WithText("taskId", id), m.Meta.Without(wire.MetaTask)
+	return x.rounds("", m)
+}
+
+// findTask returns the instance at which the caller started a task, and the ID that it has there.
+func (x *Exchange) findTask(known string) (*hostconn.Host, string, error) {
+	name, id := x.view.Host, known
+	if x.view.shared() {
+		name, id, _ = catalog.SplitName(known)
+	}
+	var here, away []*hostconn.Host
+	for _, status := range x.relay.table.Usable(name, x.query) {
+		switch h := status.Host; {
+		case h.Name != name || id == "" || h.Server.Stateless() != x.stateless:
+		case h.Gone():
+			away = append(away, h)
+		default:
+			here = append(here, h)
+		}
+	}
+	// One that reloads has to be waited for: if it is another node's, it cannot be asked meanwhile.
+	for _, h := range append(here, away...) {
+		if h, err := x.relay.table.Find(x.ctx, h.Identity(), x.query); err == nil && h.OwnsTask(x.ctx, x.caller, id) {
+			return h, id, nil
+		}
+	}
+	return nil, "", unknownTask(known)
+}
+
+// listTasks returns the caller's own tasks, in one page: a host's cursor may name another's.
+func (x *Exchange) listTasks() (*wire.Message, error) {
+	if x.request.Body.Get("cursor").Text() != "" {
+		return nil, badParams("the cursor is not one of this list; start again without one")
+	}
+	var tasks []wire.Raw
+	for _, status := range x.relay.table.Usable(x.view.Host, x.query) {
+		h := status.Host
+		if h.Server.Stateless() || !h.Offers("tasks", "list") || !h.OwnsTask(x.ctx, x.caller, "") {
+			continue
+		}
+		own, err := x.tasksAt(h)
+		if err != nil {
+			return nil, err
+		}
+		tasks = append(tasks, own...)
+	}
+	return wire.Result(wire.Object{{Key: "tasks", Value: wire.Array(tasks)}}), nil
+}
+
+func (x *Exchange) tasksAt(h *hostconn.Host) ([]wire.Raw, error) {
+	var tasks []wire.Raw
+	var params wire.Object
+	for range catalog.MaxPages {
+		page, err := h.Do(x.ctx, x.caller, wire.New(methodListTasks, params))
+		if err != nil {
+			return nil, err
+		}
+		for _, task := range page.Body.Get("tasks").Items() {
+			if id := task.Get("taskId").Text(); id == "" || !h.OwnsTask(x.ctx, x.caller, id) {
+				continue
+			}
+			if x.view.shared() {
+				task = task.Edit(taskEdit(h), "taskId")
+			}
+			tasks = append(tasks, task)
+		}
+		cursor := page.Body.Get("nextCursor")
+		if cursor.Text() == "" {
+			return tasks, nil
+		}
+		params = wire.Object{{Key: "cursor", Value: cursor}}
+	}
+	return nil, wire.Errorf(wire.CodeBridge, "too_large", "%v lists its tasks in more pages than the limit of %d", h, catalog.MaxPages)
+}

@@ -1,0 +1,74 @@
+package relay
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/mcpbridge/mcpbridge/internal/base/glob"
+	"github.com/mcpbridge/mcpbridge/internal/core/access"
+	"github.com/mcpbridge/mcpbridge/internal/core/routing"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
+)
+
+// Limits on a filter of tools.
+const (
+	MaxGlobs    = 256
+	MaxGlobSize = 256
+)
+
+// View is what an agent asks to see, and who it is.
+type View struct {
+	Host      string // the one host that it talks to, names untouched; empty for all
+	Instance  string // the one instance of Host, whatever the session has pinned; empty for the usual choice
+	Location  string
+	Session   string
+	Tools     []string // globs; empty for all
+	Dispatch  bool
+	Principal string
+	Scope     access.Call
+	Expires   time.Time // when its credential does; zero for never
+}
+
+// Check says what is wrong with a view, if anything.
+func (v *View) Check() error {
+	if v.Host != "" {
+		if err := ident.CheckName(v.Host); err != nil {
+			return err
+		}
+	}
+	if len(v.Tools) > MaxGlobs {
+		return fmt.Errorf("the filter of tools has more patterns than the limit of %d", MaxGlobs)
+	}
+	for _, pattern := range v.Tools {
+		if len(pattern) > MaxGlobSize {
+			return fmt.Errorf("a pattern of tools is longer than the limit of %d bytes", MaxGlobSize)
+		}
+	}
+	return cmp.Or(ident.CheckSession(v.Session), ident.CheckLocation(v.Location))
+}
+
+func (v *View) shared() bool { return v.Host == "" }
+
+// query names the session that the agent gave, else the one that was derived for it.
+func (v *View) query(named, derived string) routing.Query {
+	if named = cmp.Or(named, v.Session); named == "" && len(v.Scope.Sessions) == 1 && !strings.Contains(v.Scope.Sessions[0], "*") {
+		named = v.Scope.Sessions[0]
+	}
+	return routing.Query{Session: cmp.Or(named, derived), Named: named != "", Location: v.Location, Instance: v.Instance, Within: v.Scope.Sessions}
+}
+
+// Query is that of an agent that has no MCP session.
+func (v *View) Query() routing.Query { return v.query("", digest("credential", v.Principal)) }
+
+// allows reports whether the filter lets the agent see and call the tool that it knows as name.
+func (v *View) allows(name string) bool { return len(v.Tools) == 0 || glob.Any(v.Tools, name) }
+
+// digest derives a session ID that hosts may see from something that they may not.
+func digest(kind, secret string) string {
+	sum := sha256.Sum256([]byte(secret))
+	return kind + "-" + hex.EncodeToString(sum[:12])
+}

@@ -1,0 +1,87 @@
+package streamable
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/mcpbridge/mcpbridge/internal/cluster/peers"
+)
+
+// ServeForwarded answers a request that has come to another node.
+func (e *Endpoint) ServeForwarded(s *peers.Stream) {
+	var head forwarded
+	start, err := s.Receive(s.Context(), &head)
+	if err != nil || head.View == nil {
+		return
+	}
+	r, err := http.NewRequestWithContext(context.WithValue(s.Context(), hopKey{}, head.hop), head.Method, "/", &farBody{s, start, head.Last})
+	if err != nil {
+		return
+	}
+	r.Header, r.ContentLength = head.Header, head.Length
+	w := &farResponse{stream: s, next: piece{Fields: http.Header{}}}
+	w.ctx, w.abort = context.WithCancel(s.Context())
+	defer w.abort()
+	e.Serve(w, r, head.View)
+	w.next.Last = true
+	_ = s.Finish(s.Context(), w.next, w.buffer) // else nobody waits for it
+}
+
+type farBody struct {
+	stream *peers.Stream
+	rest   []byte
+	last   bool
+}
+
+func (b *farBody) Read(p []byte) (n int, err error) {
+	for len(b.rest) == 0 && !b.last {
+		var head piece
+		if b.rest, err = b.stream.Receive(b.stream.Context(), &head); err != nil {
+			return 0, io.ErrUnexpectedEOF
+		}
+		b.last = head.Last
+	}
+	if len(b.rest) == 0 {
+		return 0, io.EOF
+	}
+	n = copy(p, b.rest)
+	b.rest = b.rest[n:]
+	return n, nil
+}
+
+type farResponse struct {
+	stream *peers.Stream
+	ctx    context.Context
+	abort  context.CancelFunc
+	next   piece
+	buffer []byte
+}
+
+func (w *farResponse) Header() http.Header { return w.next.Fields }
+
+func (w *farResponse) WriteHeader(status int) { w.next.Status = status }
+
+func (w *farResponse) Write(p []byte) (int, error) {
+	if w.buffer = append(w.buffer, p...); len(w.buffer) < forwardPiece {
+		return len(p), nil
+	}
+	return len(p), w.FlushError()
+}
+
+// SetWriteDeadline heeds only one that has passed, as when a large response has lost its room. The
+// node of the agent's connection keeps the others.
+func (w *farResponse) SetWriteDeadline(t time.Time) error {
+	if !t.IsZero() && t.Before(time.Now()) {
+		w.abort()
+	}
+	return nil
+}
+
+// FlushError is what [http.ResponseController] calls.
+func (w *farResponse) FlushError() error {
+	err := w.stream.Send(w.ctx, w.next, w.buffer)
+	w.next, w.buffer = piece{}, w.buffer[:0]
+	return err
+}

@@ -1,0 +1,118 @@
+package streamable
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"math"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/mcpbridge/mcpbridge/internal/cluster/peers"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/mcphttp"
+	"github.com/mcpbridge/mcpbridge/internal/server/relay"
+)
+
+const (
+	// AdoptService is that of the mesh which [Endpoint.ServeAdoption] serves.
+	AdoptService = "sessions"
+	maxOpening   = math.MaxInt64
+)
+
+// moved is a session on its way to another node.
+type moved struct {
+	ID string
+	relay.SessionState
+	// Above the numbers of the streams and of the standalone stream's events that its node will use.
+	Stream, Event int64
+}
+
+// nodeOf returns the node that should answer a request, which may be this one, or else the empty string.
+func (e *Endpoint) nodeOf(r *http.Request) string {
+	id := r.Header.Get(mcphttp.SessionID)
+	if e.mesh == nil || id == "" || hopOf(r).Direct {
+		return ""
+	}
+	e.moving.RLock()
+	defer e.moving.RUnlock()
+	e.mu.Lock()
+	s, heir := e.sessions[id], e.heir
+	e.mu.Unlock()
+	if s != nil {
+		return heir
+	}
+	node, _, _ := strings.Cut(id, ".")
+	return e.mesh.Heir(node)
+}
+
+// HandOver gives another node a copy of each session, and from then on sends it their requests and
+// those for new ones. What is in flight here goes on. If it fails, nothing has changed.
+func (e *Endpoint) HandOver(ctx context.Context, heir string) error {
+	// An initialize may wait for a host, and that for an agent's answer, so other requests go on meanwhile.
+	if e.opening.Acquire(ctx, maxOpening) != nil {
+		return context.Cause(ctx)
+	}
+	defer e.opening.Release(maxOpening)
+	e.moving.Lock()
+	defer e.moving.Unlock()
+	e.mu.Lock()
+	sessions := slices.Collect(maps.Values(e.sessions))
+	e.mu.Unlock()
+	var all []moved
+	for _, s := range sessions {
+		s.mu.Lock()
+		last := s.lastStream
+		s.mu.Unlock()
+		all = append(all, moved{s.id, s.State(), last + relay.Leap, s.standalone.count() + relay.Leap})
+	}
+	if len(all) > 0 {
+		var failure *peers.Failure
+		if _, err := e.mesh.Ask(ctx, heir, AdoptService, e.relay.Config().Tenant, all, nil, &failure); err != nil || failure != nil {
+			return errors.Join(err, failure.Err())
+		}
+	}
+	for _, s := range sessions {
+		s.standalone.attach(fromUnread) // that ends its response, and the agent's next GET goes to the heir
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.heir = heir
+	return nil
+}
+
+// ServeAdoption takes over the sessions of a node that drains. One that there is no room for is lost.
+func (e *Endpoint) ServeAdoption(stream *peers.Stream) {
+	var all []moved
+	if _, err := stream.Receive(stream.Context(), &all); err != nil {
+		return
+	}
+	e.moving.RLock()
+	defer e.moving.RUnlock()
+	e.mu.Lock()
+	heir := e.heir
+	e.mu.Unlock()
+	if heir != "" {
+		_ = stream.Finish(stream.Context(), peers.Fail(errors.New("it is draining too")), nil)
+		return
+	}
+	for _, m := range all {
+		s := newSession(m.ID, m.View)
+		s.former, s.lastStream, s.firstEvent = stream.Node, m.Stream, m.Event
+		if s.standalone.skip(m.Event); e.add(s) == nil {
+			s.Restore(m.SessionState)
+			s.leave()
+		}
+	}
+	_ = stream.Finish(stream.Context(), nil, nil) // else they idle here until they end
+}
+
+// count is the number of the stream's last event.
+func (st *stream) count() int64 {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	return st.dropped + int64(len(st.frames))
+}
+
+// skip has a new stream count on from a number.
+func (st *stream) skip(number int64) { st.dropped, st.taken = number, number }

@@ -1,0 +1,206 @@
+package streamable
+
+import (
+	"context"
+	"crypto/rand"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/mcpbridge/mcpbridge/internal/protocol/mcphttp"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+	"github.com/mcpbridge/mcpbridge/internal/server/relay"
+)
+
+const (
+	// SessionIdle is how long a session lasts with no request and no open stream.
+	SessionIdle = 24 * time.Hour
+
+	// ResumeWindow is how long a request's stream can be resumed after its response.
+	ResumeWindow = 2 * time.Minute
+	// MaxEnded is how many streams of a session are kept within that window.
+	MaxEnded = 256
+	// MaxEndedBytes is how much they may hold. The newest is kept whatever its size.
+	MaxEndedBytes = 32 << 20
+)
+
+type session struct {
+	*relay.Session
+	id         string
+	view       *relay.View
+	standalone *stream
+	idle       *time.Timer
+
+	// For one that was taken over: its last node, and from where the numbers are this one's.
+	former     string
+	firstEvent int64
+
+	mu         sync.Mutex
+	users      int // HTTP requests
+	used       time.Time
+	streams    map[int64]*stream // of requests, that can be resumed
+	lastStream int64
+	ended      []endedStream // oldest first
+	endedBytes int
+	expiry     *time.Timer
+}
+
+type endedStream struct {
+	id    int64
+	bytes int
+	at    time.Time
+}
+
+// newSession returns one that has been entered.
+func newSession(id string, view *relay.View) *session {
+	return &session{id: id, view: view, standalone: &stream{standalone: true, replay: MaxReplay}, users: 1, streams: map[int64]*stream{}}
+}
+
+// open returns a new session that has been entered. In a cluster its ID begins with this node's.
+func (e *Endpoint) open(view *relay.View) (*session, error) {
+	s := newSession(rand.Text(), view)
+	if e.mesh != nil {
+		s.id = e.mesh.ID + "." + s.id
+	}
+	return s, e.add(s)
+}
+
+func (e *Endpoint) add(s *session) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.relay.Config().Meter.Sessions.Full() {
+		e.evict()
+	}
+	var err error
+	if s.Session, err = e.relay.NewSession(s.view, s.id, s.standalone.push); err != nil {
+		return err
+	}
+	s.idle = time.AfterFunc(SessionIdle, func() {
+		if since := s.idleSince(); !since.IsZero() && time.Since(since) >= SessionIdle {
+			s.Close()
+		}
+	})
+	e.sessions[s.id] = s
+	context.AfterFunc(s.Context(), func() { e.end(s) })
+	return nil
+}
+
+// evict ends the session that has been idle longest, if any is idle. Endpoint.mu is held.
+func (e *Endpoint) evict() {
+	var oldest *session
+	var oldestSince time.Time
+	for _, s := range e.sessions {
+		if since := s.idleSince(); !since.IsZero() && (oldest == nil || since.Before(oldestSince)) {
+			oldest, oldestSince = s, since
+		}
+	}
+	if oldest != nil {
+		delete(e.sessions, oldest.id)
+		oldest.Close()
+	}
+}
+
+func (e *Endpoint) end(s *session) {
+	s.Close()
+	s.expire()
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if s.idle.Stop(); e.sessions[s.id] == s {
+		delete(e.sessions, s.id)
+	}
+}
+
+// enter finds the session of a request, or refuses the request and returns nil.
+func (e *Endpoint) enter(w http.ResponseWriter, r *http.Request, view *relay.View) *session {
+	e.mu.Lock()
+	s := e.sessions[r.Header.Get(mcphttp.SessionID)]
+	e.mu.Unlock()
+	if s == nil || s.Gone() || s.view.Principal != view.Principal || s.view.Host != view.Host {
+		// With the request's id, go-sdk would take this for the call's answer and keep the session.
+		unknown := wire.Errorf(wire.CodeInvalidRequest, "unknown_session", "the session has ended or is not known; initialize again")
+		unknown.MayRun = r.Header.Get(mcphttp.LastEventID) != "" // of the call whose stream this resumes
+		Refuse(w, http.StatusNotFound, unknown)
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.users++
+	return s
+}
+
+func (s *session) leave() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.users--
+	s.used = time.Now()
+	if s.users == 0 && !s.Gone() {
+		s.idle.Reset(SessionIdle)
+	}
+}
+
+// idleSince is zero while the session is in use.
+func (s *session) idleSince() time.Time {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.users > 0 {
+		return time.Time{}
+	}
+	return s.used
+}
+
+// keep makes a request's stream one that can be resumed.
+func (s *session) keep(st *stream) {
+	s.mu.Lock()
+	s.lastStream++
+	st.id = s.lastStream
+	s.streams[st.id] = st
+	s.mu.Unlock()
+	st.whenEnded(func(bytes int) {
+		s.mu.Lock()
+		s.ended = append(s.ended, endedStream{st.id, bytes, time.Now()})
+		s.endedBytes += bytes
+		s.mu.Unlock()
+		s.expire()
+	})
+}
+
+// expire forgets the ended streams that are too old or too many, and all once the session has ended.
+func (s *session) expire() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for len(s.ended) > 0 {
+		oldest := s.ended[0]
+		left := ResumeWindow - time.Since(oldest.at)
+		if left > 0 && !s.Gone() && (len(s.ended) == 1 || len(s.ended) <= MaxEnded && s.endedBytes <= MaxEndedBytes) {
+			if s.expiry == nil {
+				s.expiry = time.AfterFunc(left, s.expire)
+			}
+			s.expiry.Reset(left)
+			return
+		}
+		s.streams[oldest.id].free()
+		delete(s.streams, oldest.id)
+		s.ended, s.endedBytes = slices.Delete(s.ended, 0, 1), s.endedBytes-oldest.bytes
+	}
+}
+
+// find returns the stream that an event's ID names, or nil, and the number of the event.
+func (s *session) find(eventID string) (*stream, int64) {
+	left, right, _ := strings.Cut(eventID, "-")
+	id, err := strconv.ParseInt(left, 10, 64)
+	number, err2 := strconv.ParseInt(right, 10, 64)
+	switch {
+	case err != nil || err2 != nil || number < 0:
+		return nil, 0
+	case id == s.standalone.id && number < s.firstEvent:
+		return s.standalone, fromUnread
+	case id == s.standalone.id:
+		return s.standalone, number
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.streams[id], number
+}

@@ -1,0 +1,168 @@
+package bench
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpbridge/mcpbridge/internal/protocol/mcphttp"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+	"github.com/mcpbridge/mcpbridge/internal/test/bench/echo"
+	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+)
+
+// text is what a call sends after its own number of eight digits.
+type text struct {
+	plain   string
+	encoded []byte // as JSON, less the quotes
+}
+
+// prose makes texts of size bytes, with the line breaks and quotes that JSON has to escape.
+func prose(size int) text {
+	const line = "The quick brown fox said \"jump\" to the lazy dog, who stayed where he was all day.\n"
+	plain := strings.Repeat(line, size/len(line)+1)[:size-8]
+	quoted := wire.String(plain)
+	return text{plain, quoted[1 : len(quoted)-1]}
+}
+
+// target is an echo tool at an endpoint.
+type target struct{ url, tool, revision string }
+
+// agent calls its target's tool, and fails unless it gets the text back.
+type agent func(n int64, t text) error
+
+type withToken struct{ http.Transport }
+
+func (w *withToken) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	r.Header.Set("Authorization", "Bearer "+Token)
+	r.Header.Set("X-Api-Key", Token) // for mcp-proxy
+	return w.Transport.RoundTrip(r)
+}
+
+// sdkAgent is a go-sdk client.
+func sdkAgent(tb testing.TB, to target) agent {
+	transport := &withToken{}
+	session, err := mcp.NewClient(&mcp.Implementation{Name: "agent", Version: "1"}, nil).Connect(context.Background(),
+		&mcp.StreamableClientTransport{Endpoint: to.url, HTTPClient: &http.Client{Transport: transport}},
+		&mcp.ClientSessionOptions{ProtocolVersion: to.revision})
+	Check(tb, err)
+	tb.Cleanup(func() {
+		_ = session.Close()
+		transport.CloseIdleConnections()
+	})
+	return func(n int64, t text) error {
+		sent := fmt.Sprintf("%08d%s", n, t.plain)
+		result, err := session.CallTool(tb.Context(), &mcp.CallToolParams{Name: to.tool, Arguments: echo.Arguments{Text: sent}})
+		if err == nil && result.Content[0].(*mcp.TextContent).Text != sent {
+			err = fmt.Errorf("call %d got a wrong answer", n)
+		}
+		return err
+	}
+}
+
+func lightAgent(tb testing.TB, to target) agent { return dialLight(tb, to).call }
+
+// light is an agent that costs little itself: one connection, and no JSON decoded.
+type light struct {
+	target
+	conn   net.Conn
+	in     *bufio.Reader
+	head   string // of each request
+	meta   string
+	lastID int64
+	body   bytes.Buffer
+}
+
+func dialLight(tb testing.TB, to target) *light {
+	u, err := url.Parse(to.url)
+	Check(tb, err)
+	conn, err := new(net.Dialer).DialContext(tb.Context(), "tcp", u.Host)
+	Check(tb, err)
+	tb.Cleanup(func() { _ = conn.Close() })
+	l := &light{target: to, conn: conn, in: bufio.NewReader(conn)}
+	l.head = fmt.Sprintf("POST %s HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\nX-Api-Key: %[3]s\r\n"+
+		"Content-Type: application/json\r\nAccept: application/json, text/event-stream\r\n", u.RequestURI(), u.Host, Token)
+	const info = `{"name":"agent","version":"1"}`
+	if to.revision == wire.Stateless {
+		l.head += fmt.Sprintf("%s: %s\r\nMcp-Method: tools/call\r\nMcp-Name: %s\r\n", mcphttp.Version, to.revision, to.tool)
+		l.meta = fmt.Sprintf(`,"_meta":{%q:%q,%q:{},%q:%s}`, wire.MetaVersion, to.revision, wire.MetaCapabilities, wire.MetaClientInfo, info)
+		return l
+	}
+	header, err := l.post(fmt.Appendf(nil, `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":%q,"capabilities":{},"clientInfo":%s}}`, to.revision, info))
+	Check(tb, err)
+	l.head += fmt.Sprintf("%s: %s\r\n%s: %s\r\n", mcphttp.Version, to.revision, mcphttp.SessionID, header.Get(mcphttp.SessionID))
+	_, err = l.post([]byte(`{"jsonrpc":"2.0","method":"notifications/initialized"}`))
+	Check(tb, err)
+	return l
+}
+
+// post leaves the body of the response in l.body.
+func (l *light) post(parts ...[]byte) (http.Header, error) {
+	size := 0
+	for _, part := range parts {
+		size += len(part)
+	}
+	request := append(net.Buffers{[]byte(l.head + "Content-Length: " + strconv.Itoa(size) + "\r\n\r\n")}, parts...)
+	if _, err := request.WriteTo(l.conn); err != nil {
+		return nil, err
+	}
+	response, err := http.ReadResponse(l.in, nil)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	l.body.Reset()
+	_, err = l.body.ReadFrom(response.Body)
+	return response.Header, err
+}
+
+// request returns the result of a request with these members of params, which is good until the next.
+func (l *light) request(method string, params ...[]byte) (wire.Object, error) {
+	l.lastID++
+	parts := append([][]byte{fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%d,"method":"%s","params":{`, l.lastID, method)}, params...)
+	header, err := l.post(append(parts, []byte(l.meta+"}}"))...)
+	if err != nil {
+		return nil, err
+	}
+	frame := l.body.Bytes()
+	if strings.HasPrefix(header.Get("Content-Type"), mcphttp.EventStream) {
+		for line := range bytes.Lines(frame) {
+			if bytes.HasPrefix(line, []byte("data: {")) {
+				frame = line[len("data: "):]
+			}
+		}
+	}
+	m, err := wire.Parse(frame)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%w: %.200s", err, frame)
+	case m.Error != nil:
+		return nil, m.Err()
+	case string(m.ID) != strconv.FormatInt(l.lastID, 10):
+		return nil, fmt.Errorf("request %d was answered as %s", l.lastID, m.ID)
+	}
+	return m.Body, nil
+}
+
+func (l *light) call(n int64, t text) error {
+	number := fmt.Appendf(nil, `"text":"%08d`, n)
+	result, err := l.request(wire.MethodCallTool, []byte(`"name":"`+l.tool+`","arguments":{`), number, t.encoded, []byte(`"}`))
+	if err != nil {
+		return err
+	}
+	_, rest, _ := bytes.Cut(result.Get("content"), number)
+	if rest, whole := bytes.CutPrefix(rest, t.encoded); !whole || !bytes.HasPrefix(rest, []byte(`"`)) {
+		return fmt.Errorf("call %d got a wrong answer: %.200s", n, result.Raw())
+	}
+	return nil
+}

@@ -1,0 +1,70 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"runtime"
+	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpbridge/mcpbridge/attach"
+	"github.com/mcpbridge/mcpbridge/bridge"
+	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/socketclient"
+)
+
+const tenantHeader = "Bench-Tenant"
+
+// serveNode is an embedded bridge that takes the tenant from a header. On /memory it collects its
+// garbage, and gives the bytes of heap and stacks in use.
+func serveNode() error {
+	registry, err := attach.New(attach.Options{})
+	if err != nil {
+		return err
+	}
+	handler, err := bridge.New(registry, bridge.Options{Token: Token, Authenticate: func(r *http.Request) (*bridge.Identity, error) {
+		return &bridge.Identity{Tenant: r.Header.Get(tenantHeader)}, nil
+	}})
+	if err != nil {
+		return err
+	}
+	mux := http.NewServeMux()
+	mux.Handle("/", handler)
+	mux.HandleFunc("/memory", func(w http.ResponseWriter, _ *http.Request) {
+		var m runtime.MemStats
+		runtime.GC()
+		runtime.GC() // the second empties the pools
+		runtime.ReadMemStats(&m)
+		fmt.Fprint(w, m.HeapInuse+m.StackInuse)
+	})
+	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	fmt.Printf("ready at http://%s\n", listener.Addr())
+	return http.Serve(listener, mux)
+}
+
+func listen(b *testing.B, handler http.Handler) string {
+	server := httptest.NewServer(handler)
+	b.Cleanup(server.Close)
+	return server.URL
+}
+
+// startBridged runs a bridge and its host "app" in this process, and returns the URL of /mcp.
+func startBridged(b *testing.B, server *mcp.Server, settings attach.Options) string {
+	registry, err := attach.New(settings)
+	Check(b, err)
+	handler, err := bridge.New(registry, bridge.Options{Token: Token})
+	Check(b, err)
+	url := listen(b, handler)
+	b.Cleanup(registry.Close)
+	host, err := socketclient.Connect(b.Context(), server, socketclient.Options{Name: "app", Bridge: url, Token: Token})
+	Check(b, err)
+	Check(b, host.WaitAttached(b.Context()))
+	return url + "/mcp"
+}
