@@ -26,8 +26,6 @@ linters:
       # Tests run their own commands on their own files, with seeded randomness.
       - path: _test\.go|internal/test/(testkit|servers)/
         linters: [gosec]
-      - path: _test\.go
-        text: dot.imports
 formatters:
   enable: [gofmt, goimports]
   settings:

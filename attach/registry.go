@@ -86,7 +86,7 @@ type Host struct {
 // the host has left or was refused, or ctx has ended; the socket is closed by then. The error is nil
 // if the host closed the socket cleanly.
 func (r *Registry) Serve(ctx context.Context, socket socketclient.Socket, h Host) error {
-	who := ident.Host{Name: h.Name, Location: h.Location, Instance: h.Instance, Title: h.Title, Protocol: h.Protocol}
+	who := ident.Labels{Name: h.Name, Location: h.Location, Instance: h.Instance, Title: h.Title, Protocol: h.Protocol}
 	t, err := r.enter()
 	if err != nil {
 		_ = socket.Close(wire.CloseTryLater, err.Error()) // the refusal is the error to report

@@ -12,7 +12,7 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 	"github.com/mcpbridge/mcpbridge/socketclient"
 )
 
@@ -33,7 +33,7 @@ func asker(name string) *mcp.Server {
 
 func newRegistry(t *testing.T) *attach.Registry {
 	registry, err := attach.New(attach.Options{Reserved: []string{"own"}})
-	Check(t, err)
+	testkit.Check(t, err)
 	t.Cleanup(registry.Close)
 	return registry
 }
@@ -58,17 +58,17 @@ func TestEmbedderCallsHostsFromItsOwnLoopWithNoHTTP(t *testing.T) {
 					return &mcp.ElicitResult{Action: "decline"}, nil
 				},
 			}).Connect(t.Context(), registry.Transport(attach.Agent{Session: "s"}), &mcp.ClientSessionOptions{ProtocolVersion: revision})
-			Check(t, err)
+			testkit.Check(t, err)
 			defer session.Close()
-			Equal(t, session.InitializeResult().ProtocolVersion, revision)
+			testkit.Equal(t, session.InitializeResult().ProtocolVersion, revision)
 			synctest.Wait()
 			dial(t, registry, "app")
 			<-changes
-			Check(t, registry.Mount(t.Context(), "own", asker("mounted")))
+			testkit.Check(t, registry.Mount(t.Context(), "own", asker("mounted")))
 			for tool, want := range map[string]string{"app_ask": "map[socket:s decline]", "own_ask": "map[mounted:s decline]"} {
 				result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: tool})
-				Check(t, err)
-				Equal(t, fmt.Sprint(result.StructuredContent), want)
+				testkit.Check(t, err)
+				testkit.Equal(t, fmt.Sprint(result.StructuredContent), want)
 			}
 		})
 	}
@@ -81,21 +81,21 @@ func TestHostsStayOutOfTheMountedServersStatusAndNames(t *testing.T) {
 		squatter := dial(t, registry, "db")
 		ours, theirs := mcp.NewInMemoryTransports()
 		mounted, err := asker("db").Connect(t.Context(), theirs, nil)
-		Check(t, err)
-		Check(t, registry.MountTransport(t.Context(), "db", ours))
-		Equal(t, errors.Is(<-squatter, attach.ErrReserved), true)
-		Equal(t, registry.Mounted(), map[string]error{"db": nil})
-		Equal(t, len(registry.Hosts()), 1)
-		Equal(t, registry.Hosts()[0].Name, "app")
-		Equal(t, errors.Is(registry.Mount(t.Context(), "db", asker("twice")), attach.ErrReserved), true)
+		testkit.Check(t, err)
+		testkit.Check(t, registry.MountTransport(t.Context(), "db", ours))
+		testkit.Equal(t, errors.Is(<-squatter, attach.ErrReserved), true)
+		testkit.Equal(t, registry.Mounted(), map[string]error{"db": nil})
+		testkit.Equal(t, len(registry.Hosts()), 1)
+		testkit.Equal(t, registry.Hosts()[0].Name, "app")
+		testkit.Equal(t, errors.Is(registry.Mount(t.Context(), "db", asker("twice")), attach.ErrReserved), true)
 
-		Check(t, mounted.Close())
+		testkit.Check(t, mounted.Close())
 		synctest.Wait()
-		Equal(t, registry.Mounted()["db"] != nil, true)
+		testkit.Equal(t, registry.Mounted()["db"] != nil, true)
 		for _, name := range []string{"db", "own", "bridge"} {
-			Equal(t, errors.Is(<-dial(t, registry, name), attach.ErrReserved), true)
+			testkit.Equal(t, errors.Is(<-dial(t, registry, name), attach.ErrReserved), true)
 		}
-		Check(t, registry.Mount(t.Context(), "db", asker("again")))
+		testkit.Check(t, registry.Mount(t.Context(), "db", asker("again")))
 	})
 }
 
@@ -104,6 +104,6 @@ func TestBadOptionsAreRefused(t *testing.T) {
 		"43 to 64": {NameLength: 65}, "1 GiB": {MaxMessage: 10}, "positive": {CallTimeout: -1}, "reserved": {Reserved: []string{"A"}},
 	} {
 		_, err := attach.New(options)
-		Contains(t, fmt.Sprint(err), want)
+		testkit.Contains(t, fmt.Sprint(err), want)
 	}
 }

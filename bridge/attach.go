@@ -65,7 +65,7 @@ func (b *Bridge) attach(c echo.Context) error {
 	return nil
 }
 
-func (g *guard) serveHost(t *node.Tenant, socket wire.Socket, who *auth.Credential, granted context.Context, h ident.Host, sessions []string) { //nolint:revive // that context is the pairing's
+func (g *guard) serveHost(t *node.Tenant, socket wire.Socket, who *auth.Credential, granted context.Context, h ident.Labels, sessions []string) { //nolint:revive // that context is the pairing's
 	defer t.Leave()
 	ctx, release := g.keeper.Bind(context.Background(), who, closeEnded)
 	defer release()
@@ -85,7 +85,7 @@ func (g *guard) serveHost(t *node.Tenant, socket wire.Socket, who *auth.Credenti
 var paired = &auth.Credential{Tenant: access.DefaultTenant, Scope: access.Scope{Attach: access.Administrator.Attach}}
 
 // identifyHost also returns the context of its pairing, if it has one.
-func (g *guard) identifyHost(r *http.Request, h ident.Host, badQuery error) (who *auth.Credential, granted context.Context, err error) {
+func (g *guard) identifyHost(r *http.Request, h ident.Labels, badQuery error) (who *auth.Credential, granted context.Context, err error) {
 	origin := originHeader(r)
 	pairing, granted := g.pairs.Find(bearer(r))
 	if granted != nil {

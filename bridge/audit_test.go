@@ -10,15 +10,15 @@ import (
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/bridge"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 // audited runs test with a function that returns the records since it was last called.
-func audited(t *testing.T, limits attach.Limits, test func(*testing.T, *Bridge, func() []attach.Record)) {
+func audited(t *testing.T, limits attach.Limits, test func(*testing.T, *testkit.Bridge, func() []attach.Record)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		records := make(chan attach.Record, 100)
-		b := Start(t, attach.Options{Limits: limits, Audit: func(r attach.Record) { records <- r }}, bridge.Options{})
+		b := testkit.Start(t, attach.Options{Limits: limits, Audit: func(r attach.Record) { records <- r }}, bridge.Options{})
 		test(t, b, func() (all []attach.Record) {
 			for synctest.Wait(); len(records) > 0; {
 				all = append(all, <-records)
@@ -37,7 +37,7 @@ func brief(records []attach.Record) string {
 }
 
 func TestRecordSaysWhoCalledWhatAndNoMore(t *testing.T) {
-	audited(t, attach.Limits{}, func(t *testing.T, b *Bridge, records func() []attach.Record) {
+	audited(t, attach.Limits{}, func(t *testing.T, b *testkit.Bridge, records func() []attach.Record) {
 		h := b.Host("name=app", "t")
 		for path, params := range map[string]string{
 			"/mcp?session=s":            `{"name":"app_t","arguments":{"x":"private"}}`,
@@ -49,45 +49,47 @@ func TestRecordSaysWhoCalledWhatAndNoMore(t *testing.T) {
 			began, s := time.Now(), a.Start(call, "%s", params)
 			time.Sleep(time.Second)
 			h.Serve(s)
-			Equal(t, records(), []attach.Record{{
+			testkit.Equal(t, records(), []attach.Record{{
 				Time: began, Duration: time.Second, Tenant: "default", Principal: "default", Session: "s", Host: "app", Method: call, Name: "t", Outcome: "ok",
 			}})
 		}
 		b.Sessionless("/mcp").Call("app_" + strings.Repeat("ö", 100_000)).Next()
-		Equal(t, len(records()[0].Name), 1024)
+		testkit.Equal(t, len(records()[0].Name), 1024)
 	})
 }
 
 func TestEachEndOfACallLeavesOneRecord(t *testing.T) {
-	audited(t, attach.Limits{Calls: 1}, func(t *testing.T, b *Bridge, records func() []attach.Record) {
-		var a *Agent
-		for want, end := range map[string]func(*Host, *wire.Message, *Stream){
-			"tool_error": func(h *Host, m *wire.Message, _ *Stream) { h.Reply(m, `{"content":[],"isError":true}`) },
-			"error": func(h *Host, m *wire.Message, _ *Stream) {
+	audited(t, attach.Limits{Calls: 1}, func(t *testing.T, b *testkit.Bridge, records func() []attach.Record) {
+		var a *testkit.Agent
+		for want, end := range map[string]func(*testkit.ScriptedHost, *wire.Message, *testkit.Stream){
+			"tool_error": func(h *testkit.ScriptedHost, m *wire.Message, _ *testkit.Stream) {
+				h.Reply(m, `{"content":[],"isError":true}`)
+			},
+			"error": func(h *testkit.ScriptedHost, m *wire.Message, _ *testkit.Stream) {
 				h.Send(`"id":%s,"error":{"code":1,"message":"private"}`, m.ID)
 			},
-			"cancelled": func(*Host, *wire.Message, *Stream) {
+			"cancelled": func(*testkit.ScriptedHost, *wire.Message, *testkit.Stream) {
 				a.Send(`"method":%q,"params":{"requestId":2}`, wire.MethodCancelled)
 			},
-			"timeout":         func(_ *Host, _ *wire.Message, s *Stream) { s.Next() },
-			"connection_lost": func(h *Host, _ *wire.Message, _ *Stream) { h.Cut() },
+			"timeout":         func(_ *testkit.ScriptedHost, _ *wire.Message, s *testkit.Stream) { s.Next() },
+			"connection_lost": func(h *testkit.ScriptedHost, _ *wire.Message, _ *testkit.Stream) { h.Cut() },
 		} {
 			h := b.Host("name=app", "t")
 			a = b.Agent("/mcp", `{}`)
 			s, m := a.Call("app_t"), h.Expect(call)
 			a.Call("app_t").Next()
-			Equal(t, brief(records()), "tools/call app t busy")
+			testkit.Equal(t, brief(records()), "tools/call app t busy")
 			end(h, m, s)
-			Equal(t, brief(records()), "tools/call app t "+want)
+			testkit.Equal(t, brief(records()), "tools/call app t "+want)
 			h.Leave()
 		}
 		h, a := b.Host("name=app", "t"), b.Stateless("/mcp", `{}`)
 		s := a.Call("app_t")
 		h.Expect(call)
 		s.Cut()
-		Equal(t, len(records()), 1)
+		testkit.Equal(t, len(records()), 1)
 		a.Do(wire.MethodPollEvents, `{"name":"gone.n"}`)
 		a.Do("prompts/get", `{"name":"gone_p"}`)
-		Equal(t, brief(records()), "events/poll gone n unknown_event; prompts/get gone p not_connected")
+		testkit.Equal(t, brief(records()), "events/poll gone n unknown_event; prompts/get gone p not_connected")
 	})
 }

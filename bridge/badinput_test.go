@@ -13,14 +13,14 @@ import (
 	"github.com/mcpbridge/mcpbridge/bridge"
 	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func nested(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
 
 func TestBadRequestNamesItsCauseAndOtherCallsGoOn(t *testing.T) {
 	const head = `{"jsonrpc":"2.0","id":7,"method":"tools/call","params":`
-	RunWith(t, attach.Options{MaxMessage: 4096}, bridge.Options{}, func(t *testing.T, b *Bridge) {
+	testkit.RunWith(t, attach.Options{MaxMessage: 4096}, bridge.Options{}, func(t *testing.T, b *testkit.Bridge) {
 		h, a := b.Host("name=app", "t"), b.Agent("/mcp", `{}`)
 		open, m := a.Call("app_t"), h.Expect(call)
 		for _, c := range []struct {
@@ -43,19 +43,19 @@ func TestBadRequestNamesItsCauseAndOtherCallsGoOn(t *testing.T) {
 		} {
 			s := a.Post(c.body)
 			answer := s.Next()
-			Failed(t, answer, c.reason, "no", c.words)
-			Equal(t, []any{s.Status(), string(answer.ID)}, []any{c.status, c.id})
+			testkit.Failed(t, answer, c.reason, "no", c.words)
+			testkit.Equal(t, []any{s.Status(), string(answer.ID)}, []any{c.status, c.id})
 		}
-		Failed(t, a.Post(`{}`, "Content-Type", "text/plain").Next(), "bad_content_type", "no")
-		Failed(t, b.Sessionless("/mcp/No_Name").Call("t").Next(), "bad_query", "no", "a-z")
+		testkit.Failed(t, a.Post(`{}`, "Content-Type", "text/plain").Next(), "bad_content_type", "no")
+		testkit.Failed(t, b.Sessionless("/mcp/No_Name").Call("t").Next(), "bad_query", "no", "a-z")
 		h.Serve(a.Start(call, `{"name":"app_t","arguments":%s}`, nested(wire.MaxDepth-2)))
 		h.Reply(m, `{}`)
-		Check(t, open.Next().Err())
+		testkit.Check(t, open.Next().Err())
 	})
 }
 
 func TestBadAnswerFailsItsOwnCallAndNotTheSocket(t *testing.T) {
-	Run(t, func(t *testing.T, b *Bridge) {
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		h, a := b.Host("name=app", "t"), b.Agent("/mcp", `{}`)
 		open, kept := a.Call("app_t"), h.Expect(call)
 		for reason, result := range map[string]string{
@@ -65,43 +65,43 @@ func TestBadAnswerFailsItsOwnCallAndNotTheSocket(t *testing.T) {
 		} {
 			s, m := a.Call("app_t"), h.Expect(call)
 			h.Send(`"result":%s,"id":%s`, result, m.ID)
-			Failed(t, s.Next(), reason, "unknown", map[string]string{"too_large": "32 MiB"}[reason])
-			Failed(t, h.Next(), reason, "no")
+			testkit.Failed(t, s.Next(), reason, "unknown", map[string]string{"too_large": "32 MiB"}[reason])
+			testkit.Failed(t, h.Next(), reason, "no")
 		}
-		Check(t, h.Conn.Write(t.Context(), websocket.MessageBinary, []byte("{}")))
-		Failed(t, h.Next(), "binary_frame", "no")
+		testkit.Check(t, h.Conn.Write(t.Context(), websocket.MessageBinary, []byte("{}")))
+		testkit.Failed(t, h.Next(), "binary_frame", "no")
 
 		text := strings.Repeat("x", 8<<20)
 		h.Reply(kept, `{"text":"%s"}`, text)
-		Equal(t, open.Next().Body.Get("text").Text() == text, true)
+		testkit.Equal(t, open.Next().Body.Get("text").Text() == text, true)
 	})
 }
 
 func TestAgentsOversizedAnswerFailsTheHostsQuestion(t *testing.T) {
-	RunWith(t, attach.Options{MaxMessage: 4096}, bridge.Options{}, func(t *testing.T, b *Bridge) {
-		h, a := b.Host("name=app", "t"), b.Agent("/mcp", Capable)
+	testkit.RunWith(t, attach.Options{MaxMessage: 4096}, bridge.Options{}, func(t *testing.T, b *testkit.Bridge) {
+		h, a := b.Host("name=app", "t"), b.Agent("/mcp", testkit.Capable)
 		s := a.Call("app_t")
 		h.Expect(call)
 		h.Send(`"id":1,"method":%q,"params":{}`, sample)
-		Equal(t, a.Post(fmt.Sprintf(`{"jsonrpc":"2.0","result":{"x":"%s"},"id":%s}`, strings.Repeat("x", 5000), s.Expect(sample).ID)).Status(), 413)
-		Failed(t, h.Next(), "too_large", "unknown")
+		testkit.Equal(t, a.Post(fmt.Sprintf(`{"jsonrpc":"2.0","result":{"x":"%s"},"id":%s}`, strings.Repeat("x", 5000), s.Expect(sample).ID)).Status(), 413)
+		testkit.Failed(t, h.Next(), "too_large", "unknown")
 	})
 }
 
 func TestHostsCallsInFlightAreBounded(t *testing.T) {
-	Run(t, func(t *testing.T, b *Bridge) {
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		h := b.Host("name=app", "t")
 		conn, err := b.Transport(attach.Agent{}).Connect(t.Context())
-		Check(t, err)
+		testkit.Check(t, err)
 		defer conn.Close()
 		for i := range hostconn.MaxCalls {
 			id, _ := jsonrpc.MakeID(float64(i))
-			Check(t, conn.Write(t.Context(), &jsonrpc.Request{ID: id, Method: call, Params: []byte(`{"name":"app_t"}`)}))
+			testkit.Check(t, conn.Write(t.Context(), &jsonrpc.Request{ID: id, Method: call, Params: []byte(`{"name":"app_t"}`)}))
 		}
 		calls := h.Drain()
-		Equal(t, len(calls), hostconn.MaxCalls)
+		testkit.Equal(t, len(calls), hostconn.MaxCalls)
 		a := b.Agent("/mcp", `{}`)
-		Failed(t, a.Call("app_t").Next(), "busy", "no", "4096")
+		testkit.Failed(t, a.Call("app_t").Next(), "busy", "no", "4096")
 		h.Reply(calls[0], `{}`)
 		synctest.Wait()
 		h.Serve(a.Call("app_t"))

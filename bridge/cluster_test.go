@@ -6,12 +6,12 @@ import (
 	"strings"
 	"testing"
 
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 // These let little time pass, which is what a cluster's beats make slow. The flag -cluster runs all so.
 func TestAcrossNodesAsOnOne(t *testing.T) {
-	OnCluster(t)
+	testkit.OnCluster(t)
 	for _, test := range []func(*testing.T){
 		TestAgentsWithEqualIDsEachGetTheirOwnAnswer,
 		TestProgressReachesItsOwnAgentWithItsOwnToken,

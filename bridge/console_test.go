@@ -13,82 +13,82 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/core/activity"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 	"github.com/mcpbridge/mcpbridge/internal/server/auth"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func TestOnlyTheLibraryAndPairingAreOpenToAnyOrigin(t *testing.T) {
-	RunWith(t, attach.Options{}, bridge.Options{PublicURL: "https://example.com/bridge"}, func(t *testing.T, b *Bridge) {
+	testkit.RunWith(t, attach.Options{}, bridge.Options{PublicURL: "https://example.com/bridge"}, func(t *testing.T, b *testkit.Bridge) {
 		for _, prefix := range []string{"", "/bridge"} {
 			for _, path := range []string{"/mcpbridge.js", "/pair"} {
 				s := b.Request("GET", prefix+path, "", "Origin", site, "Authorization", "")
-				Equal(t, []any{s.Status(), s.Header().Get("Access-Control-Allow-Origin")}, []any{http.StatusOK, "*"})
+				testkit.Equal(t, []any{s.Status(), s.Header().Get("Access-Control-Allow-Origin")}, []any{http.StatusOK, "*"})
 				s.Body()
-				Equal(t, b.Request("GET", prefix+path, "", "Host", "rebound.example").Status(), http.StatusForbidden)
+				testkit.Equal(t, b.Request("GET", prefix+path, "", "Host", "rebound.example").Status(), http.StatusForbidden)
 			}
 			for _, path := range []string{"/", "/console/main.js", "/api/console", "/api/console/agent", "/mcp/pair", "/pai%72"} {
-				Equal(t, b.Request("GET", prefix+path, "", "Origin", site).Status(), http.StatusForbidden)
+				testkit.Equal(t, b.Request("GET", prefix+path, "", "Origin", site).Status(), http.StatusForbidden)
 			}
 			page := b.Request("GET", prefix+"/", "", "Authorization", "")
-			Contains(t, page.Body(), `src="console/main.js"`)
-			Contains(t, page.Header().Get("Content-Security-Policy"), "default-src 'none'", "frame-ancestors 'none'", "require-trusted-types-for")
-			Equal(t, b.Request("GET", prefix+"/", "", "If-None-Match", page.Header().Get("ETag")).Status(), http.StatusNotModified)
+			testkit.Contains(t, page.Body(), `src="console/main.js"`)
+			testkit.Contains(t, page.Header().Get("Content-Security-Policy"), "default-src 'none'", "frame-ancestors 'none'", "require-trusted-types-for")
+			testkit.Equal(t, b.Request("GET", prefix+"/", "", "If-None-Match", page.Header().Get("ETag")).Status(), http.StatusNotModified)
 		}
-		Contains(t, b.Request("GET", "/bridge", "").Body(), "<title>")
+		testkit.Contains(t, b.Request("GET", "/bridge", "").Body(), "<title>")
 	})
 }
 
 func TestLoginLinkWorksOnceAndItsPassOnlyInTheConsoleForAWeek(t *testing.T) {
-	Run(t, func(t *testing.T, b *Bridge) {
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		redeem := func(code string) int {
 			return b.Request("POST", "/api/login", fmt.Sprintf(`{"code":%q}`, code), "Authorization", "").Status()
 		}
 		code, stale := b.LoginCode(), b.LoginCode()
-		Equal(t, []int{redeem(code), redeem(code), redeem(""), redeem(Token)}, []int{200, 401, 401, 401})
+		testkit.Equal(t, []int{redeem(code), redeem(code), redeem(""), redeem(testkit.Token)}, []int{200, 401, 401, 401})
 
 		pass, began := b.Pass(), time.Now()
 		for _, path := range []string{"/mcp", "/api/login-link"} {
-			Equal(t, b.Request("POST", path, "{}", "Authorization", "Bearer "+pass).Status(), http.StatusUnauthorized)
+			testkit.Equal(t, b.Request("POST", path, "{}", "Authorization", "Bearer "+pass).Status(), http.StatusUnauthorized)
 		}
-		Equal(t, int(b.Dial("name=app", oneTool, From(URL, pass)).Closed().Code), wire.CloseUnauthorized)
+		testkit.Equal(t, int(b.Dial("name=app", oneTool, testkit.From(testkit.URL, pass)).Closed().Code), wire.CloseUnauthorized)
 		routes := []string{"/api/console", "/api/console/agent?name=app"}
 		for _, route := range routes {
-			Equal(t, int(b.Open(route, URL, "").Closed().Code), wire.CloseUnauthorized)
+			testkit.Equal(t, int(b.Open(route, testkit.URL, "").Closed().Code), wire.CloseUnauthorized)
 		}
 		time.Sleep(auth.PassLife - time.Minute)
-		Equal(t, redeem(stale), 401)
-		for i, socket := range []*Socket{b.Open(routes[0], URL, pass), b.Open(routes[1], URL, pass)} {
-			Equal(t, int(socket.Closed().Code), wire.CloseUnauthorized)
-			Equal(t, time.Since(began), auth.PassLife)
-			Equal(t, int(b.Open(routes[i], URL, pass).Closed().Code), wire.CloseUnauthorized)
+		testkit.Equal(t, redeem(stale), 401)
+		for i, socket := range []*testkit.Socket{b.Open(routes[0], testkit.URL, pass), b.Open(routes[1], testkit.URL, pass)} {
+			testkit.Equal(t, int(socket.Closed().Code), wire.CloseUnauthorized)
+			testkit.Equal(t, time.Since(began), auth.PassLife)
+			testkit.Equal(t, int(b.Open(routes[i], testkit.URL, pass).Closed().Code), wire.CloseUnauthorized)
 		}
 	})
 }
 
 func TestEmbeddersLoginLinkOpensOnlyItsTenantsConsole(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := Start(t, attach.Options{}, bridge.Options{})
-		handler, err := bridge.New(b.Registry, bridge.Options{Token: Token})
-		Check(t, err)
+		b := testkit.Start(t, attach.Options{}, bridge.Options{})
+		handler, err := bridge.New(b.Registry, bridge.Options{Token: testkit.Token})
+		testkit.Check(t, err)
 		b.Host("name=app", "t")
 		for tenant, hosts := range map[string]int{"": 1, "default": 1, "acme": 0} {
 			link, err := handler.LoginLink(t.Context(), tenant, "https://bridge.example/")
-			Check(t, err)
+			testkit.Check(t, err)
 			code, _ := strings.CutPrefix(link, "https://bridge.example/#login=")
 			pass := wire.Raw(b.Request("POST", "/api/login", fmt.Sprintf(`{"code":%q}`, code), "Authorization", "").Body()).Get("pass").Text()
-			Equal(t, len(b.Open("/api/console", URL, pass).Get("hosts").Items()), hosts)
+			testkit.Equal(t, len(b.Open("/api/console", testkit.URL, pass).Get("hosts").Items()), hosts)
 		}
-		_, err = handler.LoginLink(t.Context(), "a\nb", URL)
-		Contains(t, fmt.Sprint(err), "tenant")
+		_, err = handler.LoginLink(t.Context(), "a\nb", testkit.URL)
+		testkit.Contains(t, fmt.Sprint(err), "tenant")
 
 		open, err := bridge.New(b.Registry, bridge.Options{NoAuth: true})
-		Check(t, err)
-		_, err = open.LoginLink(t.Context(), "acme", URL)
-		Contains(t, fmt.Sprint(err), "no other tenants")
+		testkit.Check(t, err)
+		_, err = open.LoginLink(t.Context(), "acme", testkit.URL)
+		testkit.Contains(t, fmt.Sprint(err), "no other tenants")
 	})
 }
 
 func TestArgumentsAreKeptOnlyWhileAConsoleAsksAndShownOnlyToIt(t *testing.T) {
-	Run(t, func(t *testing.T, b *Bridge) {
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		h, agent := b.Host("name=app", "t"), b.Sessionless("/mcp?dispatch=1")
 		send := func(word string) {
 			h.Serve(agent.Start(call, `{"name":"bridge_call_tool","arguments":{"name":"app_t","arguments":{"w":%q}}}`, word))
@@ -98,7 +98,7 @@ func TestArgumentsAreKeptOnlyWhileAConsoleAsksAndShownOnlyToIt(t *testing.T) {
 			console := b.Console()
 			defer console.Cut()
 			console.Write(`{"do":"arguments","on":true}`)
-			return Texts(console.Next("answer").Get("calls"), "arguments")
+			return testkit.Texts(console.Next("answer").Get("calls"), "arguments")
 		}
 		send("before")
 		asking := b.Console()
@@ -106,18 +106,18 @@ func TestArgumentsAreKeptOnlyWhileAConsoleAsksAndShownOnlyToIt(t *testing.T) {
 		send("during")
 		send(strings.Repeat("é", activity.MaxArguments))
 		calls := b.Console().Get("calls")
-		Equal(t, Texts(calls, "arguments"), []string{"", "", ""})
-		Equal(t, []string{Texts(calls, "host")[0], Texts(calls, "tool")[0], Texts(calls, "outcome")[0]}, []string{"app", "t", "ok"})
-		Equal(t, shown(), []string{"", `{"w":"during"}`, `{"w":"` + strings.Repeat("é", activity.MaxArguments/2-3) + "…"})
+		testkit.Equal(t, testkit.Texts(calls, "arguments"), []string{"", "", ""})
+		testkit.Equal(t, []string{testkit.Texts(calls, "host")[0], testkit.Texts(calls, "tool")[0], testkit.Texts(calls, "outcome")[0]}, []string{"app", "t", "ok"})
+		testkit.Equal(t, shown(), []string{"", `{"w":"during"}`, `{"w":"` + strings.Repeat("é", activity.MaxArguments/2-3) + "…"})
 
 		asking.Cut()
 		synctest.Wait()
-		Equal(t, shown(), []string{"", "", ""})
+		testkit.Equal(t, shown(), []string{"", "", ""})
 	})
 }
 
 func TestConsoleHasTheLatestCallsAndRefusalsAndNoCredential(t *testing.T) {
-	Run(t, func(t *testing.T, b *Bridge) {
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		h, agent := b.Host("name=app", "t"), b.Sessionless("/mcp")
 		forgotten := agent.Call("app_t")
 		first := h.Expect(call)
@@ -138,29 +138,29 @@ func TestConsoleHasTheLatestCallsAndRefusalsAndNoCredential(t *testing.T) {
 		for range 3 {
 			b.Request("GET", "/mcp?token=s3cret", "", "Authorization", "Bearer s3cret").Status()
 		}
-		Equal(t, int(b.Dial("name=bridge", oneTool, From("", Token)).Closed().Code), wire.CloseConflict)
-		Equal(t, int(b.Dial("name=old", Script{Revision: "1999-01-01"}, From("", Token)).Closed().Code), wire.CloseForbidden)
+		testkit.Equal(t, int(b.Dial("name=bridge", oneTool, testkit.From("", testkit.Token)).Closed().Code), wire.CloseConflict)
+		testkit.Equal(t, int(b.Dial("name=old", testkit.Script{Revision: "1999-01-01"}, testkit.From("", testkit.Token)).Closed().Code), wire.CloseForbidden)
 		synctest.Wait()
 
 		update := b.Console().Next("calls")
-		Equal(t, strings.Contains(string(update), "s3cret"), false)
+		testkit.Equal(t, strings.Contains(string(update), "s3cret"), false)
 		calls, refusals := update.Get("calls").Items(), update.Get("refusals").Items()
-		Equal(t, []int{len(calls), len(refusals)}, []int{activity.MaxCalls, activity.MaxRefusals})
+		testkit.Equal(t, []int{len(calls), len(refusals)}, []int{activity.MaxCalls, activity.MaxRefusals})
 		last := calls[len(calls)-1]
-		Equal(t, []string{calls[0].Get("outcome").Text(), last.Get("outcome").Text(), string(last.Get("millis"))}, []string{"not_connected", "tool_error", "1500"})
-		Equal(t, Texts(update.Get("refusals"), "reason")[:3], []string{"no_revision", "reserved_name", "unauthorized"})
-		Contains(t, refusals[1].Get("cure").Text(), "another name")
-		JSON(t, refusals[2].Get("count"), "3")
+		testkit.Equal(t, []string{calls[0].Get("outcome").Text(), last.Get("outcome").Text(), string(last.Get("millis"))}, []string{"not_connected", "tool_error", "1500"})
+		testkit.Equal(t, testkit.Texts(update.Get("refusals"), "reason")[:3], []string{"no_revision", "reserved_name", "unauthorized"})
+		testkit.Contains(t, refusals[1].Get("cure").Text(), "another name")
+		testkit.JSON(t, refusals[2].Get("count"), "3")
 	})
 }
 
 func TestConsoleCallsOneInstanceAndLeavesTheSessionsPinAlone(t *testing.T) {
-	Run(t, func(t *testing.T, b *Bridge) {
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		older, newer := b.Host("name=app&instance=1&session=s", "t"), b.Host("name=app&instance=2&session=s", "t")
 		agent := b.Sessionless("/mcp?session=s")
-		Check(t, agent.Do(call, `{"name":"bridge_use_host","arguments":{"name":"app","instance":"2"}}`).Err())
-		b.Open("/api/console/agent?name=app&instance=1&session=s", URL, b.Pass()).Write(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"t"}}`)
-		Equal(t, older.Expect(call).Meta.Get(wire.MetaCaller).Text(), "console")
+		testkit.Check(t, agent.Do(call, `{"name":"bridge_use_host","arguments":{"name":"app","instance":"2"}}`).Err())
+		b.Open("/api/console/agent?name=app&instance=1&session=s", testkit.URL, b.Pass()).Write(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"t"}}`)
+		testkit.Equal(t, older.Expect(call).Meta.Get(wire.MetaCaller).Text(), "console")
 		newer.Serve(agent.Call("app_t"))
 	})
 }

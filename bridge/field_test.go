@@ -13,13 +13,13 @@ import (
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/bridge"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 // These are the faults in docs/faults.md that no other test shows in full.
 
 func TestSecondAgentHearsNothingOfTheFirstOnesCall(t *testing.T) {
-	Run(t, func(t *testing.T, b *Bridge) {
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		h := b.Host("name=app", "t")
 		slow, m := b.Agent("/mcp", `{}`).Start(call, `{"name":"app_t","_meta":{"progressToken":1}}`), h.Expect(call)
 		report := func() {
@@ -33,26 +33,26 @@ func TestSecondAgentHearsNothingOfTheFirstOnesCall(t *testing.T) {
 		theirs := h.Expect(call)
 		report()
 		h.Reply(theirs, `{"for":"second"}`)
-		JSON(t, own.Next().Payload(), `{"for":"second"}`)
+		testkit.JSON(t, own.Next().Payload(), `{"for":"second"}`)
 		report()
 		aside.Quiet()
-		Equal(t, b.Request("DELETE", "/mcp", "", "Mcp-Session-Id", second.Session).Status(), http.StatusNoContent)
+		testkit.Equal(t, b.Request("DELETE", "/mcp", "", "Mcp-Session-Id", second.Session).Status(), http.StatusNoContent)
 		time.Sleep(2 * time.Second)
 		report()
 		h.Reply(m, `{"for":"first"}`)
-		JSON(t, slow.Next().Payload(), `{"for":"first"}`)
+		testkit.JSON(t, slow.Next().Payload(), `{"for":"first"}`)
 	})
 }
 
 func TestLongNamesAreTheSameAfterARestart(t *testing.T) {
 	host, tool := strings.Repeat("h", 30), strings.Repeat("x", 59)
 	for _, tools := range [][]string{{tool + "1", tool + "2"}, {"new", tool + "2", tool + "1"}} {
-		Run(t, func(t *testing.T, b *Bridge) {
+		testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 			h, a := b.Host("name="+host, tools...), b.Agent("/mcp", `{}`)
 			for end, hash := range map[string]string{"1": "e1da5300", "2": "041a3b28"} {
 				name := host + "_xxxxxxxxxxx_" + hash
-				Equal(t, len("mcp__bridge__"+name), 64)
-				Equal(t, h.Serve(a.Call(name)).Body.Get("name").Text(), tool+end)
+				testkit.Equal(t, len("mcp__bridge__"+name), 64)
+				testkit.Equal(t, h.Serve(a.Call(name)).Body.Get("name").Text(), tool+end)
 			}
 		})
 	}
@@ -60,14 +60,14 @@ func TestLongNamesAreTheSameAfterARestart(t *testing.T) {
 
 func TestLargeIntegerKeepsItsDigitsAsIDArgumentAndOutput(t *testing.T) {
 	const n = "9007199254740993"
-	Run(t, func(t *testing.T, b *Bridge) {
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		h := b.Host("name=app", "t")
 		for path, tool := range map[string]string{"/mcp": "app_t", "/mcp/app": "t"} {
 			s := b.Agent(path, `{}`).Post(fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"method":%q,"params":{"name":%q,"arguments":{"n":%[1]s}}}`, n, call, tool))
 			m := h.Expect(call)
-			Equal(t, string(m.Body.Get("arguments", "n")), n)
+			testkit.Equal(t, string(m.Body.Get("arguments", "n")), n)
 			h.Reply(m, `{"structuredContent":{"n":%s}}`, n)
-			Equal(t, string(s.Next().Encode()), `{"jsonrpc":"2.0","id":`+n+`,"result":{"structuredContent":{"n":`+n+`}}}`)
+			testkit.Equal(t, string(s.Next().Encode()), `{"jsonrpc":"2.0","id":`+n+`,"result":{"structuredContent":{"n":`+n+`}}}`)
 		}
 	})
 }
@@ -82,7 +82,7 @@ func (c impatientConn) Read(p []byte) (int, error) {
 
 func TestKeepalivesCarryStreamsAndSocketsPastAnImpatientProxy(t *testing.T) {
 	for keepalive, lasts := range map[time.Duration]bool{time.Second: true, 4 * time.Second: false} {
-		RunWith(t, attach.Options{Keepalive: keepalive}, bridge.Options{}, func(t *testing.T, b *Bridge) {
+		testkit.RunWith(t, attach.Options{Keepalive: keepalive}, bridge.Options{}, func(t *testing.T, b *testkit.Bridge) {
 			transport := b.Client.Transport.(*http.Transport)
 			dial := transport.DialContext
 			transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
@@ -98,7 +98,7 @@ func TestKeepalivesCarryStreamsAndSocketsPastAnImpatientProxy(t *testing.T) {
 			h.Reply(m, `{}`)
 			h.Change(catalog.Tools, "u")
 			synctest.Wait()
-			Equal(t, []bool{len(b.Hosts()) == 1, len(s.Drain()) == 1, len(aside.Drain()) == 1}, []bool{lasts, lasts, lasts})
+			testkit.Equal(t, []bool{len(b.Hosts()) == 1, len(s.Drain()) == 1, len(aside.Drain()) == 1}, []bool{lasts, lasts, lasts})
 		})
 	}
 }

@@ -15,17 +15,19 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
-func scrape(b *Bridge) string { return b.Request("GET", "/metrics", "", "Accept", "text/plain").Body() }
+func scrape(b *testkit.Bridge) string {
+	return b.Request("GET", "/metrics", "", "Accept", "text/plain").Body()
+}
 
 func TestMetricsCountWhatHappens(t *testing.T) {
-	Run(t, func(t *testing.T, b *Bridge) {
-		Equal(t, b.Request("GET", "/metrics", "", "Authorization", "").Status(), http.StatusUnauthorized)
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
+		testkit.Equal(t, b.Request("GET", "/metrics", "", "Authorization", "").Status(), http.StatusUnauthorized)
 		h, a := b.Host("name=app", "t"), b.Agent("/mcp", `{}`)
 		s, m := a.Call("app_t"), h.Expect(call)
-		Contains(t, scrape(b), "mcpbridge_hosts 1\n", "mcpbridge_sessions 1\n", "mcpbridge_calls 1\n", "mcpbridge_tenants 1\n",
+		testkit.Contains(t, scrape(b), "mcpbridge_hosts 1\n", "mcpbridge_sessions 1\n", "mcpbridge_calls 1\n", "mcpbridge_tenants 1\n",
 			`mcpbridge_limit_refusals_total{limit="calls"} 0`) // or the first refusal would show as no rise
 		time.Sleep(2 * time.Second)
 		h.Reply(m, `{"content":[],"isError":true}`)
@@ -33,18 +35,18 @@ func TestMetricsCountWhatHappens(t *testing.T) {
 		h.Leave()
 		a.Call("app_t").Next()
 		synctest.Wait()
-		Contains(t, scrape(b), "mcpbridge_hosts 0\n", "mcpbridge_calls 0\n", `mcpbridge_request_duration_seconds_sum{method="tools/call"} 2`+"\n",
+		testkit.Contains(t, scrape(b), "mcpbridge_hosts 0\n", "mcpbridge_calls 0\n", `mcpbridge_request_duration_seconds_sum{method="tools/call"} 2`+"\n",
 			`mcpbridge_requests_total{method="tools/call",outcome="tool_error"} 1`, `mcpbridge_requests_total{method="tools/call",outcome="not_connected"} 1`)
 	})
 }
 
 func TestNoPeerChoosesALabel(t *testing.T) {
-	Run(t, func(t *testing.T, b *Bridge) {
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		series := func(round int) int {
 			odd := fmt.Sprint("odd", round)
 			h, a := b.Host("name="+odd+"&location="+odd, odd), b.Sessionless("/mcp/"+odd+"?session="+odd)
 			server, _ := counting()
-			Check(t, b.Tenant(odd+"\"} 1").Mount(t.Context(), odd, server))
+			testkit.Check(t, b.Tenant(odd+"\"} 1").Mount(t.Context(), odd, server))
 			for _, method := range []string{call, odd + "/größe\"\n", "tools/" + odd} {
 				s := a.Start(method, `{"name":%q}`, odd)
 				h.Send(`"id":%s,"error":{"code":1,"message":%q,"data":{"reason":%[2]q,"ran":"no"}}`, h.Next().ID, odd)
@@ -52,25 +54,25 @@ func TestNoPeerChoosesALabel(t *testing.T) {
 			}
 			a.Do(wire.MethodPollEvents, `{"name":%q}`, odd)
 			text := scrape(b)
-			Equal(t, strings.Contains(text, "odd"), false)
+			testkit.Equal(t, strings.Contains(text, "odd"), false)
 			return strings.Count(text, "\nmcpbridge_")
 		}
 		first := series(0)
 		for round := range 5 {
-			Equal(t, series(1+round), first)
+			testkit.Equal(t, series(1+round), first)
 		}
 	})
 }
 
 func TestMetricsAreWellFormedAndAreThoseOfTheManual(t *testing.T) {
 	manual, err := os.ReadFile("../docs/operating.md")
-	Check(t, err)
-	Run(t, func(t *testing.T, b *Bridge) {
+	testkit.Check(t, err)
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		b.Agent("/mcp", `{}`).Tools()
 		text := scrape(b)
 		problems, err := promlint.New(strings.NewReader(text)).Lint()
-		Check(t, err)
-		Equal(t, fmt.Sprint(problems), "[]")
+		testkit.Check(t, err)
+		testkit.Equal(t, fmt.Sprint(problems), "[]")
 
 		served, listed := map[string]string{}, map[string]string{}
 		for _, name := range regexp.MustCompile(`# TYPE (mcpbridge_\w+)`).FindAllStringSubmatch(text, -1) {
@@ -82,7 +84,7 @@ func TestMetricsAreWellFormedAndAreThoseOfTheManual(t *testing.T) {
 				listed[row[1]] = strings.TrimSpace(strings.ReplaceAll(row[2], "`", ""))
 			}
 		}
-		Equal(t, slices.Sorted(maps.Keys(served)), slices.Sorted(maps.Keys(listed)))
-		Equal(t, served, listed)
+		testkit.Equal(t, slices.Sorted(maps.Keys(served)), slices.Sorted(maps.Keys(listed)))
+		testkit.Equal(t, served, listed)
 	})
 }

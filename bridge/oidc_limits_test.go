@@ -10,7 +10,7 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/bridge"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func TestLimitsOfAJWTAndItsSubject(t *testing.T) {
@@ -22,8 +22,8 @@ func TestLimitsOfAJWTAndItsSubject(t *testing.T) {
 			for len(padded(pad)) < size {
 				pad++
 			}
-			Equal(t, []int{len(padded(pad)), w.status(padded(pad), "GET", "/api/hosts")}, []int{size, want})
-			Equal(t, w.status(p.sign(`{"sub":%q}`, strings.Repeat("x", 256+over)), "GET", "/api/hosts"), want)
+			testkit.Equal(t, []int{len(padded(pad)), w.status(padded(pad), "GET", "/api/hosts")}, []int{size, want})
+			testkit.Equal(t, w.status(p.sign(`{"sub":%q}`, strings.Repeat("x", 256+over)), "GET", "/api/hosts"), want)
 		}
 	})
 }
@@ -50,7 +50,7 @@ func TestLimitOfAProvidersDocuments(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				p := newProvider(t, bridge.OIDC{Tenant: "acme"})
 				p.options.OIDC.Client.Transport = padding{p, path, 1<<20 + over}
-				Equal(t, []any{path, startTeam(t, attach.Options{}, p.options).status(p.sign(`{}`), "GET", "/api/hosts")}, []any{path, want})
+				testkit.Equal(t, []any{path, startTeam(t, attach.Options{}, p.options).status(p.sign(`{}`), "GET", "/api/hosts")}, []any{path, want})
 			})
 		}
 	}

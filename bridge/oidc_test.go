@@ -19,7 +19,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/bridge"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 	"github.com/mcpbridge/mcpbridge/internal/server/issuer"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 const (
@@ -47,7 +47,7 @@ func newProvider(t *testing.T, oidc bridge.OIDC) *provider {
 	p := &provider{t: t}
 	p.key.Store(newSigningKey("1"))
 	oidc.Issuer, oidc.Client = issuerURL, &http.Client{Transport: p}
-	p.options = bridge.Options{Token: Token, PublicURL: publicURL, OIDC: &oidc}
+	p.options = bridge.Options{Token: testkit.Token, PublicURL: publicURL, OIDC: &oidc}
 	return p
 }
 
@@ -81,13 +81,13 @@ func (p *provider) sign(claims string, args ...any) string {
 
 func (p *provider) signWith(key jose.SigningKey, claims string) string {
 	all := map[string]any{"iss": issuerURL, "aud": publicURL + "/mcp", "sub": "ada", "scope": issuer.ScopeCall, "exp": time.Now().Add(time.Hour).Unix()}
-	Check(p.t, json.Unmarshal([]byte(claims), &all))
+	testkit.Check(p.t, json.Unmarshal([]byte(claims), &all))
 	signer, err := jose.NewSigner(key, nil)
-	Check(p.t, err)
+	testkit.Check(p.t, err)
 	signed, err := signer.Sign(wire.Marshal(all))
-	Check(p.t, err)
+	testkit.Check(p.t, err)
 	jwt, err := signed.CompactSerialize()
-	Check(p.t, err)
+	testkit.Check(p.t, err)
 	return jwt
 }
 
@@ -127,9 +127,9 @@ func TestOnlyAGoodJWTForThisBridgeGetsIn(t *testing.T) {
 		for _, audience := range []string{"", "/", "/mcp", "/mcp/app?session=ada%2F1"} {
 			jwt := p.sign(`{%s,"aud":["other",%q],"scope":null,"scp":[%q]}`, org, publicURL+audience, issuer.ScopeCall)
 			m := h.Serve(w.Sessionless("/base/mcp/app?session=ada/1&as=" + jwt).Call("t"))
-			Equal(t, m.Meta.Get(wire.MetaCaller).Text(), "oidc:acme:ada")
+			testkit.Equal(t, m.Meta.Get(wire.MetaCaller).Text(), "oidc:acme:ada")
 		}
-		Failed(t, w.Sessionless("/mcp?session=bob/1&as="+good).Call("app_t").Next(), "forbidden", "no")
+		testkit.Failed(t, w.Sessionless("/mcp?session=bob/1&as="+good).Call("app_t").Next(), "forbidden", "no")
 	})
 }
 
@@ -139,7 +139,7 @@ func TestJWTThatComesDuringTheFirstReadOfKeysWaitsOnlyForThat(t *testing.T) {
 		p.delay = 100 * time.Millisecond
 		w := startTeam(t, attach.Options{}, p.options)
 		synctest.Wait()
-		Equal(t, []any{w.status(p.sign(`{}`), "GET", "/api/hosts"), time.Since(began)}, []any{http.StatusOK, 2 * p.delay})
+		testkit.Equal(t, []any{w.status(p.sign(`{}`), "GET", "/api/hosts"), time.Since(began)}, []any{http.StatusOK, 2 * p.delay})
 	})
 }
 
@@ -147,21 +147,21 @@ func TestOAuthScopeGivesOnlyWhatTheOperatorHasSet(t *testing.T) {
 	const all = `"scope":"mcpbridge:call mcpbridge:attach mcpbridge:administer"`
 	withProvider(t, bridge.OIDC{Tenant: "default", Audience: "api"}, func(t *testing.T, w *team, p *provider) {
 		jwt := p.sign(`{"aud":"api",%s}`, all)
-		Equal(t, []int{w.status(jwt, "GET", "/api/hosts"), w.status(jwt, "GET", "/api/tokens"), w.closeCode("name=app", "", jwt)}, []int{200, 403, 4403})
-		Equal(t, w.status(p.sign(`{}`), "GET", "/api/hosts"), http.StatusUnauthorized)
+		testkit.Equal(t, []int{w.status(jwt, "GET", "/api/hosts"), w.status(jwt, "GET", "/api/tokens"), w.closeCode("name=app", "", jwt)}, []int{200, 403, 4403})
+		testkit.Equal(t, w.status(p.sign(`{}`), "GET", "/api/hosts"), http.StatusUnauthorized)
 	})
 	oidc := bridge.OIDC{Tenant: "default", Names: []string{"tab"}, Sessions: []string{"{sub}"}, Tools: []string{"{apps}_*"}, Administrators: "groups=root"}
 	withProvider(t, oidc, func(t *testing.T, w *team, p *provider) {
 		user, admin := p.sign(`{%s,"apps":["tab"],"groups":["rooted"]}`, all), p.sign(`{%s,"groups":["root"]}`, all)
 		tab := w.Host("name=tab&as="+user, "t")
 		w.Host("name=app", "t")
-		Equal(t, []any{w.Hosts()[1].Sessions, w.Sessionless("/mcp?as=" + user).Tools()}, []any{[]string{"ada"}, []string{"tab_t"}})
+		testkit.Equal(t, []any{w.Hosts()[1].Sessions, w.Sessionless("/mcp?as=" + user).Tools()}, []any{[]string{"ada"}, []string{"tab_t"}})
 		for jwt, want := range map[string]int{user: 403, admin: 200, p.sign(`{"groups":["root"]}`): 403} {
-			Equal(t, []int{w.status(jwt, "GET", "/api/tokens"), w.status(jwt, "GET", "/metrics"), w.status(jwt, "GET", "/api/tokens?tenant=acme")}, []int{want, 403, 403})
+			testkit.Equal(t, []int{w.status(jwt, "GET", "/api/tokens"), w.status(jwt, "GET", "/metrics"), w.status(jwt, "GET", "/api/tokens?tenant=acme")}, []int{want, 403, 403})
 		}
-		began, child, console := time.Now(), w.mint(admin, callsAll), w.Open("/api/console", URL, w.pass(admin))
-		Equal(t, []any{int(tab.Closed().Code), int(console.Closed().Code), time.Since(began)}, []any{4401, 4401, time.Hour})
-		Equal(t, w.status(child, "GET", "/api/hosts"), http.StatusUnauthorized)
+		began, child, console := time.Now(), w.mint(admin, callsAll), w.Open("/api/console", testkit.URL, w.pass(admin))
+		testkit.Equal(t, []any{int(tab.Closed().Code), int(console.Closed().Code), time.Since(began)}, []any{4401, 4401, time.Hour})
+		testkit.Equal(t, w.status(child, "GET", "/api/hosts"), http.StatusUnauthorized)
 	})
 }
 
@@ -170,12 +170,12 @@ func TestSessionAndItsCallOutliveARefreshedJWT(t *testing.T) {
 		h, a := w.Host("name=app", "t"), w.Agent("/mcp?as="+p.sign(`{"exp":%d}`, time.Now().Unix()+60), `{}`)
 		s, m := a.Call("app_t"), h.Expect(call)
 		s.Body()
-		Equal(t, a.Get(s.LastID()).Status(), http.StatusUnauthorized)
+		testkit.Equal(t, a.Get(s.LastID()).Status(), http.StatusUnauthorized)
 		a.Path = "/mcp?as=" + p.sign(`{"sub":"bob"}`)
-		Equal(t, a.Get(s.LastID()).Status(), http.StatusNotFound)
+		testkit.Equal(t, a.Get(s.LastID()).Status(), http.StatusNotFound)
 		a.Path = "/mcp?as=" + p.sign(`{}`)
 		h.Reply(m, `{"content":[]}`)
-		Check(t, a.Get(s.LastID()).Next().Err())
+		testkit.Check(t, a.Get(s.LastID()).Next().Err())
 	})
 }
 
@@ -185,29 +185,29 @@ func TestProviderMayBeDownOrChangeItsKeysAndIsNotHammered(t *testing.T) {
 		p.down.Store(true)
 		w, first := startTeam(t, attach.Options{}, p.options), p.sign(`{}`)
 		status := func(jwt string) int { return w.status(jwt, "GET", "/api/hosts") }
-		Equal(t, []int{status(Token), status(first), w.closeCode("name=app", "", first)}, []int{200, 503, 1013})
+		testkit.Equal(t, []int{status(testkit.Token), status(first), w.closeCode("name=app", "", first)}, []int{200, 503, 1013})
 		p.down.Store(false)
-		Equal(t, status(first), 200)
+		testkit.Equal(t, status(first), 200)
 
 		before, began := p.fetches.Load(), time.Now()
 		var flood sync.WaitGroup
 		for i := range 40 {
 			jwt := p.signWith(jose.SigningKey{Algorithm: jose.EdDSA, Key: newSigningKey(fmt.Sprint("made-up", i))}, `{}`)
-			flood.Go(func() { Equal(t, []int{status(jwt), status(jwt)}, []int{401, 401}) })
+			flood.Go(func() { testkit.Equal(t, []int{status(jwt), status(jwt)}, []int{401, 401}) })
 		}
 		flood.Wait()
-		Equal(t, []any{p.fetches.Load() - before, time.Since(began)}, []any{int64(2), 2 * issuer.FetchGap})
+		testkit.Equal(t, []any{p.fetches.Load() - before, time.Since(began)}, []any{int64(2), 2 * issuer.FetchGap})
 
 		p.down.Store(true)
 		time.Sleep(2 * issuer.KeyLife)
-		Equal(t, status(p.sign(`{"sub":"bob"}`)), 200)
+		testkit.Equal(t, status(p.sign(`{"sub":"bob"}`)), 200)
 		p.down.Store(false)
 		p.key.Store(newSigningKey("2"))
 		second := p.sign(`{}`)
-		Equal(t, []int{status(second), status(first)}, []int{200, 401})
+		testkit.Equal(t, []int{status(second), status(first)}, []int{200, 401})
 		p.key.Store(newSigningKey("3"))
 		time.Sleep(issuer.KeyLife + time.Second)
-		Equal(t, status(second), 401)
+		testkit.Equal(t, status(second), 401)
 	})
 }
 
@@ -218,25 +218,27 @@ func TestChallengesLeadToMetadataThatAnyPageCanRead(t *testing.T) {
 			"": "401 ", "Bearer wrong": `401 error="invalid_token", `, "Bearer " + p.sign(`{"scope":"openid"}`): `403 error="insufficient_scope", `,
 		} {
 			s := w.Request("POST", "/base/mcp/app?session=s", "{}", "Authorization", header)
-			Equal(t, fmt.Sprint(s.Status(), strings.TrimPrefix(s.Header().Get("WWW-Authenticate"), `Bearer realm="mcpbridge",`)), want+rest)
+			testkit.Equal(t, fmt.Sprint(s.Status(), strings.TrimPrefix(s.Header().Get("WWW-Authenticate"), `Bearer realm="mcpbridge",`)), want+rest)
 		}
 		for path, resource := range map[string]string{
 			metadata + "/base": "", metadata + "/base/mcp": "/mcp", "/base" + metadata + "/mcp/app?session=s": "/mcp/app?session=s",
 			metadata + "/mcp": "/mcp", metadata + `/base/mcp?a="`: "/mcp",
 		} {
 			s := w.Request("GET", path, "", "Authorization", "", "Origin", site)
-			JSON(t, []byte(s.Body()), fmt.Sprintf(`{"resource":%q,"resource_name":"mcpbridge","authorization_servers":[%q],
+			testkit.JSON(t, []byte(s.Body()), fmt.Sprintf(`{"resource":%q,"resource_name":"mcpbridge","authorization_servers":[%q],
 				"scopes_supported":["mcpbridge:call"],"bearer_methods_supported":["header"]}`, publicURL+resource, issuerURL))
 			preflight := w.Request("OPTIONS", path, "", "Origin", site, "Access-Control-Request-Headers", "mcp-protocol-version").Header()
-			Equal(t, []string{s.Header().Get("Access-Control-Allow-Origin"), preflight.Get("Access-Control-Allow-Headers")}, []string{"*", "mcp-protocol-version"})
+			testkit.Equal(t, []string{s.Header().Get("Access-Control-Allow-Origin"), preflight.Get("Access-Control-Allow-Headers")}, []string{"*", "mcp-protocol-version"})
 		}
 	})
-	Run(t, func(t *testing.T, b *Bridge) { Equal(t, b.Request("GET", metadata, "").Status(), http.StatusNotFound) })
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
+		testkit.Equal(t, b.Request("GET", metadata, "").Status(), http.StatusNotFound)
+	})
 }
 
 func TestBadOIDCSettingsAreRefused(t *testing.T) {
 	registry, err := attach.New(attach.Options{})
-	Check(t, err)
+	testkit.Check(t, err)
 	defer registry.Close()
 	for want, oidc := range map[string]bridge.OIDC{
 		"public URL":      {Issuer: issuerURL, Tenant: "a"},
@@ -248,6 +250,6 @@ func TestBadOIDCSettingsAreRefused(t *testing.T) {
 		"claim and its v": {Issuer: issuerURL, Audience: "a", Tenant: "a", Administrators: "root"},
 	} {
 		_, err := bridge.New(registry, bridge.Options{OIDC: &oidc})
-		Contains(t, fmt.Sprint(err), want)
+		testkit.Contains(t, fmt.Sprint(err), want)
 	}
 }

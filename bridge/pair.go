@@ -55,7 +55,7 @@ func (b *Bridge) askUser(ctx context.Context, r *http.Request, socket wire.Socke
 		return "", wire.CloseGoingAway, nil // it needs none
 	}
 	origin, query := originHeader(r), r.URL.Query()
-	who := ident.Host{Name: query.Get("name"), Title: query.Get("title")}
+	who := ident.Labels{Name: query.Get("name"), Title: query.Get("title")}
 	refuse := func(code int, reason string, err error, cure string) (string, int, error) {
 		b.node.Default.Activity.Refuse(activity.Refusal{Reason: reason, Who: describeHost(who.Name, origin), Message: err.Error(), Cure: cure})
 		return "", code, err

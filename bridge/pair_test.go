@@ -14,18 +14,18 @@ import (
 	"github.com/mcpbridge/mcpbridge/bridge"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 	"github.com/mcpbridge/mcpbridge/internal/server/pairing"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 const site = "https://app.example"
 
-var oneTool = Script{Lists: map[string][]string{"tools": {"t"}}}
+var oneTool = testkit.Script{Lists: map[string][]string{"tools": {"t"}}}
 
 func TestPairedTokenIsGoodOnlyForAttachingItsOriginAndName(t *testing.T) {
-	RunWith(t, attach.Options{}, bridge.Options{AllowOrigins: []string{"https://allowed.example"}}, func(t *testing.T, b *Bridge) {
+	testkit.RunWith(t, attach.Options{}, bridge.Options{AllowOrigins: []string{"https://allowed.example"}}, func(t *testing.T, b *testkit.Bridge) {
 		token := b.Pair(site, "app")
 		b.Pair("https://second.example", "app")
-		h := b.Dial("name=app", oneTool, From(site, token))
+		h := b.Dial("name=app", oneTool, testkit.From(site, token))
 		synctest.Wait()
 		h.Serve(b.Sessionless("/mcp").Call("app_t"))
 
@@ -38,76 +38,76 @@ func TestPairedTokenIsGoodOnlyForAttachingItsOriginAndName(t *testing.T) {
 			{"app", "https://allowed.example", token, wire.CloseForbidden},
 			{"app", "", token, wire.CloseForbidden},
 			{"app", site, "", wire.CloseUnauthorized},
-			{"app", site, Token, wire.CloseUnauthorized}, // pairing an origin does not allow it
+			{"app", site, testkit.Token, wire.CloseUnauthorized}, // pairing an origin does not allow it
 		} {
-			Equal(t, int(b.Dial("name="+c.name, oneTool, From(c.origin, c.token)).Closed().Code), c.code)
+			testkit.Equal(t, int(b.Dial("name="+c.name, oneTool, testkit.From(c.origin, c.token)).Closed().Code), c.code)
 		}
 		for _, route := range []string{"POST /mcp", "POST /mcp/app", "GET /api/hosts", "POST /api/login-link"} {
 			method, path, _ := strings.Cut(route, " ")
-			Equal(t, b.Request(method, path, "{}", "Authorization", "Bearer "+token).Status(), http.StatusUnauthorized)
-			Equal(t, b.Request(method, path, "{}", "Origin", site).Status(), http.StatusForbidden)
+			testkit.Equal(t, b.Request(method, path, "{}", "Authorization", "Bearer "+token).Status(), http.StatusUnauthorized)
+			testkit.Equal(t, b.Request(method, path, "{}", "Origin", site).Status(), http.StatusForbidden)
 		}
-		Equal(t, int(b.Open("/api/console", URL, token).Closed().Code), wire.CloseUnauthorized)
-		Equal(t, b.Request("GET", "/attach?name=app", "", "Origin", "https://third.example").Status(), http.StatusForbidden)
+		testkit.Equal(t, int(b.Open("/api/console", testkit.URL, token).Closed().Code), wire.CloseUnauthorized)
+		testkit.Equal(t, b.Request("GET", "/attach?name=app", "", "Origin", "https://third.example").Status(), http.StatusForbidden)
 	})
 }
 
 func TestRevokingClosesTheSocketsAtOnceAndLastsAcrossARestart(t *testing.T) {
 	options := attach.Options{Data: t.TempDir()}
 	var kept, revoked string
-	RunWith(t, options, bridge.Options{}, func(t *testing.T, b *Bridge) {
+	testkit.RunWith(t, options, bridge.Options{}, func(t *testing.T, b *testkit.Bridge) {
 		revoked, kept = b.Pair(site, "app"), b.Pair(site, "kept")
-		tabs := []*Host{b.Dial("name=app&instance=1", oneTool, From(site, revoked)), b.Dial("name=app&instance=2", oneTool, From(site, revoked))}
+		tabs := []*testkit.ScriptedHost{b.Dial("name=app&instance=1", oneTool, testkit.From(site, revoked)), b.Dial("name=app&instance=2", oneTool, testkit.From(site, revoked))}
 		synctest.Wait()
 		running, console, began := b.Sessionless("/mcp").Call("app_t"), b.Console(), time.Now()
 		synctest.Wait()
-		Equal(t, console.Command(`"do":"revoke","target":%s`, console.Get("pairings").Items()[0].Get("id")), "")
+		testkit.Equal(t, console.Command(`"do":"revoke","target":%s`, console.Get("pairings").Items()[0].Get("id")), "")
 		for _, tab := range tabs {
-			Equal(t, int(tab.Closed().Code), wire.CloseUnauthorized)
-			Contains(t, tab.Closed().Reason, "revoked")
+			testkit.Equal(t, int(tab.Closed().Code), wire.CloseUnauthorized)
+			testkit.Contains(t, tab.Closed().Reason, "revoked")
 		}
-		Failed(t, running.Next(), "connection_lost", "unknown")
+		testkit.Failed(t, running.Next(), "connection_lost", "unknown")
 		synctest.Wait()
-		Equal(t, len(b.Hosts()), 0)
-		Equal(t, time.Since(began), 0)
+		testkit.Equal(t, len(b.Hosts()), 0)
+		testkit.Equal(t, time.Since(began), 0)
 	})
 	content, err := os.ReadFile(filepath.Join(options.Data, "pairings.json"))
-	Check(t, err)
-	Equal(t, strings.Contains(string(content), strings.TrimPrefix(kept, "paired.")), false)
+	testkit.Check(t, err)
+	testkit.Equal(t, strings.Contains(string(content), strings.TrimPrefix(kept, "paired.")), false)
 
-	RunWith(t, options, bridge.Options{}, func(t *testing.T, b *Bridge) {
-		b.Dial("name=kept", oneTool, From(site, kept))
-		Equal(t, int(b.Dial("name=app", oneTool, From(site, revoked)).Closed().Code), wire.CloseUnauthorized)
+	testkit.RunWith(t, options, bridge.Options{}, func(t *testing.T, b *testkit.Bridge) {
+		b.Dial("name=kept", oneTool, testkit.From(site, kept))
+		testkit.Equal(t, int(b.Dial("name=app", oneTool, testkit.From(site, revoked)).Closed().Code), wire.CloseUnauthorized)
 		synctest.Wait()
-		Equal(t, b.Sessionless("/mcp").Tools(), []string{"kept_t"})
+		testkit.Equal(t, b.Sessionless("/mcp").Tools(), []string{"kept_t"})
 		for token, known := range map[string]bool{kept: true, revoked: false} {
 			s := b.Request("GET", "/pair", "", "Origin", site, "Authorization", "Bearer "+token)
-			JSON(t, []byte(s.Body()), fmt.Sprintf(`{"originAllowed":false,"tokenKnown":%v}`, known))
+			testkit.JSON(t, []byte(s.Body()), fmt.Sprintf(`{"originAllowed":false,"tokenKnown":%v}`, known))
 		}
 	})
 }
 
 func TestDesktopOriginsCanPairAndOpaqueOnesCannot(t *testing.T) {
-	RunWith(t, attach.Options{Reserved: []string{"github"}}, bridge.Options{}, func(t *testing.T, b *Bridge) {
+	testkit.RunWith(t, attach.Options{Reserved: []string{"github"}}, bridge.Options{}, func(t *testing.T, b *testkit.Bridge) {
 		origins := []string{"file://", "app://.", "app://-", "tauri://localhost", "http://tauri.localhost", "chrome-extension://abc"}
 		for _, origin := range origins {
-			b.Dial("name=app", oneTool, From(origin, b.Pair(origin, "app")))
+			b.Dial("name=app", oneTool, testkit.From(origin, b.Pair(origin, "app")))
 		}
 		synctest.Wait()
-		Equal(t, len(b.Hosts()), len(origins))
+		testkit.Equal(t, len(b.Hosts()), len(origins))
 
 		for _, origin := range []string{"null", "https://a.example/path", "https://me@a.example", "https://" + strings.Repeat("a", 600)} {
-			Contains(t, b.Open("/pair?name=app", origin, "").Closed().Reason, "cannot pair")
+			testkit.Contains(t, b.Open("/pair?name=app", origin, "").Closed().Reason, "cannot pair")
 		}
 		for query, reason := range map[string]string{"name=github": "reserved", "name=bridge": "reserved", "name=A": "a-z", "name=a&title=%1b": "control"} {
-			Contains(t, b.Open("/pair?"+query, site, "").Closed().Reason, reason)
+			testkit.Contains(t, b.Open("/pair?"+query, site, "").Closed().Reason, reason)
 		}
 	})
 }
 
 func TestRequestNeedsItsOwnCodeAndEndsWithDenialExpiryOrItsPage(t *testing.T) {
-	Run(t, func(t *testing.T, b *Bridge) {
-		var pages []*Socket
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
+		var pages []*testkit.Socket
 		var codes []string
 		for range 4 {
 			page := b.Open("/pair?name=app", site, "")
@@ -115,37 +115,37 @@ func TestRequestNeedsItsOwnCodeAndEndsWithDenialExpiryOrItsPage(t *testing.T) {
 		}
 		console, began := b.Console(), time.Now()
 		requests := console.Get("requests")
-		Equal(t, strings.Contains(string(requests), codes[0]), false)
-		ids := Texts(requests, "id")
+		testkit.Equal(t, strings.Contains(string(requests), codes[0]), false)
+		ids := testkit.Texts(requests, "id")
 		approve := func(i int, code string) string {
 			return console.Command(`"do":"approve","target":%q,"code":%q`, ids[i], code)
 		}
-		Contains(t, approve(0, codes[1]), "not the code")
-		Contains(t, approve(0, ""), "not the code")
-		Equal(t, approve(0, " "+strings.ToLower(strings.ReplaceAll(codes[0], "-", " "))), "")
-		Contains(t, pages[0].Get("token").Text(), "paired.")
+		testkit.Contains(t, approve(0, codes[1]), "not the code")
+		testkit.Contains(t, approve(0, ""), "not the code")
+		testkit.Equal(t, approve(0, " "+strings.ToLower(strings.ReplaceAll(codes[0], "-", " "))), "")
+		testkit.Contains(t, pages[0].Get("token").Text(), "paired.")
 
-		Equal(t, console.Command(`"do":"deny","target":%q`, ids[1]), "")
-		Equal(t, int(pages[1].Closed().Code), wire.CloseDenied)
+		testkit.Equal(t, console.Command(`"do":"deny","target":%q`, ids[1]), "")
+		testkit.Equal(t, int(pages[1].Closed().Code), wire.CloseDenied)
 		pages[2].Cut()
-		Equal(t, int(pages[3].Closed().Code), wire.CloseExpired)
-		Equal(t, time.Since(began), pairing.RequestLife)
+		testkit.Equal(t, int(pages[3].Closed().Code), wire.CloseExpired)
+		testkit.Equal(t, time.Since(began), pairing.RequestLife)
 		for i, code := range codes {
-			Contains(t, approve(i, code), "that request is over")
+			testkit.Contains(t, approve(i, code), "that request is over")
 		}
 	})
 }
 
 func TestRequestsToPairAreLimited(t *testing.T) {
-	Run(t, func(t *testing.T, b *Bridge) {
-		ask := func(origin int) *Socket {
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
+		ask := func(origin int) *testkit.Socket {
 			return b.Open("/pair?name=app", fmt.Sprintf("https://%d.example", origin), "")
 		}
 		refused := func(origin int, reason string) {
 			t.Helper()
 			closed := ask(origin).Closed()
-			Equal(t, int(closed.Code), wire.CloseTooMany)
-			Contains(t, closed.Reason, reason)
+			testkit.Equal(t, int(closed.Code), wire.CloseTooMany)
+			testkit.Contains(t, closed.Reason, reason)
 		}
 		for i := range pairing.MaxPerMinute {
 			page := ask(i / pairing.MaxPerOriginMinute)
@@ -167,12 +167,12 @@ func TestRequestsToPairAreLimited(t *testing.T) {
 }
 
 func TestWithNoAuthOnlyAnAllowedOriginSkipsPairing(t *testing.T) {
-	RunWith(t, attach.Options{}, bridge.Options{NoAuth: true, AllowOrigins: []string{site}}, func(t *testing.T, b *Bridge) {
+	testkit.RunWith(t, attach.Options{}, bridge.Options{NoAuth: true, AllowOrigins: []string{site}}, func(t *testing.T, b *testkit.Bridge) {
 		for _, origin := range []string{site, ""} {
-			JSON(t, b.Open("/pair?name=app", origin, "").Get("token"), `""`)
+			testkit.JSON(t, b.Open("/pair?name=app", origin, "").Get("token"), `""`)
 		}
 		b.Pair("https://other.example", "app")
-		Equal(t, int(b.Dial("name=any", oneTool, From("https://other.example", "")).Closed().Code), wire.CloseUnauthorized)
-		Equal(t, b.Request("GET", "/api/console", "", "Origin", site).Status(), http.StatusForbidden)
+		testkit.Equal(t, int(b.Dial("name=any", oneTool, testkit.From("https://other.example", "")).Closed().Code), wire.CloseUnauthorized)
+		testkit.Equal(t, b.Request("GET", "/api/console", "", "Origin", site).Status(), http.StatusForbidden)
 	})
 }

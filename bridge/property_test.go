@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 // randomValue writes JSON as peers might: with odd numbers, escapes, spacing, repeated keys, and
@@ -33,25 +33,25 @@ func randomValue(r *rand.Rand, depth int) string {
 
 func TestWhatArrivesIsByteForByteWhatWasSent(t *testing.T) {
 	for _, revision := range []string{wire.Stateful, wire.Stateless} {
-		Run(t, func(t *testing.T, b *Bridge) {
+		testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 			r := rand.New(rand.NewPCG(1, 2))
-			h := b.Scripted("name=app", Script{Revision: revision, Lists: map[string][]string{"tools": {"t"}}})
-			for i, a := range []*Agent{b.Agent("/mcp", `{}`), b.Stateless("/mcp", `{}`), b.Agent("/mcp/app", `{}`), b.Stateless("/mcp/app", `{}`)} {
+			h := b.Scripted("name=app", testkit.Script{Revision: revision, Lists: map[string][]string{"tools": {"t"}}})
+			for i, a := range []*testkit.Agent{b.Agent("/mcp", `{}`), b.Stateless("/mcp", `{}`), b.Agent("/mcp/app", `{}`), b.Stateless("/mcp/app", `{}`)} {
 				name := []string{"app_t", "t"}[i/2]
 				for range 150 {
 					value := func() string { return `{"v":` + randomValue(r, 4) + `}` }
 					arguments, extra, meta := value(), value(), value()
 					s := a.Start(call, `{"name":%q,"arguments":%s,"extra":%s,"_meta":{"own":%s}}`, name, arguments, extra, meta)
 					m := h.Expect(call)
-					Equal(t, string(m.Body.Raw()), fmt.Sprintf(`{"name":"t","arguments":%s,"extra":%s}`, arguments, extra))
-					Equal(t, string(m.Meta.Without(wire.MetaSession, wire.MetaCall, wire.MetaCaller, wire.MetaVersion, wire.MetaCapabilities, wire.MetaClientInfo).Raw()),
+					testkit.Equal(t, string(m.Body.Raw()), fmt.Sprintf(`{"name":"t","arguments":%s,"extra":%s}`, arguments, extra))
+					testkit.Equal(t, string(m.Meta.Without(wire.MetaSession, wire.MetaCall, wire.MetaCaller, wire.MetaVersion, wire.MetaCapabilities, wire.MetaClientInfo).Raw()),
 						`{"own":`+meta+`}`)
 
 					result := fmt.Sprintf(`{"content":[%s],"structuredContent":%s,"extra":%s}`, value(), value(), value())
 					h.Reply(m, `%s,"_meta":{"own":%s}}`, result[:len(result)-1], meta)
 					got := s.Next()
-					Equal(t, string(got.Body.Without("resultType").Raw()), result)
-					Equal(t, string(got.Meta.Without(wire.MetaServerInfo).Raw()), `{"own":`+meta+`}`)
+					testkit.Equal(t, string(got.Body.Without("resultType").Raw()), result)
+					testkit.Equal(t, string(got.Meta.Without(wire.MetaServerInfo).Raw()), `{"own":`+meta+`}`)
 				}
 			}
 		})

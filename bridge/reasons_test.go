@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 // Programs act on data.reason, so a word that the source can send is part of the API.
@@ -16,11 +16,11 @@ func TestEveryReasonIsInTheManual(t *testing.T) {
 		var all strings.Builder
 		for _, pattern := range patterns {
 			names, err := filepath.Glob(pattern)
-			Check(t, err)
+			testkit.Check(t, err)
 			for _, name := range names {
 				if !strings.HasSuffix(name, "_test.go") {
 					text, err := os.ReadFile(name)
-					Check(t, err)
+					testkit.Check(t, err)
 					all.Write(text)
 				}
 			}
@@ -30,7 +30,7 @@ func TestEveryReasonIsInTheManual(t *testing.T) {
 	manual := read("../docs/*.md")
 	reasons := regexp.MustCompile(`(?:Errorf\([\w.]+, |Lostf\(|refuse\(c, [\w.]+, |forbid\(c, )"([a-z_]+)",`).
 		FindAllStringSubmatch(read("*.go", "../socketclient/*.go", "../internal/*/*/*.go"), -1)
-	Equal(t, len(reasons) > 100, true)
+	testkit.Equal(t, len(reasons) > 100, true)
 	for _, reason := range reasons {
 		if !strings.Contains(manual, "`"+reason[1]+"`") {
 			t.Errorf("the manual does not have the reason %s", reason[1])

@@ -8,12 +8,12 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func TestResourcesOfTwoHostsDoNotCollideAndLinksReadBack(t *testing.T) {
-	Run(t, func(t *testing.T, b *Bridge) {
-		script := Script{Lists: map[string][]string{
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
+		script := testkit.Script{Lists: map[string][]string{
 			"tools":             {`{"name":"t","inputSchema":{"type":"object"},"_meta":{"ui":{"resourceUri":"ui://view/main"}}}`},
 			"prompts":           {`{"name":"p"}`},
 			"resources":         {`{"name":"r","uri":"file:///a"}`},
@@ -21,16 +21,16 @@ func TestResourcesOfTwoHostsDoNotCollideAndLinksReadBack(t *testing.T) {
 		}}
 		b.Scripted("name=one", script)
 		h, a := b.Scripted("name=two", script), b.Agent("/mcp", `{}`)
-		Equal(t, Texts(a.Do("resources/list", `{}`).Body.Get("resources"), "uri"), []string{"mcpbridge://one/file:///a", "mcpbridge://two/file:///a"})
+		testkit.Equal(t, testkit.Texts(a.Do("resources/list", `{}`).Body.Get("resources"), "uri"), []string{"mcpbridge://one/file:///a", "mcpbridge://two/file:///a"})
 		readBack := func(uri wire.Raw, want string) {
 			t.Helper()
 			s, m := a.Start("resources/read", `{"uri":%s}`, uri), h.Expect("resources/read")
-			Equal(t, m.Body.Get("uri").Text(), want)
+			testkit.Equal(t, m.Body.Get("uri").Text(), want)
 			h.Reply(m, `{"contents":[{"uri":%q,"text":"x"}]}`, want)
-			Equal(t, s.Next().Body.Get("contents").Items()[0].Get("uri"), uri)
+			testkit.Equal(t, s.Next().Body.Get("contents").Items()[0].Get("uri"), uri)
 		}
 		app := ofHosts(a.Do("tools/list", `{}`).Body.Get("tools")).Items()[1].Get("_meta", "ui", "resourceUri")
-		Equal(t, app.Text(), "ui://two/view/main")
+		testkit.Equal(t, app.Text(), "ui://two/view/main")
 		readBack(app, "ui://view/main")
 
 		s := a.Call("two_t")
@@ -45,19 +45,19 @@ func TestResourcesOfTwoHostsDoNotCollideAndLinksReadBack(t *testing.T) {
 		template := a.Do("resources/templates/list", `{}`).Body.Get("resourceTemplates").Items()[1].Get("uriTemplate")
 		readBack(wire.String(strings.Replace(template.Text(), "{path}", "x/y", 1)), "file:///x/y")
 		a.Start("completion/complete", `{"ref":{"type":"ref/resource","uri":%s}}`, template)
-		Equal(t, h.Expect("completion/complete").Body.Get("ref", "uri").Text(), "file:///{path}")
-		Failed(t, a.Do("resources/read", `{"uri":"file:///a"}`), "unknown_resource", "no", "mcpbridge://<host>/<uri>")
+		testkit.Equal(t, h.Expect("completion/complete").Body.Get("ref", "uri").Text(), "file:///{path}")
+		testkit.Failed(t, a.Do("resources/read", `{"uri":"file:///a"}`), "unknown_resource", "no", "mcpbridge://<host>/<uri>")
 	})
 }
 
 func TestMissingResourceHasTheCodeOfTheAgentsRevision(t *testing.T) {
 	for revision, code := range map[string]int{wire.Stateful: -32002, wire.Stateless: -32602} {
-		Run(t, func(t *testing.T, b *Bridge) {
-			h := b.Scripted("name=app", Script{Revision: revision})
-			for a, want := range map[*Agent]int{b.Agent("/mcp", `{}`): -32002, b.Stateless("/mcp", `{}`): -32602} {
+		testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
+			h := b.Scripted("name=app", testkit.Script{Revision: revision})
+			for a, want := range map[*testkit.Agent]int{b.Agent("/mcp", `{}`): -32002, b.Stateless("/mcp", `{}`): -32602} {
 				s := a.Start("resources/read", `{"uri":"mcpbridge://app/a://b"}`)
 				h.Send(`"id":%s,"error":{"code":%d,"message":"no","data":{"uri":"a://b"}}`, h.Expect("resources/read").ID, code)
-				JSON(t, s.Next().Error, fmt.Sprintf(`{"code":%d,"message":"no","data":{"uri":"mcpbridge://app/a://b"}}`, want))
+				testkit.JSON(t, s.Next().Error, fmt.Sprintf(`{"code":%d,"message":"no","data":{"uri":"mcpbridge://app/a://b"}}`, want))
 			}
 		})
 	}
@@ -65,22 +65,22 @@ func TestMissingResourceHasTheCodeOfTheAgentsRevision(t *testing.T) {
 
 func TestSubscriptionIsSharedAndMovesToTheNextHost(t *testing.T) {
 	const uri = `{"uri":"mcpbridge://app/a://b"}`
-	Run(t, func(t *testing.T, b *Bridge) {
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		h, one, two := b.Host("name=app"), b.Agent("/mcp", `{}`), b.Agent("/mcp", `{}`)
 		first, second, bystander := one.Get(""), two.Get(""), b.Agent("/mcp", `{}`).Get("")
-		for _, a := range []*Agent{one, two} {
+		for _, a := range []*testkit.Agent{one, two} {
 			s := a.Start("resources/subscribe", uri)
 			h.Reply(h.Expect("resources/subscribe"), `{}`)
-			Check(t, s.Next().Err())
+			testkit.Check(t, s.Next().Err())
 		}
-		update := func(h *Host) { h.Send(`"method":%q,"params":{"uri":"a://b"}`, updated) }
+		update := func(h *testkit.ScriptedHost) { h.Send(`"method":%q,"params":{"uri":"a://b"}`, updated) }
 		update(h)
-		JSON(t, first.Expect(updated).Payload(), uri)
+		testkit.JSON(t, first.Expect(updated).Payload(), uri)
 		second.Expect(updated)
 		bystander.Quiet()
 
-		Check(t, one.Do("resources/unsubscribe", uri).Err())
-		JSON(t, h.Expect(wire.MethodUnsubscribed).Body.Raw(), `{"uri":"a://b"}`)
+		testkit.Check(t, one.Do("resources/unsubscribe", uri).Err())
+		testkit.JSON(t, h.Expect(wire.MethodUnsubscribed).Body.Raw(), `{"uri":"a://b"}`)
 		h.Quiet()
 		update(h)
 		second.Expect(updated)
@@ -90,7 +90,7 @@ func TestSubscriptionIsSharedAndMovesToTheNextHost(t *testing.T) {
 		h = b.Host("name=app")
 		h.Reply(h.Expect("resources/subscribe"), `{}`)
 		notices := second.Drain()
-		JSON(t, notices[len(notices)-1].Payload(), uri) // it may have changed in between
+		testkit.JSON(t, notices[len(notices)-1].Payload(), uri) // it may have changed in between
 		update(h)
 		second.Expect(updated)
 		b.Request("DELETE", "/mcp", "", "Mcp-Session-Id", two.Session)
@@ -100,21 +100,21 @@ func TestSubscriptionIsSharedAndMovesToTheNextHost(t *testing.T) {
 
 func TestListenGetsOnlyWhatItAskedFor(t *testing.T) {
 	for _, revision := range []string{wire.Stateful, wire.Stateless} {
-		Run(t, func(t *testing.T, b *Bridge) {
-			h := b.Scripted("name=app", Script{Revision: revision})
+		testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
+			h := b.Scripted("name=app", testkit.Script{Revision: revision})
 			s := b.Stateless("/mcp", `{}`).Start("subscriptions/listen",
 				`{"notifications":{"toolsListChanged":true,"resourceSubscriptions":["mcpbridge://app/a://b","mcpbridge://gone/x"],"odd":true}}`)
 			if revision == wire.Stateful {
 				h.Reply(h.Expect("resources/subscribe"), `{}`)
 			}
 			const tagged = `"_meta":{"io.modelcontextprotocol/subscriptionId":1}}`
-			JSON(t, s.Expect(wire.MethodAcknowledged).Payload(), `{"notifications":{"toolsListChanged":true,"resourceSubscriptions":["mcpbridge://app/a://b"]},`+tagged)
+			testkit.JSON(t, s.Expect(wire.MethodAcknowledged).Payload(), `{"notifications":{"toolsListChanged":true,"resourceSubscriptions":["mcpbridge://app/a://b"]},`+tagged)
 			h.Change(catalog.Prompts, `{"name":"p"}`)
 			h.Change(catalog.Tools, "t")
-			JSON(t, s.Expect(toolsChanged).Payload(), `{`+tagged)
+			testkit.JSON(t, s.Expect(toolsChanged).Payload(), `{`+tagged)
 			h.Send(`"method":%q,"params":{"uri":"a://other"}`, updated)
 			h.Send(`"method":%q,"params":{"uri":"a://b"}`, updated)
-			JSON(t, s.Expect(updated).Payload(), `{"uri":"mcpbridge://app/a://b",`+tagged)
+			testkit.JSON(t, s.Expect(updated).Payload(), `{"uri":"mcpbridge://app/a://b",`+tagged)
 			time.Sleep(time.Hour)
 			s.Quiet()
 			s.Cut()

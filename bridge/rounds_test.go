@@ -9,71 +9,71 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 	"github.com/mcpbridge/mcpbridge/internal/server/relay"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
-func statelessHost(b *Bridge, tools ...string) *Host {
-	return b.Scripted("name=app", Script{Revision: wire.Stateless, Lists: map[string][]string{"tools": tools}})
+func statelessHost(b *testkit.Bridge, tools ...string) *testkit.ScriptedHost {
+	return b.Scripted("name=app", testkit.Script{Revision: wire.Stateless, Lists: map[string][]string{"tools": tools}})
 }
 
 func TestEachHopNegotiatesAlone(t *testing.T) {
 	for _, revision := range wire.Revisions {
-		Run(t, func(t *testing.T, b *Bridge) {
-			h := b.Scripted("name=app", Script{Revision: revision, Lists: map[string][]string{"tools": {"t"}}})
-			Equal(t, b.Hosts()[0].Protocol, revision)
+		testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
+			h := b.Scripted("name=app", testkit.Script{Revision: revision, Lists: map[string][]string{"tools": {"t"}}})
+			testkit.Equal(t, b.Hosts()[0].Protocol, revision)
 			result := map[bool]string{true: `{"content":[],"resultType":"complete"}`, false: `{"content":[]}`}[revision == wire.Stateless]
-			for a, want := range map[*Agent]string{
+			for a, want := range map[*testkit.Agent]string{
 				b.Agent("/mcp/app", `{"roots":{}}`):     `{"content":[]}`,
 				b.Stateless("/mcp/app", `{"roots":{}}`): `{"content":[],"resultType":"complete","_meta":{"io.modelcontextprotocol/serverInfo":{"name":"scripted","version":"1"}}}`,
 			} {
 				s, m := a.Call("t"), h.Expect(call)
 				if revision == wire.Stateless {
-					JSON(t, m.Meta.Get(wire.MetaCapabilities), `{"roots":{}}`)
+					testkit.JSON(t, m.Meta.Get(wire.MetaCapabilities), `{"roots":{}}`)
 				}
-				Equal(t, m.Meta.Get(wire.MetaVersion) != nil, revision == wire.Stateless)
+				testkit.Equal(t, m.Meta.Get(wire.MetaVersion) != nil, revision == wire.Stateless)
 				h.Reply(m, "%s", result)
-				JSON(t, s.Next().Payload(), want)
+				testkit.JSON(t, s.Next().Payload(), want)
 			}
 		})
 	}
 }
 
 // retry sends the next round of a call of app_t.
-func retry(a *Agent, round *wire.Message, answer string) *Stream {
+func retry(a *testkit.Agent, round *wire.Message, answer string) *testkit.Stream {
 	return a.Start(call, `{"name":"app_t","requestState":%s,"inputResponses":{%q:%s},"_meta":{"progressToken":"later"}}`,
 		round.Body.Get("requestState"), round.Body.Get("inputRequests").Object()[0].Key, answer)
 }
 
 func TestNestedRequestsBecomeRoundsAndTheCallRunsOnce(t *testing.T) {
-	Run(t, func(t *testing.T, b *Bridge) {
-		h, a := b.Host("name=app", "t"), b.Stateless("/mcp", Capable)
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
+		h, a := b.Host("name=app", "t"), b.Stateless("/mcp", testkit.Capable)
 		s, m := a.Start(call, `{"name":"app_t","_meta":{"progressToken":"first"}}`), h.Expect(call)
 		var round *wire.Message
 		for _, method := range []string{elicit, sample, "roots/list"} {
 			h.Send(`"id":"q","method":%q,"params":{"n":1}`, method)
 			round = s.Next()
-			Equal(t, round.Body.Get("resultType").Text(), "input_required")
-			JSON(t, round.Body.Get("inputRequests").Object()[0].Value, fmt.Sprintf(`{"method":%q,"params":{"n":1}}`, method))
+			testkit.Equal(t, round.Body.Get("resultType").Text(), "input_required")
+			testkit.JSON(t, round.Body.Get("inputRequests").Object()[0].Value, fmt.Sprintf(`{"method":%q,"params":{"n":1}}`, method))
 
 			round = a.Do(call, `{"name":"app_t","requestState":%s}`, round.Body.Get("requestState")) // with no answer, it is asked again
 			time.Sleep(10 * time.Minute)
 			s = retry(a, round, `{"answer":9007199254740993}`)
-			JSON(t, h.Next().Encode(), `{"jsonrpc":"2.0","id":"q","result":{"answer":9007199254740993}}`)
+			testkit.JSON(t, h.Next().Encode(), `{"jsonrpc":"2.0","id":"q","result":{"answer":9007199254740993}}`)
 		}
 		h.Send(`"method":%q,"params":{"progressToken":%s}`, progress, m.Meta.Get("progressToken"))
-		JSON(t, s.Expect(progress).Payload(), `{"progressToken":"later"}`)
+		testkit.JSON(t, s.Expect(progress).Payload(), `{"progressToken":"later"}`)
 		h.Reply(m, `{"content":[]}`)
-		Equal(t, s.Next().Body.Get("resultType").Text(), "complete")
-		Failed(t, retry(a, round, `{}`).Next(), "invalid_state", "unknown", "already used")
+		testkit.Equal(t, s.Next().Body.Get("resultType").Text(), "complete")
+		testkit.Failed(t, retry(a, round, `{}`).Next(), "invalid_state", "unknown", "already used")
 		h.Quiet()
 	})
 }
 
 func TestRequestStateIsBoundTamperProofAndExpires(t *testing.T) {
 	for _, revision := range []string{wire.Stateful, wire.Stateless} {
-		Run(t, func(t *testing.T, b *Bridge) {
-			h := b.Scripted("name=app", Script{Revision: revision, Lists: map[string][]string{"tools": {"t", "u"}}})
-			a := b.Stateless("/mcp?session=mine", Capable)
+		testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
+			h := b.Scripted("name=app", testkit.Script{Revision: revision, Lists: map[string][]string{"tools": {"t", "u"}}})
+			a := b.Stateless("/mcp?session=mine", testkit.Capable)
 			s, m := a.Call("app_t"), h.Expect(call)
 			if revision == wire.Stateless {
 				h.Reply(m, `{"resultType":"input_required","inputRequests":{"k":{"method":%q}},"requestState":"own"}`, elicit)
@@ -82,95 +82,95 @@ func TestRequestStateIsBoundTamperProofAndExpires(t *testing.T) {
 			}
 			round := s.Next()
 			state := round.Body.Get("requestState").Text()
-			Failed(t, retry(b.Stateless("/mcp?session=theirs", Capable), round, `{}`).Next(), "invalid_state", "unknown")
-			Failed(t, a.Do(call, `{"name":"app_u","requestState":%q}`, state), "invalid_state", "unknown")
+			testkit.Failed(t, retry(b.Stateless("/mcp?session=theirs", testkit.Capable), round, `{}`).Next(), "invalid_state", "unknown")
+			testkit.Failed(t, a.Do(call, `{"name":"app_u","requestState":%q}`, state), "invalid_state", "unknown")
 			for _, forged := range []string{"own", "", "f" + state[1:], state + "A"} {
-				Failed(t, a.Do(call, `{"name":"app_t","requestState":%q}`, forged), "invalid_state", "unknown")
+				testkit.Failed(t, a.Do(call, `{"name":"app_t","requestState":%q}`, forged), "invalid_state", "unknown")
 			}
 			h.Quiet()
 			time.Sleep(hostconn.AnswerTimeout + 2*time.Second)
-			Failed(t, retry(a, round, `{}`).Next(), "invalid_state", "unknown", "expired")
+			testkit.Failed(t, retry(a, round, `{}`).Next(), "invalid_state", "unknown", "expired")
 			if revision == wire.Stateful {
-				Equal(t, len(h.Drain()), 2) // its question has failed, and its call is cancelled
+				testkit.Equal(t, len(h.Drain()), 2) // its question has failed, and its call is cancelled
 			}
 		})
 	}
 }
 
 func TestNextRoundReturnsToTheInstanceThatAsked(t *testing.T) {
-	Run(t, func(t *testing.T, b *Bridge) {
-		h, a := statelessHost(b, "t"), b.Stateless("/mcp", Capable)
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
+		h, a := statelessHost(b, "t"), b.Stateless("/mcp", testkit.Capable)
 		s := a.Call("app_t")
 		h.Reply(h.Expect(call), `{"resultType":"input_required","inputRequests":{"k":{"method":%q}},"requestState":"own"}`, elicit)
 		round := s.Next()
 		statelessHost(b, "t")
-		JSON(t, h.Serve(retry(a, round, `{"a":1}`)).Body.Raw(), `{"name":"t","requestState":"own","inputResponses":{"k":{"a":1}}}`)
+		testkit.JSON(t, h.Serve(retry(a, round, `{"a":1}`)).Body.Raw(), `{"name":"t","requestState":"own","inputResponses":{"k":{"a":1}}}`)
 	})
 }
 
 func TestRoundsBecomeNestedRequests(t *testing.T) {
 	const asks = `{"resultType":"input_required","requestState":"own","inputRequests":{
 		"a":{"method":"elicitation/create","params":{"mode":"url","url":"https://login.example"}},"b":{"method":"roots/list"}}}`
-	Run(t, func(t *testing.T, b *Bridge) {
-		h, a := statelessHost(b, "t"), b.Agent("/mcp", Capable)
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
+		h, a := statelessHost(b, "t"), b.Agent("/mcp", testkit.Capable)
 		s := a.Start(call, `{"name":"app_t","arguments":{"n":1}}`)
 		h.Reply(h.Expect(call), asks)
 		question := s.Expect(elicit)
-		Equal(t, question.Body.Get("elicitationId").IsString(), true)
+		testkit.Equal(t, question.Body.Get("elicitationId").IsString(), true)
 		a.Reply(question, `{"action":"accept"}`)
 		a.Reply(s.Expect("roots/list"), `{"roots":[]}`)
 		m := h.Expect(call)
-		JSON(t, m.Body.Raw(), `{"name":"t","arguments":{"n":1},"requestState":"own","inputResponses":{"a":{"action":"accept"},"b":{"roots":[]}}}`)
+		testkit.JSON(t, m.Body.Raw(), `{"name":"t","arguments":{"n":1},"requestState":"own","inputResponses":{"a":{"action":"accept"},"b":{"roots":[]}}}`)
 		h.Reply(m, `{"resultType":"input_required"}`)
-		JSON(t, h.Serve(s).Body.Raw(), `{"name":"t","arguments":{"n":1}}`)
+		testkit.JSON(t, h.Serve(s).Body.Raw(), `{"name":"t","arguments":{"n":1}}`)
 
 		s = a.Call("app_t")
 		h.Reply(h.Expect(call), asks)
 		a.Send(`"id":%s,"error":{"code":-1,"message":"the user said no"}`, s.Expect(elicit).ID)
-		Failed(t, s.Next(), "input_refused", "unknown", "the user said no")
+		testkit.Failed(t, s.Next(), "input_refused", "unknown", "the user said no")
 
 		s = b.Agent("/mcp", `{}`).Call("app_t")
 		h.Reply(h.Expect(call), asks)
-		JSON(t, s.Next().Error.Get("data", "requiredCapabilities"), `{"elicitation":{"url":{}}}`)
+		testkit.JSON(t, s.Next().Error.Get("data", "requiredCapabilities"), `{"elicitation":{"url":{}}}`)
 
 		s = a.Call("app_t")
 		for range relay.MaxRounds + 1 {
 			h.Reply(h.Expect(call), `{"resultType":"input_required"}`)
 		}
-		Failed(t, s.Next(), "too_many_rounds", "unknown", "32")
+		testkit.Failed(t, s.Next(), "too_many_rounds", "unknown", "32")
 	})
 }
 
 func TestRequiredURLVisitBecomesARound(t *testing.T) {
-	Run(t, func(t *testing.T, b *Bridge) {
-		h, a := b.Host("name=app", "t"), b.Stateless("/mcp", Capable)
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
+		h, a := b.Host("name=app", "t"), b.Stateless("/mcp", testkit.Capable)
 		s := a.Call("app_t")
 		h.Send(`"id":%s,"error":{"code":-32042,"message":"","data":{"elicitations":[{"mode":"url","url":"u","elicitationId":"e"}]}}`, h.Expect(call).ID)
 		round := s.Next()
-		JSON(t, round.Body.Get("inputRequests").Object()[0].Value, `{"method":"elicitation/create","params":{"mode":"url","url":"u"}}`)
-		Failed(t, retry(a, round, `{"action":"decline"}`).Next(), "declined", "no")
-		JSON(t, h.Serve(retry(a, round, `{"action":"accept"}`)).Body.Raw(), `{"name":"t"}`)
+		testkit.JSON(t, round.Body.Get("inputRequests").Object()[0].Value, `{"method":"elicitation/create","params":{"mode":"url","url":"u"}}`)
+		testkit.Failed(t, retry(a, round, `{"action":"decline"}`).Next(), "declined", "no")
+		testkit.JSON(t, h.Serve(retry(a, round, `{"action":"accept"}`)).Body.Raw(), `{"name":"t"}`)
 	})
 }
 
 func TestOutputThatIsNoObjectBecomesTextForAStatefulAgent(t *testing.T) {
-	Run(t, func(t *testing.T, b *Bridge) {
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		h := statelessHost(b, `{"name":"t","inputSchema":{"type":"object"},"outputSchema":{"type":"array"}}`)
 		a := b.Agent("/mcp/app", `{}`)
-		JSON(t, a.Do("tools/list", `{}`).Payload(), `{"tools":[{"name":"t","inputSchema":{"type":"object"}}]}`)
+		testkit.JSON(t, a.Do("tools/list", `{}`).Payload(), `{"tools":[{"name":"t","inputSchema":{"type":"object"}}]}`)
 		s := a.Call("t")
 		h.Reply(h.Expect(call), `{"resultType":"complete","content":[],"structuredContent":[1]}`)
-		JSON(t, s.Next().Payload(), `{"content":[{"type":"text","text":"[1]"}]}`)
+		testkit.JSON(t, s.Next().Payload(), `{"content":[{"type":"text","text":"[1]"}]}`)
 		list := b.Stateless("/mcp/app", `{}`).Do("tools/list", `{}`).Body
-		JSON(t, list.Get("tools").Items()[0].Get("outputSchema"), `{"type":"array"}`)
-		JSON(t, list.Without("tools").Raw(), `{"resultType":"complete","ttlMs":0,"cacheScope":"private"}`)
+		testkit.JSON(t, list.Get("tools").Items()[0].Get("outputSchema"), `{"type":"array"}`)
+		testkit.JSON(t, list.Without("tools").Raw(), `{"resultType":"complete","ttlMs":0,"cacheScope":"private"}`)
 	})
 }
 
 func TestStatelessHeadersMustMatchTheBody(t *testing.T) {
-	Run(t, func(t *testing.T, b *Bridge) {
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		h := b.Host("name=app", `{"name":"t","inputSchema":{"type":"object","properties":{"r":{"type":"string","x-mcp-header":"Region"}}}}`)
-		post := func(version string, headers ...string) *Stream {
+		post := func(version string, headers ...string) *testkit.Stream {
 			return b.Request("POST", "/mcp", fmt.Sprintf(
 				`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"app_t","arguments":{"r":"é"},"_meta":{%q:%q,%q:{}}}}`,
 				wire.MetaVersion, version, wire.MetaCapabilities),
@@ -180,20 +180,20 @@ func TestStatelessHeadersMustMatchTheBody(t *testing.T) {
 		for _, header := range []string{"Mcp-Protocol-Version", "Mcp-Method", "Mcp-Name", "Mcp-Param-Region"} {
 			for _, value := range []string{"", "other"} {
 				s := post(wire.Stateless, header, value)
-				Equal(t, []int64{int64(s.Status()), s.Next().ErrorCode()}, []int64{400, wire.CodeHeaderMismatch})
+				testkit.Equal(t, []int64{int64(s.Status()), s.Next().ErrorCode()}, []int64{400, wire.CodeHeaderMismatch})
 			}
 		}
-		Equal(t, Texts(post("2099-01-01").Next().Error.Get("data", "supported")), wire.Revisions)
-		Equal(t, b.Stateless("/mcp", `{}`).Start("ping", `{}`).Status(), http.StatusNotFound)
+		testkit.Equal(t, testkit.Texts(post("2099-01-01").Next().Error.Get("data", "supported")), wire.Revisions)
+		testkit.Equal(t, b.Stateless("/mcp", `{}`).Start("ping", `{}`).Status(), http.StatusNotFound)
 		h.Quiet()
 	})
 }
 
 func TestRoundAfterAReloadGoesToTheSameInstanceOrFails(t *testing.T) {
-	script := Script{Revision: wire.Stateless, Lists: map[string][]string{"tools": {"t"}}}
+	script := testkit.Script{Revision: wire.Stateless, Lists: map[string][]string{"tools": {"t"}}}
 	for instance, returns := range map[string]bool{"one": true, "two": false} {
-		Run(t, func(t *testing.T, b *Bridge) {
-			h, a := b.Scripted("name=app&instance=one", script), b.Agent("/mcp", Capable)
+		testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
+			h, a := b.Scripted("name=app&instance=one", script), b.Agent("/mcp", testkit.Capable)
 			s := a.Call("app_t")
 			h.Reply(h.Expect(call), `{"resultType":"input_required","inputRequests":{"k":{"method":%q}},"requestState":"own"}`, elicit)
 			question := s.Expect(elicit)
@@ -201,9 +201,9 @@ func TestRoundAfterAReloadGoesToTheSameInstanceOrFails(t *testing.T) {
 			h = b.Scripted("name=app&instance="+instance, script)
 			a.Reply(question, `{"a":1}`)
 			if returns {
-				JSON(t, h.Serve(s).Body.Raw(), `{"name":"t","requestState":"own","inputResponses":{"k":{"a":1}}}`)
+				testkit.JSON(t, h.Serve(s).Body.Raw(), `{"name":"t","requestState":"own","inputResponses":{"k":{"a":1}}}`)
 			} else {
-				Failed(t, s.Next(), "not_connected", "unknown")
+				testkit.Failed(t, s.Next(), "not_connected", "unknown")
 				h.Quiet()
 			}
 		})
@@ -211,14 +211,14 @@ func TestRoundAfterAReloadGoesToTheSameInstanceOrFails(t *testing.T) {
 }
 
 func TestQuestionThatAnAgentCannotBeAskedIsRefusedAndTheCallGoesOn(t *testing.T) {
-	Run(t, func(t *testing.T, b *Bridge) {
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		h := b.Host("name=app", "t")
-		for reason, a := range map[string]*Agent{"untranslatable": b.Stateless("/mcp", Capable), "missing_capability": b.Sessionless("/mcp")} {
+		for reason, a := range map[string]*testkit.Agent{"untranslatable": b.Stateless("/mcp", testkit.Capable), "missing_capability": b.Sessionless("/mcp")} {
 			s, m := a.Call("app_t"), h.Expect(call)
 			h.Send(`"id":1,"method":"example.com/ask","params":{"_meta":%s}`, tag(m))
-			Failed(t, h.Next(), reason, "no")
+			testkit.Failed(t, h.Next(), reason, "no")
 			h.Reply(m, `{"content":[]}`)
-			Check(t, s.Next().Err())
+			testkit.Check(t, s.Next().Err())
 		}
 	})
 }

@@ -13,29 +13,29 @@ import (
 	"github.com/mcpbridge/mcpbridge/bridge"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
 	"github.com/mcpbridge/mcpbridge/internal/server/streamable"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func TestAgentThatOnlyPostsKeepsItsSession(t *testing.T) {
-	Run(t, func(t *testing.T, b *Bridge) {
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		a, h := b.Agent("/mcp", `{}`), b.Host("name=app", "t")
 		for range 3 {
 			time.Sleep(streamable.SessionIdle - time.Minute)
 			h.Serve(a.Call("app_t"))
 		}
-		Equal(t, b.Request("POST", "/mcp/app", `{}`, "Mcp-Session-Id", a.Session).Status(), http.StatusNotFound)
+		testkit.Equal(t, b.Request("POST", "/mcp/app", `{}`, "Mcp-Session-Id", a.Session).Status(), http.StatusNotFound)
 		time.Sleep(streamable.SessionIdle + time.Minute)
 		s := a.Call("app_t")
-		Equal(t, s.Status(), http.StatusNotFound)
-		Failed(t, s.Next(), "unknown_session", "no", "initialize again")
+		testkit.Equal(t, s.Status(), http.StatusNotFound)
+		testkit.Failed(t, s.Next(), "unknown_session", "no", "initialize again")
 	})
 }
 
 func TestIdleStreamsCarryKeepalivesAndASecondGetReplacesTheFirst(t *testing.T) {
-	RunWith(t, attach.Options{Keepalive: time.Second}, bridge.Options{}, func(t *testing.T, b *Bridge) {
+	testkit.RunWith(t, attach.Options{Keepalive: time.Second}, bridge.Options{}, func(t *testing.T, b *testkit.Bridge) {
 		h, a := b.Host("name=app", "t"), b.Agent("/mcp", `{}`)
 		first := a.Get("")
-		streams := []*Stream{first, a.Call("app_t"), b.Stateless("/mcp", `{}`).Call("app_t")}
+		streams := []*testkit.Stream{first, a.Call("app_t"), b.Stateless("/mcp", `{}`).Call("app_t")}
 		for range 10 {
 			synctest.Wait()
 			var before []string
@@ -53,19 +53,19 @@ func TestIdleStreamsCarryKeepalivesAndASecondGetReplacesTheFirst(t *testing.T) {
 		first.Body()
 		h.Change(catalog.Tools, "u")
 		second.Expect(toolsChanged)
-		Equal(t, b.Request("GET", "/mcp", "").Status(), http.StatusMethodNotAllowed)
+		testkit.Equal(t, b.Request("GET", "/mcp", "").Status(), http.StatusMethodNotAllowed)
 	})
 }
 
 func TestDroppedStreamsLeaveNothingBehind(t *testing.T) {
-	Run(t, func(t *testing.T, b *Bridge) {
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		a := b.Agent("/mcp", `{}`)
 		synctest.Wait()
 		before := runtime.NumGoroutine()
 		for range 100 {
 			a.Get("").Cut()
 		}
-		Equal(t, a.Post("").Status(), http.StatusBadRequest)
+		testkit.Equal(t, a.Post("").Status(), http.StatusBadRequest)
 		if synctest.Wait(); runtime.NumGoroutine() > before+10 {
 			t.Fatalf("%d goroutines became %d", before, runtime.NumGoroutine())
 		}
@@ -73,7 +73,7 @@ func TestDroppedStreamsLeaveNothingBehind(t *testing.T) {
 }
 
 func TestCutCallIsResumedWithoutLossOrRepeat(t *testing.T) {
-	Run(t, func(t *testing.T, b *Bridge) {
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		h, a := b.Host("name=app", "t"), b.Agent("/mcp", `{}`)
 		s, m := a.Call("app_t"), h.Expect(call)
 		say := func(n int) { h.Send(`"method":%q,"params":{"data":%d}`, logged, n) }
@@ -87,19 +87,19 @@ func TestCutCallIsResumedWithoutLossOrRepeat(t *testing.T) {
 		h.Reply(m, `{"done":true}`)
 		time.Sleep(streamable.ResumeWindow - time.Second)
 
-		Equal(t, b.Agent("/mcp", `{}`).Get(last).Status(), http.StatusGone)
+		testkit.Equal(t, b.Agent("/mcp", `{}`).Get(last).Status(), http.StatusGone)
 		var got []string
 		for _, m := range a.Get(last).Drain() {
 			got = append(got, string(m.Payload()))
 		}
-		Equal(t, got, []string{`{"data":2}`, `{"data":3}`, `{"done":true}`})
+		testkit.Equal(t, got, []string{`{"data":2}`, `{"data":3}`, `{"done":true}`})
 		time.Sleep(2 * time.Second)
-		Failed(t, a.Get(last).Next(), "stream_expired", "unknown")
+		testkit.Failed(t, a.Get(last).Next(), "stream_expired", "unknown")
 	})
 }
 
 func TestStandaloneStreamSaysWhatItLost(t *testing.T) {
-	Run(t, func(t *testing.T, b *Bridge) {
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		a, h := b.Agent("/mcp", `{}`), b.Host("name=app", "t")
 		h.Serve(a.Call("app_t"))
 		for i := range 20 {
@@ -107,7 +107,7 @@ func TestStandaloneStreamSaysWhatItLost(t *testing.T) {
 			time.Sleep(time.Second)
 		}
 		s := a.Get("")
-		Equal(t, len(s.Drain()), 3) // one for each kind of list
+		testkit.Equal(t, len(s.Drain()), 3) // one for each kind of list
 		s.Cut()
 		synctest.Wait()
 
@@ -118,13 +118,13 @@ func TestStandaloneStreamSaysWhatItLost(t *testing.T) {
 		synctest.Wait()
 		got := a.Get(s.LastID()).Drain()
 		lost, _ := got[0].Body.Get("data", "count").Int()
-		Equal(t, got[1].Method, toolsChanged)
-		Equal(t, lost > 0 && int(lost)+len(got[4:]) == sent, true)
+		testkit.Equal(t, got[1].Method, toolsChanged)
+		testkit.Equal(t, lost > 0 && int(lost)+len(got[4:]) == sent, true)
 	})
 }
 
 func TestAgentThatStopsReadingCostsOnlyItsOwnCall(t *testing.T) {
-	Run(t, func(t *testing.T, b *Bridge) {
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		h, a := b.Host("name=app", "t"), b.Agent("/mcp", `{}`)
 		s, m := a.Call("app_t"), h.Expect(call)
 		s.Status()
@@ -132,19 +132,19 @@ func TestAgentThatStopsReadingCostsOnlyItsOwnCall(t *testing.T) {
 		for range streamable.MaxUnread>>22 + 1 {
 			h.Send(`"method":%q,"params":{"data":"%s","_meta":%s}`, logged, strings.Repeat("x", 4<<20), tag(m))
 		}
-		Contains(t, h.Expect(canceled).Body.Get("reason").Text(), "does not read")
+		testkit.Contains(t, h.Expect(canceled).Body.Get("reason").Text(), "does not read")
 		h.Serve(a.Call("app_t"))
 	})
 }
 
 func TestPlainHTTPClientGetsPlainJSON(t *testing.T) {
-	Run(t, func(t *testing.T, b *Bridge) {
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		h := b.Host("name=app", "t")
 		s := b.Request("POST", "/mcp", `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"app_t"}}`, "Accept", "*/*")
 		m := h.Expect(call)
 		h.Send(`"method":%q,"params":{}`, logged)
 		time.Sleep(time.Minute)
 		h.Reply(m, `{}`)
-		Equal(t, s.Body(), `{"jsonrpc":"2.0","id":1,"result":{}}`)
+		testkit.Equal(t, s.Body(), `{"jsonrpc":"2.0","id":1,"result":{}}`)
 	})
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/bridge"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/mcphttp"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 const (
@@ -49,9 +49,9 @@ func TestEveryRouteLetsInOnlyThoseOfItsRow(t *testing.T) {
 		secrets := map[string]string{
 			"nobody": "", "wrong": "wrong", "guess": admin[:len(admin)-4] + "0000", "revoked": w.admin("acme"),
 			"expired": w.order(admin, "", `{"ttl":"1s","scope":%s}`, administers), "paired": w.Pair(site, "app"),
-			"operator": Token, "admin": admin, "stranger": w.admin("bolt"), "jwt": p.sign(`{}`), "jwt-without-scope": p.sign(`{"scope":"openid"}`),
+			"operator": testkit.Token, "admin": admin, "stranger": w.admin("bolt"), "jwt": p.sign(`{}`), "jwt-without-scope": p.sign(`{"scope":"openid"}`),
 			"caller": w.mint(admin, callsAll), "host": w.mint(admin, `{"attach":{"names":["*"]}}`),
-			"minter": w.mint(admin, `{"mint":true,"attach":{"names":["*"]}}`), "scraper": w.mint(Token, `{"metrics":true}`),
+			"minter": w.mint(admin, `{"mint":true,"attach":{"names":["*"]}}`), "scraper": w.mint(testkit.Token, `{"metrics":true}`),
 			"code": w.code(admin), "pass": w.pass(admin),
 		}
 		known := strings.Fields("operator admin stranger jwt jwt-without-scope caller host minter scraper")
@@ -59,7 +59,7 @@ func TestEveryRouteLetsInOnlyThoseOfItsRow(t *testing.T) {
 		time.Sleep(time.Second)
 
 		handler, err := bridge.New(w.Registry, p.options)
-		Check(t, err)
+		testkit.Check(t, err)
 		used := map[string]bool{}
 		for _, route := range handler.Routes() {
 			method, path := route[0], strings.Replace(route[1], "/base", "", 1)
@@ -91,7 +91,7 @@ func TestEveryRouteLetsInOnlyThoseOfItsRow(t *testing.T) {
 				secrets["code"], secrets["pass"] = w.code(admin), w.pass(admin)
 			}
 		}
-		Equal(t, slices.Sorted(maps.Keys(used)), slices.Sorted(maps.Keys(routeTable)))
+		testkit.Equal(t, slices.Sorted(maps.Keys(used)), slices.Sorted(maps.Keys(routeTable)))
 	})
 }
 
@@ -197,7 +197,7 @@ func TestEveryMethodKeepsToItsTenantAndScope(t *testing.T) {
 		ours := w.join("acme", "name=app&instance=i&as="+admin)
 		// These are newer, so they would get the calls if they were in view.
 		others := []*member{w.join("bolt", "name=app&instance=i&as="+w.admin("bolt")), w.join("bolt", "name=app&instance=i")}
-		for _, tool := range Texts(w.Sessionless("/mcp?dispatch=1").Do("tools/list", `{}`).Body.Get("tools"), "name") {
+		for _, tool := range testkit.Texts(w.Sessionless("/mcp?dispatch=1").Do("tools/list", `{}`).Body.Get("tools"), "name") {
 			if strings.HasPrefix(tool, "bridge_") && !strings.Contains(fmt.Sprint(methodTable), " "+tool+" ") {
 				t.Errorf("the tool %s has no row", tool)
 			}
@@ -220,10 +220,10 @@ func TestEveryMethodKeepsToItsTenantAndScope(t *testing.T) {
 			}
 			w.Sessionless("/mcp/app" + query).Send(`"method":"notifications/vendor"`)
 			w.settle()
-			Equal(t, slices.Contains(ours.heard(), "notifications/vendor"), name == "all" || name == "bound" || name == "host")
+			testkit.Equal(t, slices.Contains(ours.heard(), "notifications/vendor"), name == "all" || name == "bound" || name == "host")
 		}
 		for _, h := range others {
-			Equal(t, h.heard(), nil)
+			testkit.Equal(t, h.heard(), nil)
 		}
 	})
 }
@@ -251,45 +251,45 @@ func TestNoHandleOfOneTenantWorksInAnother(t *testing.T) {
 		w.join("acme", "name=app&instance=new&tenant=acme")
 		w.join("bolt-old", "name=app&instance=old&tenant=bolt")
 		w.join("bolt-new", "name=app&instance=new&tenant=bolt")
-		owner, other := w.Stateless("/mcp"+acme, Capable), w.Stateless("/mcp"+bolt, Capable)
+		owner, other := w.Stateless("/mcp"+acme, testkit.Capable), w.Stateless("/mcp"+bolt, testkit.Capable)
 		refused := func(m *wire.Message, part string) {
 			t.Helper()
 			text := string(m.Encode())
-			if Contains(t, text, part); strings.Contains(text, "acme") {
+			if testkit.Contains(t, text, part); strings.Contains(text, "acme") {
 				t.Fatalf("got %s", text)
 			}
 		}
 
-		Contains(t, string(w.own(owner, "use_host", `{"name":"app","instance":"old"}`).Encode()), `"pinned":true`)
+		testkit.Contains(t, string(w.own(owner, "use_host", `{"name":"app","instance":"old"}`).Encode()), `"pinned":true`)
 		refused(w.do(other, call, `{"name":"app_t"}`), "bolt-new")
 
 		stateful, thief := w.Agent("/mcp"+acme, `{}`), w.Sessionless("/mcp"+bolt)
 		thief.Session = stateful.Session
 		refused(thief.Do("ping", `{}`), "unknown_session")
 		for _, method := range []string{"GET", "DELETE"} {
-			Equal(t, w.Request(method, "/mcp"+bolt, "", mcphttp.SessionID, stateful.Session).Status(), http.StatusNotFound)
+			testkit.Equal(t, w.Request(method, "/mcp"+bolt, "", mcphttp.SessionID, stateful.Session).Status(), http.StatusNotFound)
 		}
 		w.do(stateful, call, `{"name":"app_t","task":{}}`)
 		refused(w.do(w.Agent("/mcp"+bolt, `{}`), "tasks/get", `{"taskId":"app_1"}`), "unknown_task")
-		Check(t, w.do(stateful, "tasks/get", `{"taskId":"app_1"}`).Err())
+		testkit.Check(t, w.do(stateful, "tasks/get", `{"taskId":"app_1"}`).Err())
 
 		round := w.do(owner, call, `{"name":"app_t","arguments":{"ask":1}}`)
 		refused(retry(other, round, `{"action":"accept"}`).Next(), "invalid_state")
 
 		pattern, gap, revision := w.gapOf(pinned, owner)
 		cursor := w.do(owner, "events/poll", `{"name":"app.tick"}`).Body.Get("cursor")
-		Check(t, w.do(owner, "events/subscribe", "%s", hookOfTick).Err())
+		testkit.Check(t, w.do(owner, "events/subscribe", "%s", hookOfTick).Err())
 		refused(w.do(other, "events/unsubscribe", "%s", hookOfTick), "unknown_subscription")
 		pinned.emit()
-		Equal(t, w.posts.Load(), 1)
+		testkit.Equal(t, w.posts.Load(), 1)
 		refused(w.do(other, "events/poll", `{"name":"app.tick","cursor":%s}`, cursor), `"truncated":true`)
-		Contains(t, string(w.do(owner, "events/poll", `{"name":"app.tick","cursor":%s}`, cursor).Encode()), `"from":"acme"`)
+		testkit.Contains(t, string(w.do(owner, "events/poll", `{"name":"app.tick","cursor":%s}`, cursor).Encode()), `"from":"acme"`)
 		refused(w.own(other, "list_patterns", `{}`), `"patterns":[]`)
 		refused(w.own(other, "dry_run_pattern", `{"pattern":%s}`, oneTick), "structuredContent")
 
 		pass, acmePass, acmeToken := w.pass(w.admin("bolt")), w.pass(w.admin("acme")), w.admin("acme")
 		_, all := w.api(acmePass, "GET", "/api/console/patterns", "")
-		pattern = cmp.Or(pattern, Texts(all, "id")[0])
+		pattern = cmp.Or(pattern, testkit.Texts(all, "id")[0])
 		for _, name := range []string{"p", pattern} {
 			for _, tool := range []string{"inspect_pattern", "delete_pattern"} {
 				refused(w.own(other, tool, `{"name":%q}`, name), "has no pattern")
@@ -297,32 +297,32 @@ func TestNoHandleOfOneTenantWorksInAnother(t *testing.T) {
 		}
 		repair := fmt.Sprintf(`{"expectedCompletenessRevision":%s,"events":[]}`, revision)
 		for _, r := range []struct{ method, path, stranger, strangersQuery, owner, ownersQuery string }{
-			{"GET", "/api/gaps/" + gap, Token, bolt, Token, acme},
-			{"POST", "/api/gaps/" + gap + "/repair", Token, bolt, Token, acme},
+			{"GET", "/api/gaps/" + gap, testkit.Token, bolt, testkit.Token, acme},
+			{"POST", "/api/gaps/" + gap + "/repair", testkit.Token, bolt, testkit.Token, acme},
 			{"GET", "/api/console/patterns/" + pattern, pass, acme, acmePass, ""},
 			{"DELETE", "/api/console/patterns/" + pattern, pass, acme, acmePass, ""},
 			{"DELETE", "/api/tokens/" + idOf(acmeToken), w.admin("bolt"), "", w.admin("acme"), ""},
 		} {
 			theirs, _ := w.api(r.stranger, r.method, r.path+r.strangersQuery, "%s", repair)
 			ours, _ := w.api(r.owner, r.method, r.path+r.ownersQuery, "%s", repair)
-			Equal(t, []any{r.path, theirs, ours}, []any{r.path, http.StatusNotFound, http.StatusOK})
+			testkit.Equal(t, []any{r.path, theirs, ours}, []any{r.path, http.StatusNotFound, http.StatusOK})
 		}
 
-		w.status(w.order(Token, "?tenant=acme", `{"scope":%s}`, callsAll), "GET", "/api/tokens")
-		shown := w.Open("/api/console"+acme, URL, pass).Next("tenant")
-		Equal(t, []any{shown.Get("tenant").Text(), len(shown.Get("refusals").Items()), shown.Get("pairing").IsTrue()}, []any{"bolt", 0, false})
-		Equal(t, strings.Contains(string(shown), "acme"), false)
-		Equal(t, Texts(w.Open("/api/console", URL, acmePass).Get("refusals"), "reason"), []string{"forbidden"})
-		console := w.Open("/api/console/agent?name=app&instance=old&tenant=acme", URL, pass)
+		w.status(w.order(testkit.Token, "?tenant=acme", `{"scope":%s}`, callsAll), "GET", "/api/tokens")
+		shown := w.Open("/api/console"+acme, testkit.URL, pass).Next("tenant")
+		testkit.Equal(t, []any{shown.Get("tenant").Text(), len(shown.Get("refusals").Items()), shown.Get("pairing").IsTrue()}, []any{"bolt", 0, false})
+		testkit.Equal(t, strings.Contains(string(shown), "acme"), false)
+		testkit.Equal(t, testkit.Texts(w.Open("/api/console", testkit.URL, acmePass).Get("refusals"), "reason"), []string{"forbidden"})
+		console := w.Open("/api/console/agent?name=app&instance=old&tenant=acme", testkit.URL, pass)
 		console.Write(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"t"}}`)
 		w.settle()
-		Equal(t, console.Get("result").Get("from").Text(), "bolt-old")
+		testkit.Equal(t, console.Get("result").Get("from").Text(), "bolt-old")
 	})
 }
 
 func TestGapInAnotherTenantLeavesAPatternConclusive(t *testing.T) {
 	runTeam(t, attach.Options{}, bridge.Options{}, func(t *testing.T, w *team) {
-		hosts, agents, cursors := map[string]*member{}, map[string]*Agent{}, map[string]wire.Raw{}
+		hosts, agents, cursors := map[string]*member{}, map[string]*testkit.Agent{}, map[string]wire.Raw{}
 		for _, tenant := range []string{"acme", "bolt"} {
 			hosts[tenant], agents[tenant] = w.join(tenant, "name=app&tenant="+tenant), w.Stateless("/mcp?session=s&tenant="+tenant, `{}`)
 			made := w.own(agents[tenant], "create_pattern", `{"name":"p","notFollowedBy":{"first":{"event":"app.tick"},"then":{"event":"app.tick"},"within":"60s"}}`)
@@ -344,7 +344,7 @@ func TestGapInAnotherTenantLeavesAPatternConclusive(t *testing.T) {
 		time.Sleep(time.Minute)
 		for tenant, want := range map[string]string{"acme": "matched", "bolt": "inconclusive"} {
 			m := w.do(agents[tenant], "events/poll", `{"name":"bridge.pattern","arguments":{"outcomes":["matched","inconclusive"]},"cursor":%s}`, cursors[tenant])
-			Equal(t, Texts(m.Body.Get("events"), "data", "outcome"), []string{want})
+			testkit.Equal(t, testkit.Texts(m.Body.Get("events"), "data", "outcome"), []string{want})
 		}
 	})
 }

@@ -21,7 +21,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/events/webhook"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 	"github.com/mcpbridge/mcpbridge/internal/server/node"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 const (
@@ -31,7 +31,7 @@ const (
 
 // team is a bridge whose tests use many credentials. In any URL, as=TOKEN stands for the header.
 type team struct {
-	*Bridge
+	*testkit.Bridge
 	t     *testing.T
 	hosts []*member
 	posts atomic.Int64 // events that webhooks have delivered
@@ -43,7 +43,7 @@ func runTeam(t *testing.T, settings attach.Options, options bridge.Options, test
 }
 
 func startTeam(t *testing.T, settings attach.Options, options bridge.Options) *team {
-	w := &team{Bridge: Start(t, settings, options), t: t}
+	w := &team{Bridge: testkit.Start(t, settings, options), t: t}
 	w.Client.Transport = actingAs{w.Client.Transport}
 	return w
 }
@@ -91,14 +91,14 @@ func (w *team) mint(by, scope string) string {
 // admin makes a tenant's administrator.
 func (w *team) admin(tenant string) string {
 	w.t.Helper()
-	return w.order(Token, "?tenant="+tenant, `{"scope":%s}`, administers)
+	return w.order(testkit.Token, "?tenant="+tenant, `{"scope":%s}`, administers)
 }
 
 func idOf(token string) string { return strings.Split(token, "_")[1] }
 
 func (w *team) revoke(token string) {
 	w.t.Helper()
-	Equal(w.t, w.status(Token, "DELETE", "/api/tokens/"+idOf(token)), http.StatusOK)
+	testkit.Equal(w.t, w.status(testkit.Token, "DELETE", "/api/tokens/"+idOf(token)), http.StatusOK)
 }
 
 func (w *team) code(token string) string {
@@ -118,12 +118,12 @@ func (w *team) pass(token string) string { return w.redeem(w.code(token)) }
 // closeCode dials a host that is to be refused.
 func (w *team) closeCode(query, origin, token string) int {
 	w.t.Helper()
-	return int(w.Dial(query, Script{}, From(origin, token)).Closed().Code)
+	return int(w.Dial(query, testkit.Script{}, testkit.From(origin, token)).Closed().Code)
 }
 
 // member is a host with some of everything, all of it marked. It answers when the team settles.
 type member struct {
-	*Host
+	*testkit.ScriptedHost
 	mark   string
 	got    []*wire.Message
 	stream wire.Raw // the ID of the bridge's latest stream
@@ -132,8 +132,8 @@ type member struct {
 
 func (w *team) join(mark, query string) *member {
 	w.t.Helper()
-	m := &member{mark: mark, Host: w.Scripted(query+"&title="+mark, Script{
-		Capabilities: strings.TrimSuffix(Offers, "}") + `,"tasks":{"list":{}},"extensions":{"io.modelcontextprotocol/events":{}}}`,
+	m := &member{mark: mark, ScriptedHost: w.Scripted(query+"&title="+mark, testkit.Script{
+		Capabilities: strings.TrimSuffix(testkit.Offers, "}") + `,"tasks":{"list":{}},"extensions":{"io.modelcontextprotocol/events":{}}}`,
 		Lists: map[string][]string{
 			"tools": {"t", "only-" + mark}, "prompts": {`{"name":"p"}`}, "resources": {`{"name":"r","uri":"a://r"}`},
 			"resourceTemplates": {`{"name":"rt","uriTemplate":"a://{x}"}`},
@@ -191,7 +191,7 @@ func (h *member) heard() (methods []string) {
 	return methods
 }
 
-func (w *team) do(a *Agent, method, params string, args ...any) *wire.Message {
+func (w *team) do(a *testkit.Agent, method, params string, args ...any) *wire.Message {
 	w.t.Helper()
 	s := a.Start(method, params, args...)
 	w.settle()
@@ -200,7 +200,7 @@ func (w *team) do(a *Agent, method, params string, args ...any) *wire.Message {
 }
 
 // own calls one of the bridge's tools.
-func (w *team) own(a *Agent, tool, arguments string, args ...any) *wire.Message {
+func (w *team) own(a *testkit.Agent, tool, arguments string, args ...any) *wire.Message {
 	w.t.Helper()
 	return w.do(a, call, `{"name":"bridge_%s","arguments":%s}`, tool, fmt.Sprintf(arguments, args...))
 }
@@ -210,7 +210,7 @@ var hookOfTick = fmt.Sprintf(`{"name":"app.tick","delivery":{"mode":"webhook","u
 
 // receive sends the webhooks of all tenants but the default to a server in memory.
 func (w *team) receive() {
-	listener, dial := Listen()
+	listener, dial := testkit.Listen()
 	server := &httptest.Server{Listener: listener, Config: &http.Server{ErrorLog: log.New(io.Discard, "", 0), Handler: http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		if _, _ = out.Write(body); wire.Raw(body).Get("eventId") != nil {
@@ -231,7 +231,7 @@ func (w *team) receive() {
 func (w *team) node() *node.Node { return (*node.Ref)(w.Registry).Node() }
 
 // gapOf has a host lose some ticks, and returns a pattern's ID, the gap's, and the revision that a repair needs.
-func (w *team) gapOf(h *member, a *Agent) (pattern, gap string, revision wire.Raw) {
+func (w *team) gapOf(h *member, a *testkit.Agent) (pattern, gap string, revision wire.Raw) {
 	w.t.Helper()
 	pattern = w.own(a, "create_pattern", `{"name":"p","absence":{"of":{"event":"app.tick"},"within":"1h"}}`).Body.Get("structuredContent", "id").Text()
 	time.Sleep(10 * time.Second)

@@ -18,7 +18,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/core/access"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 	"github.com/mcpbridge/mcpbridge/internal/server/auth"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func onTeam(t *testing.T, test func(*testing.T, *team)) {
@@ -37,7 +37,7 @@ func (w *team) refusedOrder(by, body string, status int, part string) {
 func (w *team) listed(by, query string, tokens ...string) string {
 	w.t.Helper()
 	_, list := w.api(by, "GET", "/api/tokens"+query, "")
-	ids, text := Texts(list.Get("tokens"), "id"), ""
+	ids, text := testkit.Texts(list.Get("tokens"), "id"), ""
 	for _, token := range tokens {
 		text += map[bool]string{true: "y", false: "n"}[slices.Contains(ids, idOf(token))]
 	}
@@ -49,31 +49,31 @@ func TestTokenIsShownOnceStoredHashedAndOutlivesARestart(t *testing.T) {
 		var logs bytes.Buffer
 		settings := attach.Options{Data: t.TempDir(), Logger: slog.New(slog.NewTextHandler(&logs, nil))}
 		w := startTeam(t, settings, bridge.Options{})
-		_, made := w.api(Token, "POST", "/api/tokens?tenant=acme", "\ufeff"+`{"label":"CI <é>","ttl":"2h","scope":{"call":{"tools":["app_*"],"sessions":["*"]}}}`+"\r\n")
+		_, made := w.api(testkit.Token, "POST", "/api/tokens?tenant=acme", "\ufeff"+`{"label":"CI <é>","ttl":"2h","scope":{"call":{"tools":["app_*"],"sessions":["*"]}}}`+"\r\n")
 		token, revoked := made.Get("token").Text(), w.admin("acme")
-		_, list := w.api(Token, "GET", "/api/tokens", "")
-		Contains(t, string(list), `"scope":{"administer":true}`)
+		_, list := w.api(testkit.Token, "GET", "/api/tokens", "")
+		testkit.Contains(t, string(list), `"scope":{"administer":true}`)
 		w.revoke(revoked)
-		_, list = w.api(Token, "GET", "/api/tokens", "")
-		JSON(t, list, fmt.Sprintf(`{"tokens":[{"id":%q,"tenant":"acme","label":"CI <é>","scope":{"call":{"tools":["app_*"],"events":[]}},
+		_, list = w.api(testkit.Token, "GET", "/api/tokens", "")
+		testkit.JSON(t, list, fmt.Sprintf(`{"tokens":[{"id":%q,"tenant":"acme","label":"CI <é>","scope":{"call":{"tools":["app_*"],"events":[]}},
 			"parent":"default","created":"2000-01-01T00:00:00Z","expires":"2000-01-01T02:00:00Z"}]}`, idOf(token)))
-		operators, tenants, code := w.pass(Token), w.pass(w.admin("acme")), w.code(Token)
+		operators, tenants, code := w.pass(testkit.Token), w.pass(w.admin("acme")), w.code(testkit.Token)
 		w.Close()
 
 		written := logs.String()
 		files, _ := filepath.Glob(settings.Data + "/*")
 		for _, file := range files {
 			content, err := os.ReadFile(file)
-			Check(t, err)
+			testkit.Check(t, err)
 			written += string(content)
 		}
 		for _, secret := range []string{token, revoked, operators, code} {
-			Equal(t, []bool{strings.Contains(written, idOf(secret)), strings.Contains(written, strings.Split(secret, "_")[2])}, []bool{true, false})
+			testkit.Equal(t, []bool{strings.Contains(written, idOf(secret)), strings.Contains(written, strings.Split(secret, "_")[2])}, []bool{true, false})
 		}
-		for operator, want := range map[string]int{Token: 200, "changed": 401} {
+		for operator, want := range map[string]int{testkit.Token: 200, "changed": 401} {
 			w = startTeam(t, settings, bridge.Options{Token: operator})
-			Equal(t, []int{w.status(token, "GET", "/api/hosts"), w.status(revoked, "GET", "/api/hosts")}, []int{200, 401})
-			Equal(t, []int{w.status(operators, "GET", "/api/console/patterns"), w.status(tenants, "GET", "/api/console/patterns")}, []int{want, 200})
+			testkit.Equal(t, []int{w.status(token, "GET", "/api/hosts"), w.status(revoked, "GET", "/api/hosts")}, []int{200, 401})
+			testkit.Equal(t, []int{w.status(operators, "GET", "/api/console/patterns"), w.status(tenants, "GET", "/api/console/patterns")}, []int{want, 200})
 			w.Close()
 		}
 	})
@@ -99,24 +99,24 @@ func TestBadOrderNamesItsMistakeAndMakesNothing(t *testing.T) {
 			fmt.Sprintf(`{"attach":{"names":%s}}`, many(access.MaxPatterns+1, 1)):                  "limit of 256",
 			fmt.Sprintf(`{"attach":{"names":["a"],"sessions":%s}}`, many(access.MaxPatterns, 200)): "limit of 32 KiB",
 		} {
-			w.refusedOrder(Token, `{"scope":`+scope+`}`, http.StatusBadRequest, part)
+			w.refusedOrder(testkit.Token, `{"scope":`+scope+`}`, http.StatusBadRequest, part)
 		}
 		for field, part := range map[string]string{
 			`"ttl":"30d"`: "ttl is", `"ttl":"0s"`: "ttl is", `"ttl":""`: "ttl is", `"ttl":60`: "ttl cannot", `"tenant":"acme"`: "in the query",
 			`"label":"a\nb"`: "a label is", `"label":` + string(many(1, auth.MaxLabel+1).Items()[0]): "a label is", `"label":`: "JSON object",
 		} {
-			w.refusedOrder(Token, `{"scope":`+callsAll+`,`+field+`}`, http.StatusBadRequest, part)
+			w.refusedOrder(testkit.Token, `{"scope":`+callsAll+`,`+field+`}`, http.StatusBadRequest, part)
 		}
 		for _, query := range []string{"?tenant=", "?tenant=a&tenant=b", "?tenant=a;b", "?tenant=%0A"} {
-			status, _ := w.api(Token, "POST", "/api/tokens"+query, `{"scope":%s}`, administers)
-			Equal(t, status, http.StatusBadRequest)
+			status, _ := w.api(testkit.Token, "POST", "/api/tokens"+query, `{"scope":%s}`, administers)
+			testkit.Equal(t, status, http.StatusBadRequest)
 		}
-		Equal(t, w.listed(Token, ""), "0")
-		w.order(Token, "", `{"label":%s,"scope":{"attach":{"names":%s}}}`, many(1, auth.MaxLabel).Items()[0], many(access.MaxPatterns, 1))
+		testkit.Equal(t, w.listed(testkit.Token, ""), "0")
+		w.order(testkit.Token, "", `{"label":%s,"scope":{"attach":{"names":%s}}}`, many(1, auth.MaxLabel).Items()[0], many(access.MaxPatterns, 1))
 	})
 	runTeam(t, attach.Options{}, bridge.Options{NoAuth: true}, func(t *testing.T, w *team) {
 		w.refusedOrder("", `{"scope":`+administers+`}`, http.StatusForbidden, "has no tokens")
-		Equal(t, w.status("", "GET", "/api/hosts?tenant=acme"), http.StatusForbidden)
+		testkit.Equal(t, w.status("", "GET", "/api/hosts?tenant=acme"), http.StatusForbidden)
 	})
 }
 
@@ -142,7 +142,7 @@ func TestNobodyMintsMoreThanTheyHoldOrBeyondTheirLife(t *testing.T) {
 		w.refusedOrder(w.admin("default"), `{"scope":{"metrics":true}}`, http.StatusForbidden, "metrics")
 		for _, ttl := range []string{``, `"ttl":"100h",`} {
 			_, made := w.api(minter, "POST", "/api/tokens", `{%s"scope":{"call":{"tools":["app_t"],"sessions":[]}}}`, ttl)
-			Equal(t, []string{made.Get("expires").Text(), made.Get("tenant").Text()}, []string{"2000-01-01T01:00:00Z", "acme"})
+			testkit.Equal(t, []string{made.Get("expires").Text(), made.Get("tenant").Text()}, []string{"2000-01-01T01:00:00Z", "acme"})
 		}
 		w.mint(minter, attaches("u/*", "u/1/*"))
 	})
@@ -151,83 +151,83 @@ func TestNobodyMintsMoreThanTheyHoldOrBeyondTheirLife(t *testing.T) {
 func TestRevokingATokenRevokesAllThatItMadeAndNoOther(t *testing.T) {
 	onTeam(t, func(t *testing.T, w *team) {
 		const mints = `{"mint":true,"call":{"tools":["*"]}}`
-		admin, scraper, stranger := w.admin("default"), w.mint(Token, `{"metrics":true}`), w.admin("bolt")
+		admin, scraper, stranger := w.admin("default"), w.mint(testkit.Token, `{"metrics":true}`), w.admin("bolt")
 		chain, sibling := []string{admin}, w.mint(admin, mints)
 		for len(chain) < auth.MaxDepth {
 			chain = append(chain, w.mint(chain[len(chain)-1], mints))
 		}
 		last := chain[len(chain)-1]
 		w.refusedOrder(last, `{"scope":`+mints+`}`, http.StatusBadRequest, "chain")
-		for by, want := range map[string]string{Token: "yyyyy11", admin: "yyynn9", chain[1]: "nynnn7", stranger: "nnnny1"} {
-			Equal(t, w.listed(by, "", admin, last, sibling, scraper, stranger), want)
+		for by, want := range map[string]string{testkit.Token: "yyyyy11", admin: "yyynn9", chain[1]: "nynnn7", stranger: "nnnny1"} {
+			testkit.Equal(t, w.listed(by, "", admin, last, sibling, scraper, stranger), want)
 		}
-		Equal(t, w.listed(Token, "?tenant=bolt", stranger), "y1")
-		for by, target := range map[string]string{chain[2]: chain[1], sibling: last, admin: scraper, stranger: admin, Token: w.pass(Token)} {
-			Equal(t, w.status(by, "DELETE", "/api/tokens/"+idOf(target)), http.StatusNotFound)
+		testkit.Equal(t, w.listed(testkit.Token, "?tenant=bolt", stranger), "y1")
+		for by, target := range map[string]string{chain[2]: chain[1], sibling: last, admin: scraper, stranger: admin, testkit.Token: w.pass(testkit.Token)} {
+			testkit.Equal(t, w.status(by, "DELETE", "/api/tokens/"+idOf(target)), http.StatusNotFound)
 		}
-		Equal(t, w.status(chain[1], "DELETE", "/api/tokens/"+idOf(chain[2])), http.StatusOK)
-		Equal(t, []any{w.listed(admin, "", admin, chain[1], sibling), w.status(last, "GET", "/api/hosts")}, []any{"yyy3", 401})
+		testkit.Equal(t, w.status(chain[1], "DELETE", "/api/tokens/"+idOf(chain[2])), http.StatusOK)
+		testkit.Equal(t, []any{w.listed(admin, "", admin, chain[1], sibling), w.status(last, "GET", "/api/hosts")}, []any{"yyy3", 401})
 	})
 }
 
 func TestHostKeepsToItsNamesLocationsSessionsAndOrigins(t *testing.T) {
 	onTeam(t, func(t *testing.T, w *team) {
-		desk := w.mint(Token, `{"attach":{"names":["app-*"],"locations":["/w/*"]}}`)
+		desk := w.mint(testkit.Token, `{"attach":{"names":["app-*"],"locations":["/w/*"]}}`)
 		tab := func(user string) string {
-			return w.order(Token, "", `{"share":true,"scope":{"attach":{"names":["tab"],"sessions":[%q,"%[1]s/*"],"origins":[%q]}}}`, user, strings.ToUpper(site)+"/")
+			return w.order(testkit.Token, "", `{"share":true,"scope":{"attach":{"names":["tab"],"sessions":[%q,"%[1]s/*"],"origins":[%q]}}}`, user, strings.ToUpper(site)+"/")
 		}
 		ada, bob := tab("ada"), tab("bob")
 		for _, r := range [][3]string{
 			{"name=other&location=/w/a", "", desk}, {"name=app-1", "", desk}, {"name=app-1&location=/x", "", desk},
 			{"name=app-1&location=/w/a", site, desk}, {"name=app-1&location=/w/a&tenant=acme", "", desk},
-			{"name=tab", "", ada}, {"name=tab", "https://other.example", ada}, {"name=tab", URL, ada}, {"name=tab&session=bob", site, ada},
+			{"name=tab", "", ada}, {"name=tab", "https://other.example", ada}, {"name=tab", testkit.URL, ada}, {"name=tab&session=bob", site, ada},
 		} {
-			Equal(t, []any{r[:2], w.closeCode(r[0], r[1], r[2])}, []any{r[:2], wire.CloseForbidden})
+			testkit.Equal(t, []any{r[:2], w.closeCode(r[0], r[1], r[2])}, []any{r[:2], wire.CloseForbidden})
 		}
 		w.Host("name=app-1&location=/w/a&as="+desk, "t")
-		adas, bobs := w.Dial("name=tab&instance=a", oneTool, From(site, ada)), w.Dial("name=tab&instance=b", oneTool, From(site, bob))
+		adas, bobs := w.Dial("name=tab&instance=a", oneTool, testkit.From(site, ada)), w.Dial("name=tab&instance=b", oneTool, testkit.From(site, bob))
 		synctest.Wait()
-		Equal(t, int(w.Dial("name=tab&instance=a", oneTool, From(site, bob)).Closed().Code), wire.CloseConflict)
+		testkit.Equal(t, int(w.Dial("name=tab&instance=a", oneTool, testkit.From(site, bob)).Closed().Code), wire.CloseConflict)
 		bobs.Send(`"method":%q,"params":{"sessions":["ada"],"focused":true}`, wire.MethodClaim)
 		synctest.Wait()
-		agent := w.mint(Token, `{"call":{"tools":["tab_t"],"sessions":["ada"]}}`)
+		agent := w.mint(testkit.Token, `{"call":{"tools":["tab_t"],"sessions":["ada"]}}`)
 		adas.Serve(w.Sessionless("/mcp?as=" + agent).Call("tab_t"))
-		Failed(t, w.Sessionless("/mcp?as="+agent).Do(call, `{"name":"tab_t","_meta":{%q:"bob"}}`, wire.MetaSession), "forbidden", "no")
-		Failed(t, w.Sessionless("/mcp?session=eve").Call("tab_t").Next(), "not_claimed", "no")
+		testkit.Failed(t, w.Sessionless("/mcp?as="+agent).Do(call, `{"name":"tab_t","_meta":{%q:"bob"}}`, wire.MetaSession), "forbidden", "no")
+		testkit.Failed(t, w.Sessionless("/mcp?session=eve").Call("tab_t").Next(), "not_claimed", "no")
 
 		_, list := w.api(agent, "GET", "/api/hosts", "")
-		Equal(t, Texts(list.Get("hosts"), "instance"), []string{"a"})
-		_, list = w.api(w.mint(Token, `{"call":{"tools":["app-1_other"]}}`), "GET", "/api/hosts", "")
-		Equal(t, []any{Texts(list.Get("hosts"), "name"), Texts(list.Get("hosts").Items()[0].Get("tools"))}, []any{[]string{"app-1"}, []string{}})
-		Equal(t, w.Request("GET", "/api/hosts", "", "Origin", site, "Authorization", "Bearer "+ada).Status(), http.StatusForbidden)
-		Contains(t, w.Request("GET", "/pair", "", "Origin", site).Body(), `"originAllowed":true`)
+		testkit.Equal(t, testkit.Texts(list.Get("hosts"), "instance"), []string{"a"})
+		_, list = w.api(w.mint(testkit.Token, `{"call":{"tools":["app-1_other"]}}`), "GET", "/api/hosts", "")
+		testkit.Equal(t, []any{testkit.Texts(list.Get("hosts"), "name"), testkit.Texts(list.Get("hosts").Items()[0].Get("tools"))}, []any{[]string{"app-1"}, []string{}})
+		testkit.Equal(t, w.Request("GET", "/api/hosts", "", "Origin", site, "Authorization", "Bearer "+ada).Status(), http.StatusForbidden)
+		testkit.Contains(t, w.Request("GET", "/pair", "", "Origin", site).Body(), `"originAllowed":true`)
 
 		began := time.Now()
-		Equal(t, []any{int(adas.Closed().Code), time.Since(began), w.closeCode("name=tab", site, ada)}, []any{4401, auth.PageLife, 4401})
+		testkit.Equal(t, []any{int(adas.Closed().Code), time.Since(began), w.closeCode("name=tab", site, ada)}, []any{4401, auth.PageLife, 4401})
 	})
 }
 
 func TestOwnedNameIsItsOwnersAlone(t *testing.T) {
 	onTeam(t, func(t *testing.T, w *team) {
 		const owns = `{"attach":{"names":["github"]}}`
-		wildcard, pairing := w.mint(Token, `{"mint":true,"attach":{"names":["git*"]}}`), w.Pair(site, "github")
-		squatters := []*Host{w.Host("name=github&instance=1", "t"), w.Host("name=github&instance=2&as="+wildcard, "t"), w.Dial("name=github", oneTool, From(site, pairing))}
+		wildcard, pairing := w.mint(testkit.Token, `{"mint":true,"attach":{"names":["git*"]}}`), w.Pair(site, "github")
+		squatters := []*testkit.ScriptedHost{w.Host("name=github&instance=1", "t"), w.Host("name=github&instance=2&as="+wildcard, "t"), w.Dial("name=github", oneTool, testkit.From(site, pairing))}
 		elsewhere := w.Host("name=github&tenant=acme", "t")
-		old := w.mint(Token, owns)
+		old := w.mint(testkit.Token, owns)
 		for _, h := range squatters {
-			Equal(t, int(h.Closed().Code), wire.CloseConflict)
+			testkit.Equal(t, int(h.Closed().Code), wire.CloseConflict)
 		}
-		Equal(t, len(w.Hosts()), 0)
-		Equal(t, []int{w.closeCode("name=github", "", Token), w.closeCode("name=github", "", wildcard), w.closeCode("name=github", site, pairing)}, []int{4409, 4409, 4409})
-		Equal(t, int(w.Open("/pair?name=github", site, "").Closed().Code), wire.CloseConflict)
-		w.refusedOrder(Token, `{"scope":`+owns+`}`, http.StatusConflict, "ask to share")
+		testkit.Equal(t, len(w.Hosts()), 0)
+		testkit.Equal(t, []int{w.closeCode("name=github", "", testkit.Token), w.closeCode("name=github", "", wildcard), w.closeCode("name=github", site, pairing)}, []int{4409, 4409, 4409})
+		testkit.Equal(t, int(w.Open("/pair?name=github", site, "").Closed().Code), wire.CloseConflict)
+		w.refusedOrder(testkit.Token, `{"scope":`+owns+`}`, http.StatusConflict, "ask to share")
 		w.refusedOrder(wildcard, `{"share":true,"scope":`+owns+`}`, http.StatusConflict, "did not make")
 		elsewhere.Serve(w.Sessionless("/mcp?tenant=acme").Call("github_t"))
 
-		first, next := w.Host("name=github&as="+old, "t"), w.order(Token, "", `{"share":true,"ttl":"1m","scope":%s}`, owns)
+		first, next := w.Host("name=github&as="+old, "t"), w.order(testkit.Token, "", `{"share":true,"ttl":"1m","scope":%s}`, owns)
 		second := w.Host("name=github&as="+next, "t")
 		w.revoke(old)
-		Equal(t, []int{int(first.Closed().Code), w.closeCode("name=github", "", wildcard)}, []int{4401, 4409})
+		testkit.Equal(t, []int{int(first.Closed().Code), w.closeCode("name=github", "", wildcard)}, []int{4401, 4409})
 		second.Serve(w.Sessionless("/mcp").Call("github_t"))
 		time.Sleep(time.Minute + time.Millisecond)
 		w.Host("name=github&as="+wildcard, "t")
@@ -243,13 +243,13 @@ func TestTabTokensShareTheirBackendsNameAndAreCleanedUp(t *testing.T) {
 		for range 20 {
 			w.order(backend, "", "%s", tab)
 		}
-		Equal(t, w.listed(backend, ""), "21")
+		testkit.Equal(t, w.listed(backend, ""), "21")
 		time.Sleep(time.Minute + time.Millisecond)
-		Equal(t, []any{w.listed(backend, ""), w.closeCode("name=app&tenant=acme", "", Token)}, []any{"1", 4409})
+		testkit.Equal(t, []any{w.listed(backend, ""), w.closeCode("name=app&tenant=acme", "", testkit.Token)}, []any{"1", 4409})
 		time.Sleep(2 * auth.Linger)
 		stored, err := w.node().DB.Tokens(-1)
-		Check(t, err)
-		Equal(t, len(stored.Tokens), 2)
+		testkit.Check(t, err)
+		testkit.Equal(t, len(stored.Tokens), 2)
 	})
 }
 
@@ -274,9 +274,9 @@ func TestGapIsReadWithinScopeAndRepairedOnlyForItsSource(t *testing.T) {
 				`{"attach":{"names":["a*"],"sessions":["s"]}}`:        ifClaimed("200 409", "404 404"),
 				`{"attach":{"names":["a*"],"sessions":["other"]}}`:    "404 404",
 			} {
-				Equal(t, scope+try(w.mint(Token, scope)), scope+want)
+				testkit.Equal(t, scope+try(w.mint(testkit.Token, scope)), scope+want)
 			}
-			Equal(t, []string{try(w.mint(Token, `{"attach":{"names":["app"]}}`)), try(w.mint(Token, `{"attach":{"names":["*"]}}`))}, []string{"200 409", "404 404"})
+			testkit.Equal(t, []string{try(w.mint(testkit.Token, `{"attach":{"names":["app"]}}`)), try(w.mint(testkit.Token, `{"attach":{"names":["*"]}}`))}, []string{"200 409", "404 404"})
 		})
 	}
 }
@@ -285,24 +285,24 @@ func TestFloodOfWrongTokensIsCountedAndHardlyLogged(t *testing.T) {
 	var logs bytes.Buffer
 	runTeam(t, attach.Options{Logger: slog.New(slog.NewTextHandler(&logs, nil))}, bridge.Options{}, func(t *testing.T, w *team) {
 		for i := range 60 {
-			Equal(t, w.closeCode(fmt.Sprint("name=a", i), "", fmt.Sprintf("mcpb_%016d_%026d", i, i)), wire.CloseUnauthorized)
+			testkit.Equal(t, w.closeCode(fmt.Sprint("name=a", i), "", fmt.Sprintf("mcpb_%016d_%026d", i, i)), wire.CloseUnauthorized)
 		}
-		Contains(t, w.Request("GET", "/metrics", "").Body(), `mcpbridge_access_refusals_total{reason="unauthorized"} 60`)
+		testkit.Contains(t, w.Request("GET", "/metrics", "").Body(), `mcpbridge_access_refusals_total{reason="unauthorized"} 60`)
 	})
-	Equal(t, strings.Count(logs.String(), "refused"), 20)
+	testkit.Equal(t, strings.Count(logs.String(), "refused"), 20)
 }
 
 func TestListOfTokensGoesOnAfterItsThousandth(t *testing.T) {
 	runTeam(t, attach.Options{}, bridge.Options{}, func(t *testing.T, w *team) {
 		var made []string
 		for range 1001 {
-			made = append(made, idOf(w.mint(Token, callsAll)))
+			made = append(made, idOf(w.mint(testkit.Token, callsAll)))
 			time.Sleep(2 * time.Millisecond)
 		}
-		_, first := w.api(Token, "GET", "/api/tokens", "")
-		_, rest := w.api(Token, "GET", "/api/tokens?after="+first.Get("next").Text(), "")
-		Equal(t, []any{len(first.Get("tokens").Items()), rest.Get("next").Exists()}, []any{1000, false})
-		listed := append(Texts(first.Get("tokens"), "id"), Texts(rest.Get("tokens"), "id")...)
-		Equal(t, slices.Sorted(slices.Values(listed)), slices.Sorted(slices.Values(made)))
+		_, first := w.api(testkit.Token, "GET", "/api/tokens", "")
+		_, rest := w.api(testkit.Token, "GET", "/api/tokens?after="+first.Get("next").Text(), "")
+		testkit.Equal(t, []any{len(first.Get("tokens").Items()), rest.Get("next").Exists()}, []any{1000, false})
+		listed := append(testkit.Texts(first.Get("tokens"), "id"), testkit.Texts(rest.Get("tokens"), "id")...)
+		testkit.Equal(t, slices.Sorted(slices.Values(listed)), slices.Sorted(slices.Values(made)))
 	})
 }

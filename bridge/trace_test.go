@@ -7,7 +7,7 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 const (
@@ -31,13 +31,13 @@ func TestTraceContextPassesBothWaysBetweenAnyRevisions(t *testing.T) {
 	answer, answered := span(4)
 	result, returned := span(5)
 	for _, revision := range []string{wire.Stateful, wire.Stateless} {
-		audited(t, attach.Limits{}, func(t *testing.T, b *Bridge, records func() []attach.Record) {
-			h := b.Scripted("name=app", Script{Revision: revision, Lists: map[string][]string{"tools": {"t"}}})
-			for _, a := range []*Agent{b.Agent("/mcp", Capable), b.Stateless("/mcp", Capable)} {
+		audited(t, attach.Limits{}, func(t *testing.T, b *testkit.Bridge, records func() []attach.Record) {
+			h := b.Scripted("name=app", testkit.Script{Revision: revision, Lists: map[string][]string{"tools": {"t"}}})
+			for _, a := range []*testkit.Agent{b.Agent("/mcp", testkit.Capable), b.Stateless("/mcp", testkit.Capable)} {
 				s, m := a.Start(call, `{"name":"app_t","_meta":{"progressToken":1,%s}}`, request), h.Expect(call)
-				Equal(t, traceOf(m.Meta), requested)
+				testkit.Equal(t, traceOf(m.Meta), requested)
 				h.Send(`"method":%q,"params":{"progressToken":%s,"progress":1,"_meta":{%s}}`, progress, m.Meta.Get("progressToken"), note)
-				Equal(t, traceOf(s.Expect(progress).Meta), noted)
+				testkit.Equal(t, traceOf(s.Expect(progress).Meta), noted)
 
 				if revision == wire.Stateful {
 					h.Send(`"id":"q","method":"roots/list","params":{"_meta":{%s}}`, question)
@@ -46,31 +46,31 @@ func TestTraceContextPassesBothWaysBetweenAnyRevisions(t *testing.T) {
 				}
 				roots := fmt.Sprintf(`{"roots":[],"_meta":{%s}}`, answer)
 				if q := s.Next(); q.IsRequest() {
-					Equal(t, traceOf(q.Meta), asked)
+					testkit.Equal(t, traceOf(q.Meta), asked)
 					a.Reply(q, roots)
 				} else {
 					input := q.Body.Get("inputRequests").Object()[0]
-					Equal(t, traceOf(input.Value.Get("params", "_meta").Object()), asked)
+					testkit.Equal(t, traceOf(input.Value.Get("params", "_meta").Object()), asked)
 					s = a.Start(call, `{"name":"app_t","requestState":%s,"inputResponses":{%q:%s},"_meta":{%s}}`, q.Body.Get("requestState"), input.Key, roots, request)
 				}
 				if got := h.Next(); revision == wire.Stateful {
-					Equal(t, traceOf(got.Meta), answered)
+					testkit.Equal(t, traceOf(got.Meta), answered)
 				} else {
 					m = got
-					Equal(t, []string{traceOf(m.Meta), traceOf(m.Body.Get("inputResponses", "q", "_meta").Object())}, []string{requested, answered})
+					testkit.Equal(t, []string{traceOf(m.Meta), traceOf(m.Body.Get("inputResponses", "q", "_meta").Object())}, []string{requested, answered})
 				}
 
 				h.Reply(m, `{"content":[],"_meta":{%s}}`, result)
-				Equal(t, traceOf(s.Next().Meta), returned)
+				testkit.Equal(t, traceOf(s.Next().Meta), returned)
 				all := records()
-				Equal(t, []string{all[0].Trace, all[len(all)-1].Trace}, []string{traceID, traceID})
+				testkit.Equal(t, []string{all[0].Trace, all[len(all)-1].Trace}, []string{traceID, traceID})
 			}
 		})
 	}
 }
 
 func TestValidTraceHeadersFillInForAMetaWithNone(t *testing.T) {
-	audited(t, attach.Limits{}, func(t *testing.T, b *Bridge, records func() []attach.Record) {
+	audited(t, attach.Limits{}, func(t *testing.T, b *testkit.Bridge, records func() []attach.Record) {
 		h, own := b.Host("name=app", "t"), strings.Replace(traceParent, "a1", "b2", 1)
 		for _, c := range []struct{ meta, parent, state, want string }{
 			{"", traceParent, "a=1,b=2", traceParent + " a=1,b=2"},
@@ -83,9 +83,9 @@ func TestValidTraceHeadersFillInForAMetaWithNone(t *testing.T) {
 		} {
 			body := fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"app_t","_meta":{%s}}}`, c.meta)
 			m := h.Serve(b.Sessionless("/mcp").Post(body, "Traceparent", c.parent, "Tracestate", c.state))
-			Equal(t, traceOf(m.Meta), c.want)
-			Equal(t, m.Meta.Get("tracestate") != nil, strings.Contains(c.want, " "))
-			Equal(t, records()[0].Trace == traceID, c.want != "")
+			testkit.Equal(t, traceOf(m.Meta), c.want)
+			testkit.Equal(t, m.Meta.Get("tracestate") != nil, strings.Contains(c.want, " "))
+			testkit.Equal(t, records()[0].Trace == traceID, c.want != "")
 		}
 	})
 }

@@ -10,13 +10,13 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 	"github.com/mcpbridge/mcpbridge/socketclient"
 )
 
 func TestToolRunsOnlyAfterAYesHoweverLongThatTakes(t *testing.T) {
 	for _, how := range []string{"connected", "mounted"} {
-		Run(t, func(t *testing.T, b *Bridge) {
+		testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 			var runs atomic.Int32
 			server := mcp.NewServer(&mcp.Implementation{Name: "s", Version: "1"}, nil)
 			mcp.AddTool(server, &mcp.Tool{Name: "erase"}, func(context.Context, *mcp.CallToolRequest, any) (*mcp.CallToolResult, any, error) {
@@ -32,9 +32,9 @@ func TestToolRunsOnlyAfterAYesHoweverLongThatTakes(t *testing.T) {
 				return session == "yes", nil
 			}))
 			if how == "mounted" {
-				Check(t, b.Mount(t.Context(), "app", server))
+				testkit.Check(t, b.Mount(t.Context(), "app", server))
 			} else {
-				Check(t, connect(t, b, server, socketclient.Options{}).WaitAttached(t.Context()))
+				testkit.Check(t, connect(t, b, server, socketclient.Options{}).WaitAttached(t.Context()))
 			}
 
 			left := b.Sessionless("/mcp?session=yes").Call("app_erase")
@@ -42,10 +42,10 @@ func TestToolRunsOnlyAfterAYesHoweverLongThatTakes(t *testing.T) {
 			left.Cut() // its yes comes too late
 			for session, want := range map[string]string{"yes": "erased", "no": "The user declined", "broken": "did not run: no screen"} {
 				m := b.Sessionless("/mcp?session=" + session).Call("app_erase").Next()
-				Contains(t, text(m), want)
-				Equal(t, m.Body.Get("isError").IsTrue(), session != "yes")
+				testkit.Contains(t, text(m), want)
+				testkit.Equal(t, m.Body.Get("isError").IsTrue(), session != "yes")
 			}
-			Equal(t, runs.Load(), 1)
+			testkit.Equal(t, runs.Load(), 1)
 		})
 	}
 }

@@ -94,7 +94,7 @@ type Host struct {
 func Connect(ctx context.Context, server *mcp.Server, options Options) (*Host, error) {
 	options.Instance = cmp.Or(options.Instance, rand.Text()[:12])
 	options.Logger = cmp.Or(options.Logger, slog.Default())
-	who := ident.Host{Name: options.Name, Location: options.Location, Instance: options.Instance, Title: options.Title, Protocol: options.Protocol}
+	who := ident.Labels{Name: options.Name, Location: options.Location, Instance: options.Instance, Title: options.Title, Protocol: options.Protocol}
 	bridge, err := dial.ParseBridge(cmp.Or(options.Bridge, os.Getenv("MCPBRIDGE_BRIDGE")))
 	if options.Token != "" && options.GetToken != nil {
 		err = errors.New("give either Token or GetToken")

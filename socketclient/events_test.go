@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 	"github.com/mcpbridge/mcpbridge/socketclient"
 )
 
@@ -22,7 +22,7 @@ type (
 	}
 )
 
-func paths(s *Stream) (told []string) {
+func paths(s *testkit.Stream) (told []string) {
 	for _, m := range s.Drain() {
 		if word := m.Body.Get("data", "path").Text() + m.Meta.Get(wire.MetaGap, "cause").Text() + string(m.Body.Get("error", "code")); word != "" {
 			told = append(told, word)
@@ -33,15 +33,15 @@ func paths(s *Stream) (told []string) {
 
 func TestEventsAreFilteredReplayedAndHonestlyTruncated(t *testing.T) {
 	for _, revision := range []string{wire.Stateful, wire.Stateless} {
-		Run(t, func(t *testing.T, b *Bridge) {
+		testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 			server := whoCalls()
 			host := connect(t, b, server, socketclient.Options{Protocol: revision})
-			Check(t, host.WaitAttached(t.Context()))
+			testkit.Check(t, host.WaitAttached(t.Context()))
 			emitter := socketclient.AddEvent(server, socketclient.EventType[onlyPath, saved]{Name: "file.saved", Replay: 3})
 			synctest.Wait()
 			emit := func(names ...string) {
 				for _, name := range names {
-					Check(t, emitter.Emit(saved{name}))
+					testkit.Check(t, emitter.Emit(saved{name}))
 				}
 			}
 			emit("before")
@@ -50,9 +50,9 @@ func TestEventsAreFilteredReplayedAndHonestlyTruncated(t *testing.T) {
 			all.Expect(wire.MethodEventsActive)
 			one.Expect(wire.MethodEventsActive)
 			emit("a", "b")
-			Check(t, emitter.EmitTo("mine", saved{"b"}))
+			testkit.Check(t, emitter.EmitTo("mine", saved{"b"}))
 			time.Sleep(time.Hour) // heartbeats keep it alive
-			Equal(t, [][]string{paths(all), paths(one)}, [][]string{{"a", "b", "b"}, {"b"}})
+			testkit.Equal(t, [][]string{paths(all), paths(one)}, [][]string{{"a", "b", "b"}, {"b"}})
 
 			for _, c := range []struct{ away, want []string }{
 				{[]string{"c", "d"}, []string{"c", "d"}},
@@ -64,13 +64,13 @@ func TestEventsAreFilteredReplayedAndHonestlyTruncated(t *testing.T) {
 				emit(c.away...)
 				time.Sleep(time.Minute)
 				all = a.Start(wire.MethodStreamEvents, `{"name":"app.file.saved","cursor":%s}`, cursor)
-				Equal(t, paths(all), c.want)
+				testkit.Equal(t, paths(all), c.want)
 			}
-			Contains(t, fmt.Sprint(emitter.Emit(saved{strings.Repeat("x", wire.MaxEvent)})), "255 KiB")
+			testkit.Contains(t, fmt.Sprint(emitter.Emit(saved{strings.Repeat("x", wire.MaxEvent)})), "255 KiB")
 			emitter.Remove()
 			time.Sleep(time.Minute)
-			Equal(t, paths(all), []string{"-32023"})
-			Contains(t, fmt.Sprint(emitter.Emit(saved{})), "removed")
+			testkit.Equal(t, paths(all), []string{"-32023"})
+			testkit.Contains(t, fmt.Sprint(emitter.Emit(saved{})), "removed")
 		})
 	}
 }
@@ -84,48 +84,48 @@ func TestHostServesPollsInPages(t *testing.T) {
 	done := make(chan error)
 	go func() { done <- socketclient.Serve(t.Context(), server, theirs, nil) }()
 	poll := func(params string, args ...any) *wire.Message {
-		Check(t, ours.Write(fmt.Appendf(nil, `{"jsonrpc":"2.0","id":1,"method":"events/poll","params":{"name":"saved",`+params+`}}`, args...)))
+		testkit.Check(t, ours.Write(fmt.Appendf(nil, `{"jsonrpc":"2.0","id":1,"method":"events/poll","params":{"name":"saved",`+params+`}}`, args...)))
 		m, _, err := wire.Receive(ours, 1<<20)
-		Check(t, err)
+		testkit.Check(t, err)
 		return m
 	}
 	cursor := poll(`"cursor":null`).Body.Get("cursor")
 	for _, path := range []string{"a1", "a2", "b", "a3"} {
-		Check(t, emitter.Emit(saved{path}))
+		testkit.Check(t, emitter.Emit(saved{path}))
 	}
 	for _, want := range []string{"[a1 a2] true", "[a3] false", "[] false"} {
 		page := poll(`"arguments":{"path":"a"},"maxEvents":2,"cursor":%s`, cursor).Body
-		Equal(t, fmt.Sprint(Texts(page.Get("events"), "data", "path"), " ", string(page.Get("hasMore"))), want)
-		Equal(t, page.Get("truncated").IsTrue(), false)
+		testkit.Equal(t, fmt.Sprint(testkit.Texts(page.Get("events"), "data", "path"), " ", string(page.Get("hasMore"))), want)
+		testkit.Equal(t, page.Get("truncated").IsTrue(), false)
 		cursor = page.Get("cursor")
 	}
 	stale := poll(`"cursor":"of another process"`).Body
-	Equal(t, []any{stale.Get("truncated").IsTrue(), len(stale.Get("events").Items())}, []any{true, 4})
-	Equal(t, poll(`"arguments":{"path":1}`).ErrorCode(), wire.CodeInvalidParams)
-	Check(t, ours.Close(wire.CloseNormal, ""))
-	Check(t, <-done)
+	testkit.Equal(t, []any{stale.Get("truncated").IsTrue(), len(stale.Get("events").Items())}, []any{true, 4})
+	testkit.Equal(t, poll(`"arguments":{"path":1}`).ErrorCode(), wire.CodeInvalidParams)
+	testkit.Check(t, ours.Close(wire.CloseNormal, ""))
+	testkit.Check(t, <-done)
 }
 
 func TestEventsEmittedJustBeforeCloseArrive(t *testing.T) {
 	for _, count := range []int{1, 2500} {
-		Run(t, func(t *testing.T, b *Bridge) {
+		testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 			server := whoCalls()
 			emitter := socketclient.AddEvent(server, socketclient.EventType[onlyPath, saved]{Name: "file.saved"})
 			host := connect(t, b, server, socketclient.Options{})
-			Check(t, host.WaitAttached(t.Context()))
+			testkit.Check(t, host.WaitAttached(t.Context()))
 			stream := b.Stateless("/mcp", `{}`).Start(wire.MethodStreamEvents, `{"name":"app.file.saved"}`)
 			stream.Expect(wire.MethodEventsActive)
 			synctest.Wait()
 			var want []string
 			for i := range count {
 				want = append(want, fmt.Sprint(i))
-				Check(t, emitter.Emit(saved{want[i]}))
+				testkit.Check(t, emitter.Emit(saved{want[i]}))
 			}
 			began := time.Now()
-			Check(t, host.Close())
-			Equal(t, time.Since(began), 0)
+			testkit.Check(t, host.Close())
+			testkit.Equal(t, time.Since(began), 0)
 			time.Sleep(time.Second)
-			Equal(t, paths(stream), want)
+			testkit.Equal(t, paths(stream), want)
 		})
 	}
 }
@@ -138,13 +138,13 @@ func TestLastEventsHoldUpAHostForOneSecondAtMost(t *testing.T) {
 		ctx, stop := context.WithCancel(t.Context())
 		done := make(chan error)
 		go func() { done <- socketclient.Serve(ctx, server, theirs, nil) }()
-		Check(t, ours.Write([]byte(`{"jsonrpc":"2.0","id":1,"method":"events/stream","params":{"name":"saved"}}`)))
+		testkit.Check(t, ours.Write([]byte(`{"jsonrpc":"2.0","id":1,"method":"events/stream","params":{"name":"saved"}}`)))
 		_, _, err := wire.Receive(ours, 1<<20)
-		Check(t, err)
-		Check(t, emitter.Emit(saved{"never read"}))
+		testkit.Check(t, err)
+		testkit.Check(t, emitter.Emit(saved{"never read"}))
 		began := time.Now()
 		stop()
-		Check(t, <-done)
-		Equal(t, time.Since(began), time.Second)
+		testkit.Check(t, <-done)
+		testkit.Equal(t, time.Since(began), time.Second)
 	})
 }

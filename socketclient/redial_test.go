@@ -14,7 +14,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 	"github.com/mcpbridge/mcpbridge/socketclient"
 )
 
@@ -48,7 +48,7 @@ type dials struct {
 func dialScript(t *testing.T, options socketclient.Options, script ...http.HandlerFunc) (d dials) {
 	synctest.Test(t, func(t *testing.T) {
 		var mu sync.Mutex
-		listener, dial := Listen()
+		listener, dial := testkit.Listen()
 		server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			mu.Lock()
 			answer := append(script, closing(false, wire.CloseUnauthorized))[min(len(d.times), len(script))]
@@ -66,8 +66,8 @@ func dialScript(t *testing.T, options socketclient.Options, script ...http.Handl
 			}
 		}
 		host, err := socketclient.Connect(t.Context(), whoCalls(), options)
-		Check(t, err)
-		Equal(t, errors.Is(host.Wait(), socketclient.ErrRefused), true)
+		testkit.Check(t, err)
+		testkit.Equal(t, errors.Is(host.Wait(), socketclient.ErrRefused), true)
 		time.Sleep(time.Hour)
 	})
 	return d
@@ -85,16 +85,16 @@ func numbered(failures map[int]error) socketclient.Options {
 func TestExpiredTokenIsReplacedAndARefusedOneIsFinal(t *testing.T) {
 	expiring := closing(true, wire.CloseUnauthorized)
 	d := dialScript(t, numbered(nil), expiring, expiring)
-	Equal(t, d.tokens, []string{"t1", "t2", "t3"})
-	Contains(t, d.causes[0].Error(), "a new one is tried")
+	testkit.Equal(t, d.tokens, []string{"t1", "t2", "t3"})
+	testkit.Contains(t, d.causes[0].Error(), "a new one is tried")
 
 	d = dialScript(t, numbered(map[int]error{2: errors.New("offline")}), expiring, answering(http.StatusBadGateway, "Via", "proxy"), expiring)
-	Equal(t, d.tokens, []string{"t1", "t3", "t4", "t5"})
-	Contains(t, fmt.Sprint(d.causes), "offline", "its proxy answered HTTP 502")
+	testkit.Equal(t, d.tokens, []string{"t1", "t3", "t4", "t5"})
+	testkit.Contains(t, fmt.Sprint(d.causes), "offline", "its proxy answered HTTP 502")
 
-	Equal(t, dialScript(t, numbered(map[int]error{2: socketclient.ErrRefused}), expiring).tokens, []string{"t1"})
-	Equal(t, dialScript(t, numbered(nil), closing(true, wire.CloseConflict)).tokens, []string{"t1"})
-	Equal(t, dialScript(t, socketclient.Options{Token: "fixed"}, expiring).tokens, []string{"fixed"})
+	testkit.Equal(t, dialScript(t, numbered(map[int]error{2: socketclient.ErrRefused}), expiring).tokens, []string{"t1"})
+	testkit.Equal(t, dialScript(t, numbered(nil), closing(true, wire.CloseConflict)).tokens, []string{"t1"})
+	testkit.Equal(t, dialScript(t, socketclient.Options{Token: "fixed"}, expiring).tokens, []string{"fixed"})
 }
 
 func TestNoTokenFromTheFunctionIsNotMadeUpFromElsewhere(t *testing.T) {
@@ -104,12 +104,12 @@ func TestNoTokenFromTheFunctionIsNotMadeUpFromElsewhere(t *testing.T) {
 		token, tokens = tokens[0], tokens[1:]
 		return token, nil
 	}})
-	Equal(t, d.tokens, []string{"good"})
-	Equal(t, strings.Contains(fmt.Sprint(d.causes), "lines"), false)
+	testkit.Equal(t, d.tokens, []string{"good"})
+	testkit.Equal(t, strings.Contains(fmt.Sprint(d.causes), "lines"), false)
 }
 
 func TestBusyBridgeIsTriedLaterAndNoSoonerThanItAsks(t *testing.T) {
-	d := dialScript(t, socketclient.Options{Token: Token},
+	d := dialScript(t, socketclient.Options{Token: testkit.Token},
 		answering(http.StatusTooManyRequests, "Retry-After", "20"),
 		func(w http.ResponseWriter, r *http.Request) {
 			answering(http.StatusServiceUnavailable, "Retry-After", time.Now().Add(41*time.Second).UTC().Format(http.TimeFormat))(w, r)
@@ -121,13 +121,13 @@ func TestBusyBridgeIsTriedLaterAndNoSoonerThanItAsks(t *testing.T) {
 		if wait := d.times[i+1].Sub(d.times[i]); wait <= least || wait > least+4*time.Second {
 			t.Errorf("wait %d was %v, want a little over %v", i, wait, least)
 		}
-		Contains(t, d.causes[i].Error(), "tried again later")
+		testkit.Contains(t, d.causes[i].Error(), "tried again later")
 	}
 }
 
 func TestTokenFollowsNoRedirect(t *testing.T) {
 	t.Setenv("MCPBRIDGE_BRIDGE", "http://127.0.0.1:7001")
-	d := dialScript(t, socketclient.Options{Token: Token}, answering(http.StatusFound, "Location", "http://127.0.0.1:7002/other"))
-	Equal(t, d.urls, []string{"127.0.0.1:7001/attach", "127.0.0.1:7001/attach"})
-	Contains(t, d.causes[0].Error(), "redirect")
+	d := dialScript(t, socketclient.Options{Token: testkit.Token}, answering(http.StatusFound, "Location", "http://127.0.0.1:7002/other"))
+	testkit.Equal(t, d.urls, []string{"127.0.0.1:7001/attach", "127.0.0.1:7001/attach"})
+	testkit.Contains(t, d.causes[0].Error(), "redirect")
 }

@@ -14,8 +14,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/queue"
-	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/hosting/emit"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
@@ -47,8 +46,8 @@ type Transport struct {
 	intercept func(*wire.Message) bool
 	events    *emit.Conn // set when it serves a host
 
-	inbox    *queue.Queue[jsonrpc.Message]
-	refusals *queue.Queue[[]byte]
+	inbox    *syncx.Queue[jsonrpc.Message]
+	refusals *syncx.Queue[[]byte]
 	started  atomic.Bool
 	writing  chan struct{}   // holds a value during a write
 	ctx      context.Context // ends with the socket
@@ -68,8 +67,8 @@ func NewTransport(socket Socket, options *TransportOptions) *Transport {
 func newTransport(socket Socket, options TransportOptions, events *emit.Set, intercept func(*wire.Message) bool) *Transport {
 	t := &Transport{
 		socket: socket, options: options, intercept: intercept,
-		inbox:    queue.New[jsonrpc.Message](2 * limit(options.MaxMessage)),
-		refusals: queue.New[[]byte](1 << 20),
+		inbox:    syncx.NewQueue[jsonrpc.Message](2 * limit(options.MaxMessage)),
+		refusals: syncx.NewQueue[[]byte](1 << 20),
 		writing:  make(chan struct{}, 1),
 	}
 	t.ctx, t.stop = context.WithCancelCause(context.Background())
@@ -236,7 +235,7 @@ func (t *Transport) write(ctx context.Context, frame []byte) error {
 	if err != nil {
 		// The SDK closes a connection whose write has failed, which would pass for a clean end. The
 		// reader may be about to learn more, such as the peer's close code.
-		wait.For(t.ctx, verdictWait)
+		syncx.Sleep(t.ctx, verdictWait)
 		t.end(wire.CloseGoingAway, err)
 	}
 	return err

@@ -15,7 +15,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 	"github.com/mcpbridge/mcpbridge/socketclient"
 )
 
@@ -66,7 +66,7 @@ func note(method string) string { return fmt.Sprintf(`{"jsonrpc":"2.0","method":
 func nextMethod(t *testing.T, conn mcp.Connection) string {
 	t.Helper()
 	m, err := conn.Read(t.Context())
-	Check(t, err)
+	testkit.Check(t, err)
 	return m.(*jsonrpc.Request).Method
 }
 
@@ -79,15 +79,15 @@ func TestEarlyFramesAreKeptInOrderAndBadOnesReported(t *testing.T) {
 		}
 		synctest.Wait()
 		conn, err := transport.Connect(t.Context())
-		Check(t, err)
+		testkit.Check(t, err)
 		f.in <- note("third")
-		Equal(t, []string{nextMethod(t, conn), nextMethod(t, conn), nextMethod(t, conn)}, []string{"first", "second", "third"})
-		Contains(t, fmt.Sprint(f.reported), "not valid JSON", "binary", "params must be an object")
-		Contains(t, <-f.out, `"id":5,"error"`)
-		Check(t, conn.Write(t.Context(), &jsonrpc.Request{Method: "out"}))
-		Equal(t, <-f.out, note("out"))
+		testkit.Equal(t, []string{nextMethod(t, conn), nextMethod(t, conn), nextMethod(t, conn)}, []string{"first", "second", "third"})
+		testkit.Contains(t, fmt.Sprint(f.reported), "not valid JSON", "binary", "params must be an object")
+		testkit.Contains(t, <-f.out, `"id":5,"error"`)
+		testkit.Check(t, conn.Write(t.Context(), &jsonrpc.Request{Method: "out"}))
+		testkit.Equal(t, <-f.out, note("out"))
 		_, err = transport.Connect(t.Context())
-		Contains(t, fmt.Sprint(err), "already connected")
+		testkit.Contains(t, fmt.Sprint(err), "already connected")
 	})
 }
 
@@ -100,9 +100,9 @@ func TestEarlyFramesAreDroppedIfTheSocketEndsFirst(t *testing.T) {
 			f.drop <- cause
 			synctest.Wait()
 			_, err := transport.Connect(t.Context())
-			Equal(t, errors.Is(err, mcp.ErrConnectionClosed), true)
-			Check(t, transport.Close())
-			Equal(t, f.ends, map[bool][]error{true: {nil}, false: {cause}}[errors.Is(cause, io.EOF)])
+			testkit.Equal(t, errors.Is(err, mcp.ErrConnectionClosed), true)
+			testkit.Check(t, transport.Close())
+			testkit.Equal(t, f.ends, map[bool][]error{true: {nil}, false: {cause}}[errors.Is(cause, io.EOF)])
 		})
 	}
 }
@@ -114,9 +114,9 @@ func TestTooManyEarlyFramesCloseTheSocket(t *testing.T) {
 			f.in <- `{"jsonrpc":"2.0","method":"m","params":{"x":"` + strings.Repeat("x", wire.Headroom) + `"}}`
 		}
 		synctest.Wait()
-		Check(t, transport.Close())
-		Equal(t, f.codes, []int{1008})
-		Contains(t, fmt.Sprint(f.ends), "limit")
+		testkit.Check(t, transport.Close())
+		testkit.Equal(t, f.codes, []int{1008})
+		testkit.Contains(t, fmt.Sprint(f.ends), "limit")
 	})
 }
 
@@ -124,14 +124,14 @@ func TestCloseSends1000OnceAndReturnsTheSocketsError(t *testing.T) {
 	f, transport := open(0)
 	f.closeErr = errors.New("stuck")
 	conn, err := transport.Connect(t.Context())
-	Check(t, err)
-	Equal(t, []error{conn.Close(), transport.Close()}, []error{f.closeErr, f.closeErr})
-	Equal(t, f.codes, []int{1000})
-	Equal(t, f.ends, []error{nil})
-	Equal(t, errors.Is(conn.Write(t.Context(), &jsonrpc.Request{Method: "late"}), mcp.ErrConnectionClosed), true)
-	Equal(t, len(f.out), 0)
+	testkit.Check(t, err)
+	testkit.Equal(t, []error{conn.Close(), transport.Close()}, []error{f.closeErr, f.closeErr})
+	testkit.Equal(t, f.codes, []int{1000})
+	testkit.Equal(t, f.ends, []error{nil})
+	testkit.Equal(t, errors.Is(conn.Write(t.Context(), &jsonrpc.Request{Method: "late"}), mcp.ErrConnectionClosed), true)
+	testkit.Equal(t, len(f.out), 0)
 	_, err = conn.Read(t.Context())
-	Equal(t, err, io.EOF)
+	testkit.Equal(t, err, io.EOF)
 }
 
 func TestSDKClientAndServerMakeARoundTripOverTwoTransports(t *testing.T) {
@@ -140,14 +140,14 @@ func TestSDKClientAndServerMakeARoundTripOverTwoTransports(t *testing.T) {
 		return string(req.Params.Arguments), nil
 	})
 	serving, err := server.Connect(t.Context(), socketclient.NewTransport(a, nil), nil)
-	Check(t, err)
+	testkit.Check(t, err)
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "agent"}, nil).Connect(t.Context(), socketclient.NewTransport(b, nil), nil)
-	Check(t, err)
+	testkit.Check(t, err)
 	result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "t", Arguments: map[string]int{"n": 9007199254740993}})
-	Check(t, err)
-	Equal(t, result.Content[0].(*mcp.TextContent).Text, `{"n":9007199254740993}`)
-	Check(t, session.Close())
-	Check(t, serving.Wait())
+	testkit.Check(t, err)
+	testkit.Equal(t, result.Content[0].(*mcp.TextContent).Text, `{"n":9007199254740993}`)
+	testkit.Check(t, session.Close())
+	testkit.Check(t, serving.Wait())
 }
 
 // newServer has one tool, t.

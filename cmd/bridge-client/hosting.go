@@ -38,7 +38,7 @@ func (h *hosting) supervisor(ctx context.Context, changed func()) (*supervise.Su
 	}
 	bridge, badBridge := dial.ParseBridge(h.bridge)
 	transport, badCA := dial.Transport(h.caFile)
-	if err := cmp.Or(badBridge, badCA, ident.Host{Name: "any", Location: h.location, Instance: h.base.Instance}.Check(), ident.CheckClaims(h.base.Sessions)); err != nil {
+	if err := cmp.Or(badBridge, badCA, ident.Labels{Name: "any", Location: h.location, Instance: h.base.Instance}.Check(), ident.CheckClaims(h.base.Sessions)); err != nil {
 		return nil, err
 	}
 	h.base.Location, h.base.Log = h.location, h.log

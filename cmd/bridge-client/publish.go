@@ -78,7 +78,7 @@ func (s *single) entry(f *pflag.FlagSet, command []string) (*config.Config, erro
 	case s.URL == "" && (s.Transport != "" || s.headers != nil || s.StandaloneSSE != nil):
 		return nil, errors.New("--transport, --header and --standalone-sse need --url")
 	}
-	return &config.Config{Servers: []config.Server{s.Server}}, ident.Host{Name: s.Name, Title: s.Title, Protocol: s.Protocol}.Check()
+	return &config.Config{Servers: []config.Server{s.Server}}, ident.Labels{Name: s.Name, Title: s.Title, Protocol: s.Protocol}.Check()
 }
 
 func publishCommand(c *common) *cobra.Command {

@@ -49,7 +49,7 @@ func tuiCommand(c *common) *cobra.Command {
 func (d *desktop) run(ctx context.Context) error {
 	source, c, badConfig := d.load()
 	dir, noDir := os.Getwd()
-	switch err := cmp.Or(badConfig, noDir, ident.Host{Name: d.name, Title: d.title}.Check()); {
+	switch err := cmp.Or(badConfig, noDir, ident.Labels{Name: d.name, Title: d.title}.Check()); {
 	case err != nil:
 		return err
 	case d.headless && len(c.Terminals) == 0:

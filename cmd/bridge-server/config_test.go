@@ -22,7 +22,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/base/tokenfile"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 	"github.com/mcpbridge/mcpbridge/internal/test/servers"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -34,7 +34,7 @@ const schemaFile = "../../docs/server.schema.json"
 func read(t *testing.T, path string) string {
 	t.Helper()
 	content, err := os.ReadFile(path)
-	Check(t, err)
+	testkit.Check(t, err)
 	return string(content)
 }
 
@@ -42,16 +42,16 @@ func read(t *testing.T, path string) string {
 func load(t *testing.T, text string, args ...string) (*settings, *pflag.FlagSet, error) {
 	t.Helper()
 	path, s := filepath.Join(t.TempDir(), "bridge.yaml"), &settings{}
-	Check(t, os.WriteFile(path, []byte(text), 0o600))
+	testkit.Check(t, os.WriteFile(path, []byte(text), 0o600))
 	flags := s.command().Flags()
-	Check(t, flags.Parse(append(args, "--config", path)))
+	testkit.Check(t, flags.Parse(append(args, "--config", path)))
 	return s, flags, s.load(flags)
 }
 
 func TestSchemaIsThatOfTheFlags(t *testing.T) {
 	want := format(new(settings).command().Flags(), map[string]*attach.Limits{}).Schema("The config file of bridge-server")
 	if *writeSchema {
-		Check(t, os.WriteFile(schemaFile, want, 0o644))
+		testkit.Check(t, os.WriteFile(schemaFile, want, 0o644))
 	}
 	if read(t, schemaFile) != string(want) {
 		t.Fatal("the flags have changed; run: go test ./cmd/bridge-server -write-schema")
@@ -68,24 +68,24 @@ func TestManualNamesEachFlag(t *testing.T) {
 }
 
 func TestSchemaAndServerAgreeOnTheManualsFilesAndOnBadOnes(t *testing.T) {
-	t.Setenv(tokenfile.Variable, Token)
+	t.Setenv(tokenfile.Variable, testkit.Token)
 	schema, err := jsonschema.NewCompiler().Compile(schemaFile)
-	Check(t, err)
+	testkit.Check(t, err)
 	files := map[string]bool{
 		read(t, "../../examples/cluster/bridge.yaml"): true, "max-message: 4096\nreserve: one\nretain: 1h30m": true,
 		"max-calls: 0": false, "max-calls: 7.0": true, "retain: 7d": false, "log-format: xml": false, "max-message: 1MB": false, "config: other": false,
 		"tenants: {a: {listen: ':1'}}": false, "tenants: {'': {}}": false, "listen: 7777": false,
 	}
 	blocks := regexp.MustCompile("(?s)```yaml\n(# bridge.yaml\n.*?)```").FindAllStringSubmatch(read(t, "../../docs/server.md")+read(t, "../../docs/operating.md"), -1)
-	Equal(t, len(blocks), 2)
+	testkit.Equal(t, len(blocks), 2)
 	for _, block := range blocks {
 		files[block[1]] = true
 	}
 	for text, valid := range files {
 		var document any
-		Check(t, yaml.Unmarshal([]byte(text), &document))
+		testkit.Check(t, yaml.Unmarshal([]byte(text), &document))
 		document, err = jsonschema.UnmarshalJSON(bytes.NewReader(wire.Marshal(document)))
-		Check(t, err)
+		testkit.Check(t, err)
 		_, _, err = load(t, text)
 		if bySchema := schema.Validate(document); (err == nil) != valid || (bySchema == nil) != valid {
 			t.Errorf("%s\nthe server says %v\nthe schema says %v", text, err, bySchema)
@@ -95,17 +95,17 @@ func TestSchemaAndServerAgreeOnTheManualsFilesAndOnBadOnes(t *testing.T) {
 
 func TestNginxIsConfiguredAsItIsTested(t *testing.T) {
 	for _, path := range []string{"../../docs/operating.md", "../../examples/cluster/nginx.conf"} {
-		Contains(t, regexp.MustCompile(`(?m)^ +`).ReplaceAllString(read(t, path), ""), servers.UpgradeMap, servers.ProxyDirectives)
+		testkit.Contains(t, regexp.MustCompile(`(?m)^ +`).ReplaceAllString(read(t, path), ""), servers.UpgradeMap, servers.ProxyDirectives)
 	}
 }
 
 func TestEachLimitReachesItsField(t *testing.T) {
 	const limits = "max-sockets: 1, max-sessions: 2, max-calls: 3, max-request-rate: 4, max-attach-rate: 5, max-subscriptions: 6, max-stored-bytes: 7GiB"
 	s, _, err := load(t, "{"+limits+", tenants: {a: {"+limits+"}, b: {max-calls: 1_000}}}")
-	Check(t, err)
+	testkit.Check(t, err)
 	want := attach.Limits{Sockets: 1, Sessions: 2, Calls: 3, RequestRate: 4, AttachRate: 5, Subscriptions: 6, StoredBytes: 7 << 30}
-	Equal(t, s.registry.Limits, want)
-	Equal(t, s.registry.TenantLimits, map[string]attach.Limits{"a": want, "b": {Calls: 1000}})
+	testkit.Equal(t, s.registry.Limits, want)
+	testkit.Equal(t, s.registry.TenantLimits, map[string]attach.Limits{"a": want, "b": {Calls: 1000}})
 }
 
 func TestBadSettingIsRefusedWithItsPlace(t *testing.T) {
@@ -128,11 +128,11 @@ func TestBadSettingIsRefusedWithItsPlace(t *testing.T) {
 		"database: postgres://a\nnats: nats://a": "bridge.yaml:2: nats: it needs MCPBRIDGE_TOKEN",
 	} {
 		_, _, err := load(t, text)
-		Contains(t, fmt.Sprint(err), want)
+		testkit.Contains(t, fmt.Sprint(err), want)
 	}
 	for _, name := range []string{"--database", "--nats", "--audit"} {
 		_, _, err := load(t, "{}", name+"=")
-		Contains(t, fmt.Sprint(err), name+": ")
+		testkit.Contains(t, fmt.Sprint(err), name+": ")
 	}
 }
 
@@ -147,28 +147,28 @@ func TestOIDCSettingsAreCheckedWithoutTheProvider(t *testing.T) {
 		issuer + "no-auth: true":     "it does not go with --no-auth",
 	} {
 		_, _, err := load(t, text)
-		Contains(t, fmt.Sprint(err), want)
+		testkit.Contains(t, fmt.Sprint(err), want)
 	}
 	s, _, err := load(t, issuer+"oidc-audience: a\noidc-tenant: acme")
-	Check(t, err)
-	Equal(t, s.bridge.OIDC, &bridge.OIDC{Issuer: provider.URL, Audience: "a", Tenant: "acme"})
+	testkit.Check(t, err)
+	testkit.Equal(t, s.bridge.OIDC, &bridge.OIDC{Issuer: provider.URL, Audience: "a", Tenant: "acme"})
 }
 
 func TestPasswordIsNeverShownHoweverItIsWritten(t *testing.T) {
-	t.Setenv(tokenfile.Variable, Token)
+	t.Setenv(tokenfile.Variable, testkit.Token)
 	for credentials, valid := range map[string]bool{
 		"me:s3cret": true, "s3cret": true, "me:a@s3cret": true, "me:s3cret%2F": true,
 		"me:s3cret/x": false, "me:1/s3cret": false, "me:1?s3cret": false, "me:1#s3cret": false, "me:s3cret%": false, "me:s3cret x": false,
 	} {
 		s, flags, err := load(t, "{}", "--database", "postgres://"+credentials+"@db/x?sslpassword=s3cret", "--nats", "nats://a, tls://"+credentials+"@b")
 		said := fmt.Sprint(err)
-		if Equal(t, err == nil, valid); valid {
+		if testkit.Equal(t, err == nil, valid); valid {
 			said = s.describe(flags)
-			Contains(t, said, "postgres://***@db/x?sslpassword=***", "tls://***@b")
+			testkit.Contains(t, said, "postgres://***@db/x?sslpassword=***", "tls://***@b")
 		} else {
-			Contains(t, said, "--database: it takes a URL", "--nats: it takes a URL")
+			testkit.Contains(t, said, "--database: it takes a URL", "--nats: it takes a URL")
 		}
-		Equal(t, strings.Contains(said, "s3cret"), false)
+		testkit.Equal(t, strings.Contains(said, "s3cret"), false)
 	}
 }
 
@@ -177,6 +177,6 @@ func TestAuditLineHasNoCredentialOfAResource(t *testing.T) {
 		"ready?": "ready?", "file:///a@b/c": "file:///a@b/c", "mailto:me@a.example": "mailto:me@a.example",
 		"https://me:p@ss@a.example/x@y?signature=1": "https://***@a.example/x@y?***",
 	} {
-		Equal(t, lineOf(attach.Record{Name: name}).Name, want)
+		testkit.Equal(t, lineOf(attach.Record{Name: name}).Name, want)
 	}
 }

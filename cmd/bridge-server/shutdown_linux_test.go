@@ -13,13 +13,13 @@ import (
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/attach"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 // A proxy can take a refused request to another node, but not one that it has sent.
 func TestNodeThatLeavesAnswersOrRefusesEachConnectionAndResetsNone(t *testing.T) {
 	listener, err := listen(t.Context(), "127.0.0.1:0")
-	Check(t, err)
+	testkit.Check(t, err)
 	f := &front{Handler: http.NotFoundHandler(), listener: listener}
 	f.server = &http.Server{Handler: f}
 	var running, answered sync.WaitGroup
@@ -49,5 +49,5 @@ func TestNodeThatLeavesAnswersOrRefusesEachConnectionAndResetsNone(t *testing.T)
 	}
 	answered.Wait()
 	s := settings{drain: time.Minute, registry: attach.Options{NATS: "nats://unused", Logger: slog.New(slog.DiscardHandler)}}
-	Check(t, s.shutdown(t.Context(), f, func(context.Context) error { return nil }))
+	testkit.Check(t, s.shutdown(t.Context(), f, func(context.Context) error { return nil }))
 }

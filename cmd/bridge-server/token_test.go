@@ -12,21 +12,21 @@ import (
 	"github.com/mcpbridge/mcpbridge/bridge"
 	"github.com/mcpbridge/mcpbridge/internal/base/tokenfile"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func TestTokenCommandsPrintJSONAndNameTheirMistakes(t *testing.T) {
 	registry, err := attach.New(attach.Options{})
-	Check(t, err)
+	testkit.Check(t, err)
 	defer registry.Close()
-	handler, err := bridge.New(registry, bridge.Options{Token: Token})
-	Check(t, err)
+	handler, err := bridge.New(registry, bridge.Options{Token: testkit.Token})
+	testkit.Check(t, err)
 	server := httptest.NewServer(handler)
 	defer server.Close()
-	t.Setenv(tokenfile.Variable, Token)
+	t.Setenv(tokenfile.Variable, testkit.Token)
 	run := func(args string) (wire.Raw, error) {
 		out, err := os.Create(filepath.Join(t.TempDir(), "out"))
-		Check(t, err)
+		testkit.Check(t, err)
 		defer out.Close()
 		defer func(stdout *os.File) { os.Stdout = stdout }(os.Stdout)
 		os.Stdout = out
@@ -37,15 +37,15 @@ func TestTokenCommandsPrintJSONAndNameTheirMistakes(t *testing.T) {
 		return wire.Raw(strings.TrimSpace(read(t, out.Name()))), err
 	}
 	none, err := run("list --json")
-	Check(t, err)
-	JSON(t, none, `{"tokens":[]}`)
+	testkit.Check(t, err)
+	testkit.JSON(t, none, `{"tokens":[]}`)
 	made, err := run("create --json --tool fs_* --ttl 1h --label ci")
-	Check(t, err)
-	Equal(t, []any{Texts(made.Get("scope", "call", "tools")), made.Get("expires").IsString()}, []any{[]string{"fs_*"}, true})
-	Contains(t, made.Get("token").Text(), "mcpb_"+made.Get("id").Text())
+	testkit.Check(t, err)
+	testkit.Equal(t, []any{testkit.Texts(made.Get("scope", "call", "tools")), made.Get("expires").IsString()}, []any{[]string{"fs_*"}, true})
+	testkit.Contains(t, made.Get("token").Text(), "mcpb_"+made.Get("id").Text())
 	all, err := run("list --json")
-	Check(t, err)
-	JSON(t, all, `{"tokens":[`+string(made.Object().Without("token").Raw())+`]}`)
+	testkit.Check(t, err)
+	testkit.JSON(t, all, `{"tokens":[`+string(made.Object().Without("token").Raw())+`]}`)
 
 	for args, want := range map[string]string{
 		"create": "say what", "create --tool a --origin b": "need --attach", "create --administer --session s": "--session needs",
@@ -53,9 +53,9 @@ func TestTokenCommandsPrintJSONAndNameTheirMistakes(t *testing.T) {
 		"list --bridge " + server.URL + "/elsewhere": "base URL",
 	} {
 		_, err := run(args)
-		Contains(t, fmt.Sprint(err), want)
+		testkit.Contains(t, fmt.Sprint(err), want)
 	}
-	t.Setenv(tokenfile.Variable, Token+"x")
+	t.Setenv(tokenfile.Variable, testkit.Token+"x")
 	_, err = run("list")
-	Contains(t, fmt.Sprint(err), "missing or wrong")
+	testkit.Contains(t, fmt.Sprint(err), "missing or wrong")
 }

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 )
 
 const (
@@ -60,7 +60,7 @@ func (l *Log) Add(record any) {
 	if first {
 		l.log.Error("audit records are being lost, since the file does not keep up; they are counted")
 	}
-	wait.Wake(l.wake)
+	syncx.Wake(l.wake)
 }
 
 // Lost is how many records have found no room so far.

@@ -15,7 +15,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -62,15 +62,15 @@ func TestRecordsWaitForAFullDiskAndThoseWithNoRoomAreCounted(t *testing.T) {
 		for range 16 + 3 {
 			l.Add(large)
 		}
-		Equal(t, l.Lost(), 3)
+		testkit.Equal(t, l.Lost(), 3)
 		d.free()
 		time.Sleep(2 * retry)
 		l.Add("last")
 		l.Close()
-		Equal(t, strings.ReplaceAll(d.text.String(), large, "x"), `"first"`+"\n"+strings.Repeat(`"x"`+"\n", 16)+
+		testkit.Equal(t, strings.ReplaceAll(d.text.String(), large, "x"), `"first"`+"\n"+strings.Repeat(`"x"`+"\n", 16)+
 			`{"time":"2000-01-01T00:00:01Z","lost":3}`+"\n"+`"last"`+"\n")
-		Contains(t, said.String(), "no space left", "are being lost", `were lost" count=3`, "takes records again")
-		Equal(t, strings.Contains(said.String(), "at shutdown"), false)
+		testkit.Contains(t, said.String(), "no space left", "are being lost", `were lost" count=3`, "takes records again")
+		testkit.Equal(t, strings.Contains(said.String(), "at shutdown"), false)
 	})
 }
 
@@ -89,7 +89,7 @@ func TestShutdownCountsWhatAFullOrHungDiskDidNotTake(t *testing.T) {
 				synctest.Wait()
 			}
 			l.Close()
-			Contains(t, said.String(), fmt.Sprintf(`lost at shutdown" count=%d`, lost))
+			testkit.Contains(t, said.String(), fmt.Sprintf(`lost at shutdown" count=%d`, lost))
 		})
 	}
 }
@@ -105,21 +105,21 @@ func TestFileIsFollowedThroughEachKindOfRotation(t *testing.T) {
 			holds := func(want string) {
 				t.Helper()
 				content, err := os.ReadFile(path)
-				Check(t, err)
-				Equal(t, string(content), want)
+				testkit.Check(t, err)
+				testkit.Equal(t, string(content), want)
 			}
-			Check(t, os.WriteFile(path, []byte(`{"cut":`), 0o600))
+			testkit.Check(t, os.WriteFile(path, []byte(`{"cut":`), 0o600))
 			f, err := OpenFile(path)
-			Check(t, err)
+			testkit.Check(t, err)
 			fmt.Fprint(f, "1\n2") // as a write that fails within a line
 			holds("{\"cut\":\n1\n2")
-			Check(t, rotate(path))
+			testkit.Check(t, rotate(path))
 			fmt.Fprint(f, "2\n")
 			fmt.Fprint(f, "3\n")
-			Check(t, f.Close())
+			testkit.Check(t, f.Close())
 			holds("22\n3\n")
 			info, _ := os.Stat(path)
-			Equal(t, info.Mode(), 0o600)
+			testkit.Equal(t, info.Mode(), 0o600)
 		})
 	}
 }

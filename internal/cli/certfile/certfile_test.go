@@ -8,45 +8,45 @@ import (
 	"testing"
 
 	"github.com/mcpbridge/mcpbridge/internal/test/servers"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func TestLastGoodPairIsServedUntilBothFilesAreRenewed(t *testing.T) {
 	var said bytes.Buffer
 	old, renewed := servers.NewCertificate(t), servers.NewCertificate(t)
 	config, err := Config(old.CertFile, old.KeyFile, slog.New(slog.NewTextHandler(&said, nil)))
-	Check(t, err)
+	testkit.Check(t, err)
 	serves := func(want *servers.Certificate) {
 		t.Helper()
 		for range 3 {
 			got, err := config.GetCertificate(nil)
-			Check(t, err)
-			Equal(t, got.Leaf.SerialNumber, want.Leaf.SerialNumber)
+			testkit.Check(t, err)
+			testkit.Equal(t, got.Leaf.SerialNumber, want.Leaf.SerialNumber)
 		}
 	}
 	serves(old)
-	Check(t, os.Rename(renewed.CertFile, old.CertFile))
+	testkit.Check(t, os.Rename(renewed.CertFile, old.CertFile))
 	serves(old)
-	Check(t, os.Remove(old.KeyFile))
+	testkit.Check(t, os.Remove(old.KeyFile))
 	serves(old)
 	key, _ := os.ReadFile(renewed.KeyFile)
-	Check(t, os.WriteFile(old.KeyFile, []byte("\ufeff"+strings.ReplaceAll(string(key), "\n", "\r\n")), 0o600))
+	testkit.Check(t, os.WriteFile(old.KeyFile, []byte("\ufeff"+strings.ReplaceAll(string(key), "\n", "\r\n")), 0o600))
 	serves(renewed)
-	Equal(t, strings.Count(said.String(), "\n"), 3)
-	Contains(t, said.String(), "does not match", "no such file", "was renewed")
+	testkit.Equal(t, strings.Count(said.String(), "\n"), 3)
+	testkit.Contains(t, said.String(), "does not match", "no such file", "was renewed")
 
 	_, err = Config(old.KeyFile, old.CertFile, nil)
-	Contains(t, err.Error(), old.KeyFile, "switched")
+	testkit.Contains(t, err.Error(), old.KeyFile, "switched")
 }
 
 func TestChainThatWasJoinedWithNoLineBreakIsServedWhole(t *testing.T) {
 	leaf := servers.NewCertificate(t)
 	first, _ := os.ReadFile(leaf.CertFile)
 	second, _ := os.ReadFile(servers.NewCertificate(t).CertFile)
-	Check(t, os.WriteFile(leaf.CertFile, append(bytes.TrimSpace(first), second...), 0o600))
+	testkit.Check(t, os.WriteFile(leaf.CertFile, append(bytes.TrimSpace(first), second...), 0o600))
 	config, err := Config(leaf.CertFile, leaf.KeyFile, nil)
-	Check(t, err)
+	testkit.Check(t, err)
 	got, err := config.GetCertificate(nil)
-	Check(t, err)
-	Equal(t, len(got.Certificate), 2)
+	testkit.Check(t, err)
+	testkit.Equal(t, len(got.Certificate), 2)
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/mcpbridge/mcpbridge/internal/cli"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 // read returns what a file sets, after these arguments.
@@ -88,7 +88,7 @@ func asUTF16(text string) string {
 func TestFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 	for name, text := range saved {
 		got, err := read(text)
-		Equal(t, fmt.Sprint(name, got, err), fmt.Sprint(name, sampleSets, nil))
+		testkit.Equal(t, fmt.Sprint(name, got, err), fmt.Sprint(name, sampleSets, nil))
 	}
 }
 
@@ -99,15 +99,15 @@ func TestShortForms(t *testing.T) {
 		"tenants:\n  a: &big {max-calls: 9, max-size: 1}\n  b: *big\n  c: {<<: *big, max-size: 2}": "a.max-calls=9 a.max-size=1 b.max-calls=9 b.max-size=1 c.max-calls=9 c.max-size=2",
 	} {
 		got, err := read(text)
-		Check(t, err)
-		Equal(t, got, want)
+		testkit.Check(t, err)
+		testkit.Equal(t, got, want)
 	}
 }
 
 func TestFlagThatIsSetKeepsItsValue(t *testing.T) {
 	got, err := read("reserve: [a, b]\nno-auth: true\nkeepalive: 1s", "--reserve=c", "--no-auth=false")
-	Check(t, err)
-	Equal(t, got, "keepalive=1s no-auth=false reserve=[c]")
+	testkit.Check(t, err)
+	testkit.Equal(t, got, "keepalive=1s no-auth=false reserve=[c]")
 }
 
 var faulty = map[string]string{
@@ -143,26 +143,26 @@ var faulty = map[string]string{
 func TestFaultsNameTheFileLineAndKeyAndQuoteNoValue(t *testing.T) {
 	for text, want := range faulty {
 		_, err := read(text)
-		Contains(t, fmt.Sprint(err), "/etc/x/b.yaml", want)
-		Equal(t, strings.Contains(err.Error(), "s3cret"), false)
+		testkit.Contains(t, fmt.Sprint(err), "/etc/x/b.yaml", want)
+		testkit.Equal(t, strings.Contains(err.Error(), "s3cret"), false)
 	}
 }
 
 func TestLimitsOfAFile(t *testing.T) {
 	_, err := read("{}" + strings.Repeat("\x00", MaxSize-2))
-	Check(t, err)
+	testkit.Check(t, err)
 	_, err = read(strings.Repeat("x", MaxSize+1))
-	Contains(t, fmt.Sprint(err), "limit of 1 MiB")
+	testkit.Contains(t, fmt.Sprint(err), "limit of 1 MiB")
 	_, err = read(strings.Repeat("[", maxBrackets+1))
-	Contains(t, fmt.Sprint(err), "limit of 100000")
+	testkit.Contains(t, fmt.Sprint(err), "limit of 100000")
 	_, err = read(strings.Repeat("what: 1\n", 100))
-	Equal(t, strings.Count(err.Error(), "\n"), maxFaults-1)
+	testkit.Equal(t, strings.Count(err.Error(), "\n"), maxFaults-1)
 	bomb := "tenants:\n  a0: &a0 {}\n"
 	for i := range 8 {
 		bomb += fmt.Sprintf("  a%d: &a%[1]d {<<: [%s]}\n", i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 20))
 	}
 	_, err = read(bomb)
-	Contains(t, fmt.Sprint(err), "expands past the limit")
+	testkit.Contains(t, fmt.Sprint(err), "expands past the limit")
 }
 
 func FuzzRead(f *testing.F) {

@@ -10,7 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func TestFloodIsCountedAndHidesNoOtherTenantsOrKindsLines(t *testing.T) {
@@ -31,7 +31,7 @@ func TestFloodIsCountedAndHidesNoOtherTenantsOrKindsLines(t *testing.T) {
 			`"msg":"refused","tenant":"loud"`: Burst + 1, `"quiet"`: 1, `"failed"`: 1, "attached": 1000, "handshake": Burst, "left out": 2,
 			`"line":"refused","count":980,"tenant":"loud"`: 1,
 		} {
-			Equal(t, fmt.Sprint(part, strings.Count(out.String(), part)), fmt.Sprint(part, want))
+			testkit.Equal(t, fmt.Sprint(part, strings.Count(out.String(), part)), fmt.Sprint(part, want))
 		}
 	})
 }
@@ -44,8 +44,8 @@ func TestFloodFromManyTenantsIsBoundedToo(t *testing.T) {
 			log.Warn("refused", "tenant", i)
 		}
 		flush()
-		Equal(t, strings.Count(out.String(), "\n"), maxKinds+Burst+1)
-		Contains(t, out.String(), fmt.Sprint("count=", 2*maxKinds-Burst))
+		testkit.Equal(t, strings.Count(out.String(), "\n"), maxKinds+Burst+1)
+		testkit.Contains(t, out.String(), fmt.Sprint("count=", 2*maxKinds-Burst))
 	})
 }
 
@@ -54,5 +54,5 @@ func TestPasswordsAreMaskedAndTextStaysOnItsLine(t *testing.T) {
 	log, flush := New(&out, false, slog.LevelInfo)
 	defer flush()
 	log.With("nats", "nats://s3cret@a:4222").Warn("down", "error", errors.New("dial postgres://me:s3/cr@t@db/x?password=s3cret&a=b\n\x1b[2J"))
-	Contains(t, out.String(), `nats=nats://***@a:4222 error="dial postgres://***@db/x?password=***&a=b\n\x1b[2J"`)
+	testkit.Contains(t, out.String(), `nats=nats://***@a:4222 error="dial postgres://***@db/x?password=***&a=b\n\x1b[2J"`)
 }

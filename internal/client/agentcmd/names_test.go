@@ -6,7 +6,7 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/internal/client/agentcmd"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func TestCompletionGivesAShellNothingToActOn(t *testing.T) {
@@ -19,6 +19,6 @@ func TestCompletionGivesAShellNothingToActOn(t *testing.T) {
 			`{"name":"read.file","description":"Read $(date)\n\u001b[2J'it'; *"},{"name":"list"}]}}`))
 	})
 	names, err := agentcmd.ToolNames.Complete(t.Context(), ours, 1<<20)
-	Check(t, err)
-	Equal(t, names, []string{"list", "read.file\tRead date 2J it"})
+	testkit.Check(t, err)
+	testkit.Equal(t, names, []string{"list", "read.file\tRead date 2J it"})
 }

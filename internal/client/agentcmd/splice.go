@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
@@ -63,7 +63,7 @@ func (s *splice) mark(id wire.Raw, open bool) {
 	defer s.mu.Unlock()
 	if s.open[id.Key()] = true; !open {
 		delete(s.open, id.Key())
-		wait.Wake(s.settled)
+		syncx.Wake(s.settled)
 	}
 }
 

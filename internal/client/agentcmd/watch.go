@@ -14,8 +14,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/client/proc"
-	"github.com/mcpbridge/mcpbridge/internal/hosting/dial"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/rpc"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
@@ -50,7 +50,7 @@ func (w *Watch) Run(ctx context.Context) error {
 	if err := w.load(); err != nil {
 		return err
 	}
-	for backoff := (dial.Backoff{}); ; {
+	for backoff := (syncx.Backoff{}); ; {
 		began := time.Now()
 		err := w.follow(ctx)
 		if stop, ok := errors.AsType[final](err); ok {

@@ -176,7 +176,7 @@ func (e *entry) readOptions() {
 			e.Protocol = wire.Stateful
 		}
 	}
-	if err := (ident.Host{Name: "x", Title: e.Title, Protocol: e.Protocol}).Check(); err != nil {
+	if err := (ident.Labels{Name: "x", Title: e.Title, Protocol: e.Protocol}).Check(); err != nil {
 		v.fail(n, "%v", err)
 	}
 	if sandbox := n.take("sandboxEnabled"); v.flag(sandbox) {

@@ -13,8 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/wait"
-	"github.com/mcpbridge/mcpbridge/internal/hosting/dial"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/mcphttp"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
@@ -172,14 +171,14 @@ func (c *Conn) follow(ctx context.Context, s *session, m *wire.Message, response
 	if stateless(m) { // that revision resumes no stream, whatever IDs its events have
 		at.lastID = ""
 	}
-	for tries, backoff := 0, (dial.Backoff{}); answer == nil && at.lastID != "" && tries < MaxResumes && at.wait(ctx, &backoff, 0); tries++ {
+	for tries, backoff := 0, (syncx.Backoff{}); answer == nil && at.lastID != "" && tries < MaxResumes && at.wait(ctx, &backoff, 0); tries++ {
 		before := at.lastID
 		status, held := c.get(ctx, s, &at, func(body io.Reader) { answer = c.readStream(body, &at, m) })
 		if refused(status) {
 			break
 		}
-		if at.lastID != before || held >= dial.Stable { // a proxy may cut a stream for being quiet
-			tries, backoff = -1, dial.Backoff{}
+		if at.lastID != before || held >= syncx.StableAfter { // a proxy may cut a stream for being quiet
+			tries, backoff = -1, syncx.Backoff{}
 		}
 	}
 	if answer == nil {
@@ -189,8 +188,8 @@ func (c *Conn) follow(ctx context.Context, s *session, m *wire.Message, response
 }
 
 // wait sleeps for as long as the server asked, within reason, and then backs off.
-func (p *position) wait(ctx context.Context, backoff *dial.Backoff, held time.Duration) bool {
-	return wait.For(ctx, min(p.retry, dial.MaxWait)) && backoff.Wait(ctx, held)
+func (p *position) wait(ctx context.Context, backoff *syncx.Backoff, held time.Duration) bool {
+	return syncx.Sleep(ctx, min(p.retry, syncx.MaxBackoff)) && backoff.Wait(ctx, held)
 }
 
 // refused reports whether a status says that it is no use to ask the same again.

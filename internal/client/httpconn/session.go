@@ -10,7 +10,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/mcpbridge/mcpbridge/internal/hosting/dial"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
@@ -138,7 +138,7 @@ func (c *Conn) listen(s *session) {
 		return
 	}
 	var at position
-	var backoff dial.Backoff
+	var backoff syncx.Backoff
 	for worked := false; c.current() == s; {
 		opened := false
 		status, held := c.get(c.ctx, s, &at, func(body io.Reader) {

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"testing"
 
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func TestLoginAsksForItsScopesAndEndsOnlyWithItsOwnAnswer(t *testing.T) {
@@ -36,6 +36,6 @@ func TestLoginAsksForItsScopesAndEndsOnlyWithItsOwnAnswer(t *testing.T) {
 		})
 	}})
 	browser.Wait()
-	Contains(t, fmt.Sprint(err), "refused: access_denied")
-	Equal(t, []any{asked.Get("scope"), statuses}, []any{"read", []int{http.StatusBadRequest, http.StatusOK}})
+	testkit.Contains(t, fmt.Sprint(err), "refused: access_denied")
+	testkit.Equal(t, []any{asked.Get("scope"), statuses}, []any{"read", []int{http.StatusBadRequest, http.StatusOK}})
 }

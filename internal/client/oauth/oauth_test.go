@@ -13,7 +13,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -30,17 +30,17 @@ func (n network) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func fixture(t *testing.T, format int) string {
 	content, err := os.ReadFile(fmt.Sprintf("testdata/format-%d.json", format))
-	Check(t, err)
+	testkit.Check(t, err)
 	return string(content)
 }
 
 // stored returns an account whose file has this content.
 func stored(t *testing.T, content string, n network) *Account {
 	a, err := Open(&url.URL{Scheme: "https", Host: "tracker.example", Path: "/mcp"}, t.TempDir(), n)
-	Check(t, err)
-	Equal(t, filepath.Base(a.path), "d2c7c461ce5a5dbb362179f73be23178.json")
-	Check(t, os.MkdirAll(filepath.Dir(a.path), 0o700))
-	Check(t, os.WriteFile(a.path, []byte(content), 0o600))
+	testkit.Check(t, err)
+	testkit.Equal(t, filepath.Base(a.path), "d2c7c461ce5a5dbb362179f73be23178.json")
+	testkit.Check(t, os.MkdirAll(filepath.Dir(a.path), 0o700))
+	testkit.Check(t, os.WriteFile(a.path, []byte(content), 0o600))
 	return a
 }
 
@@ -48,16 +48,16 @@ func TestFileOfEachFormatIsRefreshedIntoThePresentOne(t *testing.T) {
 	for each := range format + 1 {
 		a := stored(t, fixture(t, each), func(w http.ResponseWriter, r *http.Request) {
 			id, secret, _ := r.BasicAuth()
-			Equal(t, []string{r.URL.Host, id, secret, r.FormValue("refresh_token"), r.FormValue("resource")},
+			testkit.Equal(t, []string{r.URL.Host, id, secret, r.FormValue("refresh_token"), r.FormValue("resource")},
 				[]string{"login.example", "client", "secret", "refresh", "https://tracker.example/mcp"})
 			fmt.Fprint(w, `{"access_token":"fresh"}`) // so the old refresh token stays good
 		})
 		token, err := a.Token("access")
-		Check(t, err)
-		Equal(t, token, "fresh")
+		testkit.Check(t, err)
+		testkit.Equal(t, token, "fresh")
 		saved, err := os.ReadFile(a.path)
-		Check(t, err)
-		JSON(t, saved, strings.NewReplacer(`"access"`, `"fresh"`, `"expiry":"2026-01-02T03:04:05Z",`, "").Replace(fixture(t, format)))
+		testkit.Check(t, err)
+		testkit.JSON(t, saved, strings.NewReplacer(`"access"`, `"fresh"`, `"expiry":"2026-01-02T03:04:05Z",`, "").Replace(fixture(t, format)))
 	}
 }
 
@@ -65,9 +65,9 @@ func TestFileThatCannotBeReadIsNamedAndKept(t *testing.T) {
 	for content, want := range map[string]string{`{"format":2,"access_token":{}}`: "newer bridge-client", `{"format":1}`: "damaged", "{": "damaged"} {
 		a := stored(t, content, nil)
 		_, err := a.Token("")
-		Contains(t, fmt.Sprint(err), a.path, want)
+		testkit.Contains(t, fmt.Sprint(err), a.path, want)
 		kept, _ := os.ReadFile(a.path)
-		Equal(t, string(kept), content)
+		testkit.Equal(t, string(kept), content)
 	}
 }
 
@@ -99,24 +99,24 @@ func TestRegisteredClientsSecretStaysWithItsAuthorisationServer(t *testing.T) {
 			})
 		}})
 	}
-	Check(t, login("https://login.example"))
-	Contains(t, fmt.Sprint(login("https://other.example")), "another authorisation server", "log out first")
-	Equal(t, posted, []string{"login.example"})
+	testkit.Check(t, login("https://login.example"))
+	testkit.Contains(t, fmt.Sprint(login("https://other.example")), "another authorisation server", "log out first")
+	testkit.Equal(t, posted, []string{"login.example"})
 	_, err := a.Logout()
-	Check(t, err)
-	Check(t, login("https://other.example"))
+	testkit.Check(t, err)
+	testkit.Check(t, login("https://other.example"))
 }
 
 func TestRedirectTakesARefreshTokenToNoOtherHost(t *testing.T) {
 	for to, follows := range map[string]bool{"https://login.example/moved": true, "https://other.example/moved": false, "http://login.example/moved": false} {
 		token, err := stored(t, fixture(t, format), func(w http.ResponseWriter, r *http.Request) {
 			if r.URL.Path == "/moved" {
-				Equal(t, []any{to, follows}, []any{to, true})
+				testkit.Equal(t, []any{to, follows}, []any{to, true})
 				fmt.Fprint(w, `{"access_token":"fresh"}`)
 			} else {
 				http.Redirect(w, r, to, http.StatusTemporaryRedirect)
 			}
 		}).Token("access")
-		Equal(t, []bool{token == "fresh", err == nil}, []bool{follows, follows})
+		testkit.Equal(t, []bool{token == "fresh", err == nil}, []bool{follows, follows})
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
 	"github.com/mcpbridge/mcpbridge/internal/hosting/dial"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/rpc"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
@@ -184,7 +183,7 @@ func (c *conn) answer(u *upstream, id int64, f *flight, response *wire.Message) 
 	response = c.filter(f.request, response)
 	response = response.WithID(wire.Int(id - c.base))
 	response.Meta = response.Meta.Edit(func(wire.Raw) wire.Raw { return response.ID }, wire.MetaSubscription)
-	if u.session != "" && hostconn.CreatedTask(response) != "" { // two sessions' servers may pick one ID
+	if u.session != "" && wire.CreatedTask(response) != "" { // two sessions' servers may pick one ID
 		response.Meta = response.Meta.WithText(wire.MetaSession, u.session)
 	}
 	if c.link.Err() == nil {
@@ -213,7 +212,7 @@ func (u *upstream) cancel(id int64, reason string) {
 		return
 	}
 	u.send(wire.Cancellation(wire.Int(id), reason))
-	f.grace = time.AfterFunc(hostconn.Grace, func() {
+	f.grace = time.AfterFunc(wire.CancelGrace, func() {
 		u.pool.mu.Lock()
 		defer u.pool.mu.Unlock()
 		u.land(id)

@@ -4,7 +4,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/rpc"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
@@ -134,7 +133,7 @@ func addressed(m *wire.Message) bool {
 	case wire.MethodProgress, wire.MethodUpdated, wire.MethodCancelled, wire.MethodElicited:
 		return true
 	}
-	return wire.IsListChange(m.Method) || hostconn.TaskOf(m) != "" || m.Meta.Get(wire.MetaCall) != nil || m.Meta.Get(wire.MetaSubscription) != nil
+	return wire.IsListChange(m.Method) || wire.TaskOf(m) != "" || m.Meta.Get(wire.MetaCall) != nil || m.Meta.Get(wire.MetaSubscription) != nil
 }
 
 // forBridge gives back the bridge's own numbers, and names the session if the server has only one.

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/queue"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/rpc"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
@@ -60,7 +60,7 @@ type upstream struct {
 	stop    context.CancelCauseFunc
 	// outbox holds what is to be sent, in order, while the server starts. The link is nil if it
 	// could not be started.
-	outbox *queue.Queue[func(*rpc.Link)]
+	outbox *syncx.Queue[func(*rpc.Link)]
 
 	flights map[int64]*flight
 	idle    *time.Timer
@@ -92,7 +92,7 @@ func (p *pool) openMain(ended func(error)) (*rpc.Server, error) {
 }
 
 func (p *pool) start(session string, opened func(*rpc.Server)) *upstream {
-	u := &upstream{pool: p, session: session, outbox: queue.New[func(*rpc.Link)](maxBacklog), flights: map[int64]*flight{}}
+	u := &upstream{pool: p, session: session, outbox: syncx.NewQueue[func(*rpc.Link)](maxBacklog), flights: map[int64]*flight{}}
 	u.ctx, u.stop = context.WithCancelCause(p.ctx)
 	p.running.Go(func() {
 		u.stop(u.run(opened))

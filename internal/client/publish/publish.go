@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/hosting/dial"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
@@ -19,7 +20,7 @@ import (
 
 // Server says what to publish, and where.
 type Server struct {
-	ident.Host
+	ident.Labels
 	Sessions []string // nil to serve all
 	// Open starts the server, or connects to it.
 	Open func() (wire.Socket, error)
@@ -61,7 +62,7 @@ var ErrRestart = errors.New("the server is being restarted")
 // Run publishes the server until ctx ends or the bridge refuses it. A server that cannot be opened
 // at first is an error, unless it is to persist; one that ends later is opened again.
 func (s *Server) Run(ctx context.Context) error {
-	var backoff dial.Backoff
+	var backoff syncx.Backoff
 	for first := !s.Persist; ctx.Err() == nil; first = false {
 		s.report(Starting, nil)
 		started := time.Now()
@@ -95,7 +96,7 @@ func (s *Server) runOnce(parent context.Context) (opened bool, err error) {
 	if p.hello, err = s.settleEvents(server); err != nil {
 		return false, err
 	}
-	who, dialer := s.Host, s.Dialer
+	who, dialer := s.Labels, s.Dialer
 	who.Protocol = server.Revision
 	dialer.Query = func() url.Values { return who.Query(s.Sessions) }
 	dialer.Lost = func(cause error) {

@@ -11,10 +11,9 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/mcpbridge/mcpbridge/internal/client/publish"
-	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
 	"github.com/mcpbridge/mcpbridge/internal/hosting/dial"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -72,15 +71,15 @@ func (c *child) run() {
 func (c *child) ask() { c.send(`"id":"q","method":%q,"params":{}`, wire.MethodElicit) }
 
 // start publishes a server as app, and returns each child as it is started.
-func start(t *testing.T, b *Bridge, s publish.Server) <-chan *child {
+func start(t *testing.T, b *testkit.Bridge, s publish.Server) <-chan *child {
 	return startOffering(t, b, s, `{"tools":{}}`)
 }
 
-func startOffering(t *testing.T, b *Bridge, s publish.Server, capabilities string) <-chan *child {
+func startOffering(t *testing.T, b *testkit.Bridge, s publish.Server, capabilities string) <-chan *child {
 	children, faults := make(chan *child, 100), make(chan error, 1)
-	bridge, _ := dial.ParseBridge(URL)
+	bridge, _ := dial.ParseBridge(testkit.URL)
 	s.Name, s.Instance, s.Log = "app", "i", slog.New(slog.DiscardHandler)
-	s.Dialer = dial.Dialer{Bridge: bridge, Token: Token, Client: b.Client, Limit: 1 << 20}
+	s.Dialer = dial.Dialer{Bridge: bridge, Token: testkit.Token, Client: b.Client, Limit: 1 << 20}
 	s.Open = func() (wire.Socket, error) {
 		if len(faults) > 0 {
 			return nil, <-faults
@@ -93,56 +92,56 @@ func startOffering(t *testing.T, b *Bridge, s publish.Server, capabilities strin
 	}
 	done := make(chan error)
 	go func() { done <- s.Run(t.Context()) }()
-	t.Cleanup(func() { Check(t, <-done) })
+	t.Cleanup(func() { testkit.Check(t, <-done) })
 	synctest.Wait()
 	return children
 }
 
 func TestChildSeesOneHandshakeAndNoIDTwiceHoweverOftenTheSocketDrops(t *testing.T) {
-	Run(t, func(t *testing.T, b *Bridge) {
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		children, a := start(t, b, publish.Server{}), b.Agent("/mcp", `{}`)
 		c, seen := <-children, map[string]bool{}
 		for range 4 {
 			s, m := a.Start(wire.MethodCallTool, `{"name":"app_t","_meta":{"progressToken":"p"}}`), <-c.inbox
-			Equal(t, seen[string(m.ID)], false)
+			testkit.Equal(t, seen[string(m.ID)], false)
 			seen[string(m.ID)] = true
 			c.send(`"method":%q,"params":{"progressToken":%s}`, wire.MethodProgress, m.Meta.Get(wire.MetaProgressToken))
-			JSON(t, s.Next().Payload(), `{"progressToken":"p"}`)
+			testkit.JSON(t, s.Next().Payload(), `{"progressToken":"p"}`)
 			c.send(`"id":%s,"result":{}`, m.ID)
-			Check(t, s.Next().Err())
+			testkit.Check(t, s.Next().Err())
 			synctest.Wait()
 			b.CutAll()
 		}
-		Equal(t, []int{len(c.hello), len(children)}, []int{1, 0})
+		testkit.Equal(t, []int{len(c.hello), len(children)}, []int{1, 0})
 	})
 }
 
 func TestStatelessServerGetsNoPingAndStaysAttached(t *testing.T) {
-	runLong(t, func(t *testing.T, b *Bridge) {
+	runLong(t, func(t *testing.T, b *testkit.Bridge) {
 		var s publish.Server
 		s.Protocol = wire.Stateless
 		children := start(t, b, s)
 		c := <-children
 		time.Sleep(10 * time.Minute)
-		Equal(t, (<-c.inbox).Method, wire.MethodListen)
-		Equal(t, []int{len(c.inbox), len(children), len(b.Hosts())}, []int{0, 0, 1})
+		testkit.Equal(t, (<-c.inbox).Method, wire.MethodListen)
+		testkit.Equal(t, []int{len(c.inbox), len(children), len(b.Hosts())}, []int{0, 0, 1})
 	})
 }
 
 func TestCallFromBeforeAReconnectNeverReachesALaterAgent(t *testing.T) {
-	Run(t, func(t *testing.T, b *Bridge) {
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		c := <-start(t, b, publish.Server{})
-		b.Agent("/mcp", Capable).Start(wire.MethodCallTool, `{"name":"app_t","_meta":{"progressToken":1}}`)
+		b.Agent("/mcp", testkit.Capable).Start(wire.MethodCallTool, `{"name":"app_t","_meta":{"progressToken":1}}`)
 		old := <-c.inbox
 		b.CutAll()
-		Equal(t, (<-c.inbox).Body.Get("requestId"), old.ID)
+		testkit.Equal(t, (<-c.inbox).Body.Get("requestId"), old.ID)
 
-		s := b.Agent("/mcp", Capable).Start(wire.MethodCallTool, `{"name":"app_t","_meta":{"progressToken":1}}`)
+		s := b.Agent("/mcp", testkit.Capable).Start(wire.MethodCallTool, `{"name":"app_t","_meta":{"progressToken":1}}`)
 		<-c.inbox
 		c.ask()
-		Failed(t, <-c.inbox, "ambiguous_caller", "no")
+		testkit.Failed(t, <-c.inbox, "ambiguous_caller", "no")
 		c.send(`"method":%q,"params":{"progressToken":%s}`, wire.MethodProgress, old.Meta.Get(wire.MetaProgressToken))
-		time.Sleep(hostconn.Grace + time.Second)
+		time.Sleep(wire.CancelGrace + time.Second)
 		c.send(`"id":%s,"result":{"for":"the first agent"}`, old.ID)
 		s.Quiet()
 		c.ask()
@@ -151,43 +150,43 @@ func TestCallFromBeforeAReconnectNeverReachesALaterAgent(t *testing.T) {
 }
 
 func TestChildThatDiesIsStartedAgainAndCallsWaitForIt(t *testing.T) {
-	Run(t, func(t *testing.T, b *Bridge) {
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		children, a := start(t, b, publish.Server{}), b.Agent("/mcp", `{}`)
 		c, s := <-children, a.Call("app_t")
 		<-c.inbox
 		_ = c.socket.Close(wire.CloseGoingAway, "crashed")
-		Failed(t, s.Next(), "connection_lost", "unknown")
+		testkit.Failed(t, s.Next(), "connection_lost", "unknown")
 		synctest.Wait()
 		s, c = a.Call("app_t"), <-children
 		c.send(`"id":%s,"result":{}`, (<-c.inbox).ID)
-		Check(t, s.Next().Err())
+		testkit.Check(t, s.Next().Err())
 	})
 }
 
 func TestRootsAreDeclaredAndRelayedOnlyOnRequest(t *testing.T) {
 	for _, roots := range []bool{false, true} {
-		Run(t, func(t *testing.T, b *Bridge) {
+		testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 			c := <-start(t, b, publish.Server{Roots: roots})
-			Equal(t, (<-c.hello).Body.Get("capabilities", "roots") != nil, roots)
-			s := b.Agent("/mcp", Capable).Call("app_t")
-			Equal(t, (<-c.inbox).Method == wire.MethodRootsChanged, roots)
+			testkit.Equal(t, (<-c.hello).Body.Get("capabilities", "roots") != nil, roots)
+			s := b.Agent("/mcp", testkit.Capable).Call("app_t")
+			testkit.Equal(t, (<-c.inbox).Method == wire.MethodRootsChanged, roots)
 			c.send(`"id":1,"method":%q`, wire.MethodListRoots)
 			if roots {
 				s.Expect(wire.MethodListRoots)
 			} else {
-				Failed(t, <-c.inbox, "missing_capability", "no", "--roots")
+				testkit.Failed(t, <-c.inbox, "missing_capability", "no", "--roots")
 			}
 		})
 	}
 }
 
 func TestChildPerSessionMakesQuestionsUnambiguousAndIsReaped(t *testing.T) {
-	Run(t, func(t *testing.T, b *Bridge) {
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		children := start(t, b, publish.Server{PerSession: true, Idle: time.Minute})
 		<-children
-		one, two := b.Agent("/mcp/app", Capable), b.Agent("/mcp", Capable)
-		Equal(t, one.Tools(), []string{"t"})
-		Equal(t, len(children), 0)
+		one, two := b.Agent("/mcp/app", testkit.Capable), b.Agent("/mcp", testkit.Capable)
+		testkit.Equal(t, one.Tools(), []string{"t"})
+		testkit.Equal(t, len(children), 0)
 		first, c1 := one.Call("t"), <-children
 		second, c2 := two.Call("app_t"), <-children
 		m1, m2 := <-c1.inbox, <-c2.inbox
@@ -195,37 +194,37 @@ func TestChildPerSessionMakesQuestionsUnambiguousAndIsReaped(t *testing.T) {
 		c2.ask()
 		one.Reply(first.Expect(wire.MethodElicit), `{"from":1}`)
 		two.Reply(second.Expect(wire.MethodElicit), `{"from":2}`)
-		JSON(t, (<-c1.inbox).Encode(), `{"jsonrpc":"2.0","id":"q","result":{"from":1}}`)
-		JSON(t, (<-c2.inbox).Encode(), `{"jsonrpc":"2.0","id":"q","result":{"from":2}}`)
+		testkit.JSON(t, (<-c1.inbox).Encode(), `{"jsonrpc":"2.0","id":"q","result":{"from":1}}`)
+		testkit.JSON(t, (<-c2.inbox).Encode(), `{"jsonrpc":"2.0","id":"q","result":{"from":2}}`)
 
 		c1.send(`"id":%s,"result":{}`, m1.ID)
 		began := time.Now()
 		<-c1.ended
-		Equal(t, time.Since(began), time.Minute)
+		testkit.Equal(t, time.Since(began), time.Minute)
 		time.Sleep(2 * time.Minute)
 		c2.send(`"id":%s,"result":{}`, m2.ID) // it was busy, so it was kept
-		Check(t, second.Next().Err())
+		testkit.Check(t, second.Next().Err())
 
 		for i := range publish.MaxSessions - 1 {
 			b.Agent(fmt.Sprint("/mcp?session=", i), `{}`).Call("app_t")
 			<-children
 		}
-		Failed(t, one.Call("t").Next(), "busy", "no", "64")
+		testkit.Failed(t, one.Call("t").Next(), "busy", "no", "64")
 	})
 }
 
 func TestAgentSessionsStartNoChildrenByDefault(t *testing.T) {
-	Run(t, func(t *testing.T, b *Bridge) {
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		children := start(t, b, publish.Server{})
 		c := <-children
 		for range 20 {
 			a := b.Agent("/mcp", `{}`)
 			s := a.Call("app_t")
 			c.send(`"id":%s,"result":{}`, (<-c.inbox).ID)
-			Check(t, s.Next().Err())
+			testkit.Check(t, s.Next().Err())
 			b.Request("DELETE", "/mcp", "", "Mcp-Session-Id", a.Session).Status()
 		}
-		Equal(t, len(children), 0)
+		testkit.Equal(t, len(children), 0)
 	})
 }
 
@@ -238,33 +237,33 @@ func TestNameComesFromTheCommand(t *testing.T) {
 		"node build/index.js":      "",
 		"npx --token=secret thing": "",
 	} {
-		Equal(t, publish.NameOf(strings.Fields(command)), want)
+		testkit.Equal(t, publish.NameOf(strings.Fields(command)), want)
 	}
 }
 
 func TestSessionsServerGetsProgressWithItsQuestionAndCanWithdrawIt(t *testing.T) {
-	Run(t, func(t *testing.T, b *Bridge) {
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		children := start(t, b, publish.Server{PerSession: true, Idle: time.Minute})
-		main, a := <-children, b.Agent("/mcp", Capable)
+		main, a := <-children, b.Agent("/mcp", testkit.Capable)
 		s, c := a.Call("app_t"), <-children
 		<-c.inbox
 		c.send(`"id":"q","method":%q,"params":{"_meta":{"progressToken":"p"}}`, wire.MethodElicit)
 		question := s.Expect(wire.MethodElicit)
 		a.Send(`"method":%q,"params":{"progressToken":%s,"progress":1}`, wire.MethodProgress, question.Meta.Get(wire.MetaProgressToken))
 		synctest.Wait()
-		Equal(t, []int{len(main.inbox), len(c.inbox)}, []int{0, 1})
-		JSON(t, (<-c.inbox).Body.Raw(), `{"progressToken":"p","progress":1}`)
+		testkit.Equal(t, []int{len(main.inbox), len(c.inbox)}, []int{0, 1})
+		testkit.JSON(t, (<-c.inbox).Body.Raw(), `{"progressToken":"p","progress":1}`)
 
 		c.send(`"method":%q,"params":{"requestId":"q"}`, wire.MethodCancelled)
-		Equal(t, s.Expect(wire.MethodCancelled).Body.Get("requestId"), question.ID)
+		testkit.Equal(t, s.Expect(wire.MethodCancelled).Body.Get("requestId"), question.ID)
 		a.Reply(question, `{}`)
 		synctest.Wait()
-		Equal(t, len(c.inbox), 0)
+		testkit.Equal(t, len(c.inbox), 0)
 	})
 }
 
 func TestStatelessServerEndsOnlyASubscriptionByCancelling(t *testing.T) {
-	Run(t, func(t *testing.T, b *Bridge) {
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		var s publish.Server
 		s.Protocol = wire.Stateless
 		c := <-start(t, b, s)
@@ -276,7 +275,7 @@ func TestStatelessServerEndsOnlyASubscriptionByCancelling(t *testing.T) {
 		time.Sleep(2 * time.Second) // one that ends at once is not opened again
 		cancel(listen)
 		synctest.Wait()
-		Equal(t, len(c.inbox), 1)
-		Equal(t, []string{listen.Method, (<-c.inbox).Method}, []string{wire.MethodListen, wire.MethodListen})
+		testkit.Equal(t, len(c.inbox), 1)
+		testkit.Equal(t, []string{listen.Method, (<-c.inbox).Method}, []string{wire.MethodListen, wire.MethodListen})
 	})
 }

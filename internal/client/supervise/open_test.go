@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/client/config"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func TestHelpersHeadersReplaceTheEntrysAndAreSecrets(t *testing.T) {
@@ -18,9 +18,9 @@ func TestHelpersHeadersReplaceTheEntrysAndAreSecrets(t *testing.T) {
 		HeadersHelper: `echo '{"Authorization": "Bearer hunter22"}'`,
 	}
 	r, err := Reach(entry, "", t.TempDir())
-	Check(t, err)
-	Equal(t, []any{r.Header.Values("Authorization"), r.Header.Get("X-Team"), r.Account == nil}, []any{[]string{"Bearer hunter22"}, "a", true})
-	Contains(t, strings.Join(r.secrets, "|")+"|", "|hunter22|")
+	testkit.Check(t, err)
+	testkit.Equal(t, []any{r.Header.Values("Authorization"), r.Header.Get("X-Team"), r.Account == nil}, []any{[]string{"Bearer hunter22"}, "a", true})
+	testkit.Contains(t, strings.Join(r.secrets, "|")+"|", "|hunter22|")
 }
 
 func TestHelperThatFailsIsNamedAndNotQuoted(t *testing.T) {
@@ -40,5 +40,5 @@ func TestHelperThatFailsIsNamedAndNotQuoted(t *testing.T) {
 		}
 	}
 	_, err := runHelper(&config.Server{HeadersHelper: "sleep 3600"}, time.Millisecond)
-	Contains(t, fmt.Sprint(err), "did not end within 1ms")
+	testkit.Contains(t, fmt.Sprint(err), "did not end within 1ms")
 }

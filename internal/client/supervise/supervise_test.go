@@ -16,18 +16,18 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/client/publish"
 	"github.com/mcpbridge/mcpbridge/internal/hosting/dial"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 	"github.com/mcpbridge/mcpbridge/socketclient"
 )
 
 // withServer publishes a server of our own as app, which cannot be opened while it is broken.
 func withServer(t *testing.T, test func(t *testing.T, s *Supervisor, broken *atomic.Bool)) {
-	Run(t, func(t *testing.T, b *Bridge) {
-		bridge, _ := dial.ParseBridge(URL)
-		base := publish.Server{Dialer: dial.Dialer{Bridge: bridge, Token: Token, Client: b.Client, Limit: 1 << 20}}
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
+		bridge, _ := dial.ParseBridge(testkit.URL)
+		base := publish.Server{Dialer: dial.Dialer{Bridge: bridge, Token: testkit.Token, Client: b.Client, Limit: 1 << 20}}
 		base.Log = slog.New(slog.DiscardHandler)
 		s, broken := New(t.Context(), Options{Base: base}), new(atomic.Bool)
-		defer func() { Check(t, s.Close()) }()
+		defer func() { testkit.Check(t, s.Close()) }()
 		s.Publish("app", func(server *publish.Server) {
 			server.Open = func() (wire.Socket, error) {
 				if broken.Load() {
@@ -48,12 +48,12 @@ func withServer(t *testing.T, test func(t *testing.T, s *Supervisor, broken *ato
 func TestServerMustStartTheFirstTimeButNotAfterARestart(t *testing.T) {
 	withServer(t, func(t *testing.T, s *Supervisor, broken *atomic.Bool) {
 		broken.Store(true)
-		Check(t, s.Restart("app"))
+		testkit.Check(t, s.Restart("app"))
 		synctest.Wait()
-		Equal(t, s.Statuses(), []Status{{"app", publish.Down, 1, "broken"}})
+		testkit.Equal(t, s.Statuses(), []Status{{"app", publish.Down, 1, "broken"}})
 		broken.Store(false)
 		time.Sleep(time.Second)
-		Equal(t, s.Statuses(), []Status{{"app", publish.Attached, 2, "broken"}})
+		testkit.Equal(t, s.Statuses(), []Status{{"app", publish.Attached, 2, "broken"}})
 	})
 }
 
@@ -61,22 +61,22 @@ func TestEntryAtFaultIsShownUntilItIsRemovedAndLeavesOurOwnServerAlone(t *testin
 	withServer(t, func(t *testing.T, s *Supervisor, _ *atomic.Bool) {
 		source := config.Source{Files: []string{filepath.Join(t.TempDir(), "c.json")}}
 		save := func(servers string) {
-			Check(t, os.WriteFile(source.Files[0], []byte(`{"mcpServers": {`+servers+`}}`), 0o600))
+			testkit.Check(t, os.WriteFile(source.Files[0], []byte(`{"mcpServers": {`+servers+`}}`), 0o600))
 			time.Sleep(3 * config.WatchEvery)
 			synctest.Wait()
 		}
 		save(`"app": {"command": "x"}, "b": {"comand": "x"}`)
 		c, err := source.Load()
-		Check(t, err)
+		testkit.Check(t, err)
 		s.Follow(source, c, func(*config.Config) {})
 		own := Status{Name: "app", State: publish.Attached}
-		Equal(t, s.Statuses(), []Status{own, {"b", Skipped, 0, c.Skipped[0].Reason}})
-		Contains(t, s.Restart("b").Error(), "b is skipped", `did you mean "command"`)
+		testkit.Equal(t, s.Statuses(), []Status{own, {"b", Skipped, 0, c.Skipped[0].Reason}})
+		testkit.Contains(t, s.Restart("b").Error(), "b is skipped", `did you mean "command"`)
 		save(`"b": {"url": "x"}`)
-		Contains(t, s.Statuses()[1].LastError, "must start with http")
+		testkit.Contains(t, s.Statuses()[1].LastError, "must start with http")
 		save(`"b": {`)
-		Equal(t, []any{len(s.Statuses()), s.Problem() != ""}, []any{2, true})
+		testkit.Equal(t, []any{len(s.Statuses()), s.Problem() != ""}, []any{2, true})
 		save(``)
-		Equal(t, []any{s.Statuses(), s.Problem()}, []any{[]Status{own}, ""})
+		testkit.Equal(t, []any{s.Statuses(), s.Problem()}, []any{[]Status{own}, ""})
 	})
 }

@@ -14,7 +14,7 @@ import (
 
 	uv "github.com/charmbracelet/ultraviolet"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/queue"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/client/approve"
 	"github.com/mcpbridge/mcpbridge/internal/client/proc"
 )
@@ -44,7 +44,7 @@ type Terminal struct {
 	console console
 	family  *proc.Family
 	screen  *screen
-	input   *queue.Queue[[]byte]
+	input   *syncx.Queue[[]byte]
 	notify  func()
 	exited  func(*Terminal)
 	typedAt atomic.Int64 // the lines that had scrolled off by the last input
@@ -66,7 +66,7 @@ func (t *Terminal) start(cols, rows int) error {
 	if t.console, t.family, err = openConsole(cmd, cols, rows); err != nil {
 		return fmt.Errorf("the terminal could not be opened: %w", err)
 	}
-	t.screen, t.input = newScreen(cols, rows), queue.New[[]byte](4*MaxInput)
+	t.screen, t.input = newScreen(cols, rows), syncx.NewQueue[[]byte](4*MaxInput)
 	t.done, t.changed, t.room.L = make(chan struct{}), make(chan struct{}), &t.mu
 	go t.run() // Close waits for it
 	return nil

@@ -16,7 +16,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/client/approve"
 	"github.com/mcpbridge/mcpbridge/internal/client/proc"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
@@ -263,7 +263,7 @@ func (s *Set) read(ctx context.Context, request *mcp.CallToolRequest, in readInp
 
 // reportWait sends progress each second until ctx ends, so that the call does not time out.
 func reportWait(ctx context.Context, request *mcp.CallToolRequest) {
-	for seconds := 1.0; wait.For(ctx, time.Second); seconds++ {
+	for seconds := 1.0; syncx.Sleep(ctx, time.Second); seconds++ {
 		progress := &mcp.ProgressNotificationParams{ProgressToken: request.Params.GetProgressToken(), Progress: seconds, Message: "Waiting for the terminal"}
 		_ = request.Session.NotifyProgress(ctx, progress) // if it fails, the call is over
 	}

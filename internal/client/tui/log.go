@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 )
 
 // MaxLog is how many lines of the log are kept.
@@ -28,7 +28,7 @@ func NewFeed() *Feed { return &Feed{changed: make(chan struct{}, 1)} }
 
 // Changed has the screen drawn again soon. It does not block.
 func (f *Feed) Changed() {
-	wait.Wake(f.changed)
+	syncx.Wake(f.changed)
 }
 
 // Logger returns one whose lines are shown on the screen.

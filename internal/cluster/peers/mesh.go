@@ -13,7 +13,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 )
 
 const (
@@ -110,7 +110,7 @@ func (m *Mesh) Join(joined func(node string)) error {
 }
 
 func (m *Mesh) every(interval time.Duration, work func()) {
-	m.own.Go(func() { wait.Every(m.ctx, interval, work) })
+	m.own.Go(func() { syncx.Every(m.ctx, interval, work) })
 }
 
 func (m *Mesh) allLinks() []*link {

@@ -23,7 +23,7 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/internal/cluster/peers"
 	"github.com/mcpbridge/mcpbridge/internal/test/servers"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -49,17 +49,17 @@ func join(t testing.TB, bus peers.Bus) *node {
 		n.held <- s
 		<-s.Context().Done()
 	})
-	Check(t, n.Join(func(id string) { n.joined <- id }))
+	testkit.Check(t, n.Join(func(id string) { n.joined <- id }))
 	t.Cleanup(n.Close)
 	return n
 }
 
-func pair(t *testing.T, test func(t *testing.T, a, b *node, bus *Bus)) {
+func pair(t *testing.T, test func(t *testing.T, a, b *node, bus *testkit.Bus)) {
 	synctest.Test(t, func(t *testing.T) {
-		var network Network
+		var network testkit.Network
 		bus := network.Bus()
 		a, b := join(t, network.Bus()), join(t, bus)
-		Equal(t, []string{<-a.joined, <-b.joined}, []string{b.ID, a.ID})
+		testkit.Equal(t, []string{<-a.joined, <-b.joined}, []string{b.ID, a.ID})
 		test(t, a, b, bus)
 	})
 }
@@ -78,13 +78,13 @@ func noise(random *rand.Rand, size int) []byte {
 }
 
 func TestMessagesOfEverySizeArriveWholeAndInOrder(t *testing.T) {
-	pair(t, func(t *testing.T, a, b *node, _ *Bus) {
+	pair(t, func(t *testing.T, a, b *node, _ *testkit.Bus) {
 		var streams sync.WaitGroup
 		for seed := range uint64(8) {
 			streams.Go(func() {
 				random := rand.New(rand.NewPCG(seed, 0))
 				s, err := a.Open(b.ID, "echo", "")
-				Check(t, err)
+				testkit.Check(t, err)
 				defer s.Close()
 				var sent [][]byte
 				for range 20 { // many lie at the edge of a frame
@@ -93,12 +93,12 @@ func TestMessagesOfEverySizeArriveWholeAndInOrder(t *testing.T) {
 				sent = append(sent, noise(random, int(seed/7)*5<<20))
 				streams.Go(func() {
 					for _, body := range sent {
-						Check(t, s.Send(t.Context(), nil, body))
+						testkit.Check(t, s.Send(t.Context(), nil, body))
 					}
 				})
 				for _, want := range sent {
 					got, err := s.Receive(t.Context(), nil)
-					Equal(t, []any{err, bytes.Equal(got, want)}, []any{nil, true})
+					testkit.Equal(t, []any{err, bytes.Equal(got, want)}, []any{nil, true})
 				}
 			})
 		}
@@ -107,9 +107,9 @@ func TestMessagesOfEverySizeArriveWholeAndInOrder(t *testing.T) {
 }
 
 func TestStreamThatIsNotReadHoldsUpOnlyItself(t *testing.T) {
-	pair(t, func(t *testing.T, a, b *node, _ *Bus) {
+	pair(t, func(t *testing.T, a, b *node, _ *testkit.Bus) {
 		s, err := a.Open(b.ID, "hold", "")
-		Check(t, err)
+		testkit.Check(t, err)
 		var sent atomic.Int64
 		go func() {
 			for s.Send(t.Context(), nil, make([]byte, 256<<10)) == nil {
@@ -118,56 +118,56 @@ func TestStreamThatIsNotReadHoldsUpOnlyItself(t *testing.T) {
 		}()
 		theirs := <-b.held
 		time.Sleep(time.Minute)
-		Equal(t, sent.Load(), 4)
-		Check(t, a.echo(t, b, make([]byte, 3<<20)))
+		testkit.Equal(t, sent.Load(), 4)
+		testkit.Check(t, a.echo(t, b, make([]byte, 3<<20)))
 		_, err = theirs.Receive(t.Context(), nil)
 		synctest.Wait()
-		Equal(t, []any{err, sent.Load()}, []any{nil, int64(5)})
+		testkit.Equal(t, []any{err, sent.Load()}, []any{nil, int64(5)})
 		s.Abort("enough")
 		<-theirs.Context().Done()
-		Equal(t, context.Cause(theirs.Context()).Error(), "enough")
+		testkit.Equal(t, context.Cause(theirs.Context()).Error(), "enough")
 	})
 }
 
 func TestWhatCameBeforeTheEndIsStillReceived(t *testing.T) {
-	pair(t, func(t *testing.T, a, b *node, _ *Bus) {
+	pair(t, func(t *testing.T, a, b *node, _ *testkit.Bus) {
 		s, err := a.Start(t.Context(), b.ID, "hold", "", nil, nil)
-		Check(t, err)
+		testkit.Check(t, err)
 		theirs := <-b.held
-		Check(t, errors.Join(theirs.Send(t.Context(), nil, []byte("1")), theirs.Finish(t.Context(), nil, []byte("2"))))
+		testkit.Check(t, errors.Join(theirs.Send(t.Context(), nil, []byte("1")), theirs.Finish(t.Context(), nil, []byte("2"))))
 		<-s.Context().Done()
 		for _, want := range []string{"1 <nil>", "2 <nil>", " " + io.EOF.Error(), " " + io.EOF.Error()} {
 			body, err := s.Receive(peers.Now, nil)
-			Equal(t, fmt.Sprintf("%s %v", body, err), want)
+			testkit.Equal(t, fmt.Sprintf("%s %v", body, err), want)
 		}
 		_, err = a.Ask(t.Context(), b.ID, "of a later version", "", nil, nil, nil)
-		Equal(t, errors.Is(err, peers.ErrUnreachable), true)
+		testkit.Equal(t, errors.Is(err, peers.ErrUnreachable), true)
 	})
 }
 
 func TestLostMessageBreaksTheStreamsAndIsNeverSentAgain(t *testing.T) {
-	pair(t, func(t *testing.T, a, b *node, bus *Bus) {
+	pair(t, func(t *testing.T, a, b *node, bus *testkit.Bus) {
 		bus.Lose(func(message []byte) bool { return bytes.Contains(message, []byte("lose me")) })
 		began := time.Now()
-		Equal(t, a.echo(t, b, []byte("lose me")), peers.ErrBroken)
-		Equal(t, time.Since(began) <= 2*peers.Beat, true)
-		Equal(t, <-a.joined, b.ID)
-		Check(t, a.echo(t, b, nil))
-		Equal(t, b.echoed.Load(), 1)
+		testkit.Equal(t, a.echo(t, b, []byte("lose me")), peers.ErrBroken)
+		testkit.Equal(t, time.Since(began) <= 2*peers.Beat, true)
+		testkit.Equal(t, <-a.joined, b.ID)
+		testkit.Check(t, a.echo(t, b, nil))
+		testkit.Equal(t, b.echoed.Load(), 1)
 	})
 }
 
 func TestSilentNodeIsGivenUpAndMayComeBack(t *testing.T) {
-	pair(t, func(t *testing.T, a, b *node, bus *Bus) {
+	pair(t, func(t *testing.T, a, b *node, bus *testkit.Bus) {
 		time.Sleep(time.Minute) // beats alone keep it
 		bus.Lose(func([]byte) bool { return true })
 		began := time.Now()
-		Equal(t, a.echo(t, b, make([]byte, 8<<20)), peers.ErrUnreachable) // its end was never sent
-		Equal(t, time.Since(began) > peers.Silence-peers.Beat && time.Since(began) <= peers.Silence+peers.Beat, true)
-		Equal(t, []any{a.echo(t, b, nil), len(a.Peers(true))}, []any{peers.ErrUnreachable, 0})
+		testkit.Equal(t, a.echo(t, b, make([]byte, 8<<20)), peers.ErrUnreachable) // its end was never sent
+		testkit.Equal(t, time.Since(began) > peers.Silence-peers.Beat && time.Since(began) <= peers.Silence+peers.Beat, true)
+		testkit.Equal(t, []any{a.echo(t, b, nil), len(a.Peers(true))}, []any{peers.ErrUnreachable, 0})
 		bus.Lose(nil)
-		Equal(t, <-a.joined, b.ID)
-		Check(t, a.echo(t, b, make([]byte, 8<<20)))
+		testkit.Equal(t, <-a.joined, b.ID)
+		testkit.Check(t, a.echo(t, b, make([]byte, 8<<20)))
 	})
 }
 
@@ -181,7 +181,7 @@ func (l lines) Write(p []byte) (int, error) {
 
 func (l lines) await(t *testing.T, part string) {
 	for line := range l {
-		if Equal(t, strings.Contains(line, "s3cret"), false); strings.Contains(line, part) {
+		if testkit.Equal(t, strings.Contains(line, "s3cret"), false); strings.Contains(line, part) {
 			return
 		}
 	}
@@ -189,41 +189,41 @@ func (l lines) await(t *testing.T, part string) {
 
 func TestOnNATS(t *testing.T) {
 	config := filepath.Join(t.TempDir(), "nats.conf")
-	Check(t, os.WriteFile(config, []byte("max_payload: 4096\nauthorization { user: u, password: s3cret }"), 0o600))
+	testkit.Check(t, os.WriteFile(config, []byte("max_payload: 4096\nauthorization { user: u, password: s3cret }"), 0o600))
 	server, log := servers.StartNATS(t, "--config", config), make(lines, 1000)
 	dial := func(password, cluster string) *node {
 		bus, err := peers.DialNATS(strings.Replace(server.URL, "//", "//u:"+password+"@", 1), cluster, slog.New(slog.NewTextHandler(log, nil)))
-		Check(t, err)
+		testkit.Check(t, err)
 		return join(t, bus)
 	}
 	stranger, a, b := dial("s3cret", "other"), dial("s3cret", "ours"), dial("s3cret", "ours")
-	Equal(t, <-a.joined, b.ID)
-	Check(t, a.echo(t, b, noise(rand.New(rand.NewPCG(1, 1)), 3<<20)))
-	Equal(t, a.echo(t, stranger, nil), peers.ErrUnreachable)
+	testkit.Equal(t, <-a.joined, b.ID)
+	testkit.Check(t, a.echo(t, b, noise(rand.New(rand.NewPCG(1, 1)), 3<<20)))
+	testkit.Equal(t, a.echo(t, stranger, nil), peers.ErrUnreachable)
 
 	s, err := a.Start(t.Context(), b.ID, "hold", "", nil, nil)
-	Check(t, err)
+	testkit.Check(t, err)
 	<-b.held
 	server.Stop()
 	<-s.Context().Done()
-	Equal(t, a.echo(t, b, nil), peers.ErrUnreachable)
+	testkit.Equal(t, a.echo(t, b, nil), peers.ErrUnreachable)
 	server.Start()
-	Equal(t, <-a.joined, b.ID)
-	Check(t, a.echo(t, b, nil))
-	Equal(t, b.echoed.Load(), 2)
+	testkit.Equal(t, <-a.joined, b.ID)
+	testkit.Check(t, a.echo(t, b, nil))
+	testkit.Equal(t, b.echoed.Load(), 2)
 
 	dial("wrong-s3cret", "ours")
 	log.await(t, "uthorization")
 	for _, url := range []string{"nats://u:s3cret%@host", "nats://u:s3cret/x@host", "nats://u:1#s3cret@host", "http://u:s3cret@host", "nats://127.0.0.1,u:s3cret@"} {
 		_, err := peers.DialNATS(url, "ours", nil)
-		Contains(t, fmt.Sprint(err), "must be given as URLs")
-		Equal(t, strings.Contains(err.Error(), "s3cret"), false)
+		testkit.Contains(t, fmt.Sprint(err), "must be given as URLs")
+		testkit.Equal(t, strings.Contains(err.Error(), "s3cret"), false)
 	}
 }
 
 func TestErrorThatEndsTheLibrarysConnectionDoesNotEndOurs(t *testing.T) {
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	Check(t, err)
+	testkit.Check(t, err)
 	defer listener.Close()
 	defer time.AfterFunc(10*time.Second, func() { _ = listener.Close() }).Stop()
 	var dialling sync.WaitGroup
@@ -235,11 +235,11 @@ func TestErrorThatEndsTheLibrarysConnectionDoesNotEndOurs(t *testing.T) {
 	})
 	for range 2 {
 		conn, err := listener.Accept()
-		Check(t, err)
+		testkit.Check(t, err)
 		defer conn.Close()
 		fmt.Fprint(conn, "INFO {\"proto\":1,\"max_payload\":4096}\r\n")
 		for lines, subscribed := bufio.NewScanner(conn), 0; subscribed < 2; {
-			if Equal(t, lines.Scan(), true); lines.Text() == "PING" {
+			if testkit.Equal(t, lines.Scan(), true); lines.Text() == "PING" {
 				fmt.Fprint(conn, "PONG\r\n")
 			} else if strings.HasPrefix(lines.Text(), "SUB ") {
 				subscribed++

@@ -9,8 +9,7 @@ import (
 	"math"
 	"sync/atomic"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/queue"
-	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 )
 
 const (
@@ -39,7 +38,7 @@ type Stream struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	known   atomic.Bool // the other end has been told of it
-	inbox   *queue.Queue[[]byte]
+	inbox   *syncx.Queue[[]byte]
 	partial [][]byte // only the bus's goroutine uses it
 
 	// The sender's.
@@ -55,7 +54,7 @@ type Stream struct {
 
 // newStream adds a stream. link.mu is held.
 func (l *link) newStream(id uint64, tenant string) *Stream {
-	s := &Stream{Node: l.node, Tenant: tenant, link: l, id: id, inbox: queue.New[[]byte](math.MaxInt32 / 2), room: make(chan struct{}, 1)}
+	s := &Stream{Node: l.node, Tenant: tenant, link: l, id: id, inbox: syncx.NewQueue[[]byte](math.MaxInt32 / 2), room: make(chan struct{}, 1)}
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
 	l.streams[id] = s
 	return s
@@ -183,7 +182,7 @@ func (s *Stream) write(ctx context.Context, f frame) error {
 
 func (s *Stream) credit(taken uint64) {
 	s.credited.Store(taken)
-	wait.Wake(s.room)
+	syncx.Wake(s.room)
 }
 
 func (s *Stream) receive(f frame) {

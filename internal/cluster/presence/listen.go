@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/queue"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/cluster/peers"
 	"github.com/mcpbridge/mcpbridge/internal/core/routing"
 )
@@ -35,7 +35,7 @@ type watch struct {
 
 type peer struct {
 	node  string
-	notes *queue.Queue[note] // each is caused by a tenant or a socket, so they need no bound of their own
+	notes *syncx.Queue[note] // each is caused by a tenant or a socket, so they need no bound of their own
 	gone  chan struct{}      // closed once none of its sockets counts as reachable
 }
 
@@ -114,7 +114,7 @@ func (l *Listener) Await(ctx context.Context, nodes []string) {
 
 // Follow listens to a node until it is lost.
 func (l *Listener) Follow(node string) {
-	p := &peer{node, queue.New[note](math.MaxInt32 / 2), make(chan struct{})}
+	p := &peer{node, syncx.NewQueue[note](math.MaxInt32 / 2), make(chan struct{})}
 	l.add(p)
 	defer l.remove(p)
 	s, err := l.mesh.Start(context.Background(), node, serviceNotes, "", note{}, nil)

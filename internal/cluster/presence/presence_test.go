@@ -12,7 +12,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/cluster/presence"
 	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
 	"github.com/mcpbridge/mcpbridge/internal/core/routing"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -22,11 +22,11 @@ var pin = routing.Pin{Session: "s", Name: "app", Instance: "1", Made: 1}
 // pair gives the feeds of one node, and a way to listen to a tenant on another.
 func pair(t *testing.T, test func(t *testing.T, feeds *presence.Feeds, watch func(tenant string) (*routing.Table, func()))) {
 	synctest.Test(t, func(t *testing.T) {
-		var network Network
+		var network testkit.Network
 		join := func() (*presence.Feeds, *presence.Listener) {
 			m := peers.New(peers.NewID(), network.Bus(), slog.New(slog.DiscardHandler))
 			feeds, listener := presence.NewFeeds(m, func(string) *routing.Table { return nil }), presence.NewListener(m, 64)
-			Check(t, m.Join(listener.Follow))
+			testkit.Check(t, m.Join(listener.Follow))
 			t.Cleanup(m.Close)
 			return feeds, listener
 		}
@@ -50,7 +50,7 @@ func TestTenantThatComesBackWhileItRetiresStillHears(t *testing.T) {
 		synctest.Wait()
 		feeds.Pinned("acme", pin)
 		feeds.Settle(t.Context(), "acme")
-		Equal(t, [][]routing.Pin{old.Pins(), fresh.Pins()}, [][]routing.Pin{nil, {pin}})
+		testkit.Equal(t, [][]routing.Pin{old.Pins(), fresh.Pins()}, [][]routing.Pin{nil, {pin}})
 	})
 }
 
@@ -64,8 +64,8 @@ func TestTenantWhoseUpdatesTakeLongDelaysNoOther(t *testing.T) {
 		began := time.Now()
 		feeds.Pinned("quick", pin)
 		feeds.Settle(t.Context(), "quick")
-		Equal(t, []any{time.Since(began), quick.Pins()}, []any{time.Duration(0), []routing.Pin{pin}})
+		testkit.Equal(t, []any{time.Since(began), quick.Pins()}, []any{time.Duration(0), []routing.Pin{pin}})
 		feeds.Settle(t.Context(), "slow")
-		Equal(t, time.Since(began), presence.SettleWait)
+		testkit.Equal(t, time.Since(began), presence.SettleWait)
 	})
 }

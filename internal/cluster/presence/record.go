@@ -51,7 +51,7 @@ type record struct {
 }
 
 type about struct {
-	ident.Host
+	ident.Labels
 	Revision           string
 	Capabilities, Info wire.Raw
 	Answer             string
@@ -70,7 +70,7 @@ func newRecord(l routing.Listing, h *hostconn.Local, before sent) *record {
 	// In this order, so that no old list passes for a fresh one.
 	r := &record{Listing: l, Frozen: h.Frozen(), Stale: h.Stale(), Lists: map[string]list{}}
 	if server := h.Server; len(before) == 0 {
-		r.About = &about{h.Host, server.Revision, server.Capabilities.Raw(), server.Info, string(server.Answer.Encode())}
+		r.About = &about{h.Labels, server.Revision, server.Capabilities.Raw(), server.Info, string(server.Answer.Encode())}
 	}
 	for _, kind := range catalog.AllKinds {
 		now, old := h.Cached(kind), before[kind]
@@ -90,7 +90,7 @@ func newRecord(l routing.Listing, h *hostconn.Local, before sent) *record {
 
 func (a *about) read() (*hostconn.About, error) {
 	answer, err := wire.Parse([]byte(a.Answer))
-	return &hostconn.About{Host: a.Host, Server: &rpc.Server{Revision: a.Revision, Capabilities: a.Capabilities.Object(), Info: a.Info, Answer: answer}}, err
+	return &hostconn.About{Labels: a.Labels, Server: &rpc.Server{Revision: a.Revision, Capabilities: a.Capabilities.Object(), Info: a.Info, Answer: answer}}, err
 }
 
 // lists reads the record's lists as if the host had sent them here.

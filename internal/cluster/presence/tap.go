@@ -24,7 +24,7 @@ type tap struct {
 // mirror is one socket of a peer's.
 type mirror struct {
 	routing.Mirror
-	host         *remotehost.Host
+	host         *remotehost.Proxy
 	tap          *tap
 	name, socket string
 }
@@ -78,7 +78,7 @@ func (t *tap) mirror(r *record) {
 			t.mirrors = map[string]*mirror{}
 		}
 		t.mirrors[r.ID] = m
-		m.Mirror = t.watch.table.Mirror(&hostconn.Host{About: about, Conn: m.host, Socket: r.ID}, r.Listing, m)
+		m.Mirror = t.watch.table.Mirror(&hostconn.Attached{About: about, Conn: m.host, Socket: r.ID}, r.Listing, m)
 		return
 	}
 	if m.Update(r.Listing); r.Removed {

@@ -3,7 +3,7 @@ package remotehost
 import (
 	"context"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/queue"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/cluster/peers"
 	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
 )
@@ -16,8 +16,8 @@ type agent struct {
 
 // told is something that a host has sent an agent outside a call.
 type told struct {
-	host *hostconn.Host
-	hostconn.Event
+	host *hostconn.Attached
+	hostconn.Delivery
 }
 
 // telling heads that. It is answered once the agent has it.
@@ -32,12 +32,12 @@ func (a agent) ID() string { return a.id }
 func (a agent) Gone() bool { return false }
 
 // Tell keeps the order, by sending one message at a time.
-func (a agent) Tell(h *hostconn.Host, e hostconn.Event) {
+func (a agent) Tell(h *hostconn.Attached, e hostconn.Delivery) {
 	v := a.server
 	v.mu.Lock()
 	outbox := v.outboxes[a]
 	if outbox == nil {
-		outbox = queue.New[told](Backlog)
+		outbox = syncx.NewQueue[told](Backlog)
 		v.outboxes[a] = outbox
 		v.telling.Go(func() { a.empty(outbox) })
 	}
@@ -48,7 +48,7 @@ func (a agent) Tell(h *hostconn.Host, e hostconn.Event) {
 	}
 }
 
-func (a agent) empty(outbox *queue.Queue[told]) {
+func (a agent) empty(outbox *syncx.Queue[told]) {
 	for v := a.server; ; {
 		v.mu.Lock()
 		next, ok := outbox.TryPop()
@@ -71,7 +71,7 @@ func (a agent) deliver(t told) (taken bool) {
 	if node == v.mesh.ID {
 		return v.tell(a.tenant, a.id, t)
 	}
-	head := telling{t.host.Socket, a.id, v.offer(a.tenant, t.Event)}
+	head := telling{t.host.Socket, a.id, v.offer(a.tenant, t.Delivery)}
 	_, err := v.mesh.Ask(context.Background(), node, serviceAgent, a.tenant, head, t.Message.Encode(), &taken)
 	if head.Question != "" { // the way back may be broken
 		v.withdraw([]string{head.Question}, 2*peers.Silence)
@@ -84,7 +84,7 @@ func (v *Server) tell(tenant, id string, t told) bool {
 	if to == nil || t.host == nil {
 		return false
 	}
-	to.Tell(t.host, t.Event)
+	to.Tell(t.host, t.Delivery)
 	return true
 }
 

@@ -12,7 +12,7 @@ import (
 
 // call is a [hostconn.Call] on a stream of its own.
 type call struct {
-	host   *Host
+	host   *Proxy
 	stream *peers.Stream
 }
 
@@ -21,27 +21,27 @@ type refusal struct{ error }
 
 func (r refusal) Unwrap() []error { return []error{r.error, hostconn.ErrNotSent} }
 
-func (c *call) Next(ctx context.Context) (hostconn.Event, error) {
+func (c *call) Next(ctx context.Context) (hostconn.Delivery, error) {
 	e, err := c.receive(ctx)
 	if ctx.Err() != nil {
 		e.Refuse(hostconn.ErrAgentLeft)
 		c.Cancel(context.Cause(ctx))
-		return hostconn.Event{}, context.Cause(ctx)
+		return hostconn.Delivery{}, context.Cause(ctx)
 	}
 	return e, err
 }
 
-func (c *call) Waiting() (hostconn.Event, bool) {
+func (c *call) Waiting() (hostconn.Delivery, bool) {
 	e, err := c.receive(peers.Now)
 	if errors.Is(err, hostconn.ErrMoved) || errors.Is(err, hostconn.ErrNotSent) {
-		return hostconn.Event{Message: wire.Failure(err)}, true
+		return hostconn.Delivery{Message: wire.Failure(err)}, true
 	}
 	return e, err == nil
 }
 
 func (c *call) Cancel(cause error) { c.stream.Abort(hostconn.Reason(cause)) }
 
-func (c *call) receive(ctx context.Context) (e hostconn.Event, err error) {
+func (c *call) receive(ctx context.Context) (e hostconn.Delivery, err error) {
 	var head reply
 	frame, err := c.stream.Receive(ctx, &head)
 	switch {
@@ -50,7 +50,7 @@ func (c *call) receive(ctx context.Context) (e hostconn.Event, err error) {
 	case errors.Is(err, peers.ErrUnreachable):
 		return e, c.host.unreachable(ctx)
 	case err != nil:
-		return hostconn.Event{Message: wire.Failure(c.host.lost())}, nil //nolint:nilerr // it is the call's answer
+		return hostconn.Delivery{Message: wire.Failure(c.host.lost())}, nil //nolint:nilerr // it is the call's answer
 	case head.Moved:
 		return e, hostconn.ErrMoved
 	case head.Failure != nil:
@@ -60,11 +60,11 @@ func (c *call) receive(ctx context.Context) (e hostconn.Event, err error) {
 }
 
 // readEvent takes up the question that comes with a frame, if any.
-func readEvent(m *peers.Mesh, from *peers.Stream, token string, frame []byte) (e hostconn.Event) {
+func readEvent(m *peers.Mesh, from *peers.Stream, token string, frame []byte) (e hostconn.Delivery) {
 	var err error
 	if e.Message, err = wire.Parse(frame); err != nil {
 		from.Close()
-		return hostconn.Event{Message: wire.Failure(err)}
+		return hostconn.Delivery{Message: wire.Failure(err)}
 	}
 	if token != "" {
 		q := &question{}

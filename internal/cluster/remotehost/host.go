@@ -55,8 +55,8 @@ type Place struct {
 	Node, Tenant, Socket string
 }
 
-// Host is a [hostconn.Conn] to a socket on another node.
-type Host struct {
+// Proxy is a [hostconn.Conn] to a socket on another node.
+type Proxy struct {
 	place   Place
 	about   *hostconn.About
 	refresh func()
@@ -72,14 +72,14 @@ type Host struct {
 }
 
 // New returns a host with empty lists. It calls refresh, which must not block, when they may be old.
-func New(place Place, about *hostconn.About, refresh func()) *Host {
-	h := &Host{place: place, about: about, refresh: refresh, done: make(chan struct{}), lists: map[catalog.Kind]*catalog.List{}}
+func New(place Place, about *hostconn.About, refresh func()) *Proxy {
+	h := &Proxy{place: place, about: about, refresh: refresh, done: make(chan struct{}), lists: map[catalog.Kind]*catalog.List{}}
 	h.leave = sync.OnceFunc(func() { close(h.done) })
 	return h
 }
 
 // Update takes the lists that have changed, and the state.
-func (h *Host) Update(lists map[catalog.Kind]*catalog.List, frozen, stale bool) {
+func (h *Proxy) Update(lists map[catalog.Kind]*catalog.List, frozen, stale bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for kind, list := range lists {
@@ -94,13 +94,13 @@ func (h *Host) Update(lists map[catalog.Kind]*catalog.List, frozen, stale bool) 
 }
 
 // Leave marks the host as gone. Its calls in flight go on.
-func (h *Host) Leave() { h.leave() }
+func (h *Proxy) Leave() { h.leave() }
 
 // Done implements [hostconn.Conn].
-func (h *Host) Done() <-chan struct{} { return h.done }
+func (h *Proxy) Done() <-chan struct{} { return h.done }
 
 // Gone implements [hostconn.Conn].
-func (h *Host) Gone() bool {
+func (h *Proxy) Gone() bool {
 	select {
 	case <-h.done:
 		return true
@@ -110,7 +110,7 @@ func (h *Host) Gone() bool {
 }
 
 // Frozen implements [hostconn.Conn].
-func (h *Host) Frozen() bool {
+func (h *Proxy) Frozen() bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.frozen
@@ -119,7 +119,7 @@ func (h *Host) Frozen() bool {
 var empty = &catalog.List{}
 
 // Cached implements [hostconn.Conn].
-func (h *Host) Cached(kind catalog.Kind) *catalog.List {
+func (h *Proxy) Cached(kind catalog.Kind) *catalog.List {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if list := h.lists[kind]; list != nil {
@@ -129,7 +129,7 @@ func (h *Host) Cached(kind catalog.Kind) *catalog.List {
 }
 
 // List implements [hostconn.Conn].
-func (h *Host) List(ctx context.Context, kind catalog.Kind) *catalog.List {
+func (h *Proxy) List(ctx context.Context, kind catalog.Kind) *catalog.List {
 	h.mu.Lock()
 	fresh, until := h.fresh, h.until
 	if time.Since(h.used) > hostconn.ListAge/2 {
@@ -148,7 +148,7 @@ func (h *Host) List(ctx context.Context, kind catalog.Kind) *catalog.List {
 }
 
 // open sends a request. If that fails with anything but an unknown outcome, it has not arrived.
-func (h *Host) open(ctx context.Context, r request, caller *hostconn.Caller, m *wire.Message) (*peers.Stream, error) {
+func (h *Proxy) open(ctx context.Context, r request, caller *hostconn.Caller, m *wire.Message) (*peers.Stream, error) {
 	if ctx.Err() != nil {
 		return nil, hostconn.ErrNotSent
 	}
@@ -175,7 +175,7 @@ func (h *Host) open(ctx context.Context, r request, caller *hostconn.Caller, m *
 }
 
 // unreachable gives the table a moment to learn of it too, so that routing anew makes sense.
-func (h *Host) unreachable(ctx context.Context) error {
+func (h *Proxy) unreachable(ctx context.Context) error {
 	select {
 	case <-h.done:
 	case <-ctx.Done():
@@ -184,16 +184,16 @@ func (h *Host) unreachable(ctx context.Context) error {
 	return hostconn.ErrMoved
 }
 
-func (h *Host) lost() error {
+func (h *Proxy) lost() error {
 	return wire.Lostf("connection_lost", "the connection to the node of %v ended before it answered", h.about)
 }
 
 // Start implements [hostconn.Conn]. That the host refuses the call shows only when it is read.
-func (h *Host) Start(ctx context.Context, caller *hostconn.Caller, m *wire.Message) (hostconn.Call, error) {
+func (h *Proxy) Start(ctx context.Context, caller *hostconn.Caller, m *wire.Message) (hostconn.Call, error) {
 	return h.start(ctx, doCall, caller, m)
 }
 
-func (h *Host) start(ctx context.Context, do string, caller *hostconn.Caller, m *wire.Message) (hostconn.Call, error) {
+func (h *Proxy) start(ctx context.Context, do string, caller *hostconn.Caller, m *wire.Message) (hostconn.Call, error) {
 	s, err := h.open(ctx, request{Do: do}, caller, m)
 	if err != nil {
 		return nil, err
@@ -202,12 +202,12 @@ func (h *Host) start(ctx context.Context, do string, caller *hostconn.Caller, m 
 }
 
 // StreamEvents implements [hostconn.Conn].
-func (h *Host) StreamEvents(ctx context.Context, params wire.Object, session string) (hostconn.Call, error) {
+func (h *Proxy) StreamEvents(ctx context.Context, params wire.Object, session string) (hostconn.Call, error) {
 	return h.start(ctx, doStream, &hostconn.Caller{Session: session}, wire.New(wire.MethodStreamEvents, params))
 }
 
 // ask returns the first reply to a request. The stream must be closed, unless it fails.
-func (h *Host) ask(ctx context.Context, r request, caller *hostconn.Caller, m *wire.Message) (s *peers.Stream, answer reply, frame []byte, err error) {
+func (h *Proxy) ask(ctx context.Context, r request, caller *hostconn.Caller, m *wire.Message) (s *peers.Stream, answer reply, frame []byte, err error) {
 	if s, err = h.open(ctx, r, caller, m); err != nil {
 		return nil, answer, nil, err
 	}
@@ -226,7 +226,7 @@ func (h *Host) ask(ctx context.Context, r request, caller *hostconn.Caller, m *w
 }
 
 // RequestEvents implements [hostconn.Conn].
-func (h *Host) RequestEvents(ctx context.Context, method string, params wire.Object, session string) (*wire.Message, error) {
+func (h *Proxy) RequestEvents(ctx context.Context, method string, params wire.Object, session string) (*wire.Message, error) {
 	_, _, frame, err := h.ask(ctx, request{Do: doRequest}, &hostconn.Caller{Session: session}, wire.New(method, params))
 	if err != nil {
 		return nil, err
@@ -235,23 +235,23 @@ func (h *Host) RequestEvents(ctx context.Context, method string, params wire.Obj
 }
 
 // Notify implements [hostconn.Conn]. It waits for the host's node, so that what follows stays behind it.
-func (h *Host) Notify(caller *hostconn.Caller, m *wire.Message) {
+func (h *Proxy) Notify(caller *hostconn.Caller, m *wire.Message) {
 	_, _, _, _ = h.ask(context.Background(), request{Do: doNotify}, caller, m) // a notification has no answer
 }
 
 // RootsChanged implements [hostconn.Conn].
-func (h *Host) RootsChanged(agent hostconn.Agent) {
+func (h *Proxy) RootsChanged(agent hostconn.Agent) {
 	_, _, _, _ = h.ask(context.Background(), request{Do: doRoots}, &hostconn.Caller{Agent: agent}, nil)
 }
 
 // OwnsTask implements [hostconn.Conn].
-func (h *Host) OwnsTask(ctx context.Context, caller *hostconn.Caller, id string) bool {
+func (h *Proxy) OwnsTask(ctx context.Context, caller *hostconn.Caller, id string) bool {
 	_, answer, _, err := h.ask(ctx, request{Do: doOwns, Subject: id}, caller, nil)
 	return err == nil && answer.Owns
 }
 
 // Subscribe implements [hostconn.Conn].
-func (h *Host) Subscribe(ctx context.Context, caller *hostconn.Caller, uri string, updated func(*wire.Message)) (stop func(), err error) {
+func (h *Proxy) Subscribe(ctx context.Context, caller *hostconn.Caller, uri string, updated func(*wire.Message)) (stop func(), err error) {
 	s, _, _, err := h.ask(ctx, request{Do: doSubscribe, Subject: uri}, caller, nil)
 	if err != nil {
 		return nil, err

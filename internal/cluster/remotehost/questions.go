@@ -13,11 +13,11 @@ import (
 // offer is a host's question that another node has yet to take up.
 type offer struct {
 	tenant string
-	hostconn.Event
+	hostconn.Delivery
 }
 
 // offer returns the token under which an event's question can be taken up, or the empty string.
-func (v *Server) offer(tenant string, e hostconn.Event) string {
+func (v *Server) offer(tenant string, e hostconn.Delivery) string {
 	if e.Question == nil {
 		return ""
 	}

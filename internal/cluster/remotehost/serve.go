@@ -5,7 +5,7 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/queue"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/cluster/peers"
 	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
 	"github.com/mcpbridge/mcpbridge/internal/core/routing"
@@ -31,12 +31,12 @@ type Server struct {
 
 	mu        sync.Mutex
 	questions map[string]offer
-	outboxes  map[agent]*queue.Queue[told] // only while they hold something
+	outboxes  map[agent]*syncx.Queue[told] // only while they hold something
 }
 
 // NewServer adds its services to a mesh.
 func NewServer(m *peers.Mesh, tenants Tenants) *Server {
-	v := &Server{mesh: m, tenants: tenants, questions: map[string]offer{}, outboxes: map[agent]*queue.Queue[told]{}}
+	v := &Server{mesh: m, tenants: tenants, questions: map[string]offer{}, outboxes: map[agent]*syncx.Queue[told]{}}
 	m.Handle(serviceHost, v.serveHost)
 	m.Handle(serviceAgent, v.serveAgent)
 	m.Handle(serviceQuestion, v.serveQuestion)
@@ -158,7 +158,7 @@ func (v *Server) relay(s *peers.Stream, call hostconn.Call, entitled func() bool
 
 // subscribe sends a resource's updates, until the other node sends anything.
 func subscribe(s *peers.Stream, h *hostconn.Local, caller *hostconn.Caller, uri string) error {
-	updates := queue.New[*wire.Message](Backlog)
+	updates := syncx.NewQueue[*wire.Message](Backlog)
 	stop, err := h.Subscribe(s.Context(), caller, uri, func(m *wire.Message) { updates.Push(m, m.Size()) })
 	if err != nil {
 		return err

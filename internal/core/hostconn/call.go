@@ -7,16 +7,13 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/queue"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
 const (
 	// MaxCalls is how many requests of agents a host may have in flight.
 	MaxCalls = 4096
-	// Grace is how long a cancelled or timed-out call still counts as in flight, unless the host
-	// answers it sooner. The host may be at work on it, and what it sends is for nobody else.
-	Grace = 30 * time.Second
 
 	maxAbandoned = 4 * MaxCalls
 	callBacklog  = 64 << 20
@@ -30,7 +27,7 @@ type call struct {
 	method string
 	task   string   // that the request is about
 	token  wire.Raw // the agent's progress token
-	events *queue.Queue[Event]
+	events *syncx.Queue[Delivery]
 
 	// Guarded by Local.mu.
 	timer     *time.Timer // for the timeout, and then for the grace
@@ -58,7 +55,7 @@ func (h *Local) Start(ctx context.Context, caller *Caller, m *wire.Message) (Cal
 		host: h, id: h.link.NextID(), caller: caller, method: m.Method,
 		task:   m.Body.Get("taskId").Text(),
 		token:  m.Meta.Get(wire.MetaProgressToken).Clone(),
-		events: queue.New[Event](callBacklog),
+		events: syncx.NewQueue[Delivery](callBacklog),
 		stream: m.Method == wire.MethodListen,
 	}
 	m = m.Copy()
@@ -105,12 +102,12 @@ func (h *Local) admit(c *call) (first bool, err error) {
 	return h.callers.note(c.caller), nil
 }
 
-func (c *call) Next(ctx context.Context) (Event, error) {
+func (c *call) Next(ctx context.Context) (Delivery, error) {
 	e, ok := c.events.Pop(ctx.Done())
 	if !ok || ctx.Err() != nil {
 		e.Refuse(ErrAgentLeft)
 		c.Cancel(context.Cause(ctx))
-		return Event{}, context.Cause(ctx)
+		return Delivery{}, context.Cause(ctx)
 	}
 	// The agent's next request may go to any node, and an event is checked on the one that stores it.
 	if e.Message.IsResponse() || c.method == wire.MethodStreamEvents {
@@ -127,7 +124,7 @@ func (h *Local) settle(ctx context.Context) {
 	h.observer.Settle(ctx)
 }
 
-func (c *call) Waiting() (Event, bool) { return c.events.TryPop() }
+func (c *call) Waiting() (Delivery, bool) { return c.events.TryPop() }
 
 func (c *call) Cancel(cause error) {
 	c.abandon(cause)
@@ -144,8 +141,8 @@ func (c *call) abandon(cause error) {
 	if live {
 		c.abandoned = true
 		h.callEnded()
-		c.timer.Reset(Grace)
-		c.events.PushUrgent(Event{Message: wire.Failure(cause)}, 0)
+		c.timer.Reset(wire.CancelGrace)
+		c.events.PushUrgent(Delivery{Message: wire.Failure(cause)}, 0)
 	}
 	h.mu.Unlock()
 	if live && !h.link.Withdraw(c.id) {
@@ -225,7 +222,7 @@ func (c *call) answered(m *wire.Message) {
 		}
 	}
 	if c.remove() {
-		c.events.PushUrgent(Event{Message: m}, 0)
+		c.events.PushUrgent(Delivery{Message: m}, 0)
 	}
 	h.mu.Unlock()
 	if c.method == wire.MethodListen {
@@ -234,7 +231,7 @@ func (c *call) answered(m *wire.Message) {
 }
 
 // push hands the call's reader an event, and reports whether there is a reader. Local.mu is held.
-func (c *call) push(e Event) bool {
+func (c *call) push(e Delivery) bool {
 	return !c.abandoned && c.events.Push(e, min(e.Message.Size(), callBacklog/2))
 }
 

@@ -30,7 +30,7 @@ type Caller struct {
 // Agent takes what a host sends it outside a call.
 type Agent interface {
 	// Tell must not block. It must see to it that a question is answered.
-	Tell(*Host, Event)
+	Tell(*Attached, Delivery)
 	// ID differs from that of any other agent.
 	ID() string
 	// Gone reports whether the agent has left for good.

@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/queue"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/rpc"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
@@ -32,7 +32,7 @@ func (h *Local) RequestEvents(ctx context.Context, method string, params wire.Ob
 func (h *Local) StreamEvents(_ context.Context, params wire.Object, session string) (Call, error) {
 	c := &call{
 		host: h, id: h.link.NextID(), caller: &Caller{}, method: wire.MethodStreamEvents,
-		events: queue.New[Event](EventBacklog), stream: true,
+		events: syncx.NewQueue[Delivery](EventBacklog), stream: true,
 	}
 	h.mu.Lock()
 	h.calls[c.id] = c
@@ -60,17 +60,17 @@ type eventStream struct {
 	asking atomic.Bool
 }
 
-func (s *eventStream) Next(ctx context.Context) (Event, error) {
+func (s *eventStream) Next(ctx context.Context) (Delivery, error) {
 	e, err := s.call.Next(ctx)
 	return s.note(e), err
 }
 
-func (s *eventStream) Waiting() (Event, bool) {
+func (s *eventStream) Waiting() (Delivery, bool) {
 	e, ok := s.call.Waiting()
 	return s.note(e), ok
 }
 
-func (s *eventStream) note(e Event) Event {
+func (s *eventStream) note(e Delivery) Delivery {
 	if e.Message == nil || e.Message.Method != wire.MethodEventsHeartbeat || s.asking.Swap(true) {
 		return e
 	}
@@ -79,7 +79,7 @@ func (s *eventStream) note(e Event) Event {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		if s.asking.Store(false); !h.Gone() {
-			s.push(Event{Message: caughtUp})
+			s.push(Delivery{Message: caughtUp})
 		}
 	})
 	if err != nil {

@@ -12,8 +12,8 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
-// Host is one socket, on this node or on another. It is safe for concurrent use.
-type Host struct {
+// Attached is one socket, on this node or on another. It is safe for concurrent use.
+type Attached struct {
 	*About
 	Conn
 	// Socket names it in the cluster.
@@ -22,7 +22,7 @@ type Host struct {
 
 // About is what a host has said of itself.
 type About struct {
-	ident.Host
+	ident.Labels
 	// Server is set before the host is listed.
 	Server *rpc.Server
 }
@@ -57,15 +57,15 @@ type Conn interface {
 // Call is a request in flight. It must be read to its response, or cancelled.
 type Call interface {
 	// Next waits for what the host sends next. If ctx ends first, the call is cancelled.
-	Next(ctx context.Context) (Event, error)
+	Next(ctx context.Context) (Delivery, error)
 	// Waiting returns what Next would, if that need not wait.
-	Waiting() (Event, bool)
+	Waiting() (Delivery, bool)
 	// Cancel withdraws the call, if it is still in flight. It must not be read afterwards.
 	Cancel(cause error)
 }
 
-// Event is something that a host sent for an agent.
-type Event struct {
+// Delivery is something that a host sent for an agent.
+type Delivery struct {
 	// Message is a notification, a request, or the response that ends a call.
 	Message *wire.Message
 	// Question is set for a request.
@@ -81,7 +81,7 @@ type Question interface {
 }
 
 // Refuse answers with an error, if the event is a request.
-func (e Event) Refuse(err error) {
+func (e Delivery) Refuse(err error) {
 	if e.Question != nil {
 		e.Question.Answer(wire.Failure(err))
 	}
@@ -91,10 +91,10 @@ func (e Event) Refuse(err error) {
 var ErrMoved = wire.Errorf(wire.CodeBridge, "not_connected", "the host has left, or no longer serves this session")
 
 // Do makes a call whose side messages go to the caller's agent as if sent outside a call.
-func (h *Host) Do(ctx context.Context, caller *Caller, m *wire.Message) (*wire.Message, error) {
+func (h *Attached) Do(ctx context.Context, caller *Caller, m *wire.Message) (*wire.Message, error) {
 	call, err := h.Start(ctx, caller, m)
 	for err == nil {
-		var e Event
+		var e Delivery
 		if e, err = call.Next(ctx); err != nil {
 			break
 		}
@@ -106,7 +106,7 @@ func (h *Host) Do(ctx context.Context, caller *Caller, m *wire.Message) (*wire.M
 	return nil, err
 }
 
-func (h *Host) tell(caller *Caller, e Event) {
+func (h *Attached) tell(caller *Caller, e Delivery) {
 	if caller.Agent != nil {
 		caller.Agent.Tell(h, e)
 	} else {

@@ -63,7 +63,7 @@ func (h *Local) deliver(m *wire.Message) {
 	m = m.Copy()
 	h.mu.Lock()
 	call, caller, err := h.addressee(m)
-	e := Event{Message: m}
+	e := Delivery{Message: m}
 	if err == nil && m.IsRequest() {
 		e.Question, err = h.newQuestion(m, call)
 	}
@@ -111,7 +111,7 @@ func (h *Local) addressee(m *wire.Message) (*call, *Caller, error) {
 	if m.Method == wire.MethodElicited {
 		return h.reach(h.callers.completed(m), "")
 	}
-	if id := TaskOf(m); id != "" {
+	if id := wire.TaskOf(m); id != "" {
 		return h.reach(h.config.Tasks.owner(h, id, m.Meta.Get(wire.MetaSession).Text()), id)
 	}
 	session := m.Meta.Get(wire.MetaSession).Text()

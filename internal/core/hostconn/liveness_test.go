@@ -8,33 +8,33 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func TestAHostWhoseAnswerToAPingIsBehindALargeMessageIsNotUnresponsive(t *testing.T) {
-	Run(t, func(t *testing.T, b *Bridge) {
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		h, a := b.Host("name=app", "t"), b.Agent("/mcp", `{}`)
 		h.Frozen.Store(true) // it can write nothing else meanwhile
 		w, err := h.Conn.Writer(t.Context(), websocket.MessageText)
-		Check(t, err)
+		testkit.Check(t, err)
 		write := func(text string) {
 			_, err := w.Write([]byte(text))
-			Check(t, err)
+			testkit.Check(t, err)
 		}
 		write(`{"jsonrpc":"2.0","method":"notifications/note","params":{"text":"`)
 		for range 20 {
 			write(strings.Repeat("x", 100<<10))
 			time.Sleep(10 * time.Second)
-			Equal(t, b.Hosts()[0].State, "ready")
+			testkit.Equal(t, b.Hosts()[0].State, "ready")
 		}
 		write(`"}}`)
-		Check(t, w.Close())
+		testkit.Check(t, w.Close())
 		time.Sleep(time.Minute)
-		Equal(t, b.Hosts()[0].State, "unresponsive")
+		testkit.Equal(t, b.Hosts()[0].State, "unresponsive")
 		h.Thaw()
 		h.Drain()
 		s := a.Call("app_t")
 		h.Reply(h.Expect(wire.MethodCallTool), `{}`)
-		Check(t, s.Next().Err())
+		testkit.Check(t, s.Next().Err())
 	})
 }

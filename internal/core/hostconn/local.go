@@ -56,7 +56,7 @@ type Observer interface {
 type Local struct {
 	About
 	// Shared is how everyone else knows it.
-	Shared *Host
+	Shared *Attached
 
 	config   *Config
 	log      *slog.Logger
@@ -88,15 +88,15 @@ type Local struct {
 }
 
 // New returns a host that does nothing until it is run.
-func New(socket wire.Socket, info ident.Host, config *Config) *Local {
+func New(socket wire.Socket, info ident.Labels, config *Config) *Local {
 	h := &Local{
-		About: About{Host: info}, config: config,
+		About: About{Labels: info}, config: config,
 		log:       config.Log.With("host", info.Name),
 		salt:      newSalt(),
 		calls:     map[int64]*call{},
 		questions: map[string]*question{},
 	}
-	h.Shared = &Host{&h.About, h, rand.Text()[:16]}
+	h.Shared = &Attached{&h.About, h, rand.Text()[:16]}
 	h.link = rpc.New(socket, h.String(), config.MaxMessage)
 	h.ctx, h.stop = context.WithCancel(context.Background())
 	h.lists.init(func() { h.workers.Go(h.keepListsCurrent) })

@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -48,28 +47,9 @@ type task struct {
 	used   time.Time
 }
 
-// TaskOf returns the ID of the host's own task that a request or notification belongs to.
-func TaskOf(m *wire.Message) string {
-	if m.Method == "notifications/tasks/status" || m.Method == "notifications/tasks" {
-		return m.Body.Get("taskId").Text()
-	}
-	if strings.HasPrefix(m.Method, "tasks/") { // about a task that the agent runs
-		return ""
-	}
-	return m.Meta.Get(wire.MetaTask, "taskId").Text()
-}
-
-// CreatedTask returns the ID of the task that a result announces, in either revision.
-func CreatedTask(result *wire.Message) string {
-	if result.Body.Get("resultType").Text() == "task" {
-		return result.Body.Get("taskId").Text()
-	}
-	return result.Body.Get("task", "taskId").Text()
-}
-
 // record notes the task that the response to c announces, if any.
 func (t *Tasks) record(c *call, response *wire.Message) error {
-	id := CreatedTask(response)
+	id := wire.CreatedTask(response)
 	if id == "" {
 		return nil
 	}

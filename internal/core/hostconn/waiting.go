@@ -43,7 +43,7 @@ func (c *call) remind() {
 	}
 	params := wire.Object{}.With("progressToken", c.token).With("progress", c.progress).
 		WithText("message", "Waiting for the user of "+h.String()+" to decide")
-	if c.push(Event{Message: wire.New(wire.MethodProgress, params)}) {
+	if c.push(Delivery{Message: wire.New(wire.MethodProgress, params)}) {
 		c.reminder.Reset(h.config.Keepalive)
 	}
 }

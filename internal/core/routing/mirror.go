@@ -16,7 +16,7 @@ type Remote interface {
 type Mirror struct{ entry *entry }
 
 // Mirror lists a host of another node. All nodes that are told the same route alike.
-func (t *Table) Mirror(h *hostconn.Host, l Listing, remote Remote) Mirror {
+func (t *Table) Mirror(h *hostconn.Attached, l Listing, remote Remote) Mirror {
 	e := &entry{table: t, host: h, id: l.ID, remote: remote, returns: l.Returns, within: l.Within, since: l.Since, rank: l.Rank, focused: l.Focused, held: l.Away}
 	e.claims, _ = newClaims(l.Sessions, nil) // its node has checked them
 	t.mu.Lock()
@@ -63,7 +63,7 @@ func (m Mirror) Lost() {
 }
 
 // ByID returns the host of a socket on any node, or nil.
-func (t *Table) ByID(id string) *hostconn.Host {
+func (t *Table) ByID(id string) *hostconn.Attached {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	if e := t.byID[id]; e != nil {

@@ -12,7 +12,7 @@ import (
 // Mount lists a server of the embedder's own, and returns when it can take calls. From then on no
 // socket can have its name, even if the server ends. The table closes socket.
 func (t *Table) Mount(ctx context.Context, name string, socket wire.Socket) error {
-	e, code, err := t.admit(socket, ident.Host{Name: name}, nil, nil, true)
+	e, code, err := t.admit(socket, ident.Labels{Name: name}, nil, nil, true)
 	if err != nil {
 		_ = socket.Close(code, err.Error()) // the refusal is the error to report
 		return err

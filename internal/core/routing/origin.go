@@ -4,7 +4,7 @@ import "github.com/mcpbridge/mcpbridge/internal/core/hostconn"
 
 // Origin is the host that an upstream subscription reads from.
 type Origin struct {
-	Host *hostconn.Host
+	Host *hostconn.Attached
 	// Instance is empty for a host that gave none. All such hosts count as one.
 	Instance string
 	// Session is empty if the host is every session's at its location.

@@ -33,12 +33,12 @@ func (q Query) sees(e *entry) bool {
 func (q Query) lists(c claims) bool { return c.allow(q.Session) || !q.Named && c.meet(q.Within) }
 
 // Pick returns the host of this name that gets the agent's calls. It waits for one that reloads.
-func (t *Table) Pick(ctx context.Context, name string, q Query) (*hostconn.Host, error) {
+func (t *Table) Pick(ctx context.Context, name string, q Query) (*hostconn.Attached, error) {
 	return t.await(ctx, func() (*entry, error) { return t.choose(name, q) })
 }
 
 // Find is like Pick for one instance, such as the one that holds a task.
-func (t *Table) Find(ctx context.Context, id ident.Identity, q Query) (*hostconn.Host, error) {
+func (t *Table) Find(ctx context.Context, id ident.Identity, q Query) (*hostconn.Attached, error) {
 	return t.await(ctx, func() (*entry, error) {
 		if e := t.find(id, q); e != nil {
 			return e, nil
@@ -48,7 +48,7 @@ func (t *Table) Find(ctx context.Context, id ident.Identity, q Query) (*hostconn
 }
 
 // Peek is like Pick, but returns nil rather than wait or fail.
-func (t *Table) Peek(name string, q Query) *hostconn.Host {
+func (t *Table) Peek(name string, q Query) *hostconn.Attached {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	if e, err := t.choose(name, q); err == nil && !e.away() {
@@ -57,7 +57,7 @@ func (t *Table) Peek(name string, q Query) *hostconn.Host {
 	return nil
 }
 
-func (t *Table) await(ctx context.Context, choose func() (*entry, error)) (*hostconn.Host, error) {
+func (t *Table) await(ctx context.Context, choose func() (*entry, error)) (*hostconn.Attached, error) {
 	for {
 		t.mu.RLock()
 		e, err := choose()
@@ -145,10 +145,10 @@ func locationsOf(entries []*entry) []string {
 
 // Listed returns the hosts whose tools the agent is shown: all names in order, or only one. Within
 // a name, the host that gets the agent's calls comes first.
-func (t *Table) Listed(name string, q Query) []*hostconn.Host {
+func (t *Table) Listed(name string, q Query) []*hostconn.Attached {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	var hosts []*hostconn.Host
+	var hosts []*hostconn.Attached
 	for _, name := range t.names(name) {
 		// Without a choice, the agent is still shown the tools, so that its call can tell it why.
 		shown := t.candidates(name, q)

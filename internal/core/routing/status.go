@@ -8,7 +8,7 @@ import (
 
 // Status is a listed host at one moment.
 type Status struct {
-	Host     *hostconn.Host
+	Host     *hostconn.Attached
 	Sessions []string // nil if it has never claimed
 	Since    time.Time
 	Mounted  bool

@@ -63,7 +63,7 @@ type Table struct {
 type entry struct {
 	table   *Table
 	id      string
-	host    *hostconn.Host
+	host    *hostconn.Attached
 	local   *hostconn.Local // or else
 	remote  Remote
 	returns bool            // it gave an instance, so it may come back after a reload
@@ -106,7 +106,7 @@ func New(config *hostconn.Config, reserved []string, meter *quota.Meter, cluster
 // Serve attaches the host on socket, and returns when it has left or was refused, or ctx has ended.
 // The socket is closed by then. Sessions is nil for a host that has never claimed any. Unless within
 // is nil too, the host gets no calls but of sessions within it, and to begin with of those that it spells out.
-func (t *Table) Serve(ctx context.Context, socket wire.Socket, info ident.Host, sessions []string, within access.Patterns) error {
+func (t *Table) Serve(ctx context.Context, socket wire.Socket, info ident.Labels, sessions []string, within access.Patterns) error {
 	if sessions == nil && within != nil {
 		sessions = within.Exact()
 	}
@@ -130,7 +130,7 @@ func (e *entry) run() error {
 	return e.local.Run(e)
 }
 
-func (t *Table) admit(socket wire.Socket, info ident.Host, sessions []string, within access.Patterns, mount bool) (*entry, int, error) {
+func (t *Table) admit(socket wire.Socket, info ident.Labels, sessions []string, within access.Patterns, mount bool) (*entry, int, error) {
 	claimed, err := newClaims(sessions, within)
 	if err := cmp.Or(info.Check(), err); err != nil {
 		return nil, wire.CloseForbidden, err

@@ -11,169 +11,171 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/events/service"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 	"github.com/mcpbridge/mcpbridge/internal/server/node"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 // spread has the log on one node, its host on a second and a subscriber on a third.
-func spread(t *testing.T, test func(t *testing.T, log, hosts, agents *Node, h *source, s *Stream)) {
+func spread(t *testing.T, test func(t *testing.T, log, hosts, agents *testkit.Node, h *source, s *testkit.Stream)) {
 	synctest.Test(t, func(t *testing.T) {
-		cluster := NewCluster(t, attach.Options{})
+		cluster := testkit.NewCluster(t, attach.Options{})
 		log, hosts, agents := cluster.Add(), cluster.Add(), cluster.Add()
-		Check(t, log.Sessionless("/mcp").Do(wire.MethodCallTool, `{"name":"bridge_list_patterns"}`).Err())
+		testkit.Check(t, log.Sessionless("/mcp").Do(wire.MethodCallTool, `{"name":"bridge_list_patterns"}`).Err())
 		h := attachSource(hosts.Bridge, "&instance=1", "push")
 		s := agents.Stateless("/mcp", `{}`).Start(wire.MethodStreamEvents, `{"name":"app.tick"}`)
 		h.accept(t, "null", `"cursor":"c0"`)
-		Equal(t, story(s), "active")
+		testkit.Equal(t, story(s), "active")
 		h.emit(1, 2)
-		Equal(t, story(s), "1 2")
+		testkit.Equal(t, story(s), "1 2")
 		test(t, log, hosts, agents, h, s)
 	})
 }
 
-func runsEvents(n *Node) bool { return (*node.Ref)(n.Registry).Node().Default.Home.Hub() != nil }
+func runsEvents(n *testkit.Node) bool {
+	return (*node.Ref)(n.Registry).Node().Default.Home.Hub() != nil
+}
 
 func TestStreamGoesOnWhenItsLogMovesToAnotherNode(t *testing.T) {
-	spread(t, func(t *testing.T, log, hosts, agents *Node, h *source, s *Stream) {
+	spread(t, func(t *testing.T, log, hosts, agents *testkit.Node, h *source, s *testkit.Stream) {
 		polling := startPoller(t, hosts.Stateless("/mcp", `{}`), func() {})
 		h.Quiet() // both nodes' subscribers share one subscription
-		Check(t, log.Shutdown(t.Context()))
+		testkit.Check(t, log.Shutdown(t.Context()))
 		h.accept(t, `"c2"`, `"cursor":"c2"`)
 		h.emit(2, 3)
 		time.Sleep(service.Renewal)
-		Equal(t, []string{story(s), polling.story("")}, []string{"3", "3"})
-		Equal(t, runsEvents(hosts), !runsEvents(agents))
+		testkit.Equal(t, []string{story(s), polling.story("")}, []string{"3", "3"})
+		testkit.Equal(t, runsEvents(hosts), !runsEvents(agents))
 		h.Quiet()
 	})
 }
 
 func TestStreamWaitsOutANodeThatIsCutOffButKeepsItsLease(t *testing.T) {
-	spread(t, func(t *testing.T, log, hosts, agents *Node, h *source, s *Stream) {
+	spread(t, func(t *testing.T, log, hosts, agents *testkit.Node, h *source, s *testkit.Stream) {
 		log.Bus.Down(true)
 		time.Sleep(time.Minute)
-		Equal(t, []any{story(s), runsEvents(hosts), runsEvents(agents)}, []any{"error-32603", false, false})
-		Failed(t, agents.Stateless("/mcp", `{}`).Do(wire.MethodPollEvents, `{"name":"app.tick"}`), "unavailable", "no")
+		testkit.Equal(t, []any{story(s), runsEvents(hosts), runsEvents(agents)}, []any{"error-32603", false, false})
+		testkit.Failed(t, agents.Stateless("/mcp", `{}`).Do(wire.MethodPollEvents, `{"name":"app.tick"}`), "unavailable", "no")
 		log.Bus.Down(false)
 		h.accept(t, `"c2"`, `"cursor":"c2"`)
 		h.emit(3)
 		time.Sleep(service.Renewal)
-		Equal(t, story(s), "3")
+		testkit.Equal(t, story(s), "3")
 	})
 }
 
 func TestNodeThatHasLostItsLeaseWritesNothingAndStops(t *testing.T) {
-	spread(t, func(t *testing.T, log, _, _ *Node, h *source, s *Stream) {
+	spread(t, func(t *testing.T, log, _, _ *testkit.Node, h *source, s *testkit.Stream) {
 		db := (*node.Ref)(log.Registry).Node().DB
 		lease, err := db.Holder("default")
-		Check(t, err)
-		Check(t, db.Resign(lease.Holder)) // as if the database's clock had jumped
-		Check(t, db.Renew("elsewhere.1", 3*time.Second))
+		testkit.Check(t, err)
+		testkit.Check(t, db.Resign(lease.Holder)) // as if the database's clock had jumped
+		testkit.Check(t, db.Renew("elsewhere.1", 3*time.Second))
 		_, err = db.Claim("default", "elsewhere.1")
-		Check(t, err)
+		testkit.Check(t, err)
 		h.emit(3)
-		Equal(t, []any{story(s), runsEvents(log)}, []any{"", false})
+		testkit.Equal(t, []any{story(s), runsEvents(log)}, []any{"", false})
 		h.accept(t, `"c2"`, `"cursor":"c2"`)
 		h.emit(3, 4)
 		time.Sleep(service.Renewal)
-		Equal(t, story(s), "3 4")
+		testkit.Equal(t, story(s), "3 4")
 	})
 }
 
 func TestWhatAHostSendsAfterItsClaimIsNotForEverySessionOnAnyNode(t *testing.T) {
-	spread(t, func(t *testing.T, _, _, _ *Node, h *source, s *Stream) {
+	spread(t, func(t *testing.T, _, _, _ *testkit.Node, h *source, s *testkit.Stream) {
 		h.Send(`"method":%q,"params":{"sessions":["private"]}`, wire.MethodClaim)
 		h.emit(3)
-		Equal(t, story(s), "")
+		testkit.Equal(t, story(s), "")
 	})
 }
 
 // polled is spread with a host that offers only poll. The bridge's second poll is open.
-func polled(t *testing.T, test func(t *testing.T, hosts, agents *Node, h *source, s *Stream)) {
+func polled(t *testing.T, test func(t *testing.T, hosts, agents *testkit.Node, h *source, s *testkit.Stream)) {
 	synctest.Test(t, func(t *testing.T) {
-		cluster := NewCluster(t, attach.Options{})
+		cluster := testkit.NewCluster(t, attach.Options{})
 		log, hosts, agents := cluster.Add(), cluster.Add(), cluster.Add()
-		Check(t, log.Sessionless("/mcp").Do(wire.MethodCallTool, `{"name":"bridge_list_patterns"}`).Err())
+		testkit.Check(t, log.Sessionless("/mcp").Do(wire.MethodCallTool, `{"name":"bridge_list_patterns"}`).Err())
 		h := attachSource(hosts.Bridge, "&instance=1", "poll")
 		s := agents.Stateless("/mcp", `{}`).Start(wire.MethodStreamEvents, `{"name":"app.tick"}`)
 		h.Reply(h.asked(t, wire.MethodPollEvents, "null"), `{"cursor":"c0"}`)
 		h.asked(t, wire.MethodPollEvents, `"c0"`)
-		Equal(t, story(s), "active")
+		testkit.Equal(t, story(s), "active")
 		test(t, hosts, agents, h, s)
 	})
 }
 
 func TestPolledHostsErrorsCrossNodesWithTheirCodesAlone(t *testing.T) {
-	polled(t, func(t *testing.T, _, _ *Node, h *source, s *Stream) {
+	polled(t, func(t *testing.T, _, _ *testkit.Node, h *source, s *testkit.Stream) {
 		h.Send(`"id":%s,"error":{"code":-32025,"message":"host text"}`, h.stream.ID)
-		Equal(t, story(s), "error-32025")
+		testkit.Equal(t, story(s), "error-32025")
 		h.asked(t, wire.MethodPollEvents, `"c0"`) // and is left unanswered
 		h.asked(t, wire.MethodPollEvents, `"c0"`)
-		Equal(t, story(s), "error-32603")
+		testkit.Equal(t, story(s), "error-32603")
 		h.Send(`"id":%s,"error":{"code":-32024,"message":"host text"}`, h.stream.ID)
-		Equal(t, story(s), "terminated-32024 end")
-		Equal(t, strings.Contains(s.Text(), "host text"), false)
+		testkit.Equal(t, story(s), "terminated-32024 end")
+		testkit.Equal(t, strings.Contains(s.Text(), "host text"), false)
 	})
 }
 
 func TestPolledHostGoesOnFromItsCursorOnAnotherNode(t *testing.T) {
-	for _, leave := range []func(*Node, *source){
-		func(_ *Node, h *source) { h.Cut() },
-		func(n *Node, _ *source) { _ = n.Shutdown(context.Background()) },
+	for _, leave := range []func(*testkit.Node, *source){
+		func(_ *testkit.Node, h *source) { h.Cut() },
+		func(n *testkit.Node, _ *source) { _ = n.Shutdown(context.Background()) },
 	} {
-		polled(t, func(t *testing.T, hosts, agents *Node, h *source, s *Stream) {
+		polled(t, func(t *testing.T, hosts, agents *testkit.Node, h *source, s *testkit.Stream) {
 			leave(hosts, h)
 			h = attachSource(agents.Bridge, "&instance=1", "poll")
 			h.Reply(h.asked(t, wire.MethodPollEvents, `"c0"`), `{"cursor":"c1","events":[{%s}]}`, occurrence(1))
-			Equal(t, story(s), "1")
+			testkit.Equal(t, story(s), "1")
 		})
 	}
 }
 
 func TestWhatAPollBringsAfterAClaimIsNotForEverySessionOnAnyNode(t *testing.T) {
-	polled(t, func(t *testing.T, _, _ *Node, h *source, s *Stream) {
+	polled(t, func(t *testing.T, _, _ *testkit.Node, h *source, s *testkit.Stream) {
 		h.Send(`"method":%q,"params":{"sessions":["private"]}`, wire.MethodClaim)
 		h.Reply(h.stream, `{"cursor":"c1","events":[{%s}]}`, occurrence(1))
-		Equal(t, story(s), "")
+		testkit.Equal(t, story(s), "")
 	})
 }
 
-func waitAt(n *Node, arguments string) *Stream {
+func waitAt(n *testkit.Node, arguments string) *testkit.Stream {
 	s := n.Sessionless("/mcp").Start(wire.MethodCallTool, `{"name":"bridge_wait_for_event","arguments":{"name":"app.tick",%s}}`, arguments)
 	synctest.Wait()
 	return s
 }
 
 func TestWaitInTheToolKnowsOfItsHostAndFollowsItsLogOnOtherNodes(t *testing.T) {
-	spread(t, func(t *testing.T, log, _, agents *Node, h *source, _ *Stream) {
-		output := func(s *Stream) wire.Raw { return s.Next().Body.Get("structuredContent") }
-		JSON(t, output(waitAt(agents, `"timeoutMs":1000`)).Object().Without("cursor").Raw(), `{"events":[],"hasMore":false,"timedOut":true}`)
+	spread(t, func(t *testing.T, log, _, agents *testkit.Node, h *source, _ *testkit.Stream) {
+		output := func(s *testkit.Stream) wire.Raw { return s.Next().Body.Get("structuredContent") }
+		testkit.JSON(t, output(waitAt(agents, `"timeoutMs":1000`)).Object().Without("cursor").Raw(), `{"events":[],"hasMore":false,"timedOut":true}`)
 		s := waitAt(agents, `"timeoutMs":60000`)
-		Check(t, log.Shutdown(t.Context()))
+		testkit.Check(t, log.Shutdown(t.Context()))
 		h.accept(t, `"c2"`, `"cursor":"c2"`)
 		h.emit(3)
 		got := output(s)
-		Equal(t, []any{Texts(got.Get("events"), "eventId"), got.Get("gap").Exists()}, []any{[]string{"e3"}, false})
+		testkit.Equal(t, []any{testkit.Texts(got.Get("events"), "eventId"), got.Get("gap").Exists()}, []any{[]string{"e3"}, false})
 		s = waitAt(agents, `"timeoutMs":1000,"cursor":`+string(got.Get("cursor")))
 		h.Leave()
-		Contains(t, output(s).Get("warning").Text(), "not connected")
+		testkit.Contains(t, output(s).Get("warning").Text(), "not connected")
 	})
 }
 
 func TestWaitInTheToolKeepsItsCursorAndSaysThatItsLogCannotBeReached(t *testing.T) {
-	spread(t, func(t *testing.T, log, _, agents *Node, h *source, _ *Stream) {
+	spread(t, func(t *testing.T, log, _, agents *testkit.Node, h *source, _ *testkit.Stream) {
 		s := waitAt(agents, `"timeoutMs":10000`)
 		log.Bus.Down(true)
 		got := s.Next().Body.Get("structuredContent")
-		Contains(t, got.Get("warning").Text(), "cannot be reached")
+		testkit.Contains(t, got.Get("warning").Text(), "cannot be reached")
 		log.Bus.Down(false)
 		h.accept(t, `"c2"`, `"cursor":"c2"`)
 		h.emit(3)
 		got = waitAt(agents, `"cursor":`+string(got.Get("cursor"))).Next().Body.Get("structuredContent")
-		Equal(t, Texts(got.Get("events"), "eventId"), []string{"e3"})
+		testkit.Equal(t, testkit.Texts(got.Get("events"), "eventId"), []string{"e3"})
 	})
 }
 
 func TestAcrossNodesAsOnOne(t *testing.T) {
-	OnCluster(t)
+	testkit.OnCluster(t)
 	t.Run("sessions", TestEventsReachOnlyTheSessionsThatTheyAreFor)
 	t.Run("tools", TestToolsGiveEventsToAnAgentOfAnyRevision)
 	t.Run("polling", TestPollingKeepsItsFloorAndItsBounds)

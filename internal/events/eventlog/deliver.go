@@ -10,11 +10,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/core/routing"
 	"github.com/mcpbridge/mcpbridge/internal/core/store"
 	"github.com/mcpbridge/mcpbridge/internal/events/webhook"
-	"github.com/mcpbridge/mcpbridge/internal/hosting/dial"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
@@ -87,7 +86,7 @@ func (k *hook) refresh(record store.Webhook) *Grant {
 	grant := &Grant{ID: record.ID, Expires: record.Expires, Cursor: k.record.Cursor, Status: new(k.status)}
 	if !k.status.Active {
 		grant.Status.Active, k.status.Active = true, true
-		wait.Wake(k.refreshed)
+		syncx.Wake(k.refreshed)
 	}
 	return grant
 }
@@ -103,7 +102,7 @@ func (k *hook) current() (store.Webhook, webhook.Target) {
 }
 
 func (k *hook) run() {
-	for backoff := (dial.Backoff{}); k.ctx.Err() == nil; {
+	for backoff := (syncx.Backoff{}); k.ctx.Err() == nil; {
 		began := time.Now()
 		err := k.follow()
 		if IsFinal(err) {
@@ -206,7 +205,7 @@ func (k *hook) send(control, cursor string, body wire.Object) *webhook.Failure {
 		if failure == nil || failure.Final() || attempt == len(Retries) {
 			return failure
 		}
-		if !wait.For(k.ctx, Retries[attempt]) {
+		if !syncx.Sleep(k.ctx, Retries[attempt]) {
 			return failure
 		}
 	}

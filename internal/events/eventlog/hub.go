@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
 	"github.com/mcpbridge/mcpbridge/internal/core/metrics"
 	"github.com/mcpbridge/mcpbridge/internal/core/quota"
@@ -66,7 +66,7 @@ type Hub struct {
 	byKey     map[store.Key]*source
 	byID      map[int64]*source
 	perHost   map[string]int
-	forbidden map[*hostconn.Host]bool
+	forbidden map[*hostconn.Attached]bool
 }
 
 // New goes on with the subscriptions that s holds. Nothing else may write to s while the hub is open.
@@ -74,7 +74,7 @@ func New(s *store.Store, table *routing.Table, config Config, log *slog.Logger) 
 	config.Retain, config.PollFloor = cmp.Or(config.Retain, DefaultRetain), cmp.Or(config.PollFloor, DefaultPollFloor)
 	h := &Hub{
 		config: config, store: s, table: table, log: log, opening: semaphore.NewWeighted(1), grew: make(chan struct{}, 1),
-		byKey: map[store.Key]*source{}, byID: map[int64]*source{}, perHost: map[string]int{}, forbidden: map[*hostconn.Host]bool{},
+		byKey: map[store.Key]*source{}, byID: map[int64]*source{}, perHost: map[string]int{}, forbidden: map[*hostconn.Attached]bool{},
 	}
 	h.ctx, h.stop = context.WithCancel(context.Background())
 	h.Webhooks = newWebhooks(h)
@@ -228,7 +228,7 @@ func (h *Hub) lapse(s *source) {
 	if err := h.store.Lapse(s.id); err != nil {
 		_ = h.storageError(err) // it only lingers once more after a restart
 	}
-	wait.Wake(h.grew)
+	syncx.Wake(h.grew)
 }
 
 func (h *Hub) running(id int64) *source {
@@ -238,19 +238,19 @@ func (h *Hub) running(id int64) *source {
 }
 
 // forbid stops every subscription on one socket, for as long as that lasts.
-func (h *Hub) forbid(conn *hostconn.Host) {
+func (h *Hub) forbid(conn *hostconn.Attached) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	maps.DeleteFunc(h.forbidden, func(other *hostconn.Host, _ bool) bool { return other.Gone() })
+	maps.DeleteFunc(h.forbidden, func(other *hostconn.Attached, _ bool) bool { return other.Gone() })
 	h.forbidden[conn] = true
 	for key, s := range h.byKey {
 		if key.Host == conn.Name {
-			wait.Wake(s.poke)
+			syncx.Wake(s.poke)
 		}
 	}
 }
 
-func (h *Hub) isForbidden(conn *hostconn.Host) bool {
+func (h *Hub) isForbidden(conn *hostconn.Attached) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.forbidden[conn]

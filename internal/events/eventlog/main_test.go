@@ -10,7 +10,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -25,12 +25,12 @@ func tick(mode string) string {
 
 // source is a scripted host with the event type tick.
 type source struct {
-	*Host
+	*testkit.ScriptedHost
 	stream *wire.Message // the bridge's request
 }
 
-func attachSource(b *Bridge, query, mode string) *source {
-	return &source{Host: b.Scripted("name=app"+query, Script{Capabilities: offers, Lists: map[string][]string{"events": {tick(mode)}, "tools": {"t"}}})}
+func attachSource(b *testkit.Bridge, query, mode string) *source {
+	return &source{ScriptedHost: b.Scripted("name=app"+query, testkit.Script{Capabilities: offers, Lists: map[string][]string{"events": {tick(mode)}, "tools": {"t"}}})}
 }
 
 // asked returns the bridge's next request, which must have this method and cursor.
@@ -39,7 +39,7 @@ func (s *source) asked(t *testing.T, method, cursor string) *wire.Message {
 	for s.stream = s.Next(); s.stream.Method == wire.MethodCancelled; {
 		s.stream = s.Next()
 	}
-	Equal(t, s.stream.Method+" "+string(s.stream.Body.Get("cursor")), method+" "+cursor)
+	testkit.Equal(t, s.stream.Method+" "+string(s.stream.Body.Get("cursor")), method+" "+cursor)
 	return s.stream
 }
 
@@ -66,17 +66,17 @@ func (s *source) emit(numbers ...int) {
 }
 
 // subscribed returns a pushing source and an agent's stream of it, both confirmed.
-func subscribed(t *testing.T, b *Bridge, query string) (*source, *Stream) {
+func subscribed(t *testing.T, b *testkit.Bridge, query string) (*source, *testkit.Stream) {
 	t.Helper()
 	h := attachSource(b, query, "push")
 	s := b.Stateless("/mcp", `{}`).Start(wire.MethodStreamEvents, `{"name":"app.tick"}`)
 	h.accept(t, "null", `"cursor":"c0"`)
-	Equal(t, story(s), "active")
+	testkit.Equal(t, story(s), "active")
 	return h, s
 }
 
 // story tells what a stream has brought since it was last asked, heartbeats aside.
-func story(s *Stream) string {
+func story(s *testkit.Stream) string {
 	var words []string
 	for _, m := range s.Drain() {
 		word := strings.TrimPrefix(m.Method, "notifications/events/")
@@ -99,18 +99,18 @@ func story(s *Stream) string {
 
 // poller follows app.tick by polling.
 type poller struct {
-	agent  *Agent
+	agent  *testkit.Agent
 	cursor wire.Raw
 }
 
 // start gets a cursor. confirm plays the host's part, if it has one.
-func startPoller(t *testing.T, a *Agent, confirm func()) *poller {
+func startPoller(t *testing.T, a *testkit.Agent, confirm func()) *poller {
 	t.Helper()
 	s := a.Start(wire.MethodPollEvents, `{"name":"app.tick"}`)
 	confirm()
 	m := s.Next()
-	Check(t, m.Err())
-	JSON(t, m.Body.Get("events"), `[]`)
+	testkit.Check(t, m.Err())
+	testkit.JSON(t, m.Body.Get("events"), `[]`)
 	return &poller{a, m.Body.Get("cursor")}
 }
 

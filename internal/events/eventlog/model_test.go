@@ -13,7 +13,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/bridge"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 // world is a host that numbers its events from 1, and answers whatever the bridge has asked
@@ -28,7 +28,7 @@ type world struct {
 	sent          int // on the open stream
 }
 
-func (w *world) attach(b *Bridge) {
+func (w *world) attach(b *testkit.Bridge) {
 	w.source = attachSource(b, fmt.Sprint("&instance=", w.instance), w.mode)
 }
 
@@ -40,7 +40,7 @@ func (w *world) from(m *wire.Message) (n int, truncated bool) {
 	if _, err := fmt.Sscanf(m.Body.Get("cursor").Text(), "%d:%d", &instance, &n); err != nil {
 		return w.count, false
 	}
-	Equal(w.t, instance, w.instance)
+	testkit.Equal(w.t, instance, w.instance)
 	return max(n, w.oldest), n < w.oldest
 }
 
@@ -82,7 +82,7 @@ func TestEachSubscriberSeesEveryEventInOrderOrAGapThatCoversIt(t *testing.T) {
 			if lossy {
 				settings.Events.Retain = 5 * time.Minute
 			}
-			b := Start(t, settings, bridge.Options{})
+			b := testkit.Start(t, settings, bridge.Options{})
 			w := &world{t: t, rand: r, mode: []string{"push", "poll"}[seed%2]}
 			w.attach(b)
 			first := startPoller(t, b.Stateless("/mcp", `{}`), func() { w.serve(0) })
@@ -108,7 +108,7 @@ func TestEachSubscriberSeesEveryEventInOrderOrAGapThatCoversIt(t *testing.T) {
 					w.attach(b)
 				case step == 16:
 					b.Close()
-					b = Start(t, settings, bridge.Options{})
+					b = testkit.Start(t, settings, bridge.Options{})
 					w.attach(b)
 				case step == 17 && lossy:
 					w.oldest = max(w.oldest, w.count-r.IntN(3))
@@ -140,7 +140,7 @@ func TestEachSubscriberSeesEveryEventInOrderOrAGapThatCoversIt(t *testing.T) {
 					}
 					last, covered = n, false
 				}
-				Equal(t, last, w.count)
+				testkit.Equal(t, last, w.count)
 			}
 		})
 	}

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
 	"github.com/mcpbridge/mcpbridge/internal/core/routing"
 	"github.com/mcpbridge/mcpbridge/internal/core/store"
@@ -76,8 +76,8 @@ func (h *Hub) Open(ctx context.Context, sub Subscription) (*Reader, error) {
 		return nil, full
 	}
 	r.unwatch = h.table.Watch(sub.Host, sub.Query, func(routing.Change) {
-		wait.Wake(r.moved)
-		wait.Wake(sub.Wake)
+		syncx.Wake(r.moved)
+		syncx.Wake(sub.Wake)
 	})
 	if err := r.open(ctx); err != nil {
 		r.Close()

@@ -4,12 +4,12 @@ import (
 	"context"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
 // AskForProof says that a deadline has passed which only a proof from the reader's source can decide.
-func (r *Reader) AskForProof() { wait.Wake(r.source.asked) }
+func (r *Reader) AskForProof() { syncx.Wake(r.source.asked) }
 
 // probe runs beside a stream, and spares a reader the wait for its next heartbeat: a poll that finds
 // nothing after the committed cursor is a proof too. Whatever else a poll says, the stream will say.
@@ -27,9 +27,9 @@ func (in *intake) probe(ctx context.Context) {
 				s.prove(sent)
 			}
 		} else {
-			wait.Wake(s.asked) // the stream may have only just begun
+			syncx.Wake(s.asked) // the stream may have only just begun
 		}
-		if !wait.For(ctx, s.hub.config.PollFloor) {
+		if !syncx.Sleep(ctx, s.hub.config.PollFloor) {
 			return
 		}
 	}

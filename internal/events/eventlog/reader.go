@@ -30,7 +30,7 @@ type Batch struct {
 	Gap *store.Gap
 	// Start is the cursor after the gap and before the events.
 	Start  string
-	Events []Event
+	Events []Entry
 	// More is set if the log already holds more.
 	More bool
 	// Problem is set, once, when the source has a failure that may pass.
@@ -40,14 +40,14 @@ type Batch struct {
 // Empty reports whether there is nothing to tell.
 func (b *Batch) Empty() bool { return b.Gap == nil && len(b.Events) == 0 && b.Problem == nil }
 
-// Event is one occurrence.
-type Event struct {
+// Entry is one occurrence.
+type Entry struct {
 	Fields wire.Object // as the extension has them, less the cursor
 	Cursor string      // after it
 }
 
 // Time is when the event happened, by its host's clock.
-func (e Event) Time() time.Time {
+func (e Entry) Time() time.Time {
 	t, _ := parseTime(e.Fields.Get("timestamp").Text()) // it was checked on the way in
 	return t
 }
@@ -135,7 +135,7 @@ func (r *Reader) take(head int64, count int) (b Batch, err error) {
 			break
 		}
 		if r.position = e.Position; e.IsEvent() && (e.Session == "" || e.Session == r.sub.Query.Session) && (r.filter == nil || r.filter(e.Body)) {
-			b.Events = append(b.Events, Event{wire.Raw(e.Body).Object().WithText("name", r.sub.KnownAs), r.Cursor()})
+			b.Events = append(b.Events, Entry{wire.Raw(e.Body).Object().WithText("name", r.sub.KnownAs), r.Cursor()})
 		}
 	}
 	b.More = r.position < head

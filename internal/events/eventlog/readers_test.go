@@ -16,41 +16,41 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/events/eventlog"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func TestTypesAreListedWithTheBridgesOwnModes(t *testing.T) {
 	for modes, access := range map[string]bridge.Options{`["push","poll","webhook"]`: {}, `["push","poll"]`: {NoAuth: true}} {
-		RunWith(t, attach.Options{}, access, func(t *testing.T, b *Bridge) {
+		testkit.RunWith(t, attach.Options{}, access, func(t *testing.T, b *testkit.Bridge) {
 			a := b.Stateless("/mcp", `{}`)
-			JSON(t, a.Do(wire.MethodDiscover, `{}`).Body.Get("capabilities", "extensions", wire.ExtensionEvents), `{"listChanged":true}`)
+			testkit.JSON(t, a.Do(wire.MethodDiscover, `{}`).Body.Get("capabilities", "extensions", wire.ExtensionEvents), `{"listChanged":true}`)
 			changes := a.Start(wire.MethodListen, `{"notifications":{"eventsListChanged":true}}`)
-			JSON(t, changes.Next().Body.Raw(), `{"notifications":{"eventsListChanged":true}}`)
-			h := b.Scripted("name=app", Script{Revision: wire.Stateless, Capabilities: offers, PageSize: 1, Lists: map[string][]string{"events": {
+			testkit.JSON(t, changes.Next().Body.Raw(), `{"notifications":{"eventsListChanged":true}}`)
+			h := b.Scripted("name=app", testkit.Script{Revision: wire.Stateless, Capabilities: offers, PageSize: 1, Lists: map[string][]string{"events": {
 				`{"name":"hooked","delivery":["webhook"]}`, `{"name":"broken","delivery":["poll"],"payloadSchema":{"$ref":"other.json"}}`,
 				`{"name":"a.b","delivery":["poll"],"x":1}`,
 			}}})
 			changes.Expect(wire.MethodEventsChanged)
-			Contains(t, h.Expect(wire.MethodWithheld).Body.Get("reason").Text(), "neither push nor poll")
-			Contains(t, h.Expect(wire.MethodWithheld).Body.Get("reason").Text(), "payloadSchema")
+			testkit.Contains(t, h.Expect(wire.MethodWithheld).Body.Get("reason").Text(), "neither push nor poll")
+			testkit.Contains(t, h.Expect(wire.MethodWithheld).Body.Get("reason").Text(), "payloadSchema")
 			for path, name := range map[string]string{"/mcp": "app.a.b", "/mcp/app": "a.b"} {
 				listed := slices.DeleteFunc(b.Stateless(path, `{}`).Do(wire.MethodListEvents, `{}`).Body.Get("events").Items(),
 					func(e wire.Raw) bool { return strings.HasPrefix(e.Get("name").Text(), "bridge.") })
-				JSON(t, wire.Array(listed), `[{"name":"`+name+`","delivery":`+modes+`,"x":1,"inputSchema":{"type":"object"},"payloadSchema":{"type":"object"}}]`)
+				testkit.JSON(t, wire.Array(listed), `[{"name":"`+name+`","delivery":`+modes+`,"x":1,"inputSchema":{"type":"object"},"payloadSchema":{"type":"object"}}]`)
 			}
-			Failed(t, a.Do(wire.MethodPollEvents, `{"name":"app.hooked"}`), "unknown_event", "no", "withheld")
+			testkit.Failed(t, a.Do(wire.MethodPollEvents, `{"name":"app.hooked"}`), "unknown_event", "no", "withheld")
 			h.Change(catalog.Events, tick("push"))
 			changes.Expect(wire.MethodEventsChanged)
 
 			b.Host("name=plain")
-			Failed(t, b.Stateless("/mcp/plain", `{}`).Do(wire.MethodListEvents, `{}`), "unknown_method", "no")
-			Failed(t, b.Agent("/mcp/app", `{}`).Do(wire.MethodPollEvents, `{"name":"tick"}`), "unknown_method", "no")
+			testkit.Failed(t, b.Stateless("/mcp/plain", `{}`).Do(wire.MethodListEvents, `{}`), "unknown_method", "no")
+			testkit.Failed(t, b.Agent("/mcp/app", `{}`).Do(wire.MethodPollEvents, `{"name":"tick"}`), "unknown_method", "no")
 		})
 	}
 }
 
 func TestBadSubscriptionGetsTheRightCode(t *testing.T) {
-	Run(t, func(t *testing.T, b *Bridge) {
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		h, a := attachSource(b, "", "push"), b.Stateless("/mcp", `{}`)
 		for params, code := range map[string]int64{
 			`{}`: -32602, `{"name":"app.tick","cursor":7}`: -32602, `{"name":"app.tick","arguments":{"a":"x"}}`: -32602,
@@ -59,51 +59,51 @@ func TestBadSubscriptionGetsTheRightCode(t *testing.T) {
 			`{"name":"app.tock"}`: -32023, `{"name":"gone.tick"}`: -32023, `{"name":"tick"}`: -32023,
 		} {
 			for _, method := range []string{wire.MethodPollEvents, wire.MethodStreamEvents} {
-				Equal(t, a.Do(method, "%s", params).ErrorCode(), code)
+				testkit.Equal(t, a.Do(method, "%s", params).ErrorCode(), code)
 			}
 		}
 		unnamed := a.Post(fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"events/poll","params":{"name":"app.tick","_meta":{%q:%q,%q:{}}}}`,
 			wire.MetaVersion, wire.Stateless, wire.MetaCapabilities), "Mcp-Protocol-Version", wire.Stateless, "Mcp-Method", "events/poll")
-		Failed(t, unnamed.Next(), "header_mismatch", "no", "Mcp-Name")
+		testkit.Failed(t, unnamed.Next(), "header_mismatch", "no", "Mcp-Name")
 		h.Quiet()
 
 		for i := range eventlog.MaxSourcesPerHost {
 			s := a.Start(wire.MethodPollEvents, `{"name":"app.tick","arguments":{"a":%d}}`, i)
 			h.accept(t, "null", `"cursor":"c0"`)
-			Check(t, s.Next().Err())
+			testkit.Check(t, s.Next().Err())
 		}
 		full := a.Do(wire.MethodPollEvents, `{"name":"app.tick"}`)
-		Equal(t, []string{string(full.Error.Get("code")), string(full.Error.Get("data", "max"))}, []string{"-32025", "1000"})
+		testkit.Equal(t, []string{string(full.Error.Get("code")), string(full.Error.Get("data", "max"))}, []string{"-32025", "1000"})
 	})
 }
 
 func TestEventsReachOnlyTheSessionsThatTheyAreFor(t *testing.T) {
-	Run(t, func(t *testing.T, b *Bridge) {
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		open, claiming := attachSource(b, "", "push"), attachSource(b, "&session=a", "push")
 		a := startPoller(t, b.Stateless("/mcp?session=a", `{}`), func() { claiming.accept(t, "null", `"cursor":"c0"`) })
-		Equal(t, claiming.stream.Meta.Get(wire.MetaSession).Text(), "a")
+		testkit.Equal(t, claiming.stream.Meta.Get(wire.MetaSession).Text(), "a")
 		x := startPoller(t, b.Stateless("/mcp?session=x", `{}`), func() { open.accept(t, "null", `"cursor":"c0"`) })
 		y := startPoller(t, b.Stateless("/mcp?session=y", `{}`), func() {})
 		thief := &poller{x.agent, a.cursor}
 		claiming.emit(1)
 		open.emit(2)
 		open.Send(`"method":%q,"params":{%s,"cursor":"c3","_meta":{%q:"y",%q:%s}}`, wire.MethodEvent, occurrence(3), wire.MetaSession, wire.MetaSubscription, open.stream.ID)
-		Equal(t, []string{a.story(""), x.story(""), y.story(""), thief.story("")}, []string{"1", "2", "2 3", "gap:rerouted"})
+		testkit.Equal(t, []string{a.story(""), x.story(""), y.story(""), thief.story("")}, []string{"1", "2", "2 3", "gap:rerouted"})
 
 		// What follows a claim must not reach the others, even on the stream that is open.
 		open.Send(`"method":%q,"params":{"sessions":["y"]}`, wire.MethodClaim)
 		open.emit(4)
-		Equal(t, []string{x.story(""), y.story("")}, []string{"", "gap:rerouted"})
+		testkit.Equal(t, []string{x.story(""), y.story("")}, []string{"", "gap:rerouted"})
 		open.accept(t, "null", `"cursor":"c4"`)
 		open.emit(5)
-		Equal(t, []string{x.story(""), y.story("")}, []string{"", "gap:not_subscribed 5"})
+		testkit.Equal(t, []string{x.story(""), y.story("")}, []string{"", "gap:not_subscribed 5"})
 	})
 }
 
 func TestCursorOutlivesTheHostAndTheBridgeButNotRetention(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		settings := attach.Options{Data: t.TempDir(), Events: attach.EventOptions{Retain: time.Hour}}
-		b := Start(t, settings, bridge.Options{})
+		b := testkit.Start(t, settings, bridge.Options{})
 		h := attachSource(b, "", "push")
 		p := startPoller(t, b.Stateless("/mcp", `{}`), func() { h.accept(t, "null", `"cursor":"c0"`) })
 		first := p.cursor
@@ -111,7 +111,7 @@ func TestCursorOutlivesTheHostAndTheBridgeButNotRetention(t *testing.T) {
 		b.Close()
 		time.Sleep(40 * time.Minute)
 
-		b = Start(t, settings, bridge.Options{})
+		b = testkit.Start(t, settings, bridge.Options{})
 		h = attachSource(b, "", "push")
 		h.accept(t, `"c2"`, `"cursor":"c2"`) // before anyone has asked
 		h.emit(3)
@@ -119,59 +119,59 @@ func TestCursorOutlivesTheHostAndTheBridgeButNotRetention(t *testing.T) {
 		from := func(cursor wire.Raw, params string) string {
 			return (&poller{b.Stateless("/mcp", `{}`), cursor}).story(params)
 		}
-		Equal(t, from(first, `,"maxEvents":1`), "1 2 3")
-		Equal(t, from(first, `,"maxAgeMs":60000`), "gap:max_age 3")
+		testkit.Equal(t, from(first, `,"maxEvents":1`), "1 2 3")
+		testkit.Equal(t, from(first, `,"maxAgeMs":60000`), "gap:max_age 3")
 		time.Sleep(30 * time.Minute)
-		Equal(t, from(first, ""), "gap:retention 3")
+		testkit.Equal(t, from(first, ""), "gap:retention 3")
 		time.Sleep(40 * time.Minute)
-		Equal(t, from(first, ""), "gap:retention")
+		testkit.Equal(t, from(first, ""), "gap:retention")
 
-		b = Start(t, attach.Options{}, bridge.Options{}) // another log
+		b = testkit.Start(t, attach.Options{}, bridge.Options{}) // another log
 		h, _ = subscribed(t, b, "")
 		h.emit(1, 2, 3)
-		Equal(t, from(first, "")+" "+from(wire.String("anything"), ""), "gap:rerouted gap:rerouted")
+		testkit.Equal(t, from(first, "")+" "+from(wire.String("anything"), ""), "gap:rerouted gap:rerouted")
 	})
 }
 
 func TestSizeOfTheLogIsBounded(t *testing.T) {
-	RunWith(t, attach.Options{Limits: attach.Limits{StoredBytes: 2000}}, bridge.Options{}, func(t *testing.T, b *Bridge) {
+	testkit.RunWith(t, attach.Options{Limits: attach.Limits{StoredBytes: 2000}}, bridge.Options{}, func(t *testing.T, b *testkit.Bridge) {
 		h := attachSource(b, "", "push")
 		p := startPoller(t, b.Stateless("/mcp", `{}`), func() { h.accept(t, "null", `"cursor":"c0"`) })
 		for n := 100; n < 200; n++ {
 			h.emit(n)
 		}
 		told := strings.Fields(p.story(""))
-		Equal(t, []string{told[0], told[len(told)-1]}, []string{"gap:retention", "199"})
-		Equal(t, len(told) < 15, true)
+		testkit.Equal(t, []string{told[0], told[len(told)-1]}, []string{"gap:retention", "199"})
+		testkit.Equal(t, len(told) < 15, true)
 	})
 }
 
 func TestStreamHasHeartbeatsAndEndsWithTheBridge(t *testing.T) {
-	Run(t, func(t *testing.T, b *Bridge) {
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		subscribed(t, b, "")
 		s := b.Stateless("/mcp", `{}`).Start(wire.MethodStreamEvents, `{"name":"app.tick","heartbeatMs":1}`)
 		active := s.Expect(wire.MethodEventsActive).Body
-		JSON(t, active.Get("heartbeatMs"), `1000`)
+		testkit.JSON(t, active.Get("heartbeatMs"), `1000`)
 		began := time.Now()
-		Equal(t, s.Expect(wire.MethodEventsHeartbeat).Body.Get("cursor"), active.Get("cursor"))
-		Equal(t, time.Since(began), time.Second)
-		Check(t, b.Shutdown(t.Context()))
-		Equal(t, story(s), "end")
+		testkit.Equal(t, s.Expect(wire.MethodEventsHeartbeat).Body.Get("cursor"), active.Get("cursor"))
+		testkit.Equal(t, time.Since(began), time.Second)
+		testkit.Check(t, b.Shutdown(t.Context()))
+		testkit.Equal(t, story(s), "end")
 	})
 }
 
 func TestStalledSubscriberHoldsLittleAndDelaysNobody(t *testing.T) {
-	RunWith(t, attach.Options{Limits: attach.Limits{StoredBytes: 1 << 20}}, bridge.Options{}, func(t *testing.T, b *Bridge) {
+	testkit.RunWith(t, attach.Options{Limits: attach.Limits{StoredBytes: 1 << 20}}, bridge.Options{}, func(t *testing.T, b *testkit.Bridge) {
 		h, s := subscribed(t, b, "")
-		r, err := http.NewRequestWithContext(t.Context(), http.MethodPost, URL+"/mcp", strings.NewReader(fmt.Sprintf(
+		r, err := http.NewRequestWithContext(t.Context(), http.MethodPost, testkit.URL+"/mcp", strings.NewReader(fmt.Sprintf(
 			`{"jsonrpc":"2.0","id":1,"method":"events/stream","params":{"name":"app.tick","_meta":{%q:%q,%q:{}}}}`, wire.MetaVersion, wire.Stateless, wire.MetaCapabilities)))
-		Check(t, err)
+		testkit.Check(t, err)
 		r.Header = http.Header{
-			"Authorization": {"Bearer " + Token}, "Content-Type": {"application/json"}, "Accept": {"text/event-stream"},
+			"Authorization": {"Bearer " + testkit.Token}, "Content-Type": {"application/json"}, "Accept": {"text/event-stream"},
 			"Mcp-Protocol-Version": {wire.Stateless}, "Mcp-Method": {"events/stream"}, "Mcp-Name": {"app.tick"},
 		}
 		stalled, err := b.Client.Do(r)
-		Check(t, err)
+		testkit.Check(t, err)
 		defer stalled.Body.Close()
 		const count = 40
 		for n := range count {
@@ -183,46 +183,46 @@ func TestStalledSubscriberHoldsLittleAndDelaysNobody(t *testing.T) {
 		var told string
 		for lines := bufio.NewReader(stalled.Body); !strings.Contains(told, fmt.Sprintf(`"e%d"`, count-1)); {
 			line, err := lines.ReadString('\n')
-			Check(t, err)
+			testkit.Check(t, err)
 			told += line[:min(len(line), 400)]
 		}
-		Contains(t, told, `"cause":"retention"`)
-		Equal(t, strings.Count(told, `"eventId"`) < count/2, true)
+		testkit.Contains(t, told, `"cause":"retention"`)
+		testkit.Equal(t, strings.Count(told, `"eventId"`) < count/2, true)
 	})
 }
 
 func TestToolsGiveEventsToAnAgentOfAnyRevision(t *testing.T) {
-	Run(t, func(t *testing.T, b *Bridge) {
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		h, a := attachSource(b, "", "push"), b.Agent("/mcp", `{}`)
-		Contains(t, string(a.Call("bridge_list_events").Next().Body.Get("structuredContent")), `"app.tick"`, "payloadSchema")
-		wait := func(arguments string, args ...any) *Stream {
+		testkit.Contains(t, string(a.Call("bridge_list_events").Next().Body.Get("structuredContent")), `"app.tick"`, "payloadSchema")
+		wait := func(arguments string, args ...any) *testkit.Stream {
 			return a.Start(wire.MethodCallTool, `{"name":"bridge_wait_for_event","arguments":{"name":"app.tick",`+arguments+`}}`, args...)
 		}
-		output := func(s *Stream) wire.Raw { return s.Next().Body.Get("structuredContent") }
+		output := func(s *testkit.Stream) wire.Raw { return s.Next().Body.Get("structuredContent") }
 		s := wait(`"timeoutMs":0`)
 		h.accept(t, "null", `"cursor":"c0"`)
 		got := output(s)
-		JSON(t, got.Object().Without("cursor").Raw(), `{"events":[],"hasMore":false,"timedOut":true}`)
+		testkit.JSON(t, got.Object().Without("cursor").Raw(), `{"events":[],"hasMore":false,"timedOut":true}`)
 		h.emit(1, 2)
 		got = output(wait(`"cursor":%s,"maxEvents":1`, got.Get("cursor")))
-		Equal(t, []any{Texts(got.Get("events"), "eventId"), got.Get("hasMore").IsTrue()}, []any{[]string{"e1"}, true})
+		testkit.Equal(t, []any{testkit.Texts(got.Get("events"), "eventId"), got.Get("hasMore").IsTrue()}, []any{[]string{"e1"}, true})
 		got = output(wait(`"cursor":%s`, got.Get("cursor")))
 
 		s = wait(`"cursor":%s`, got.Get("cursor"))
 		time.Sleep(20 * time.Second)
 		h.push("active", `"cursor":"c9","truncated":true`)
 		got = output(s)
-		Equal(t, got.Get("gap", "cause").Text(), "truncated")
+		testkit.Equal(t, got.Get("gap", "cause").Text(), "truncated")
 		h.Leave()
 		began := time.Now()
-		Contains(t, output(wait(`"cursor":%s`, got.Get("cursor"))).Get("warning").Text(), "not connected")
-		Equal(t, time.Since(began), 30*time.Second)
-		JSON(t, wait(`"timeoutMs":"soon"`).Next().Body.Get("isError"), `true`)
+		testkit.Contains(t, output(wait(`"cursor":%s`, got.Get("cursor"))).Get("warning").Text(), "not connected")
+		testkit.Equal(t, time.Since(began), 30*time.Second)
+		testkit.JSON(t, wait(`"timeoutMs":"soon"`).Next().Body.Get("isError"), `true`)
 	})
 }
 
 func TestEmbeddersCursorAdvancesOnlyWhenItsCallbackSucceeds(t *testing.T) {
-	Run(t, func(t *testing.T, b *Bridge) {
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		h, _ := subscribed(t, b, "")
 		go func() {
 			time.Sleep(time.Second)
@@ -240,15 +240,15 @@ func TestEmbeddersCursorAdvancesOnlyWhenItsCallbackSucceeds(t *testing.T) {
 				}
 				return nil
 			})
-			Equal(t, err, failure)
+			testkit.Equal(t, err, failure)
 			time.Sleep(time.Second)
 		}
-		Equal(t, strings.Join(seen, " "), "e1 e2 e2 truncated truncated e4")
+		testkit.Equal(t, strings.Join(seen, " "), "e1 e2 e2 truncated truncated e4")
 	})
 }
 
 func TestPollReadsPastOtherSessionsEventsAndAnAddressThatIsNoneIsAGap(t *testing.T) {
-	Run(t, func(t *testing.T, b *Bridge) {
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		h, _ := subscribed(t, b, "")
 		p := startPoller(t, b.Stateless("/mcp?session=s", `{}`), func() {})
 		for n, session := range []string{`"other"`, `"other"`, `"other"`, `"s"`, `7`, `""`} {
@@ -256,20 +256,20 @@ func TestPollReadsPastOtherSessionsEventsAndAnAddressThatIsNoneIsAGap(t *testing
 			synctest.Wait()
 		}
 		m := p.agent.Do(wire.MethodPollEvents, `{"name":"app.tick","cursor":%s,"maxEvents":1}`, p.cursor)
-		Equal(t, Texts(m.Body.Get("events"), "eventId"), []string{"e3"})
-		Equal(t, p.story(""), "3 gap:event_refused gap:event_refused")
+		testkit.Equal(t, testkit.Texts(m.Body.Get("events"), "eventId"), []string{"e3"})
+		testkit.Equal(t, p.story(""), "3 gap:event_refused gap:event_refused")
 	})
 }
 
 func TestCursorThatIsAheadOfTheLogOrBehindOnlyOldEventsGetsAGap(t *testing.T) {
-	Run(t, func(t *testing.T, b *Bridge) {
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		h, _ := subscribed(t, b, "")
 		old := startPoller(t, b.Stateless("/mcp", `{}`), func() {})
 		ahead := &poller{old.agent, wire.String(old.cursor.Text() + "99")}
 		h.emit(1)
 		time.Sleep(2 * time.Second)
-		Equal(t, []string{ahead.story(""), old.story(`,"maxAgeMs":1000`)}, []string{"gap:rerouted", "gap:max_age"})
+		testkit.Equal(t, []string{ahead.story(""), old.story(`,"maxAgeMs":1000`)}, []string{"gap:rerouted", "gap:max_age"})
 		h.emit(2)
-		Equal(t, []string{ahead.story(""), old.story("")}, []string{"2", "2"})
+		testkit.Equal(t, []string{ahead.story(""), old.story("")}, []string{"2", "2"})
 	})
 }

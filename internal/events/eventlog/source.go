@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/core/store"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
@@ -138,7 +138,7 @@ func (s *source) append(write func() ([]store.Entry, error)) error {
 	}
 	grown := s.tailSize - before
 	s.hub.written.Add(int64(grown))
-	wait.Wake(s.hub.grew)
+	syncx.Wake(s.hub.grew)
 	s.dropWhile(func(store.Entry) bool { return s.tailSize > max(tailBytes, min(grown, 2*batchBytes)) })
 	s.now.head, s.now.revision = added[len(added)-1].Position, s.now.revision+store.Revisions(added)
 	s.announce()

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/core/store"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
@@ -64,7 +64,7 @@ func (r *Reader) Stretch(ctx context.Context) (s Stretch, err error) {
 	}
 	s.Mark, s.Problem = store.Mark{Source: r.source.id, Head: now.head, Revision: now.revision, Covered: now.covered}, now.problem
 	if r.position = s.cut(entries, r.position, now.covered, r.sub.Query.Session); r.stale {
-		wait.Wake(r.sub.Wake)
+		syncx.Wake(r.sub.Wake)
 	}
 	return s, nil
 }
@@ -108,7 +108,7 @@ func (s *source) unwatch(wake chan struct{}) {
 // alert wakes the watchers. source.mu is held.
 func (s *source) alert() {
 	for wake := range s.watchers {
-		wait.Wake(wake)
+		syncx.Wake(wake)
 	}
 	clear(s.watchers)
 }

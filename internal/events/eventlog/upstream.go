@@ -8,10 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
 	"github.com/mcpbridge/mcpbridge/internal/core/routing"
-	"github.com/mcpbridge/mcpbridge/internal/hosting/dial"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
@@ -31,9 +30,9 @@ func (s *source) run() {
 		if !change.Routing && slices.Contains(change.Capabilities, catalog.Events.Capability) {
 			s.listed.Add(1)
 		}
-		wait.Wake(s.poke)
+		syncx.Wake(s.poke)
 	})()
-	var backoff dial.Backoff
+	var backoff syncx.Backoff
 	for s.ctx.Err() == nil {
 		origin := s.origin()
 		if origin == nil || origin.Host.Gone() {

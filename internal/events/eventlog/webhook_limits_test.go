@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 // exhausted returns the limit that a response says is reached, or "".
@@ -22,47 +22,47 @@ func exhausted(m *wire.Message) string {
 
 func TestLimitsOfAWebhooksLife(t *testing.T) {
 	const week = 7 * 24 * 3_600_000
-	hooked(t, func(t *testing.T, _ *receiver, b *Bridge, _ *source) {
+	hooked(t, func(t *testing.T, _ *receiver, b *testkit.Bridge, _ *source) {
 		granted := func(more string) int {
 			until, err := time.Parse(time.RFC3339, subscribe(b, hookURL, secret, more).Body.Get("refreshBefore").Text())
-			Check(t, err)
+			testkit.Check(t, err)
 			return int(time.Until(until).Milliseconds())
 		}
-		Equal(t, granted(""), 3_600_000)
+		testkit.Equal(t, granted(""), 3_600_000)
 		for asked, want := range map[int]int{59_999: 60_000, 60_000: 60_000, 60_001: 60_001, week - 1: week - 1, week: week, week + 1: week} {
-			Equal(t, granted(fmt.Sprint(`,"ttlMs":`, asked)), want)
+			testkit.Equal(t, granted(fmt.Sprint(`,"ttlMs":`, asked)), want)
 		}
 	})
 }
 
 func TestLimitOfWebhooks(t *testing.T) {
-	hooked(t, func(t *testing.T, _ *receiver, b *Bridge, _ *source) {
+	hooked(t, func(t *testing.T, _ *receiver, b *testkit.Bridge, _ *source) {
 		add := func(n int) *wire.Message {
 			return b.Stateless(fmt.Sprint("/mcp?session=", n), `{}`).Do(wire.MethodSubscribeHook, `{"name":"app.tick","delivery":{"url":%q,"secret":%q}}`, hookURL, secret)
 		}
 		for n := range 1000 {
-			Check(t, add(n).Err())
+			testkit.Check(t, add(n).Err())
 		}
-		Equal(t, exhausted(add(1000)), "1000")
-		Check(t, add(0).Err()) // a refresh needs no room
+		testkit.Equal(t, exhausted(add(1000)), "1000")
+		testkit.Check(t, add(0).Err()) // a refresh needs no room
 	})
 }
 
 func TestLimitsOfVerifications(t *testing.T) {
-	hooked(t, func(t *testing.T, r *receiver, b *Bridge, _ *source) {
+	hooked(t, func(t *testing.T, r *receiver, b *testkit.Bridge, _ *source) {
 		r.address.Store(netip.MustParseAddr("10.0.0.1")) // so each is refused before it is dialled
 		verify := func(host int) string {
 			return exhausted(subscribe(b, fmt.Sprintf("https://%d.example/", host), secret, ""))
 		}
 		for n := range 600 {
-			if Equal(t, verify(n/60), ""); n == 59 {
-				Equal(t, verify(0), "60")
+			if testkit.Equal(t, verify(n/60), ""); n == 59 {
+				testkit.Equal(t, verify(0), "60")
 			}
 		}
 		time.Sleep(time.Minute - time.Millisecond)
-		Equal(t, verify(10), "600")
+		testkit.Equal(t, verify(10), "600")
 		time.Sleep(time.Millisecond)
-		Equal(t, verify(0), "")
+		testkit.Equal(t, verify(0), "")
 	})
 }
 
@@ -77,7 +77,7 @@ func TestLimitOfOneAttempt(t *testing.T) {
 			}
 			b := r.bridge("")
 			subscribed(t, b, "")
-			Equal(t, subscribe(b, hookURL, secret, "").Error.Get("data", "reason").Text(), want)
+			testkit.Equal(t, subscribe(b, hookURL, secret, "").Error.Get("data", "reason").Text(), want)
 			time.Sleep(10 * time.Second)
 		})
 	}

@@ -29,7 +29,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 	"github.com/mcpbridge/mcpbridge/internal/server/node"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 var (
@@ -56,7 +56,7 @@ func startReceiver(t *testing.T) *receiver {
 	r := &receiver{t: t, posts: make(chan post, 100)}
 	r.address.Store(netip.MustParseAddr("1.2.3.4"))
 	r.status.Store(http.StatusNoContent)
-	listener, dial := Listen()
+	listener, dial := testkit.Listen()
 	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: r, ErrorLog: log.New(io.Discard, "", 0)}}
 	server.StartTLS()
 	t.Cleanup(server.Close)
@@ -97,7 +97,7 @@ func (r *receiver) next(secrets ...string) post {
 	}
 	for _, secret := range secrets {
 		verifier, _ := standardwebhooks.NewWebhook(secret)
-		Check(r.t, verifier.Verify(p.body, p.header))
+		testkit.Check(r.t, verifier.Verify(p.body, p.header))
 	}
 	return p
 }
@@ -112,22 +112,22 @@ func (r *receiver) story() string {
 	return strings.Join(words, " ")
 }
 
-func (r *receiver) bridge(dir string) *Bridge {
+func (r *receiver) bridge(dir string) *testkit.Bridge {
 	s, err := store.Open(r.t.Context(), dir)
-	Check(r.t, err)
+	testkit.Check(r.t, err)
 	config := hostconn.Config{MaxMessage: 1 << 20, NameLength: 64, CallTimeout: time.Minute, Keepalive: time.Minute, Log: slog.New(slog.DiscardHandler)}
 	n, err := node.New(node.Config{Host: config, DB: s, Events: eventlog.Config{Network: r.network}, Limits: quota.Defaults})
-	Check(r.t, err)
-	return StartOn(r.t, (*attach.Registry)(n.Ref("default")), bridge.Options{})
+	testkit.Check(r.t, err)
+	return testkit.StartOn(r.t, (*attach.Registry)(n.Ref("default")), bridge.Options{})
 }
 
 const hookURL = "https://example.com/hook"
 
-func subscribe(b *Bridge, url, secret, more string) *wire.Message {
+func subscribe(b *testkit.Bridge, url, secret, more string) *wire.Message {
 	return b.Stateless("/mcp", `{}`).Do(wire.MethodSubscribeHook, `{"name":"app.tick","delivery":{"mode":"webhook","url":%q,"secret":%q}%s}`, url, secret, more)
 }
 
-func hooked(t *testing.T, test func(*testing.T, *receiver, *Bridge, *source)) {
+func hooked(t *testing.T, test func(*testing.T, *receiver, *testkit.Bridge, *source)) {
 	synctest.Test(t, func(t *testing.T) {
 		r := startReceiver(t)
 		b := r.bridge("")
@@ -138,90 +138,90 @@ func hooked(t *testing.T, test func(*testing.T, *receiver, *Bridge, *source)) {
 }
 
 func TestWebhookIsVerifiedSignedRefreshedAndEnded(t *testing.T) {
-	hooked(t, func(t *testing.T, r *receiver, b *Bridge, h *source) {
+	hooked(t, func(t *testing.T, r *receiver, b *testkit.Bridge, h *source) {
 		grant := subscribe(b, hookURL, secret, `,"ttlMs":600000`).Body
-		Equal(t, grant.Get("refreshBefore").Text(), "2000-01-01T00:10:00Z")
+		testkit.Equal(t, grant.Get("refreshBefore").Text(), "2000-01-01T00:10:00Z")
 		h.emit(1)
 		p := r.next(secret)
-		Equal(t, []string{p.body.Get("name").Text(), p.header.Get("X-Mcp-Subscription-Id")}, []string{"app.tick", grant.Get("id").Text()})
+		testkit.Equal(t, []string{p.body.Get("name").Text(), p.header.Get("X-Mcp-Subscription-Id")}, []string{"app.tick", grant.Get("id").Text()})
 		synctest.Wait()
 
 		again := subscribe(b, hookURL, otherSecret, `,"ttlMs":null`).Body
-		Equal(t, []string{again.Get("id").Text(), again.Get("cursor").Text(), again.Get("refreshBefore").Text()},
+		testkit.Equal(t, []string{again.Get("id").Text(), again.Get("cursor").Text(), again.Get("refreshBefore").Text()},
 			[]string{grant.Get("id").Text(), p.body.Get("cursor").Text(), "2000-01-08T00:00:00Z"})
 		h.push("active", `"cursor":"c5","truncated":true,"heartbeatMs":86400000`)
-		Contains(t, r.next(secret, otherSecret).header.Get("Webhook-Id"), "msg_gap_")
-		Equal(t, r.verified.Load(), 1)
+		testkit.Contains(t, r.next(secret, otherSecret).header.Get("Webhook-Id"), "msg_gap_")
+		testkit.Equal(t, r.verified.Load(), 1)
 
 		leave := func(path string) *wire.Message {
 			return b.Stateless(path, `{}`).Do(wire.MethodUnsubscribeHook, `{"name":"app.tick","delivery":{"url":%q}}`, hookURL)
 		}
-		Equal(t, leave("/mcp?session=other").Error.Get("data", "kind").Text(), "subscription")
-		Check(t, leave("/mcp").Err())
+		testkit.Equal(t, leave("/mcp?session=other").Error.Get("data", "kind").Text(), "subscription")
+		testkit.Check(t, leave("/mcp").Err())
 		h.emit(6)
-		Equal(t, r.story(), "")
+		testkit.Equal(t, r.story(), "")
 
 		subscribe(b, hookURL, secret, `,"ttlMs":1,"cursor":`+string(again.Get("cursor")))
-		Equal(t, r.story(), "6")
+		testkit.Equal(t, r.story(), "6")
 		time.Sleep(eventlog.MinTTL + time.Second)
 		h.emit(7)
-		Equal(t, r.story(), "")
+		testkit.Equal(t, r.story(), "")
 
 		subscribe(b, hookURL, secret, "")
 		h.Change(catalog.Events)
-		JSON(t, r.next(secret).body.Get("error", "code"), `-32023`)
+		testkit.JSON(t, r.next(secret).body.Get("error", "code"), `-32023`)
 	})
 }
 
 func TestWebhookThatCannotBeTrustedIsRefused(t *testing.T) {
-	RunWith(t, attach.Options{}, bridge.Options{NoAuth: true}, func(t *testing.T, b *Bridge) {
-		Equal(t, subscribe(b, "not a URL", secret, "").ErrorCode(), wire.CodeForbidden)
+	testkit.RunWith(t, attach.Options{}, bridge.Options{NoAuth: true}, func(t *testing.T, b *testkit.Bridge) {
+		testkit.Equal(t, subscribe(b, "not a URL", secret, "").ErrorCode(), wire.CodeForbidden)
 	})
-	hooked(t, func(t *testing.T, r *receiver, b *Bridge, h *source) {
+	hooked(t, func(t *testing.T, r *receiver, b *testkit.Bridge, h *source) {
 		for _, bad := range [][2]string{{"http://example.com/hook", secret}, {"https://u:p@example.com", secret}, {hookURL, "whsec_c2hvcnQ="}, {hookURL, secret[6:]}} {
 			m := subscribe(b, bad[0], bad[1], "")
-			Equal(t, []any{m.ErrorCode(), strings.Contains(string(m.Error), bad[1])}, []any{int64(wire.CodeInvalidParams), false})
+			testkit.Equal(t, []any{m.ErrorCode(), strings.Contains(string(m.Error), bad[1])}, []any{int64(wire.CodeInvalidParams), false})
 		}
 		for url, reason := range map[string]string{
 			"https://example.com/deaf": "challenge_failed", "https://example.com/moved": "http_4xx", "https://other.example/hook": "tls_error",
 		} {
 			m := subscribe(b, url, secret, "")
-			Failed(t, m, reason, "no")
-			Equal(t, []any{m.ErrorCode(), strings.Contains(string(m.Error), "receiver text")}, []any{int64(wire.CodeCallback), false})
+			testkit.Failed(t, m, reason, "no")
+			testkit.Equal(t, []any{m.ErrorCode(), strings.Contains(string(m.Error), "receiver text")}, []any{int64(wire.CodeCallback), false})
 		}
-		Check(t, subscribe(b, hookURL, secret, "").Err())
+		testkit.Check(t, subscribe(b, hookURL, secret, "").Err())
 
 		time.Sleep(time.Minute)
 		r.address.Store(netip.MustParseAddr("10.0.0.1")) // the name now points inside
 		h.emit(1)
-		Equal(t, r.story(), "")
+		testkit.Equal(t, r.story(), "")
 		for range eventlog.MaxChallenges {
-			Failed(t, subscribe(b, hookURL+"2", secret, ""), "connection_refused", "no", "--allow-webhook")
+			testkit.Failed(t, subscribe(b, hookURL+"2", secret, ""), "connection_refused", "no", "--allow-webhook")
 		}
-		Equal(t, subscribe(b, hookURL+"2", secret, "").ErrorCode(), wire.CodeExhausted)
-		Equal(t, r.verified.Load(), 1)
+		testkit.Equal(t, subscribe(b, hookURL+"2", secret, "").ErrorCode(), wire.CodeExhausted)
+		testkit.Equal(t, r.verified.Load(), 1)
 	})
 }
 
 func TestFailedDeliveryIsRetriedThenReportedOrKeptForTheNextRefresh(t *testing.T) {
-	hooked(t, func(t *testing.T, r *receiver, b *Bridge, h *source) {
+	hooked(t, func(t *testing.T, r *receiver, b *testkit.Bridge, h *source) {
 		subscribe(b, hookURL, secret, "")
 		r.status.Store(http.StatusRequestEntityTooLarge)
 		h.emit(1)
-		Equal(t, r.story(), "1 gap")
+		testkit.Equal(t, r.story(), "1 gap")
 
 		r.status.Store(http.StatusBadGateway)
 		h.emit(2, 3)
 		id := r.next().header.Get("Webhook-Id")
 		for range eventlog.Retries {
-			Equal(t, r.next(secret).header.Get("Webhook-Id"), id)
+			testkit.Equal(t, r.next(secret).header.Get("Webhook-Id"), id)
 		}
 		time.Sleep(30 * time.Minute)
-		Equal(t, r.story(), "gap gap gap gap gap")
+		testkit.Equal(t, r.story(), "gap gap gap gap gap")
 
 		r.status.Store(http.StatusOK)
-		Equal(t, subscribe(b, hookURL, secret, "").Body.Get("deliveryStatus", "lastError").Text(), "http_5xx")
-		Equal(t, r.story(), "2 3")
+		testkit.Equal(t, subscribe(b, hookURL, secret, "").Body.Get("deliveryStatus", "lastError").Text(), "http_5xx")
+		testkit.Equal(t, r.story(), "2 3")
 	})
 }
 
@@ -232,15 +232,15 @@ func TestOutboxSurvivesARestart(t *testing.T) {
 		h, _ := subscribed(t, b, "")
 		subscribe(b, hookURL, secret, "")
 		h.emit(1)
-		Equal(t, r.story(), "1")
+		testkit.Equal(t, r.story(), "1")
 		r.status.Store(http.StatusServiceUnavailable)
 		h.emit(2, 3)
 		id := r.next().header.Get("Webhook-Id")
 		b.Close()
 		r.status.Store(http.StatusOK)
 		r.bridge(dir)
-		Equal(t, r.next(secret).header.Get("Webhook-Id"), id)
-		Equal(t, r.story(), "3")
+		testkit.Equal(t, r.next(secret).header.Get("Webhook-Id"), id)
+		testkit.Equal(t, r.story(), "3")
 	})
 }
 
@@ -252,10 +252,10 @@ func TestWebhookThatExpiredWhileTheBridgeWasDownGetsNothing(t *testing.T) {
 		subscribe(b, hookURL, secret, `,"ttlMs":60000`)
 		r.status.Store(http.StatusServiceUnavailable)
 		h.emit(1)
-		Equal(t, r.story(), "1")
+		testkit.Equal(t, r.story(), "1")
 		b.Close()
 		time.Sleep(time.Minute)
 		r.bridge(dir)
-		Equal(t, r.story(), "")
+		testkit.Equal(t, r.story(), "")
 	})
 }

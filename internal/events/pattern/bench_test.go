@@ -14,9 +14,9 @@ const deployUnhealthy = `{"name":"p","by":"event.data.service","notFollowedBy":{
 
 const isProd = "event.data.env == 'prod'"
 
-func deployment(n, service int, when time.Time) Event {
+func deployment(n, service int, when time.Time) Input {
 	data := fmt.Appendf(nil, `{"service":"service-%d","env":"prod","version":%d}`, service, service)
-	return Event{ID: "event-" + strconv.Itoa(n), Position: int64(n), Time: when, Received: when, Data: data}
+	return Input{ID: "event-" + strconv.Itoa(n), Position: int64(n), Time: when, Received: when, Data: data}
 }
 
 // BenchmarkEvents gives each pattern its own two sources, and judges after every event. One deploy in
@@ -41,7 +41,7 @@ func BenchmarkEvents(b *testing.B) {
 			}
 			for key := range load.idleKeys {
 				idle := deployment(-key, 1000+key, epoch.Add(10*MaxLifetime))
-				evaluators[0].Event(0, Event{ID: idle.ID, Time: idle.Time, Received: idle.Time, Data: idle.Data, Repair: true})
+				evaluators[0].Event(0, Input{ID: idle.ID, Time: idle.Time, Received: idle.Time, Data: idle.Data, Repair: true})
 			}
 			evaluators[0].Advance(epoch)
 			n, matches, active := 0, 0, min(busy, load.patterns)

@@ -8,8 +8,8 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
-// Event is one event of a source.
-type Event struct {
+// Input is one event of a source.
+type Input struct {
 	ID       string
 	Position int64     // in its source's log
 	Time     time.Time // by the host's clock
@@ -69,7 +69,7 @@ func empty(p *Pattern, id string, start time.Time) *Evaluator {
 }
 
 // Event takes in an event, which also proves its source complete up to its time.
-func (e *Evaluator) Event(source int, event Event) {
+func (e *Evaluator) Event(source int, event Input) {
 	at, received := nanosOf(event.Time), nanosOf(event.Received)
 	ahead := at - received - int64(e.pattern.clockError)
 	if ahead > 0 { // it cannot have happened after it arrived

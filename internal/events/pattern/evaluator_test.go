@@ -121,7 +121,7 @@ func TestTies(t *testing.T) {
 	for order, want := range map[[2]bool][]string{{true, false}: nil, {false, true}: {"matched true"}} {
 		s := tell(t, oneSource)
 		for i, on := range order {
-			s.Event(0, Event{ID: fmt.Sprint(on), Position: int64(i), Time: at(0), Received: at(0), Data: fmt.Appendf(nil, `{"on":%t}`, on)})
+			s.Event(0, Input{ID: fmt.Sprint(on), Position: int64(i), Time: at(0), Received: at(0), Data: fmt.Appendf(nil, `{"on":%t}`, on)})
 		}
 		s.heartbeat(2).gives(want...)
 	}

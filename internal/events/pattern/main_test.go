@@ -71,7 +71,7 @@ func (s *story) clock(now float64) *story {
 func (s *story) put(name string, stamped, received float64, data string, repair bool) {
 	s.position++
 	s.each(name, func(source int) {
-		s.Event(source, Event{fmt.Sprint(name, stamped), s.position, at(stamped), at(received), wire.Raw(data), repair})
+		s.Event(source, Input{fmt.Sprint(name, stamped), s.position, at(stamped), at(received), wire.Raw(data), repair})
 	})
 }
 

@@ -30,7 +30,7 @@ func (w *world) play(t *testing.T, trouble trouble) (outcomes []Outcome, lost ma
 	var position int64
 	give := func(source int, f *fact, now int, repair bool) {
 		position++
-		e.Event(source, Event{f.id(), position, milli(f.time), milli(max(now, 0)), fmt.Appendf(nil, `{"k":%d,"v":%d}`, f.k, f.v), repair})
+		e.Event(source, Input{f.id(), position, milli(f.time), milli(max(now, 0)), fmt.Appendf(nil, `{"k":%d,"v":%d}`, f.k, f.v), repair})
 	}
 	type feed struct {
 		arrivals          map[int][]*fact

@@ -8,7 +8,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/bridge"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 // A pattern reads 1,000 entries of a source at a time. The unwanted event lies just behind those.
@@ -23,7 +23,7 @@ func TestNoAbsenceIsConcludedFromPartOfABacklog(t *testing.T) {
 		w.missed["b"] = append(w.missed["b"], "{"+w.occurrence("b", 3)+"}")
 		w.at(3).emit("a", 4).at(15).gives("matched a4")
 		dry := w.call("dry_run_pattern", `{"since":"15s","pattern":{`+document+`}}`)
-		Equal(t, []string{brief(dry.Get("outcomes").Items()), string(dry.Get("eventsRead"))}, []string{"matched a4", "1003"})
+		testkit.Equal(t, []string{brief(dry.Get("outcomes").Items()), string(dry.Get("eventsRead"))}, []string{"matched a4", "1003"})
 	})
 }
 
@@ -33,7 +33,7 @@ func TestNoAbsenceIsConcludedFromWhatHasLeftTheLog(t *testing.T) {
 		play(t, "push", func(t *testing.T, w *world) {
 			var settings attach.Options
 			settings.Events.Retain = time.Minute
-			w.Bridge = Start(t, settings, bridge.Options{})
+			w.Bridge = testkit.Start(t, settings, bridge.Options{})
 			w.agent = w.Stateless("/mcp?session=s", `{}`)
 			w.attach("")
 			w.create(`"name":"keep","anyOf":["app.a","app.b"],"session":"nobody"`)
@@ -43,7 +43,7 @@ func TestNoAbsenceIsConcludedFromWhatHasLeftTheLog(t *testing.T) {
 			}
 			w.at(300).create(document).emit("a", 301).heartbeat(302).gives("inconclusive a301 retention")
 			dry := w.call("dry_run_pattern", `{"since":"5s","pattern":{`+document+`}}`)
-			Equal(t, brief(dry.Get("outcomes").Items()), "inconclusive a301 retention")
+			testkit.Equal(t, brief(dry.Get("outcomes").Items()), "inconclusive a301 retention")
 		})
 	}
 }

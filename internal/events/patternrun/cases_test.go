@@ -8,7 +8,7 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/internal/events/patternrun"
 	"github.com/mcpbridge/mcpbridge/internal/server/node"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 const matched, inconclusive = "matched a0", "inconclusive a0 truncated"
@@ -30,10 +30,10 @@ var cases = map[string]func(*testing.T, *world){
 	"07 a gap elsewhere": func(_ *testing.T, w *world) { w.emit("a", 0).gap("a", 20, 40).heartbeat(61).gives(matched) },
 	"08 the host leaves": func(t *testing.T, w *world) {
 		detail := away(w.emit("a", 0)).inspect()
-		Equal(t, brief(detail.Get("pending").Items()), "pending a0 not_covered")
-		JSON(t, detail.Get("pending").Items()[0].Get("doubts"), `[{"source":1,"name":"app.b","cause":"not_covered",`+
+		testkit.Equal(t, brief(detail.Get("pending").Items()), "pending a0 not_covered")
+		testkit.JSON(t, detail.Get("pending").Items()[0].Get("doubts"), `[{"source":1,"name":"app.b","cause":"not_covered",`+
 			`"start":"`+w.time(20).UTC().Format(time.RFC3339)+`","end":"`+w.time(60).UTC().Format(time.RFC3339)+`"}]`)
-		JSON(t, detail.Get("sources").Items()[1].Get("connected"), "false")
+		testkit.JSON(t, detail.Get("sources").Items()[1].Get("connected"), "false")
 		w.at(60 + 3599).gives("").at(60 + 3600).gives("inconclusive a0 not_covered")
 	},
 	"09 it replays B": func(_ *testing.T, w *world) {
@@ -63,16 +63,16 @@ var cases = map[string]func(*testing.T, *world){
 	"13 a repair": func(t *testing.T, w *world) {
 		id, revision := w.emit("a", 0).gap("b", 20, 40).heartbeat(61).gives(inconclusive).lastGap()
 		status, _ := w.repair(id, revision, "")
-		Equal(t, status, http.StatusOK)
+		testkit.Equal(t, status, http.StatusOK)
 		w.gives(matched).crash()
 		w.attach("")
-		JSON(t, w.heartbeat(70).inspect().Get("counts"), `{"matched":1,"inconclusive":1,"budget_exceeded":0}`)
+		testkit.JSON(t, w.heartbeat(70).inspect().Get("counts"), `{"matched":1,"inconclusive":1,"budget_exceeded":0}`)
 	},
 	"14 a stale repair": func(t *testing.T, w *world) {
 		id, revision := w.emit("a", 0).gap("b", 20, 40).lastGap()
 		status, body := w.gap("b", 45, 50).repair(id, revision, "")
-		Equal(t, status, http.StatusConflict)
-		Contains(t, body, `"stale_revision"`, `"completenessRevision":3`)
+		testkit.Equal(t, status, http.StatusConflict)
+		testkit.Contains(t, body, `"stale_revision"`, `"completenessRevision":3`)
 		w.heartbeat(61).gives(inconclusive + " truncated")
 	},
 	"15 another branch": func(_ *testing.T, w *world) {
@@ -81,10 +81,10 @@ var cases = map[string]func(*testing.T, *world){
 	},
 	"16 A twice and two nodes": func(t *testing.T, w *world) {
 		second, err := patternrun.New((*node.Ref)(w.Registry).Node().Default.Home.Hub(), patternrun.NewRoom(), slog.New(slog.DiscardHandler))
-		Check(t, err)
+		testkit.Check(t, err)
 		defer second.Close()
 		w.emit("a", 0).at(1).emit("a", 0).heartbeat(61).gives(matched)
-		Equal(t, second.List("s")[0].Counts["matched"], 1)
+		testkit.Equal(t, second.List("s")[0].Counts["matched"], 1)
 	},
 }
 

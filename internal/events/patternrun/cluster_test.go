@@ -3,10 +3,10 @@ package patternrun_test
 import (
 	"testing"
 
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func TestAcrossNodesAsOnOne(t *testing.T) {
-	OnCluster(t)
+	testkit.OnCluster(t)
 	t.Run("probe", TestAHostThatCanBePolledIsAskedAtTheDeadline)
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/internal/events/patternrun"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func TestTheExampleInTheToolsDescriptionWorksAsWritten(t *testing.T) {
@@ -25,15 +25,15 @@ func TestTheExampleInTheToolsDescriptionWorksAsWritten(t *testing.T) {
 		wait := w.at(0).call("create_pattern", example).Get("wait")
 		w.cursor = wait.Get("cursor").Text()
 		w.emit("a", 0).emit("b", 10).heartbeat(306).gives("").heartbeat(307)
-		Equal(t, brief(w.call("wait_for_event", string(wait)).Get("events").Items()), matched)
+		testkit.Equal(t, brief(w.call("wait_for_event", string(wait)).Get("events").Items()), matched)
 	})
 }
 
 func TestOutcomesAreAnEventTypeThatArgumentsFilter(t *testing.T) {
 	play(t, "push", func(t *testing.T, w *world) {
-		Contains(t, string(w.agent.Do(wire.MethodListEvents, `{}`).Body.Get("events")), `"bridge.pattern"`)
-		Contains(t, string(w.call("list_events", `{}`)), `"bridge.pattern"`)
-		streams := map[string]*Stream{}
+		testkit.Contains(t, string(w.agent.Do(wire.MethodListEvents, `{}`).Body.Get("events")), `"bridge.pattern"`)
+		testkit.Contains(t, string(w.call("list_events", `{}`)), `"bridge.pattern"`)
+		streams := map[string]*testkit.Stream{}
 		for _, arguments := range []string{`{}`, `{"name":"p"}`, `{"name":"p","outcomes":["inconclusive"]}`, all} {
 			streams[arguments] = w.agent.Start(wire.MethodStreamEvents, `{"name":"bridge.pattern","arguments":%s,"heartbeatMs":300000}`, arguments)
 			streams[arguments].Expect(wire.MethodEventsActive)
@@ -46,17 +46,17 @@ func TestOutcomesAreAnEventTypeThatArgumentsFilter(t *testing.T) {
 					got = append(got, m.Body.Get("data"))
 				}
 			}
-			Equal(t, brief(got), want)
+			testkit.Equal(t, brief(got), want)
 		}
-		Failed(t, w.agent.Do(wire.MethodPollEvents, `{"name":"bridge.pattern","arguments":{"outcomes":["match"]}}`), "invalid_params", "no", "outcomes")
-		Failed(t, w.agent.Do(wire.MethodPollEvents, `{"name":"bridge.other"}`), "unknown_event", "no")
+		testkit.Failed(t, w.agent.Do(wire.MethodPollEvents, `{"name":"bridge.pattern","arguments":{"outcomes":["match"]}}`), "invalid_params", "no", "outcomes")
+		testkit.Failed(t, w.agent.Do(wire.MethodPollEvents, `{"name":"bridge.other"}`), "unknown_event", "no")
 	})
 }
 
 func TestAPatternSeesAndWakesOnlyWhomItMay(t *testing.T) {
 	play(t, "push", func(t *testing.T, w *world) {
 		other := w.Stateless("/mcp?session=other", `{}`)
-		outcomes := func(a *Agent, cursor string) string {
+		outcomes := func(a *testkit.Agent, cursor string) string {
 			return brief(w.callAs(a, "wait_for_event", fmt.Sprintf(`{"name":"bridge.pattern","cursor":%q,"timeoutMs":0}`, cursor)).Get("events").Items())
 		}
 		w.create(`"name":"p","event":"app.a"`)
@@ -66,12 +66,12 @@ func TestAPatternSeesAndWakesOnlyWhomItMay(t *testing.T) {
 				w.occurrence("a", second), wire.MetaSubscription, w.streams["a"], wire.MetaSession, session)
 		}
 		w.emit("b", 2)
-		Equal(t, []string{outcomes(other, w.cursor), outcomes(other, forOther), outcomes(w.agent, forOther)}, []string{"", "matched b2", ""})
+		testkit.Equal(t, []string{outcomes(other, w.cursor), outcomes(other, forOther), outcomes(w.agent, forOther)}, []string{"", "matched b2", ""})
 		w.gives("matched a1")
-		JSON(t, w.callAs(other, "list_patterns", `{}`), `{"patterns":[]}`)
+		testkit.JSON(t, w.callAs(other, "list_patterns", `{}`), `{"patterns":[]}`)
 		w.refused(other, "inspect_pattern", `{"name":"p"}`, "this session has no pattern")
 		w.refused(other, "delete_pattern", `{"name":"q"}`, "this session has no pattern")
-		Equal(t, brief(w.callAs(other, "dry_run_pattern", `{"pattern":{"name":"p","event":"app.a"}}`).Get("outcomes").Items()), "matched a0")
+		testkit.Equal(t, brief(w.callAs(other, "dry_run_pattern", `{"pattern":{"name":"p","event":"app.a"}}`).Get("outcomes").Items()), "matched a0")
 
 		w.leave()
 		w.attach("&session=s&location=/here")
@@ -87,9 +87,9 @@ func TestAConnectionWithNoSessionHandsItsPatternOnByItsID(t *testing.T) {
 		later := w.Agent("/mcp", `{}`)
 		w.refused(later, "inspect_pattern", `{"name":"p"}`, "this session has no pattern")
 		events := w.callAs(later, "wait_for_event", string(wait)).Get("events")
-		Equal(t, brief(events.Items()), matched)
+		testkit.Equal(t, brief(events.Items()), matched)
 		id := wait.Get("arguments", "name")
-		Equal(t, strings.Contains(string(events), id.Text()), false)
+		testkit.Equal(t, strings.Contains(string(events), id.Text()), false)
 		w.callAs(later, "delete_pattern", `{"name":`+string(id)+`}`)
 	})
 }
@@ -107,7 +107,7 @@ func TestABadPatternIsRefusedWithThePathOfItsMistake(t *testing.T) {
 		} {
 			w.refused(w.agent, "create_pattern", `{"name":"p",`+fields+`}`, want)
 		}
-		JSON(t, w.call("list_patterns", `{}`), `{"patterns":[]}`)
+		testkit.JSON(t, w.call("list_patterns", `{}`), `{"patterns":[]}`)
 		w.create(`"name":"p","event":"app.a"`).emit("a", 0).create(`"name": "p", "event": "app.a"`).gives(matched)
 		w.refused(w.agent, "create_pattern", `{"name":"p","event":"app.b"}`, "name: another pattern of this name is active")
 	})
@@ -115,19 +115,19 @@ func TestABadPatternIsRefusedWithThePathOfItsMistake(t *testing.T) {
 
 func TestOnceExpiryAndDeletion(t *testing.T) {
 	play(t, "push", func(t *testing.T, w *world) {
-		states := func() []string { return Texts(w.call("list_patterns", `{}`).Get("patterns"), "state") }
+		states := func() []string { return testkit.Texts(w.call("list_patterns", `{}`).Get("patterns"), "state") }
 		w.create(`"name":"once","once":true,"event":"app.a"`).create(`"name":"p","expires":"150s","event":"app.b"`).create(`"name":"q","event":"app.c"`)
 		w.call("delete_pattern", `{"name":"q"}`)
 		w.emit("a", 0).emit("a", 1).emit("b", 2).emit("b", 3).emit("c", 4).emit("b", 51).at(60).gives("matched a0; matched b2; matched b3").crash()
 		w.attach("")
 		w.emit("a", 61).emit("b", 62).gives("")
-		Equal(t, states(), []string{"matched", "expired"})
-		Equal(t, brief(w.inspect().Get("outcomes").Items()), "matched b3; matched b2")
+		testkit.Equal(t, states(), []string{"matched", "expired"})
+		testkit.Equal(t, brief(w.inspect().Get("outcomes").Items()), "matched b3; matched b2")
 		w.create(`"name":"once","once":true,"event":"app.a"`).emit("a", 63).gives("matched a63").Close()
 		time.Sleep(patternrun.KeepEnded + time.Second)
 		w.boot()
 		synctest.Wait()
-		Equal(t, states(), []string{})
+		testkit.Equal(t, states(), []string{})
 	})
 }
 
@@ -151,7 +151,7 @@ func TestADeadlineThatPassedWhileTheBridgeWasDownIsJudgedByCoverage(t *testing.T
 			if w.at(11_000).gives(""); replayed {
 				w.emit("b", 30)
 			}
-			Equal(t, string(w.heartbeat(11_001).gives(want).inspect().Get("open")), "0")
+			testkit.Equal(t, string(w.heartbeat(11_001).gives(want).inspect().Get("open")), "0")
 		})
 	}
 }
@@ -198,13 +198,13 @@ func TestRepair(t *testing.T) {
 		subscriber := w.agent.Start(wire.MethodStreamEvents, `{"name":"app.b"}`)
 		subscriber.Expect(wire.MethodEventsActive)
 		id, revision := w.lastGap()
-		Contains(t, w.Request("GET", "/api/gaps/"+id, "").Body(), `"event":"app.b"`, `"completenessRevision":2`, `"repaired":false`)
-		Equal(t, w.Request("POST", "/api/gaps/"+id+"/repair", "{}", "Authorization", "").Status(), http.StatusUnauthorized)
+		testkit.Contains(t, w.Request("GET", "/api/gaps/"+id, "").Body(), `"event":"app.b"`, `"completenessRevision":2`, `"repaired":false`)
+		testkit.Equal(t, w.Request("POST", "/api/gaps/"+id+"/repair", "{}", "Authorization", "").Status(), http.StatusUnauthorized)
 		expect := func(id string, revision wire.Raw, events string, status int, parts ...string) {
 			t.Helper()
 			got, body := w.repair(id, revision, events)
-			Contains(t, body, parts...)
-			Equal(t, got, status)
+			testkit.Contains(t, body, parts...)
+			testkit.Equal(t, got, status)
 		}
 		missed := "{" + w.occurrence("b", 30) + "}"
 		expect(id+"0", revision, "", http.StatusNotFound, "unknown_gap")
@@ -214,13 +214,13 @@ func TestRepair(t *testing.T) {
 		expect(id, revision, missed, http.StatusOK, `"completenessRevision":3`, `"repaired":true`)
 		w.gives("matched a35")
 		expect(id, wire.Int(3), "", http.StatusConflict, "repaired already")
-		Equal(t, subscriber.Expect(wire.MethodEvent).Body.Get("eventId").Text(), "b30")
+		testkit.Equal(t, subscriber.Expect(wire.MethodEvent).Body.Get("eventId").Text(), "b30")
 		subscriber.Quiet()
 
 		w.attach("&session=s")
 		id, revision = w.at(110).lastGap()
 		expect(id, revision, "", http.StatusNotFound, "unknown_gap")
-		Equal(t, w.Request("GET", "/api/gaps/"+id+"?session=s", "").Status(), http.StatusOK)
+		testkit.Equal(t, w.Request("GET", "/api/gaps/"+id+"?session=s", "").Status(), http.StatusOK)
 	})
 }
 
@@ -229,18 +229,18 @@ func TestADryRunReadsTheLogAndWakesNobody(t *testing.T) {
 		dry := func(since string) wire.Raw {
 			return w.call("dry_run_pattern", `{"since":"`+since+`","pattern":{`+exact+aThenNoB+`}}`)
 		}
-		Equal(t, len(dry("").Get("warnings").Items()), 2)
-		Equal(t, len(w.streams), 0)
+		testkit.Equal(t, len(dry("").Get("warnings").Items()), 2)
+		testkit.Equal(t, len(w.streams), 0)
 		w.create(`"name":"keep","anyOf":["app.a","app.b"],"session":"nobody"`)
 		w.cursor = w.call("wait_for_event", `{"name":"bridge.pattern","timeoutMs":0}`).Get("cursor").Text()
 		w.emit("a", 0).emit("a", 100).emit("b", 110).emit("a", 200).gap("b", 210, 220).emit("a", 300).heartbeat(310).leave()
 		found := w.at(400).gives("").call("dry_run_pattern", `{"pattern":{`+exact+aThenNoB+`}}`)
-		Equal(t, brief(found.Get("outcomes").Items()), matched+"; inconclusive a200 truncated")
-		Equal(t, brief(found.Get("pending").Items()), "pending a300 not_covered")
-		JSON(t, found.Get("eventsRead"), "5")
-		Equal(t, brief(dry("250s").Get("outcomes").Items()), "inconclusive a200 truncated")
+		testkit.Equal(t, brief(found.Get("outcomes").Items()), matched+"; inconclusive a200 truncated")
+		testkit.Equal(t, brief(found.Get("pending").Items()), "pending a300 not_covered")
+		testkit.JSON(t, found.Get("eventsRead"), "5")
+		testkit.Equal(t, brief(dry("250s").Get("outcomes").Items()), "inconclusive a200 truncated")
 		w.gives("").refused(w.agent, "dry_run_pattern", `{"since":"yesterday","pattern":{"name":"p","event":"app.a"}}`, "since: must be a span")
-		Equal(t, Texts(w.call("list_patterns", `{}`).Get("patterns"), "name"), []string{"keep"})
+		testkit.Equal(t, testkit.Texts(w.call("list_patterns", `{}`).Get("patterns"), "name"), []string{"keep"})
 	})
 }
 
@@ -250,10 +250,10 @@ func TestTheConsoleNeedsItsPass(t *testing.T) {
 		const path = "/api/console/patterns"
 		pass := "Bearer " + w.Pass()
 		id := wire.Raw(w.Request("GET", path, "", "Authorization", pass).Body()).Items()[0].Get("id").Text()
-		Contains(t, w.Request("GET", path+"/"+id, "", "Authorization", pass).Body(), `"timeline":[{"eventId":"a0"`)
+		testkit.Contains(t, w.Request("GET", path+"/"+id, "", "Authorization", pass).Body(), `"timeline":[{"eventId":"a0"`)
 		for method, route := range map[string]string{"GET": path, "POST": path, "DELETE": path + "/" + id} {
-			Equal(t, w.Request(method, route, "", "Authorization", "").Status(), http.StatusUnauthorized)
-			Equal(t, w.Request(method, route, "", "Authorization", pass, "Origin", "https://site.example").Status(), http.StatusForbidden)
+			testkit.Equal(t, w.Request(method, route, "", "Authorization", "").Status(), http.StatusUnauthorized)
+			testkit.Equal(t, w.Request(method, route, "", "Authorization", pass, "Origin", "https://site.example").Status(), http.StatusForbidden)
 		}
 		w.refused(w.Stateless("/mcp", `{}`), "delete_pattern", `{"name":"`+id+`"}`, "this session has no pattern")
 	})

@@ -59,7 +59,7 @@ func (f *feed) take(ctx context.Context, source int, s eventlog.Stretch) error {
 		case e.Gap != nil:
 			f.Gap(source, f.gap(source, s.Mark.Source, e))
 		case e.IsEvent():
-			f.Event(source, pattern.Event{
+			f.Event(source, pattern.Input{
 				ID: body.Get("eventId").Text(), Position: e.Position, Time: eventlog.Timestamp(e), Received: e.Received,
 				Data: body.Get("data"), Repair: e.Repairs != 0,
 			})

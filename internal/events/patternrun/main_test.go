@@ -14,7 +14,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/bridge"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -28,15 +28,15 @@ const (
 // world is a bridge with a data directory, a scripted host app with the event types a, b and c, and
 // an agent in the session s. Its seconds count from 100 after it began.
 type world struct {
-	*Bridge
+	*testkit.Bridge
 	t      *testing.T
 	dir    string
 	zero   time.Time
 	mode   string
-	agent  *Agent
+	agent  *testkit.Agent
 	cursor string // of the agent's outcomes
 
-	host    *Host
+	host    *testkit.ScriptedHost
 	streams map[string]wire.Raw // by event type, the ID of the bridge's request
 	missed  map[string][]string // by event type, what the next poll brings
 	lost    map[string]bool
@@ -53,7 +53,7 @@ func play(t *testing.T, mode string, test func(*testing.T, *world)) {
 }
 
 func (w *world) boot() {
-	w.Bridge = Start(w.t, attach.Options{Data: w.dir}, bridge.Options{})
+	w.Bridge = testkit.Start(w.t, attach.Options{Data: w.dir}, bridge.Options{})
 	w.agent = w.Stateless("/mcp?session=s", `{}`)
 }
 
@@ -61,7 +61,7 @@ func (w *world) boot() {
 func (w *world) crash() {
 	synctest.Wait()
 	copied := filepath.Join(w.t.TempDir(), "data")
-	Check(w.t, os.CopyFS(copied, os.DirFS(w.dir)))
+	testkit.Check(w.t, os.CopyFS(copied, os.DirFS(w.dir)))
 	w.Close()
 	w.dir, w.host = copied, nil
 	w.boot()
@@ -72,7 +72,7 @@ func (w *world) attach(query string) {
 	for _, name := range []string{"a", "b", "c"} {
 		types = append(types, fmt.Sprintf(`{"name":%q,"delivery":["%s"],"payloadSchema":{"type":"object","properties":{"n":{"type":"integer"}}}}`, name, w.mode))
 	}
-	w.host = w.Scripted("name=app"+query, Script{Capabilities: `{"extensions":{"io.modelcontextprotocol/events":{}}}`, Lists: map[string][]string{"events": types}})
+	w.host = w.Scripted("name=app"+query, testkit.Script{Capabilities: `{"extensions":{"io.modelcontextprotocol/events":{}}}`, Lists: map[string][]string{"events": types}})
 	w.streams = map[string]wire.Raw{}
 }
 
@@ -151,14 +151,14 @@ func (w *world) gap(name string, start, end int) *world {
 	return w
 }
 
-func (w *world) try(a *Agent, tool, arguments string) *wire.Message {
+func (w *world) try(a *testkit.Agent, tool, arguments string) *wire.Message {
 	w.t.Helper()
 	s := a.Start(wire.MethodCallTool, `{"name":"bridge_%s","arguments":%s}`, tool, arguments)
 	w.serve(`"c"`)
 	return s.Next()
 }
 
-func (w *world) callAs(a *Agent, tool, arguments string) wire.Raw {
+func (w *world) callAs(a *testkit.Agent, tool, arguments string) wire.Raw {
 	w.t.Helper()
 	m := w.try(a, tool, arguments)
 	if m.Body.Get("structuredContent") == nil {
@@ -172,11 +172,11 @@ func (w *world) call(tool, arguments string) wire.Raw {
 	return w.callAs(w.agent, tool, arguments)
 }
 
-func (w *world) refused(a *Agent, tool, arguments, want string) {
+func (w *world) refused(a *testkit.Agent, tool, arguments, want string) {
 	w.t.Helper()
 	m := w.try(a, tool, arguments)
-	Contains(w.t, string(m.Encode()), `"isError":true`)
-	Contains(w.t, m.Body.Get("content").Items()[0].Get("text").Text(), want)
+	testkit.Contains(w.t, string(m.Encode()), `"isError":true`)
+	testkit.Contains(w.t, m.Body.Get("content").Items()[0].Get("text").Text(), want)
 }
 
 func (w *world) create(fields string) *world {
@@ -197,8 +197,8 @@ func brief(outcomes []wire.Raw) string {
 		if o.Get("data") != nil {
 			o = o.Get("data")
 		}
-		words := append([]string{o.Get("outcome").Text()}, Texts(o.Get("events"), "eventId")...)
-		briefs = append(briefs, strings.Join(append(words, Texts(o.Get("doubts"), "cause")...), " "))
+		words := append([]string{o.Get("outcome").Text()}, testkit.Texts(o.Get("events"), "eventId")...)
+		briefs = append(briefs, strings.Join(append(words, testkit.Texts(o.Get("doubts"), "cause")...), " "))
 	}
 	return strings.Join(briefs, "; ")
 }
@@ -208,9 +208,9 @@ func (w *world) gives(want string) *world {
 	w.t.Helper()
 	synctest.Wait()
 	m := w.agent.Do(wire.MethodPollEvents, `{"name":"bridge.pattern","arguments":%s,"cursor":%q}`, all, w.cursor)
-	Check(w.t, m.Err())
-	Equal(w.t, brief(m.Body.Get("events").Items()), want)
-	Equal(w.t, m.Body.Get("truncated").IsTrue(), false)
+	testkit.Check(w.t, m.Err())
+	testkit.Equal(w.t, brief(m.Body.Get("events").Items()), want)
+	testkit.Equal(w.t, m.Body.Get("truncated").IsTrue(), false)
 	w.cursor = m.Body.Get("cursor").Text()
 	return w
 }

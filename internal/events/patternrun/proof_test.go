@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 // The frozen host stands for a socket in which more lies behind a heartbeat that was sent long ago.
@@ -53,8 +53,8 @@ func TestLaterGapDoesNotReachBackIntoTheWindowOfAMatch(t *testing.T) {
 				b := w.at(70).inspect().Get("sources").Items()[1]
 				gap := b.Get("gaps").Items()[0]
 				from, err := time.Parse(time.RFC3339, gap.Get("from").Text())
-				Check(t, err)
-				Equal(t, []any{b.Get("event").Text(), gap.Get("cause").Text(), from.Before(w.time(60))}, []any{"app.b", "instance_changed", false})
+				testkit.Check(t, err)
+				testkit.Equal(t, []any{b.Get("event").Text(), gap.Get("cause").Text(), from.Before(w.time(60))}, []any{"app.b", "instance_changed", false})
 			})
 		})
 	}

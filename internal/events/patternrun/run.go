@@ -8,12 +8,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/core/routing"
 	"github.com/mcpbridge/mcpbridge/internal/core/store"
 	"github.com/mcpbridge/mcpbridge/internal/events/eventlog"
 	"github.com/mcpbridge/mcpbridge/internal/events/pattern"
-	"github.com/mcpbridge/mcpbridge/internal/hosting/dial"
 )
 
 // checkpointInterval is the least time between two snapshots. What came after the last is read again
@@ -170,7 +169,7 @@ func (r *run) restore() error {
 
 func (r *run) live() {
 	defer r.stop()
-	for backoff := (dial.Backoff{}); r.ctx.Err() == nil && !r.ended(); {
+	for backoff := (syncx.Backoff{}); r.ctx.Err() == nil && !r.ended(); {
 		began := time.Now()
 		if err := r.follow(); err != nil && r.ctx.Err() == nil {
 			r.show(func(s *shown) { s.problem = err.Error() })
@@ -183,7 +182,7 @@ func (r *run) live() {
 	if r.release(); r.ctx.Err() != nil {
 		return
 	}
-	if wait.For(r.ctx, time.Until(r.show(nil).ended.Add(KeepEnded))) {
+	if syncx.Sleep(r.ctx, time.Until(r.show(nil).ended.Add(KeepEnded))) {
 		_ = r.engine.remove(r) // it is logged, and tried again after a restart
 	}
 }

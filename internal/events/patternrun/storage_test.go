@@ -7,7 +7,7 @@ import (
 	"testing/synctest"
 
 	"github.com/mcpbridge/mcpbridge/internal/core/store"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 // exec changes the database behind the bridge's back.
@@ -15,10 +15,10 @@ func (w *world) exec(statement string) {
 	w.t.Helper()
 	synctest.Wait()
 	db, err := sql.Open("sqlite", filepath.Join(w.dir, store.File))
-	Check(w.t, err)
+	testkit.Check(w.t, err)
 	defer db.Close()
 	_, err = db.ExecContext(w.t.Context(), statement)
-	Check(w.t, err)
+	testkit.Check(w.t, err)
 }
 
 func TestMatchThatWasNotStoredIsJudgedAgain(t *testing.T) {
@@ -30,10 +30,10 @@ func TestMatchThatWasNotStoredIsJudgedAgain(t *testing.T) {
 			t.Run(name, func(t *testing.T) {
 				play(t, "push", func(t *testing.T, w *world) {
 					w.at(-35).create(exact+`"once":true,`+aThenNoB).emit("a", 0).at(60).exec(c.spoil)
-					Equal(t, w.heartbeat(61).gives("").inspect().Get("problem").Exists(), name == "the write fails")
+					testkit.Equal(t, w.heartbeat(61).gives("").inspect().Get("problem").Exists(), name == "the write fails")
 					meanwhile(w)
 					w.exec(c.mend)
-					Equal(t, w.at(70).gives(want).inspect().Get("problem").Exists(), false)
+					testkit.Equal(t, w.at(70).gives(want).inspect().Get("problem").Exists(), false)
 				})
 			})
 		}
@@ -46,8 +46,8 @@ func TestUnreadablePatternIsListedAndCanBeReplaced(t *testing.T) {
 			w.create(exact + aThenNoB).exec(`UPDATE patterns SET document = '` + document + `'`)
 			w.crash()
 			w.attach("")
-			Equal(t, Texts(w.call("list_patterns", `{}`).Get("patterns"), "state"), []string{"unreadable"})
-			Equal(t, w.inspect().Get("state").Text(), "unreadable")
+			testkit.Equal(t, testkit.Texts(w.call("list_patterns", `{}`).Get("patterns"), "state"), []string{"unreadable"})
+			testkit.Equal(t, w.inspect().Get("state").Text(), "unreadable")
 			w.at(-35).create(exact+aThenNoB).emit("a", 0).heartbeat(61).gives(matched)
 		})
 	}

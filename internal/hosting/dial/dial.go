@@ -13,8 +13,8 @@ import (
 
 	"github.com/coder/websocket"
 
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/base/tokenfile"
-	"github.com/mcpbridge/mcpbridge/internal/base/wait"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/ws"
 )
@@ -62,7 +62,7 @@ type Dialer struct {
 // Run dials, serves, and dials again, until ctx ends or the bridge refuses for good. serve must
 // close the socket, and return why it ended.
 func (d *Dialer) Run(ctx context.Context, serve func(wire.Socket) error) error {
-	for backoff := (Backoff{}); ; {
+	for backoff := (syncx.Backoff{}); ; {
 		var held time.Duration
 		socket, err := d.dial(ctx)
 		if err == nil {
@@ -78,7 +78,7 @@ func (d *Dialer) Run(ctx context.Context, serve func(wire.Socket) error) error {
 		}
 		d.Lost(err)
 		later, _ := errors.AsType[busy](err)
-		if !wait.For(ctx, later.wait) || !backoff.Wait(ctx, held) {
+		if !syncx.Sleep(ctx, later.wait) || !backoff.Wait(ctx, held) {
 			return context.Cause(ctx)
 		}
 	}

@@ -25,8 +25,8 @@ const (
 
 var hostName = regexp.MustCompile(fmt.Sprintf(`^[a-z0-9-]{1,%d}$`, MaxName))
 
-// Host is what a host says of itself when it dials.
-type Host struct {
+// Labels is what a host says of itself when it dials.
+type Labels struct {
 	Name     string
 	Location string
 	Instance string
@@ -38,10 +38,10 @@ type Host struct {
 type Identity struct{ Name, Location, Instance string }
 
 // Identity returns the host's identity.
-func (h Host) Identity() Identity { return Identity{h.Name, h.Location, h.Instance} }
+func (h Labels) Identity() Identity { return Identity{h.Name, h.Location, h.Instance} }
 
 // Check says why a host cannot attach as it describes itself, if so.
-func (h Host) Check() error {
+func (h Labels) Check() error {
 	if h.Protocol != "" && !slices.Contains(wire.Revisions, h.Protocol) {
 		return fmt.Errorf("the protocol must be one of %s", strings.Join(wire.Revisions, ", "))
 	}
@@ -50,7 +50,7 @@ func (h Host) Check() error {
 }
 
 // Query returns the query of /attach. Sessions is nil if the host has never claimed any.
-func (h Host) Query(sessions []string) url.Values {
+func (h Labels) Query(sessions []string) url.Values {
 	query := url.Values{"session": sessions}
 	if sessions != nil && len(sessions) == 0 {
 		query.Set("session", "")
@@ -64,14 +64,14 @@ func (h Host) Query(sessions []string) url.Values {
 }
 
 // FromQuery undoes [Host.Query].
-func FromQuery(query url.Values) (h Host, sessions []string) {
+func FromQuery(query url.Values) (h Labels, sessions []string) {
 	for key, value := range h.fields() {
 		*value = query.Get(key)
 	}
 	return h, query["session"]
 }
 
-func (h *Host) fields() map[string]*string {
+func (h *Labels) fields() map[string]*string {
 	return map[string]*string{"name": &h.Name, "location": &h.Location, "instance": &h.Instance, "title": &h.Title, "protocol": &h.Protocol}
 }
 

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/queue"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
@@ -32,7 +32,7 @@ type Link struct {
 	socket  wire.Socket
 	peer    string
 	limit   int
-	out     *queue.Queue[outgoing]
+	out     *syncx.Queue[outgoing]
 	lastID  atomic.Int64
 	heard   atomic.Bool
 	done    chan struct{}
@@ -62,7 +62,7 @@ type ending struct {
 func New(socket wire.Socket, peer string, limit int) *Link {
 	return &Link{
 		socket: socket, peer: peer, limit: limit,
-		out:     queue.New[outgoing](max(2*limit, minBacklog)),
+		out:     syncx.NewQueue[outgoing](max(2*limit, minBacklog)),
 		done:    make(chan struct{}),
 		pending: map[int64]request{},
 	}

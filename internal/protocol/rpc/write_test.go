@@ -6,7 +6,7 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/queue"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/membudget"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
@@ -15,7 +15,7 @@ func TestSmallRequestsPassAFullQueueAndLargeOnesCanBeWithdrawn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ours, theirs := wire.Pipe()
 		l := New(ours, "the peer", 1<<20)
-		l.out = queue.New[outgoing](2 * membudget.Small)
+		l.out = syncx.NewQueue[outgoing](2 * membudget.Small)
 		go func() { _ = l.Run(nil) }()
 		defer l.Close(wire.CloseNormal, io.EOF)
 		start := func(id int64, size int) bool {

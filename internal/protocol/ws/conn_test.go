@@ -17,7 +17,7 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/ws"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -64,11 +64,11 @@ func (s *slow) Close() error {
 
 // listen returns a client that dials over link, and the socket that the server then accepts.
 func listen(t *testing.T, link *slow) (*http.Client, <-chan *ws.Conn) {
-	listener, dial := Listen()
+	listener, dial := testkit.Listen()
 	accepted := make(chan *ws.Conn, 1)
 	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		conn, err := ws.Accept(w, r, wire.DefaultMaxMessage, ws.DefaultKeepalive, nil)
-		Check(t, err)
+		testkit.Check(t, err)
 		t.Cleanup(func() { _ = conn.Close(wire.CloseNormal, "") })
 		accepted <- conn
 	})}
@@ -86,8 +86,8 @@ func listen(t *testing.T, link *slow) (*http.Client, <-chan *ws.Conn) {
 
 func pair(t *testing.T, link *slow) (client, server *ws.Conn) {
 	dialer, accepted := listen(t, link)
-	client, _, err := ws.Dial(t.Context(), URL, dialer, nil, wire.DefaultMaxMessage) //nolint:bodyclose // the library closes it
-	Check(t, err)
+	client, _, err := ws.Dial(t.Context(), testkit.URL, dialer, nil, wire.DefaultMaxMessage) //nolint:bodyclose // the library closes it
+	testkit.Check(t, err)
 	t.Cleanup(func() { _ = client.Close(wire.CloseNormal, "") })
 	return client, <-accepted
 }
@@ -95,8 +95,8 @@ func pair(t *testing.T, link *slow) (client, server *ws.Conn) {
 // barePair has coder/websocket as it comes for a client, which gives each pong five seconds.
 func barePair(t *testing.T, link *slow) (*websocket.Conn, *ws.Conn) {
 	dialer, accepted := listen(t, link)
-	client, _, err := websocket.Dial(t.Context(), URL, &websocket.DialOptions{HTTPClient: dialer}) //nolint:bodyclose // the library closes it
-	Check(t, err)
+	client, _, err := websocket.Dial(t.Context(), testkit.URL, &websocket.DialOptions{HTTPClient: dialer}) //nolint:bodyclose // the library closes it
+	testkit.Check(t, err)
 	t.Cleanup(func() { _ = client.CloseNow() })
 	client.SetReadLimit(-1)
 	return client, <-accepted
@@ -128,13 +128,13 @@ func TestTheLargestMessageCrossesASlowLinkEitherWay(t *testing.T) {
 				from, to = to, from
 			}
 			back, there, began := receive(from), receive(to), time.Now()
-			Check(t, from.Write(large))
+			testkit.Check(t, from.Write(large))
 			got := <-there
-			Check(t, got.err)
-			Equal(t, bytes.Equal(got.frame, large) && time.Since(began) > 5*time.Minute, true)
+			testkit.Check(t, got.err)
+			testkit.Equal(t, bytes.Equal(got.frame, large) && time.Since(began) > 5*time.Minute, true)
 			time.Sleep(time.Hour)
-			Check(t, to.Write([]byte("thanks")))
-			Equal(t, <-back, received{frame: []byte("thanks")})
+			testkit.Check(t, to.Write([]byte("thanks")))
+			testkit.Equal(t, <-back, received{frame: []byte("thanks")})
 		})
 	}
 }
@@ -151,13 +151,13 @@ func TestAPeerThatPingsOrSendsOneLongFrameIsKept(t *testing.T) {
 			}
 		}()
 		there := receive(server)
-		Check(t, peer.Write(t.Context(), websocket.MessageText, large))
-		Check(t, (<-there).err)
+		testkit.Check(t, peer.Write(t.Context(), websocket.MessageText, large))
+		testkit.Check(t, (<-there).err)
 		pinged := make(chan error, 1)
 		time.AfterFunc(11*time.Second, func() { pinged <- peer.Ping(t.Context()) })
-		Check(t, server.Write(large))
-		Check(t, <-pinged)
-		Equal(t, len((<-echoed).frame), len(large))
+		testkit.Check(t, server.Write(large))
+		testkit.Check(t, <-pinged)
+		testkit.Equal(t, len((<-echoed).frame), len(large))
 	})
 }
 
@@ -167,9 +167,9 @@ func TestAPeerThatDiesWithinAMessageIsFound(t *testing.T) {
 		_, server := barePair(t, link)
 		link.dead.Store(true)
 		there, began := receive(server), time.Now()
-		Equal(t, server.Write(make([]byte, 1<<20)) != nil, true)
-		Contains(t, (<-there).err.Error(), "none of 3 pings")
-		Equal(t, time.Since(began) <= 5*ws.DefaultKeepalive, true)
+		testkit.Equal(t, server.Write(make([]byte, 1<<20)) != nil, true)
+		testkit.Contains(t, (<-there).err.Error(), "none of 3 pings")
+		testkit.Equal(t, time.Since(began) <= 5*ws.DefaultKeepalive, true)
 	})
 }
 
@@ -178,8 +178,8 @@ func TestAMessageThatIsCutShortIsNoMessage(t *testing.T) {
 		link := &slow{}
 		_, server := barePair(t, link)
 		_, err := link.Write([]byte("\x01\x82\x00\x00\x00\x00{}")) // a fragment that is not the last
-		Check(t, errors.Join(err, link.Close()))
-		Equal(t, <-receive(server), received{err: io.ErrUnexpectedEOF})
+		testkit.Check(t, errors.Join(err, link.Close()))
+		testkit.Equal(t, <-receive(server), received{err: io.ErrUnexpectedEOF})
 	})
 }
 
@@ -190,6 +190,6 @@ func TestAPeerThatPingsAndNeverReadsIsDropped(t *testing.T) {
 		there := receive(server)
 		ping := append([]byte("\x89\xfd\x00\x00\x00\x00"), make([]byte, 125)...)
 		go func() { _, _ = link.Write(bytes.Repeat(ping, 20_000)) }()
-		Contains(t, (<-there).err.Error(), "does not read the answers")
+		testkit.Contains(t, (<-there).err.Error(), "does not read the answers")
 	})
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/refresh"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/core/store"
 	"github.com/mcpbridge/mcpbridge/internal/server/node"
 )
@@ -33,7 +33,7 @@ type Keeper struct {
 	Refusals *prometheus.CounterVec
 
 	node     *node.Node
-	follow   *refresh.Loop // nil unless the database is shared
+	follow   *syncx.Refresher // nil unless the database is shared
 	changing *semaphore.Weighted
 	holds    holds
 
@@ -73,7 +73,7 @@ func Of(n *node.Node) (*Keeper, error) {
 	k.Refusals = n.Metrics.Counter("access_refusals_total", "Requests and hosts that were not let in.", "reason")
 	k.Refusals.WithLabelValues("unauthorized") // so that its first rise shows
 	if n.Shared {
-		k.follow = refresh.New(k.read, readGap, Poll-readGap)
+		k.follow = syncx.NewRefresher(k.read, readGap, Poll-readGap)
 		n.Go(func() { k.follow.Run(n.Context(), k.report) })
 	}
 	keepers.byNode[n] = k

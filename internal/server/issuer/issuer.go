@@ -16,7 +16,7 @@ import (
 
 	"github.com/coreos/go-oidc/v3/oidc"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/refresh"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/base/tokenfile"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 	"github.com/mcpbridge/mcpbridge/internal/server/auth"
@@ -41,7 +41,7 @@ type Config struct {
 type Issuer struct {
 	config Config
 	client *http.Client
-	loop   *refresh.Loop
+	loop   *syncx.Refresher
 
 	mu       sync.RWMutex
 	keys     *keySet
@@ -61,7 +61,7 @@ func New(ctx context.Context, config Config) (*Issuer, error) {
 	client := *cmp.Or(config.Client, http.DefaultClient)
 	client.Transport = guarded{cmp.Or(client.Transport, http.DefaultTransport)}
 	i := &Issuer{config: config, client: &client, keys: &keySet{}, verified: map[[sha256.Size]byte]*verified{}}
-	i.loop = refresh.New(func() error { return i.fetch(ctx) }, FetchGap, KeyLife-FetchGap)
+	i.loop = syncx.NewRefresher(func() error { return i.fetch(ctx) }, FetchGap, KeyLife-FetchGap)
 	return i, config.check()
 }
 

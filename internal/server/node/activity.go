@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/cluster/peers"
 	"github.com/mcpbridge/mcpbridge/internal/core/activity"
 )
@@ -52,7 +52,7 @@ func (t *Tenant) gather(ctx context.Context) {
 				})
 			}
 		}
-		wait.For(ctx, time.Second)
+		syncx.Sleep(ctx, time.Second)
 	}
 }
 
@@ -68,7 +68,7 @@ func (t *Tenant) follow(ctx context.Context, node string) {
 			return
 		}
 		t.Activity.Merge(node, news)
-		wait.For(ctx, activityInterval)
+		syncx.Sleep(ctx, activityInterval)
 	}
 }
 

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/cluster/peers"
 	"github.com/mcpbridge/mcpbridge/internal/cluster/presence"
 	"github.com/mcpbridge/mcpbridge/internal/cluster/remotehost"
@@ -89,7 +89,7 @@ func (n *Node) join() error {
 }
 
 func (n *Node) every(interval time.Duration, work func()) {
-	n.Go(func() { wait.Every(n.ctx, interval, work) })
+	n.Go(func() { syncx.Every(n.ctx, interval, work) })
 }
 
 // adoptOrphans takes over the events of tenants that nobody has. What fails is tried again the next time.

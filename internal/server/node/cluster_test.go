@@ -18,30 +18,30 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 	"github.com/mcpbridge/mcpbridge/internal/server/node"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 const call = wire.MethodCallTool
 
-func three(t *testing.T, test func(t *testing.T, cluster *Cluster, a, b, c *Node)) {
+func three(t *testing.T, test func(t *testing.T, cluster *testkit.Cluster, a, b, c *testkit.Node)) {
 	synctest.Test(t, func(t *testing.T) {
-		cluster := NewCluster(t, attach.Options{})
+		cluster := testkit.NewCluster(t, attach.Options{})
 		test(t, cluster, cluster.Add(), cluster.Add(), cluster.Add())
 	})
 }
 
-func inner(n *Node) *node.Node { return (*node.Ref)(n.Registry).Node() }
+func inner(n *testkit.Node) *node.Node { return (*node.Ref)(n.Registry).Node() }
 
 // kill has a node vanish with no word to the others.
-func kill(n *Node) {
+func kill(n *testkit.Node) {
 	n.Bus.Lose(func([]byte) bool { return true })
 	n.CutAll()
 }
 
 // routingSeenBy is all that an agent can learn of which instance gets its calls.
-func routingSeenBy(n *Node, query string) string {
+func routingSeenBy(n *testkit.Node, query string) string {
 	m := n.Sessionless("/mcp?"+query).Do(call, `{"name":"bridge_list_hosts"}`)
 	var words []string
 	for _, h := range m.Body.Get("structuredContent", "hosts").Items() {
@@ -54,19 +54,19 @@ func routingSeenBy(n *Node, query string) string {
 func TestEveryNodeRoutesAsOneNodeWould(t *testing.T) {
 	queries := []string{"session=s1", "session=s2", "session=s1&location=/x"}
 	for seed := range uint64(3) {
-		three(t, func(t *testing.T, cluster *Cluster, a, b, c *Node) {
-			random, nodes := rand.New(rand.NewPCG(seed, 0)), []*Node{a, b, c}
-			alone := NewCluster(t, attach.Options{}).Add()
-			tabs := map[int][]*Host{}
+		three(t, func(t *testing.T, cluster *testkit.Cluster, a, b, c *testkit.Node) {
+			random, nodes := rand.New(rand.NewPCG(seed, 0)), []*testkit.Node{a, b, c}
+			alone := testkit.NewCluster(t, attach.Options{}).Add()
+			tabs := map[int][]*testkit.ScriptedHost{}
 			var story []string
 			for range 25 {
 				i, at, session := random.IntN(4), nodes[random.IntN(3)], fmt.Sprint("s", 1+random.IntN(2))
-				both, step := []*Node{alone, at}, random.IntN(7)
+				both, step := []*testkit.Node{alone, at}, random.IntN(7)
 				story = append(story, fmt.Sprint(step, " of ", i))
 				switch {
 				case step <= 1 || tabs[i] == nil: // a new tab, or one that takes over its own instance
 					query := fmt.Sprintf("name=app&instance=%d&location=%s", i, []string{"", "/x"}[i%2])
-					tabs[i] = []*Host{alone.Host(query, "t"), at.Host(query, "t")}
+					tabs[i] = []*testkit.ScriptedHost{alone.Host(query, "t"), at.Host(query, "t")}
 				case step == 6:
 					for _, n := range both {
 						n.Sessionless("/mcp?session="+session).Do(call, `{"name":"bridge_use_host","arguments":{"name":"app","instance":"%s"}}`, []string{"", fmt.Sprint(i), fmt.Sprint(i)}[len(story)%3])
@@ -92,7 +92,7 @@ func TestEveryNodeRoutesAsOneNodeWould(t *testing.T) {
 			}
 			for _, n := range append(nodes, cluster.Add()) {
 				for _, query := range queries {
-					Equal(t, routingSeenBy(n, query), routingSeenBy(alone, query))
+					testkit.Equal(t, routingSeenBy(n, query), routingSeenBy(alone, query))
 				}
 			}
 		})
@@ -100,18 +100,18 @@ func TestEveryNodeRoutesAsOneNodeWould(t *testing.T) {
 }
 
 func TestHostThatHasLeftIsNotWaitedForOnAnyNode(t *testing.T) {
-	three(t, func(t *testing.T, _ *Cluster, a, b, _ *Node) {
+	three(t, func(t *testing.T, _ *testkit.Cluster, a, b, _ *testkit.Node) {
 		h, agent, began := a.Host("name=app&instance=1", "t"), b.Sessionless("/mcp"), time.Now()
 		h.Serve(agent.Call("app_t"))
 		h.Leave()
-		Failed(t, agent.Call("app_t").Next(), "not_connected", "no", `"app"`)
-		Equal(t, time.Since(began), 0)
+		testkit.Failed(t, agent.Call("app_t").Next(), "not_connected", "no", `"app"`)
+		testkit.Equal(t, time.Since(began), 0)
 	})
 }
 
 func TestWhatAHostSaidBeforeItsAnswerHoldsOnEveryNode(t *testing.T) {
-	three(t, func(t *testing.T, _ *Cluster, a, b, c *Node) {
-		Equal(t, c.Sessionless("/mcp").Tools(), []string{})
+	three(t, func(t *testing.T, _ *testkit.Cluster, a, b, c *testkit.Node) {
+		testkit.Equal(t, c.Sessionless("/mcp").Tools(), []string{})
 		h := a.Host("name=app", "t")
 		for i := range 20 {
 			s, tool := b.Sessionless("/mcp").Call("app_t"), fmt.Sprint("new", i)
@@ -119,13 +119,13 @@ func TestWhatAHostSaidBeforeItsAnswerHoldsOnEveryNode(t *testing.T) {
 			h.Change(catalog.Tools, "t", tool)
 			h.Reply(m, `{"content":[]}`)
 			s.Next()
-			Equal(t, c.Sessionless("/mcp").Tools(), []string{"app_t", "app_" + tool})
+			testkit.Equal(t, c.Sessionless("/mcp").Tools(), []string{"app_t", "app_" + tool})
 		}
 	})
 }
 
 func TestCallOnOldWordOfAClaimNeverReachesTheHost(t *testing.T) {
-	three(t, func(t *testing.T, _ *Cluster, a, b, _ *Node) {
+	three(t, func(t *testing.T, _ *testkit.Cluster, a, b, _ *testkit.Node) {
 		other, h := a.Host("name=app", "t"), a.Host("name=app&session=s", "t")
 		agent := b.Sessionless("/mcp?session=s")
 		h.Serve(agent.Call("app_t"))
@@ -133,17 +133,17 @@ func TestCallOnOldWordOfAClaimNeverReachesTheHost(t *testing.T) {
 		h.Send(`"method":%q,"params":{"sessions":[]}`, wire.MethodClaim)
 		synctest.Wait()
 		_, err := stale.Do(t.Context(), callerOf("s"), wire.New(call, nil))
-		Failed(t, wire.Failure(err), "not_connected", "no")
+		testkit.Failed(t, wire.Failure(err), "not_connected", "no")
 		other.Serve(agent.Call("app_t"))
 		h.Quiet()
 	})
 }
 
 func TestDeadNodesCallsFailInTimeAndItsHostsComeBackElsewhere(t *testing.T) {
-	three(t, func(t *testing.T, _ *Cluster, a, b, c *Node) {
-		script := Script{Capabilities: `{"tools":{},"tasks":{"list":{}}}`, Lists: map[string][]string{"tools": {"t"}}}
+	three(t, func(t *testing.T, _ *testkit.Cluster, a, b, c *testkit.Node) {
+		script := testkit.Script{Capabilities: `{"tools":{},"tasks":{"list":{}}}`, Lists: map[string][]string{"tools": {"t"}}}
 		h, stays := a.Scripted("name=app&instance=1", script), b.Host("name=stays", "t")
-		agent, there := b.Sessionless("/mcp?session=s"), a.Agent("/mcp", Capable).Via(c.Bridge)
+		agent, there := b.Sessionless("/mcp?session=s"), a.Agent("/mcp", testkit.Capable).Via(c.Bridge)
 		s := agent.Start(call, `{"name":"app_t","task":{}}`)
 		h.Reply(h.Expect(call), `{"task":{"taskId":"7","status":"working"}}`)
 		s.Next()
@@ -154,48 +154,48 @@ func TestDeadNodesCallsFailInTimeAndItsHostsComeBackElsewhere(t *testing.T) {
 
 		began := time.Now()
 		kill(a)
-		Failed(t, running.Next(), "connection_lost", "unknown")
-		Failed(t, forwarded.Next(), "connection_lost", "unknown")
+		testkit.Failed(t, running.Next(), "connection_lost", "unknown")
+		testkit.Failed(t, forwarded.Next(), "connection_lost", "unknown")
 		stays.Expect(wire.MethodCancelled)
-		Equal(t, time.Since(began) < 5*time.Second, true)
-		Equal(t, there.Call("stays_t").Status(), http.StatusNotFound)
+		testkit.Equal(t, time.Since(began) < 5*time.Second, true)
+		testkit.Equal(t, there.Call("stays_t").Status(), http.StatusNotFound)
 
 		waiting := agent.Call("app_t")
 		time.Sleep(time.Second)
 		h = c.Scripted("name=app&instance=1", script)
 		h.Serve(waiting)
 		h.Quiet() // the call that was lost is not made again
-		Failed(t, b.Sessionless("/mcp?session=other").Do("tasks/get", `{"taskId":"app_7"}`), "unknown_task", "no")
+		testkit.Failed(t, b.Sessionless("/mcp?session=other").Do("tasks/get", `{"taskId":"app_7"}`), "unknown_task", "no")
 		s = agent.Start("tasks/get", `{"taskId":"app_7"}`)
 		h.Reply(h.Expect("tasks/get"), `{"taskId":"7"}`)
-		JSON(t, s.Next().Payload(), `{"taskId":"app_7"}`)
+		testkit.JSON(t, s.Next().Payload(), `{"taskId":"app_7"}`)
 	})
 }
 
 func TestWithoutTheBusLocalCallsGoOn(t *testing.T) {
-	three(t, func(t *testing.T, _ *Cluster, a, b, c *Node) {
-		near, far, agent := a.Host("name=near", "t"), b.Host("name=far", "t"), a.Agent("/mcp", Capable)
+	three(t, func(t *testing.T, _ *testkit.Cluster, a, b, c *testkit.Node) {
+		near, far, agent := a.Host("name=near", "t"), b.Host("name=far", "t"), a.Agent("/mcp", testkit.Capable)
 		far.Serve(agent.Call("far_t"))
-		for _, n := range []*Node{a, b, c} {
+		for _, n := range []*testkit.Node{a, b, c} {
 			n.Bus.Down(true)
 		}
 		began := time.Now()
 		near.Serve(agent.Call("near_t"))
-		Equal(t, time.Since(began), 0)
+		testkit.Equal(t, time.Since(began), 0)
 		time.Sleep(time.Second)
-		Failed(t, agent.Call("far_t").Next(), "not_connected", "no")
-		a.Host("name=new", "t").Serve(a.Agent("/mcp", Capable).Call("new_t"))
-		Equal(t, time.Since(began), time.Second)
-		for _, n := range []*Node{a, b, c} {
+		testkit.Failed(t, agent.Call("far_t").Next(), "not_connected", "no")
+		a.Host("name=new", "t").Serve(a.Agent("/mcp", testkit.Capable).Call("new_t"))
+		testkit.Equal(t, time.Since(began), time.Second)
+		for _, n := range []*testkit.Node{a, b, c} {
 			n.Bus.Down(false)
 		}
 		time.Sleep(time.Second)
 		far.Serve(agent.Call("far_t"))
-		Equal(t, c.Sessionless("/mcp").Tools(), []string{"far_t", "near_t", "new_t"})
+		testkit.Equal(t, c.Sessionless("/mcp").Tools(), []string{"far_t", "near_t", "new_t"})
 	})
 }
 
-func drain(t *testing.T, n *Node) <-chan error {
+func drain(t *testing.T, n *testkit.Node) <-chan error {
 	done := make(chan error, 1)
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 	go func() {
@@ -208,7 +208,7 @@ func drain(t *testing.T, n *Node) <-chan error {
 
 func TestDrainingMovesAHostBetweenTwoCalls(t *testing.T) {
 	for _, query := range []string{"name=app&instance=1", "name=app"} {
-		three(t, func(t *testing.T, _ *Cluster, a, b, c *Node) {
+		three(t, func(t *testing.T, _ *testkit.Cluster, a, b, c *testkit.Node) {
 			h, agent := a.Host(query, "t"), b.Sessionless("/mcp")
 			long := agent.Call("app_t")
 			first := h.Expect(call)
@@ -217,34 +217,34 @@ func TestDrainingMovesAHostBetweenTwoCalls(t *testing.T) {
 			later := agent.Call("app_t")
 			second := h.Expect(call)
 			h.Reply(first, `{"content":[]}`)
-			Check(t, long.Next().Err())
+			testkit.Check(t, long.Next().Err())
 			synctest.Wait()
 
-			waiting := []*Stream{agent.Call("app_t"), a.Sessionless("/mcp").Call("app_t")}
+			waiting := []*testkit.Stream{agent.Call("app_t"), a.Sessionless("/mcp").Call("app_t")}
 			time.Sleep(10 * time.Second)
 			h.Quiet()
 			h.Reply(second, `{"content":[]}`)
-			Check(t, later.Next().Err())
-			Equal(t, int(h.Closed().Code), wire.CloseGoingAway)
+			testkit.Check(t, later.Next().Err())
+			testkit.Equal(t, int(h.Closed().Code), wire.CloseGoingAway)
 			time.Sleep(2 * time.Second)
 			h = c.Host(query, "t")
 			for range waiting {
 				h.Reply(h.Expect(call), `{"content":[]}`)
 			}
 			for _, s := range waiting {
-				Check(t, s.Next().Err())
+				testkit.Check(t, s.Next().Err())
 			}
-			Check(t, <-done)
+			testkit.Check(t, <-done)
 		})
 	}
 }
 
 func TestSessionOutlivesTheNodesThatItWasOn(t *testing.T) {
-	three(t, func(t *testing.T, cluster *Cluster, a, b, c *Node) {
-		h, agent := c.Scripted("name=app", Script{Lists: map[string][]string{"tools": {"t"}}}), a.Agent("/mcp", Capable).Via(c.Bridge)
+	three(t, func(t *testing.T, cluster *testkit.Cluster, a, b, c *testkit.Node) {
+		h, agent := c.Scripted("name=app", testkit.Script{Lists: map[string][]string{"tools": {"t"}}}), a.Agent("/mcp", testkit.Capable).Via(c.Bridge)
 		s := agent.Start(wire.MethodSubscribe, `{"uri":"mcpbridge://app/a://b"}`)
 		h.Reply(h.Expect(wire.MethodSubscribe), `{}`)
-		Check(t, s.Next().Err())
+		testkit.Check(t, s.Next().Err())
 		asking, standalone := agent.Call("app_t"), agent.Get("")
 		m := h.Expect(call)
 		h.Send(`"id":1,"method":%q,"params":{}`, wire.MethodElicit)
@@ -255,20 +255,20 @@ func TestSessionOutlivesTheNodesThatItWasOn(t *testing.T) {
 		h.Reply(h.Expect(wire.MethodSubscribe), `{}`)
 		second := agent.Call("app_t")
 		m2 := h.Expect(call)
-		Equal(t, m2.Meta.Get(wire.MetaSession).Text(), m.Meta.Get(wire.MetaSession).Text())
+		testkit.Equal(t, m2.Meta.Get(wire.MetaSession).Text(), m.Meta.Get(wire.MetaSession).Text())
 		h.Send(`"id":2,"method":%q,"params":{"_meta":{%q:%s}}`, wire.MethodElicit, wire.MetaCall, m2.Meta.Get(wire.MetaCall))
 		for i, q := range []*wire.Message{question, second.Expect(wire.MethodElicit)} { // one of each node
 			agent.Reply(q, fmt.Sprintf(`{"action":"accept","content":{"n":%d}}`, i+1))
 			answer := h.Next()
-			Equal(t, answer.Body.Get("content", "n"), answer.ID)
+			testkit.Equal(t, answer.Body.Get("content", "n"), answer.ID)
 		}
 		asking.Cut()
 		resumed := agent.Get(asking.LastID())
 		h.Reply(m, `{"content":[]}`)
 		h.Reply(m2, `{"content":[]}`)
-		Check(t, resumed.Next().Err())
-		Check(t, second.Next().Err())
-		Check(t, <-done)
+		testkit.Check(t, resumed.Next().Err())
+		testkit.Check(t, second.Next().Err())
+		testkit.Check(t, <-done)
 
 		// It moves once more, if it was not on the host's node already.
 		cluster.Add()
@@ -276,14 +276,14 @@ func TestSessionOutlivesTheNodesThatItWasOn(t *testing.T) {
 		for _, m := range h.Drain() {
 			h.Reply(m, `{}`)
 		}
-		Check(t, <-done)
+		testkit.Check(t, <-done)
 		h.Drain()
 		standalone = agent.Get(standalone.LastID())
-		Equal(t, strings.Contains(standalone.Text(), "messages_lost"), false)
+		testkit.Equal(t, strings.Contains(standalone.Text(), "messages_lost"), false)
 		standalone.Expect("notifications/tools/list_changed")
 		standalone.Drain()
 		h.Send(`"method":%q,"params":{"uri":"a://b"}`, wire.MethodUpdated)
-		JSON(t, standalone.Expect(wire.MethodUpdated).Payload(), `{"uri":"mcpbridge://app/a://b"}`)
+		testkit.JSON(t, standalone.Expect(wire.MethodUpdated).Payload(), `{"uri":"mcpbridge://app/a://b"}`)
 		h.Serve(agent.Call("app_t"))
 	})
 }
@@ -291,8 +291,8 @@ func TestSessionOutlivesTheNodesThatItWasOn(t *testing.T) {
 func TestAttachingCostsNothingOnNodesThatDoNotListen(t *testing.T) {
 	var costs []int
 	for _, idle := range []int{0, 6} {
-		three(t, func(_ *testing.T, cluster *Cluster, a, b, c *Node) {
-			nodes := []*Node{a, b, c}
+		three(t, func(_ *testing.T, cluster *testkit.Cluster, a, b, c *testkit.Node) {
+			nodes := []*testkit.Node{a, b, c}
 			for range idle {
 				nodes = append(nodes, cluster.Add())
 			}
@@ -311,11 +311,11 @@ func TestAttachingCostsNothingOnNodesThatDoNotListen(t *testing.T) {
 		})
 	}
 	// A record, its mark and the acknowledgement, which the first look at its lists may repeat.
-	Equal(t, min(costs[0], costs[1]) >= 3 && max(costs[0], costs[1]) <= 6, true)
+	testkit.Equal(t, min(costs[0], costs[1]) >= 3 && max(costs[0], costs[1]) <= 6, true)
 }
 
 func TestConsoleOfAnyNodeSeesAllCalls(t *testing.T) {
-	three(t, func(t *testing.T, _ *Cluster, a, b, c *Node) {
+	three(t, func(t *testing.T, _ *testkit.Cluster, a, b, c *testkit.Node) {
 		h, tenant := a.Host("name=app", "t"), inner(c).Default
 		defer tenant.Watch()()
 		defer inner(b).Default.Watch()()
@@ -324,7 +324,7 @@ func TestConsoleOfAnyNodeSeesAllCalls(t *testing.T) {
 		for _, want := range []string{"running", "ok"} {
 			time.Sleep(time.Second)
 			calls, _ := tenant.Activity.Calls(0)
-			Equal(t, []any{len(calls), calls[0].Tool, calls[0].Outcome, calls[0].Arguments}, []any{1, "t", want, ""})
+			testkit.Equal(t, []any{len(calls), calls[0].Tool, calls[0].Outcome, calls[0].Arguments}, []any{1, "t", want, ""})
 			h.Reply(m, `{"content":[]}`)
 		}
 		s.Next()

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/cluster/peers"
 )
 
@@ -58,7 +58,7 @@ func (n *Node) handOver(ctx context.Context) {
 		}
 	}
 	moving.Wait()
-	wait.For(ctx, lastCall)
+	syncx.Sleep(ctx, lastCall)
 	n.each(func(t *Tenant) { t.Relay.Lull(ctx) })
 }
 

@@ -11,23 +11,23 @@ import (
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/mcphttp"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 // handover is a session of the revision that has batches. Its node drains and has handed it over, but
 // still has its call 1, during which the host has put a question.
 type handover struct {
-	former, heir *Node
-	host         *Host
-	agent        *Agent // at the heir
-	running      *Stream
+	former, heir *testkit.Node
+	host         *testkit.ScriptedHost
+	agent        *testkit.Agent // at the heir
+	running      *testkit.Stream
 	question     *wire.Message
 	stop         func() // the former node
 }
 
 func handedOver(t *testing.T, test func(*testing.T, handover)) {
 	synctest.Test(t, func(t *testing.T) {
-		cluster := NewCluster(t, attach.Options{MaxMessage: 100 << 10})
+		cluster := testkit.NewCluster(t, attach.Options{MaxMessage: 100 << 10})
 		a, b := cluster.Add(), cluster.Add()
 		o := handover{former: a, heir: b, host: b.Host("name=app", "t"), agent: b.Sessionless("/mcp")}
 		o.agent.Session = a.Sessionless("/mcp").Start(wire.MethodInitialize, `{"protocolVersion":"2025-03-26","capabilities":{"sampling":{}}}`).Header().Get(mcphttp.SessionID)
@@ -48,10 +48,10 @@ func handedOver(t *testing.T, test func(*testing.T, handover)) {
 func TestBatchOfAnInheritedSessionReachesBothItsNodes(t *testing.T) {
 	handedOver(t, func(t *testing.T, o handover) {
 		s := o.agent.Via(o.former.Bridge).Post(`[{"jsonrpc":"2.0","id":` + string(o.question.ID) + `,"result":{"n":1}},{"jsonrpc":"2.0","id":"p","method":"ping"}]`)
-		JSON(t, s.Next().Encode(), `{"jsonrpc":"2.0","id":"p","result":{}}`)
-		JSON(t, o.host.Next().Payload(), `{"n":1}`)
-		Equal(t, o.agent.Post(`[{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}]`).Status(), http.StatusAccepted)
-		Failed(t, o.running.Next(), "cancelled", "unknown")
+		testkit.JSON(t, s.Next().Encode(), `{"jsonrpc":"2.0","id":"p","result":{}}`)
+		testkit.JSON(t, o.host.Next().Payload(), `{"n":1}`)
+		testkit.Equal(t, o.agent.Post(`[{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}]`).Status(), http.StatusAccepted)
+		testkit.Failed(t, o.running.Next(), "cancelled", "unknown")
 		o.host.Expect(wire.MethodCancelled)
 	})
 }
@@ -64,16 +64,16 @@ func TestBadAnswerFailsItsQuestionOnTheSessionsFormerNode(t *testing.T) {
 	} {
 		handedOver(t, func(t *testing.T, o handover) {
 			o.agent.Post(bad.before + `{"jsonrpc":"2.0","id":` + string(o.question.ID) + `,"result":` + bad.result + "}" + bad.after).Status()
-			Failed(t, o.host.Next(), bad.reason, "unknown", "the agent answered")
+			testkit.Failed(t, o.host.Next(), bad.reason, "unknown", "the agent answered")
 		})
 	}
 }
 
 func TestEndOfAnInheritedSessionEndsItsCallsOnItsFormerNode(t *testing.T) {
 	handedOver(t, func(t *testing.T, o handover) {
-		Equal(t, o.heir.Request(http.MethodDelete, "/mcp", "", mcphttp.SessionID, o.agent.Session).Status(), http.StatusNoContent)
-		Equal(t, len(o.host.Drain()), 2) // the question's refusal and the call's cancellation
-		Equal(t, o.agent.Via(o.former.Bridge).Call("app_t").Status(), http.StatusNotFound)
+		testkit.Equal(t, o.heir.Request(http.MethodDelete, "/mcp", "", mcphttp.SessionID, o.agent.Session).Status(), http.StatusNoContent)
+		testkit.Equal(t, len(o.host.Drain()), 2) // the question's refusal and the call's cancellation
+		testkit.Equal(t, o.agent.Via(o.former.Bridge).Call("app_t").Status(), http.StatusNotFound)
 	})
 }
 
@@ -85,9 +85,9 @@ func TestAnswerIsAcceptedThoughTheSessionsFormerNodeHasDied(t *testing.T) {
 		question := s.Expect(wire.MethodSample)
 		kill(o.former)
 		o.agent.Reply(question, `{"n":2}`)
-		JSON(t, o.host.Next().Payload(), `{"n":2}`)
+		testkit.JSON(t, o.host.Next().Payload(), `{"n":2}`)
 		o.host.Reply(m, `{"content":[]}`)
-		Check(t, s.Next().Err())
+		testkit.Check(t, s.Next().Err())
 	})
 }
 

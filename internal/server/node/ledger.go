@@ -3,8 +3,7 @@ package node
 import (
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/queue"
-	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
 	"github.com/mcpbridge/mcpbridge/internal/core/store"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
@@ -14,10 +13,10 @@ import (
 // the node ends, is unknown if its host moves to another node.
 type ledger struct {
 	node    *Node
-	waiting *queue.Queue[store.Task]
+	waiting *syncx.Queue[store.Task]
 }
 
-func newLedger(n *Node) *ledger { return &ledger{n, queue.New[store.Task](16 << 20)} }
+func newLedger(n *Node) *ledger { return &ledger{n, syncx.NewQueue[store.Task](16 << 20)} }
 
 // ledgerBatch is how many tasks share a transaction.
 const ledgerBatch = 256
@@ -36,7 +35,7 @@ func (l *ledger) run() {
 			if l.node.Metrics.StorageErrors.Inc(); ctx.Err() != nil {
 				return
 			}
-			wait.For(ctx, time.Second)
+			syncx.Sleep(ctx, time.Second)
 		}
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/cluster/peers"
 	"github.com/mcpbridge/mcpbridge/internal/core/routing"
 	"github.com/mcpbridge/mcpbridge/internal/core/store"
@@ -25,7 +25,7 @@ func (t *Tenant) listen(ctx context.Context) error {
 			<-synced // a pin from before is in the database, and a later one is sent
 			for !t.loadPins() {
 				t.heard()
-				if !wait.For(t.Relay.Context(), time.Second) {
+				if !syncx.Sleep(t.Relay.Context(), time.Second) {
 					return
 				}
 			}

@@ -13,14 +13,14 @@ import (
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 var seeds = flag.Uint64("seeds", 3, "how many stories the model test plays")
 
 // tab is a host that serves one session, and dials again when its socket ends.
 type tab struct {
-	*Host
+	*testkit.ScriptedHost
 	closed  *atomic.Bool
 	pending []*wire.Message
 }
@@ -28,15 +28,15 @@ type tab struct {
 type model struct {
 	t       *testing.T
 	random  *rand.Rand
-	nodes   []*Node // that do not drain
+	nodes   []*testkit.Node // that do not drain
 	tabs    [3]tab
-	agents  [3]*Agent
-	streams []*Stream // by the number of the call
+	agents  [3]*testkit.Agent
+	streams []*testkit.Stream // by the number of the call
 	callers []int
 	runs    map[int64]int
 }
 
-func (w *model) node() *Node { return w.nodes[w.random.IntN(len(w.nodes))] }
+func (w *model) node() *testkit.Node { return w.nodes[w.random.IntN(len(w.nodes))] }
 
 func (w *model) call() {
 	i, n := w.random.IntN(3), len(w.streams)
@@ -53,18 +53,18 @@ func (w *model) call() {
 func (w *model) tend(answers func() bool) {
 	for i := range w.tabs {
 		h := &w.tabs[i]
-		if h.Host != nil {
+		if h.ScriptedHost != nil {
 			for _, m := range h.Drain() {
 				if n, _ := m.Body.Get("arguments", "n").Int(); m.Method == call {
-					Equal(w.t, []any{w.callers[n], m.Meta.Get(wire.MetaSession).Text()}, []any{i, fmt.Sprint("s", i)})
+					testkit.Equal(w.t, []any{w.callers[n], m.Meta.Get(wire.MetaSession).Text()}, []any{i, fmt.Sprint("s", i)})
 					w.runs[n]++
 					h.pending = append(h.pending, m)
 					h.Send(`"method":%q,"params":{"progressToken":%s,"progress":%d}`, wire.MethodProgress, m.Meta.Get(wire.MetaProgressToken), n)
 				}
 			}
 		}
-		if h.Host == nil || h.closed.Load() {
-			fresh := tab{Host: w.node().Host(fmt.Sprintf("name=app&instance=%d&session=s%[1]d", i), "t"), closed: new(atomic.Bool)}
+		if h.ScriptedHost == nil || h.closed.Load() {
+			fresh := tab{ScriptedHost: w.node().Host(fmt.Sprintf("name=app&instance=%d&session=s%[1]d", i), "t"), closed: new(atomic.Bool)}
 			go func() {
 				_ = fresh.Closed()
 				fresh.closed.Store(true)
@@ -90,12 +90,12 @@ func (w *model) check() (succeeded int) {
 		}
 		last := messages[len(messages)-1]
 		for _, m := range messages[:len(messages)-1] {
-			Equal(w.t, fmt.Sprintf("%s %s %s", m.Method, m.Body.Get("progressToken"), m.Body.Get("progress")), fmt.Sprint(wire.MethodProgress, " ", n, " ", n))
+			testkit.Equal(w.t, fmt.Sprintf("%s %s %s", m.Method, m.Body.Get("progressToken"), m.Body.Get("progress")), fmt.Sprint(wire.MethodProgress, " ", n, " ", n))
 		}
 		if !last.IsResponse() || !last.ID.Exists() && s.Status() != http.StatusNotFound || runs > 0 && last.Error.Get("data", "ran").Text() == "no" {
 			w.t.Fatalf("call %d ran %d times, and its agent got %.500q", n, runs, s.Text())
 		} else if last.Error == nil {
-			Equal(w.t, []any{string(last.Body.Get("n")), runs}, []any{fmt.Sprint(n), 1})
+			testkit.Equal(w.t, []any{string(last.Body.Get("n")), runs}, []any{fmt.Sprint(n), 1})
 			succeeded++
 		}
 	}
@@ -107,8 +107,8 @@ func TestCallsRunAtMostOnceAndGetOneAnswerThroughFaultsAndDrains(t *testing.T) {
 	t.Parallel()
 	for seed := range *seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			three(t, func(t *testing.T, cluster *Cluster, a, b, c *Node) {
-				w := &model{t: t, random: rand.New(rand.NewPCG(seed, 0)), nodes: []*Node{a, b, c}, runs: map[int64]int{}}
+			three(t, func(t *testing.T, cluster *testkit.Cluster, a, b, c *testkit.Node) {
+				w := &model{t: t, random: rand.New(rand.NewPCG(seed, 0)), nodes: []*testkit.Node{a, b, c}, runs: map[int64]int{}}
 				all, faulty := slices.Clone(w.nodes), seed%3 != 0
 				some, every := func() bool { return w.random.IntN(3) == 0 }, func() bool { return true }
 				for i := range w.agents {
@@ -154,7 +154,7 @@ func TestCallsRunAtMostOnceAndGetOneAnswerThroughFaultsAndDrains(t *testing.T) {
 					t.Fatalf("%d of %d calls succeeded", succeeded, len(w.streams))
 				}
 				for _, done := range drains {
-					Check(t, <-done)
+					testkit.Check(t, <-done)
 				}
 				for i := range w.tabs { // and every node finds every host again
 					for _, n := range w.nodes {

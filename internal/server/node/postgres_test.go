@@ -16,7 +16,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 	"github.com/mcpbridge/mcpbridge/internal/server/node"
 	"github.com/mcpbridge/mcpbridge/internal/test/servers"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 // proxy stands before PostgreSQL.
@@ -42,9 +42,9 @@ func (p *proxy) set(hangs bool, script ...step) {
 // start returns the URL by which a database is reached through it.
 func (p *proxy) start(t *testing.T, database string) string {
 	u, err := url.Parse(database + "&default_query_exec_mode=describe_exec") // so that each statement is sent as text
-	Check(t, err)
+	testkit.Check(t, err)
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	Check(t, err)
+	testkit.Check(t, err)
 	var accepting, passing sync.WaitGroup
 	address := u.Host
 	accepting.Go(func() {
@@ -96,18 +96,18 @@ func (p *proxy) pass(client, server net.Conn) {
 func TestOnPostgreSQL(t *testing.T) {
 	t.Parallel()
 	server := servers.StartPostgres(t)
-	for name, test := range map[string]func(*testing.T, *proxy, *Bridge, *Host){
+	for name, test := range map[string]func(*testing.T, *proxy, *testkit.Bridge, *testkit.ScriptedHost){
 		"work goes on from what an unconfirmed commit stored": workGoesOnFromAnUnconfirmedCommit,
 		"calls and shutdown outlast a server that hangs":      callsAndShutdownOutlastAServerThatHangs,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			p := &proxy{}
-			b := Start(t, attach.Options{Database: p.start(t, server.NewDatabase(t))}, bridge.Options{})
+			b := testkit.Start(t, attach.Options{Database: p.start(t, server.NewDatabase(t))}, bridge.Options{})
 			h := b.Scripted("name=app", ticking)
 			s := b.Stateless("/mcp", `{}`).Start(wire.MethodPollEvents, `{"name":"app.tick"}`)
 			push(h, h.Expect(wire.MethodStreamEvents), "active", `"cursor":"c0"`)
-			Check(t, s.Next().Err())
+			testkit.Check(t, s.Next().Err())
 			test(t, p, b, h)
 		})
 	}
@@ -115,26 +115,26 @@ func TestOnPostgreSQL(t *testing.T) {
 
 var draft = service.Draft{Owner: routing.Query{Session: "s", Named: true}, Document: `{"name":"p","event":"app.tick"}`}
 
-func workGoesOnFromAnUnconfirmedCommit(t *testing.T, p *proxy, b *Bridge, h *Host) {
+func workGoesOnFromAnUnconfirmedCommit(t *testing.T, p *proxy, b *testkit.Bridge, h *testkit.ScriptedHost) {
 	events := (*node.Ref)(b.Registry).Node().Default.Home
 	// The first try to start again fails too, with the lease taken.
 	p.set(false, step{"INSERT INTO patterns", false}, step{"commit", true}, step{"lapsed = 0 ORDER BY id", true})
 	_, err := events.CreatePattern(t.Context(), draft)
-	Failed(t, wire.Failure(err), "storage", "unknown")
+	testkit.Failed(t, wire.Failure(err), "storage", "unknown")
 	h.Expect(wire.MethodCancelled)
 	h.Expect(wire.MethodStreamEvents) // with nobody asking
 	stored, err := events.ListPatterns(t.Context(), "s")
-	Equal(t, []any{len(stored), err}, []any{1, nil})
+	testkit.Equal(t, []any{len(stored), err}, []any{1, nil})
 }
 
-func callsAndShutdownOutlastAServerThatHangs(t *testing.T, p *proxy, b *Bridge, h *Host) {
+func callsAndShutdownOutlastAServerThatHangs(t *testing.T, p *proxy, b *testkit.Bridge, h *testkit.ScriptedHost) {
 	n := (*node.Ref)(b.Registry).Node()
 	_, err := n.Default.Home.CreatePattern(t.Context(), draft)
-	Check(t, err)
+	testkit.Check(t, err)
 	p.set(true)
 	b.Host("name=new", "t").Serve(b.Sessionless("/mcp").Call("new_t"))
 	h.Leave()
 	_, err = n.Default.Home.CreatePattern(t.Context(), service.Draft{Owner: draft.Owner, Document: `{"name":"q","event":"app.tick"}`})
-	Equal(t, err != nil, true)
-	Check(t, b.Shutdown(t.Context()))
+	testkit.Equal(t, err != nil, true)
+	testkit.Check(t, b.Shutdown(t.Context()))
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
 	"github.com/mcpbridge/mcpbridge/internal/server/node"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func callerOf(session string) *hostconn.Caller { return &hostconn.Caller{Session: session} }
@@ -19,34 +19,34 @@ func callerOf(session string) *hostconn.Caller { return &hostconn.Caller{Session
 func TestTenantLeavesMemoryOnlyWhenNothingIsLost(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		registry, err := attach.New(attach.Options{})
-		Check(t, err)
+		testkit.Check(t, err)
 		defer registry.Close()
 		n, kept := (*node.Ref)(registry).Node(), map[string]*node.Tenant{}
 		enter := func(name string) *node.Tenant {
 			tenant, err := n.Enter(name)
-			Check(t, err)
+			testkit.Check(t, err)
 			defer tenant.Leave()
 			return tenant
 		}
 		for _, name := range []string{"idle", "mount", "session", "events"} {
 			kept[name] = enter(name)
 		}
-		Check(t, registry.Tenant("mount").Mount(t.Context(), "app", mcp.NewServer(&mcp.Implementation{Name: "app"}, nil)))
+		testkit.Check(t, registry.Tenant("mount").Mount(t.Context(), "app", mcp.NewServer(&mcp.Implementation{Name: "app"}, nil)))
 		session, err := mcp.NewClient(&mcp.Implementation{Name: "agent"}, nil).Connect(t.Context(), registry.Tenant("session").Transport(attach.Agent{}), nil)
-		Check(t, err)
+		testkit.Check(t, err)
 		defer session.Close()
-		Check(t, kept["events"].Home.Start(t.Context()))
+		testkit.Check(t, kept["events"].Home.Start(t.Context()))
 		outlet, err := kept["events"].Home.Hub().Outlet(t.Context(), "s")
-		Check(t, err)
+		testkit.Check(t, err)
 		outlet.Close()
 
 		time.Sleep(2*node.Linger + time.Second)
 		for name, tenant := range kept {
-			Equal(t, []any{name, enter(name) == tenant}, []any{name, name != "idle"})
+			testkit.Equal(t, []any{name, enter(name) == tenant}, []any{name, name != "idle"})
 		}
 		for _, bad := range []string{"", "a\nb", strings.Repeat("x", 257)} {
 			_, err := n.Enter(bad)
-			Contains(t, err.Error(), "tenant")
+			testkit.Contains(t, err.Error(), "tenant")
 		}
 	})
 }

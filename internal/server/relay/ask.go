@@ -44,13 +44,13 @@ func checkCapable(capabilities wire.Object, m *wire.Message) error {
 
 // asking is a request that a stateful agent has yet to answer.
 type asking struct {
-	host     *hostconn.Host
+	host     *hostconn.Attached
 	token    wire.Raw // the host's progress token
 	answered func(*wire.Message)
 }
 
 // put hands a host's question to the agent, and its answer back.
-func (s *Session) put(h *hostconn.Host, e hostconn.Event, capabilities wire.Object, send Send) {
+func (s *Session) put(h *hostconn.Attached, e hostconn.Delivery, capabilities wire.Object, send Send) {
 	if err := checkCapable(capabilities, e.Message); err != nil {
 		e.Refuse(err)
 		return
@@ -60,7 +60,7 @@ func (s *Session) put(h *hostconn.Host, e hostconn.Event, capabilities wire.Obje
 
 // ask sends a request to the agent. Unless ctx ends first, which withdraws the request, answered
 // is called once with the response or an error of ours. ctx must end.
-func (s *Session) ask(ctx context.Context, h *hostconn.Host, m *wire.Message, send Send, answered func(*wire.Message)) {
+func (s *Session) ask(ctx context.Context, h *hostconn.Attached, m *wire.Message, send Send, answered func(*wire.Message)) {
 	a := &asking{host: h, token: m.Meta.Get(wire.MetaProgressToken), answered: answered}
 	s.mu.Lock()
 	s.lastAsked++

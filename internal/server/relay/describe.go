@@ -81,7 +81,7 @@ func (x *Exchange) describe() (*wire.Message, error) {
 }
 
 // listed returns the hosts that the agent is shown. In a view of one host there must be one.
-func (x *Exchange) listed() ([]*hostconn.Host, error) {
+func (x *Exchange) listed() ([]*hostconn.Attached, error) {
 	hosts := x.view.visible(x.relay.table.Listed(x.view.Host, x.query))
 	if x.view.shared() {
 		return hosts, nil
@@ -97,7 +97,7 @@ func (x *Exchange) listed() ([]*hostconn.Host, error) {
 	return hosts, nil
 }
 
-func serverInfo(h *hostconn.Host) wire.Raw {
+func serverInfo(h *hostconn.Attached) wire.Raw {
 	if h.Server.Info.IsObject() {
 		return h.Server.Info
 	}

@@ -43,10 +43,10 @@ type Exchange struct {
 	cancel    context.CancelCauseFunc
 	send      Send
 
-	host      *hostconn.Host // that answers, once it is known
-	unheld    bool           // draining does not wait for it
-	uncounted bool           // it is no longer among the tenant's calls in flight
-	reached   bool           // the request may have had an effect
+	host      *hostconn.Attached // that answers, once it is known
+	unheld    bool               // draining does not wait for it
+	uncounted bool               // it is no longer among the tenant's calls in flight
+	reached   bool               // the request may have had an effect
 }
 
 // Begin takes a request in, so that a cancellation which follows it will find it. Unless it fails,

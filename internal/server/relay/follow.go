@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
 	"github.com/mcpbridge/mcpbridge/internal/core/routing"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
@@ -38,7 +38,7 @@ type subscription struct {
 	name, uri string // of its host, and at its host
 	caller    *hostconn.Caller
 	query     routing.Query
-	host      *hostconn.Host // nil while none serves it
+	host      *hostconn.Attached // nil while none serves it
 	stop      func()
 }
 
@@ -60,7 +60,7 @@ func (r *Relay) follow(ctx context.Context, view *View, q routing.Query, capabil
 
 // wake has each subscription look for its host again.
 func (f *follower) wake() {
-	wait.Wake(f.moved)
+	syncx.Wake(f.moved)
 }
 
 // subscribe serves resources/subscribe and resources/unsubscribe.
@@ -153,7 +153,7 @@ func (f *follower) drop(known string) {
 	f.relay.config.Meter.Subscriptions.Give()
 }
 
-func (f *follower) attach(ctx context.Context, sub *subscription, h *hostconn.Host) error {
+func (f *follower) attach(ctx context.Context, sub *subscription, h *hostconn.Attached) error {
 	stop, err := h.Subscribe(ctx, sub.caller, sub.uri, func(m *wire.Message) { f.updated(sub, m) })
 	if err == nil {
 		sub.host, sub.stop = h, stop

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/queue"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
@@ -37,7 +37,7 @@ func (x *Exchange) listen() (*wire.Message, error) {
 	defer passing.Wait()
 	defer x.cancel(errStreamEnded)
 	defer context.AfterFunc(x.relay.ctx, func() { x.cancel(errStreamEnded) })()
-	backlog := queue.New[*wire.Message](listenBacklog)
+	backlog := syncx.NewQueue[*wire.Message](listenBacklog)
 	push := func(m *wire.Message) bool {
 		taken := backlog.Push(m, m.Size())
 		if !taken {
@@ -97,9 +97,9 @@ func (x *Exchange) followAsked(filter wire.Object, push Send) (granted, rest wir
 }
 
 // splitByHost says which host gets which part of a filter. Only the caller's own tasks are kept.
-func (x *Exchange) splitByHost(filter wire.Object) map[*hostconn.Host]wire.Object {
+func (x *Exchange) splitByHost(filter wire.Object) map[*hostconn.Attached]wire.Object {
 	const key = "taskIds"
-	filters := map[*hostconn.Host]wire.Object{}
+	filters := map[*hostconn.Attached]wire.Object{}
 	if unknown := filter.Without(key); len(unknown) > 0 && !x.view.shared() && x.view.checkHost(x.view.Host) == nil {
 		if h := x.relay.table.Peek(x.view.Host, x.query); h != nil && h.Server.Stateless() {
 			filters[h] = unknown
@@ -122,7 +122,7 @@ func mergeLists(a, b wire.Raw) wire.Raw {
 }
 
 // listenAt opens a stream at a host, and returns what it grants. The call is nil if it refuses.
-func (x *Exchange) listenAt(h *hostconn.Host, filter wire.Object) (hostconn.Call, wire.Object) {
+func (x *Exchange) listenAt(h *hostconn.Attached, filter wire.Object) (hostconn.Call, wire.Object) {
 	call, err := h.Start(x.ctx, x.caller, wire.New(wire.MethodListen, wire.Object{{Key: "notifications", Value: filter.Raw()}}))
 	if err != nil {
 		return nil, nil
@@ -142,7 +142,7 @@ func (x *Exchange) listenAt(h *hostconn.Host, filter wire.Object) (hostconn.Call
 }
 
 // pass relays a host's stream. When that ends so does the agent's, which it then opens again.
-func (x *Exchange) pass(h *hostconn.Host, call hostconn.Call, push Send) {
+func (x *Exchange) pass(h *hostconn.Attached, call hostconn.Call, push Send) {
 	for {
 		e, err := call.Next(x.ctx)
 		switch {

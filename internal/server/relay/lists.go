@@ -64,7 +64,7 @@ func page(kind catalog.Kind, entries []wire.Raw, start int) *wire.Message {
 }
 
 // entries merges the cached lists of hosts. Of two entries with one name, the first counts.
-func (x *Exchange) entries(kind catalog.Kind, hosts []*hostconn.Host) []*catalog.Entry {
+func (x *Exchange) entries(kind catalog.Kind, hosts []*hostconn.Attached) []*catalog.Entry {
 	var entries []*catalog.Entry
 	seen := map[string]bool{}
 	for _, h := range hosts {

@@ -9,7 +9,7 @@ import (
 )
 
 // outward returns a copy of a host's request or notification, with the task IDs that the agent knows.
-func (v *View) outward(h *hostconn.Host, m *wire.Message) *wire.Message {
+func (v *View) outward(h *hostconn.Attached, m *wire.Message) *wire.Message {
 	m = m.Copy()
 	if v.shared() {
 		m.Meta = m.Meta.Edit(taskEdit(h), wire.MetaTask, "taskId")
@@ -21,7 +21,7 @@ func (v *View) outward(h *hostconn.Host, m *wire.Message) *wire.Message {
 }
 
 // inwardMeta undoes that for the _meta of what an agent sends.
-func (v *View) inwardMeta(h *hostconn.Host, meta wire.Object) wire.Object {
+func (v *View) inwardMeta(h *hostconn.Attached, meta wire.Object) wire.Object {
 	if !v.shared() {
 		return meta
 	}
@@ -30,12 +30,12 @@ func (v *View) inwardMeta(h *hostconn.Host, meta wire.Object) wire.Object {
 	}, wire.MetaTask, "taskId")
 }
 
-func taskEdit(h *hostconn.Host) func(wire.Raw) wire.Raw {
+func taskEdit(h *hostconn.Attached) func(wire.Raw) wire.Raw {
 	return func(id wire.Raw) wire.Raw { return wire.String(h.Name + "_" + id.Text()) }
 }
 
 // namespaceTask rewrites the description of a task, which may hold its result.
-func namespaceTask(h *hostconn.Host, task wire.Object) wire.Object {
+func namespaceTask(h *hostconn.Attached, task wire.Object) wire.Object {
 	return task.Edit(taskEdit(h), "taskId").Edit(func(result wire.Raw) wire.Raw {
 		return result.Edit(linkEdit(h), "content", "*")
 	}, "result")
@@ -53,7 +53,7 @@ func (x *Exchange) outwardResponse(m *wire.Message) *wire.Message {
 	switch {
 	case m.Error != nil && method == wire.MethodRead:
 		m.Error = m.Error.Edit(catalog.URIEdit(h.Name), "data", "uri")
-	case hostconn.CreatedTask(m) != "":
+	case wire.CreatedTask(m) != "":
 		m.Body = namespaceTask(h, m.Body).Edit(taskEdit(h), "task", "taskId")
 	case method == wire.MethodRead:
 		m.Body = m.Body.Edit(catalog.URIEdit(h.Name), "contents", "*", "uri")
@@ -70,7 +70,7 @@ func (x *Exchange) outwardResponse(m *wire.Message) *wire.Message {
 
 // linkEdit rewrites the URI of a content block, so that it can be read back. A host that has no
 // resources can only be linking to something outside itself.
-func linkEdit(h *hostconn.Host) func(wire.Raw) wire.Raw {
+func linkEdit(h *hostconn.Attached) func(wire.Raw) wire.Raw {
 	return func(block wire.Raw) wire.Raw {
 		switch kind := block.Get("type").Text(); {
 		case !h.Offers("resources"):

@@ -16,9 +16,9 @@ const MaxParked = 10_000
 // parked is a call that stays in flight at a stateful host while its stateless agent, whose
 // request was answered with input_required, finds the answer to the host's question.
 type parked struct {
-	host  *hostconn.Host
+	host  *hostconn.Attached
 	call  hostconn.Call
-	asked hostconn.Event
+	asked hostconn.Delivery
 	key   string // of the question in inputRequests
 	timer *time.Timer
 }

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
@@ -113,7 +113,7 @@ func (x *Exchange) gather(requests wire.Object) (wire.Raw, error) {
 	ctx, cancel := context.WithTimeoutCause(x.ctx, hostconn.AnswerTimeout, hostconn.ErrNoAnswer)
 	defer cancel()
 	if len(requests) == 0 {
-		wait.For(ctx, roundPause)
+		syncx.Sleep(ctx, roundPause)
 		return nil, context.Cause(ctx)
 	}
 	answers := slices.Clone(requests)

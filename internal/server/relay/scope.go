@@ -65,8 +65,8 @@ func (x *Exchange) sharedName(name string) string {
 }
 
 // visible leaves out the hosts that the agent may not know of.
-func (v *View) visible(hosts []*hostconn.Host) []*hostconn.Host {
-	return slices.DeleteFunc(hosts, func(h *hostconn.Host) bool { return !v.Scope.Sees(h.Name) })
+func (v *View) visible(hosts []*hostconn.Attached) []*hostconn.Attached {
+	return slices.DeleteFunc(hosts, func(h *hostconn.Attached) bool { return !v.Scope.Sees(h.Name) })
 }
 
 // ownInScope reports whether one of the bridge's tools for events and patterns is of any use.

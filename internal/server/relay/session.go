@@ -126,7 +126,7 @@ func (s *Session) untrack(x *Exchange) {
 }
 
 // Tell passes on what a host sent outside a call.
-func (s *Session) Tell(h *hostconn.Host, e hostconn.Event) {
+func (s *Session) Tell(h *hostconn.Attached, e hostconn.Delivery) {
 	var c hostconn.Caller
 	s.describe(&c)
 	if e.Question != nil {

@@ -40,12 +40,12 @@ func (x *Exchange) task() (*wire.Message, error) {
 }
 
 // findTask returns the instance at which the caller started a task, and the ID that it has there.
-func (x *Exchange) findTask(known string) (*hostconn.Host, string, error) {
+func (x *Exchange) findTask(known string) (*hostconn.Attached, string, error) {
 	name, id := x.view.Host, known
 	if x.view.shared() {
 		name, id, _ = catalog.SplitName(known)
 	}
-	var here, away []*hostconn.Host
+	var here, away []*hostconn.Attached
 	for _, status := range x.relay.table.Usable(name, x.query) {
 		switch h := status.Host; {
 		case h.Name != name || id == "" || h.Server.Stateless() != x.stateless:
@@ -84,7 +84,7 @@ func (x *Exchange) listTasks() (*wire.Message, error) {
 	return wire.Result(wire.Object{{Key: "tasks", Value: wire.Array(tasks)}}), nil
 }
 
-func (x *Exchange) tasksAt(h *hostconn.Host) ([]wire.Raw, error) {
+func (x *Exchange) tasksAt(h *hostconn.Attached) ([]wire.Raw, error) {
 	var tasks []wire.Raw
 	var params wire.Object
 	for range catalog.MaxPages {

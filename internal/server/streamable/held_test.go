@@ -15,25 +15,27 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 	"github.com/mcpbridge/mcpbridge/internal/server/node"
 	"github.com/mcpbridge/mcpbridge/internal/server/streamable"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 // Four messages with this text fit each budget of runTight, and five do not.
 var largeText = strings.Repeat("x", 500<<10)
 
-func runTight(t *testing.T, test func(*testing.T, *Bridge, membudget.Node)) {
-	Run(t, func(t *testing.T, b *Bridge) {
+func runTight(t *testing.T, test func(*testing.T, *testkit.Bridge, membudget.Node)) {
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		n, room := (*node.Ref)(b.Registry).Node(), membudget.Node{Requests: membudget.New(2<<20, membudget.RequestWait), Results: membudget.New(2<<20, membudget.ResultWait)}
 		n.Host.Budget, n.Default.Relay.Config().Budget = room, room
 		test(t, b, room)
 	})
 }
 
-func callLarge(a *Agent, tool string) *Stream {
+func callLarge(a *testkit.Agent, tool string) *testkit.Stream {
 	return a.Start(wire.MethodCallTool, `{"name":%q,"arguments":{"text":"%s"}}`, tool, largeText)
 }
 
-func answerLarge(h *Host) { h.Reply(h.Expect(wire.MethodCallTool), `{"text":"%s"}`, largeText) }
+func answerLarge(h *testkit.ScriptedHost) {
+	h.Reply(h.Expect(wire.MethodCallTool), `{"text":"%s"}`, largeText)
+}
 
 // allFree fails the test unless the whole of each budget can be had at once.
 func allFree(t *testing.T, room membudget.Node) {
@@ -41,17 +43,17 @@ func allFree(t *testing.T, room membudget.Node) {
 	synctest.Wait()
 	for _, b := range []*membudget.Budget{room.Requests, room.Results} {
 		began, h := time.Now(), b.Hold(0, func() {})
-		Equal(t, h.Grow(t.Context(), 2<<20) && time.Since(began) == 0, true)
+		testkit.Equal(t, h.Grow(t.Context(), 2<<20) && time.Since(began) == 0, true)
 		h.Release()
 	}
 }
 
 // postRaw sends a call whose response nobody reads.
-func postRaw(t *testing.T, b *Bridge, session string, body io.Reader, size int) <-chan io.Reader {
-	r, err := http.NewRequestWithContext(t.Context(), http.MethodPost, URL+"/mcp", body)
-	Check(t, err)
+func postRaw(t *testing.T, b *testkit.Bridge, session string, body io.Reader, size int) <-chan io.Reader {
+	r, err := http.NewRequestWithContext(t.Context(), http.MethodPost, testkit.URL+"/mcp", body)
+	testkit.Check(t, err)
 	r.ContentLength = int64(size)
-	r.Header = http.Header{"Authorization": {"Bearer " + Token}, "Content-Type": {mcphttp.JSON}, "Accept": {mcphttp.JSON, mcphttp.EventStream}, mcphttp.SessionID: {session}}
+	r.Header = http.Header{"Authorization": {"Bearer " + testkit.Token}, "Content-Type": {mcphttp.JSON}, "Accept": {mcphttp.JSON, mcphttp.EventStream}, mcphttp.SessionID: {session}}
 	responses := make(chan io.Reader, 1)
 	go func() {
 		response, err := b.Client.Do(r) //nolint:bodyclose // it ends with the context
@@ -65,9 +67,9 @@ func postRaw(t *testing.T, b *Bridge, session string, body io.Reader, size int) 
 }
 
 func TestAHostThatSitsOnLargeCallsCannotShutOthersOut(t *testing.T) {
-	runTight(t, func(t *testing.T, b *Bridge, room membudget.Node) {
+	runTight(t, func(t *testing.T, b *testkit.Bridge, room membudget.Node) {
 		stuck, h, a := b.Host("name=stuck", "t"), b.Host("name=app", "t"), b.Agent("/mcp", `{}`)
-		var held []*Stream
+		var held []*testkit.Stream
 		var requests []*wire.Message
 		for range 4 {
 			held, requests = append(held, callLarge(a, "stuck_t")), append(requests, stuck.Expect(wire.MethodCallTool))
@@ -75,38 +77,38 @@ func TestAHostThatSitsOnLargeCallsCannotShutOthersOut(t *testing.T) {
 		waiting, began := callLarge(a, "app_t"), time.Now()
 		h.Quiet()
 		h.Serve(a.Call("app_t"))
-		Equal(t, time.Since(began), 0)
+		testkit.Equal(t, time.Since(began), 0)
 		h.Serve(waiting)
-		Equal(t, time.Since(began), membudget.Work)
-		Failed(t, held[3].Next(), "busy", "unknown", "2 MiB for large messages")
+		testkit.Equal(t, time.Since(began), membudget.Work)
+		testkit.Failed(t, held[3].Next(), "busy", "unknown", "2 MiB for large messages")
 		stuck.Expect(wire.MethodCancelled)
 		for i := range 3 {
 			stuck.Reply(requests[i], `{}`)
-			Check(t, held[i].Next().Err())
+			testkit.Check(t, held[i].Next().Err())
 		}
 		allFree(t, room)
 	})
 }
 
 func TestALargeCallThatFindsNoRoomIsRefusedUnrun(t *testing.T) {
-	runTight(t, func(t *testing.T, b *Bridge, room membudget.Node) {
+	runTight(t, func(t *testing.T, b *testkit.Bridge, room membudget.Node) {
 		h, a := b.Host("name=app", "t"), b.Agent("/mcp", `{}`)
 		all := room.Requests.Hold(2<<20, nil)
 		all.Pass(time.Hour, nil)
 		s, began := callLarge(a, "app_t"), time.Now()
 		refusal := s.Next()
-		Failed(t, refusal, "busy", "no", "large messages")
-		Equal(t, []any{string(refusal.ID), s.Status(), time.Since(began)}, []any{"2", http.StatusOK, membudget.RequestWait})
+		testkit.Failed(t, refusal, "busy", "no", "large messages")
+		testkit.Equal(t, []any{string(refusal.ID), s.Status(), time.Since(began)}, []any{"2", http.StatusOK, membudget.RequestWait})
 		h.Quiet()
 		all.Release()
-		Check(t, a.Start(wire.MethodPing, `{"text":"%s"}`, largeText).Next().Err())
+		testkit.Check(t, a.Start(wire.MethodPing, `{"text":"%s"}`, largeText).Next().Err())
 		a.Send(`"method":"notifications/note","params":{"text":"%s"}`, largeText)
 		allFree(t, room)
 	})
 }
 
 func TestAgentsThatStallInTheirBodiesCannotShutOthersOut(t *testing.T) {
-	runTight(t, func(t *testing.T, b *Bridge, room membudget.Node) {
+	runTight(t, func(t *testing.T, b *testkit.Bridge, room membudget.Node) {
 		h := b.Host("name=app", "t")
 		body := fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"ping","params":{"text":"%s"}}`, largeText)
 		var rests []*io.PipeWriter
@@ -118,21 +120,21 @@ func TestAgentsThatStallInTheirBodiesCannotShutOthersOut(t *testing.T) {
 		}
 		began := time.Now()
 		h.Serve(callLarge(b.Sessionless("/mcp"), "app_t"))
-		Equal(t, time.Since(began), membudget.Transfer)
+		testkit.Equal(t, time.Since(began), membudget.Transfer)
 		for i, want := range []string{`"result"`, `"result"`, `"result"`, `"busy"`} {
 			_, err := io.WriteString(rests[i], body[400<<10:])
-			Check(t, err)
-			Check(t, rests[i].Close())
+			testkit.Check(t, err)
+			testkit.Check(t, rests[i].Close())
 			answer, err := io.ReadAll(<-responses[i])
-			Check(t, err)
-			Contains(t, string(answer), `"id":1`, want)
+			testkit.Check(t, err)
+			testkit.Contains(t, string(answer), `"id":1`, want)
 		}
 		allFree(t, room)
 	})
 }
 
 func TestAgentsThatDoNotReadTheirResultsCannotShutOthersOut(t *testing.T) {
-	runTight(t, func(t *testing.T, b *Bridge, room membudget.Node) {
+	runTight(t, func(t *testing.T, b *testkit.Bridge, room membudget.Node) {
 		h, other, a := b.Host("name=app", "t"), b.Host("name=other", "t"), b.Sessionless("/mcp")
 		var responses []io.Reader
 		for range 4 {
@@ -143,14 +145,14 @@ func TestAgentsThatDoNotReadTheirResultsCannotShutOthersOut(t *testing.T) {
 		}
 		s, began := a.Call("app_t"), time.Now()
 		other.Serve(a.Call("other_t"))
-		Equal(t, time.Since(began), 0)
+		testkit.Equal(t, time.Since(began), 0)
 		answerLarge(h)
-		Equal(t, len(s.Next().Body.Get("text").Text()), len(largeText))
-		Equal(t, time.Since(began) <= membudget.Transfer, true)
+		testkit.Equal(t, len(s.Next().Body.Get("text").Text()), len(largeText))
+		testkit.Equal(t, time.Since(began) <= membudget.Transfer, true)
 		for i, response := range responses {
 			// The third may go too: for a moment a result counts both as read and as to be written.
 			if _, err := io.Copy(io.Discard, response); i != 2 {
-				Equal(t, []any{i, err == nil}, []any{i, i < 2})
+				testkit.Equal(t, []any{i, err == nil}, []any{i, i < 2})
 			}
 		}
 		allFree(t, room)
@@ -158,20 +160,20 @@ func TestAgentsThatDoNotReadTheirResultsCannotShutOthersOut(t *testing.T) {
 }
 
 func TestResultsKeptForResumingGiveWayAndSaySo(t *testing.T) {
-	runTight(t, func(t *testing.T, b *Bridge, room membudget.Node) {
+	runTight(t, func(t *testing.T, b *testkit.Bridge, room membudget.Node) {
 		h, a := b.Host("name=app", "t"), b.Agent("/mcp", `{}`)
 		for range 5 {
 			s := a.Call("app_t")
 			s.Status() // it has become a stream
 			began := time.Now()
 			answerLarge(h)
-			Check(t, s.Next().Err())
-			Equal(t, time.Since(began), 0)
+			testkit.Check(t, s.Next().Err())
+			testkit.Equal(t, time.Since(began), 0)
 			synctest.Wait()
 		}
-		Failed(t, a.Get("1-0").Next(), "busy", "unknown", "was not kept")
+		testkit.Failed(t, a.Get("1-0").Next(), "busy", "unknown", "was not kept")
 		// The second may go too: for a moment a result counts both as read and as to be written.
-		Equal(t, len(a.Get("3-0").Next().Body.Get("text").Text()), len(largeText))
+		testkit.Equal(t, len(a.Get("3-0").Next().Body.Get("text").Text()), len(largeText))
 
 		cut := a.Call("app_t") // this one is never delivered
 		cut.Status()

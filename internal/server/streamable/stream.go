@@ -4,8 +4,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/queue"
-	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/membudget"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
@@ -118,7 +117,7 @@ func (st *stream) add(frame []byte) {
 	st.bytes += cost(frame)
 	st.unread += cost(frame)
 	if st.reader != nil {
-		wait.Wake(st.reader.wake)
+		syncx.Wake(st.reader.wake)
 	}
 }
 
@@ -165,7 +164,7 @@ func (st *stream) flushed() <-chan struct{} {
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	if st.unread == 0 {
-		return queue.Now
+		return syncx.Closed
 	}
 	if st.caughtUp == nil {
 		st.caughtUp = make(chan struct{})

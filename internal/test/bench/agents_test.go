@@ -17,7 +17,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/mcphttp"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 	"github.com/mcpbridge/mcpbridge/internal/test/bench/echo"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 // text is what a call sends after its own number of eight digits.
@@ -44,8 +44,8 @@ type withToken struct{ http.Transport }
 
 func (w *withToken) RoundTrip(r *http.Request) (*http.Response, error) {
 	r = r.Clone(r.Context())
-	r.Header.Set("Authorization", "Bearer "+Token)
-	r.Header.Set("X-Api-Key", Token) // for mcp-proxy
+	r.Header.Set("Authorization", "Bearer "+testkit.Token)
+	r.Header.Set("X-Api-Key", testkit.Token) // for mcp-proxy
 	return w.Transport.RoundTrip(r)
 }
 
@@ -55,7 +55,7 @@ func sdkAgent(tb testing.TB, to target) agent {
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "agent", Version: "1"}, nil).Connect(context.Background(),
 		&mcp.StreamableClientTransport{Endpoint: to.url, HTTPClient: &http.Client{Transport: transport}},
 		&mcp.ClientSessionOptions{ProtocolVersion: to.revision})
-	Check(tb, err)
+	testkit.Check(tb, err)
 	tb.Cleanup(func() {
 		_ = session.Close()
 		transport.CloseIdleConnections()
@@ -85,13 +85,13 @@ type light struct {
 
 func dialLight(tb testing.TB, to target) *light {
 	u, err := url.Parse(to.url)
-	Check(tb, err)
+	testkit.Check(tb, err)
 	conn, err := new(net.Dialer).DialContext(tb.Context(), "tcp", u.Host)
-	Check(tb, err)
+	testkit.Check(tb, err)
 	tb.Cleanup(func() { _ = conn.Close() })
 	l := &light{target: to, conn: conn, in: bufio.NewReader(conn)}
 	l.head = fmt.Sprintf("POST %s HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\nX-Api-Key: %[3]s\r\n"+
-		"Content-Type: application/json\r\nAccept: application/json, text/event-stream\r\n", u.RequestURI(), u.Host, Token)
+		"Content-Type: application/json\r\nAccept: application/json, text/event-stream\r\n", u.RequestURI(), u.Host, testkit.Token)
 	const info = `{"name":"agent","version":"1"}`
 	if to.revision == wire.Stateless {
 		l.head += fmt.Sprintf("%s: %s\r\nMcp-Method: tools/call\r\nMcp-Name: %s\r\n", mcphttp.Version, to.revision, to.tool)
@@ -99,10 +99,10 @@ func dialLight(tb testing.TB, to target) *light {
 		return l
 	}
 	header, err := l.post(fmt.Appendf(nil, `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":%q,"capabilities":{},"clientInfo":%s}}`, to.revision, info))
-	Check(tb, err)
+	testkit.Check(tb, err)
 	l.head += fmt.Sprintf("%s: %s\r\n%s: %s\r\n", mcphttp.Version, to.revision, mcphttp.SessionID, header.Get(mcphttp.SessionID))
 	_, err = l.post([]byte(`{"jsonrpc":"2.0","method":"notifications/initialized"}`))
-	Check(tb, err)
+	testkit.Check(tb, err)
 	return l
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 	"github.com/mcpbridge/mcpbridge/internal/test/bench/echo"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 // load is a number of agents that each make one call after another.
@@ -53,7 +53,7 @@ func (s *side) round(tb testing.TB, length time.Duration) float64 {
 			}
 		})
 	}
-	Check(tb, group.Wait())
+	testkit.Check(tb, group.Wait())
 	return float64(s.calls.Load()-before) / time.Since(began).Seconds()
 }
 
@@ -85,7 +85,7 @@ type row struct {
 
 // measureCalls compares the bridge with the direct server, and with mcp-proxy.
 func measureCalls(t *testing.T, bin commands) (direct, proxy []row) {
-	server, bridge := bin.echo(t, "direct", Token).url, bin.server(t).url
+	server, bridge := bin.echo(t, "direct", testkit.Token).url, bin.server(t).url
 	bin.echo(t, "host", bridge)
 	bin.publish(t, bridge)
 	measure := func(l load, theirs, ours target) row {

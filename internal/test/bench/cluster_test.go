@@ -10,7 +10,7 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 	"github.com/mcpbridge/mcpbridge/internal/test/servers"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 // cluster starts real nodes on one NATS and one PostgreSQL database.
@@ -60,7 +60,7 @@ func measureSpread(c cluster, nodes, listening int) spread {
 	}
 	for _, p := range all[1 : 1+listening] {
 		_, err := dialLight(t, target{url: p.url + "/mcp", revision: wire.Stateful}).request(wire.MethodListTools)
-		Check(t, err)
+		testkit.Check(t, err)
 	}
 	f, n, resident := newFleet(t, all[0].url), sized(5000, 10), all[1].resident()
 	used := func(sign time.Duration) {
@@ -73,7 +73,7 @@ func measureSpread(c cluster, nodes, listening int) spread {
 	f.grow(0, n, oneTenant)
 	used(1)
 	s.own, s.others, s.mirror = s.own/time.Duration(n), s.others/time.Duration(n), (all[1].resident()-resident)/float64(n)
-	Check(t, lightAgent(t, target{all[nodes-1].url + "/mcp", fmt.Sprintf("h%d_echo", n-1), wire.Stateless})(1, prose(64)))
+	testkit.Check(t, lightAgent(t, target{all[nodes-1].url + "/mcp", fmt.Sprintf("h%d_echo", n-1), wire.Stateless})(1, prose(64)))
 	return s
 }
 
@@ -101,9 +101,9 @@ func reportCluster(t *testing.T, bin commands, table func(...string), line func(
 // processorTime is what the process has used so far, to a hundredth of a second. It needs Linux.
 func (p *process) processorTime() time.Duration {
 	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.pid))
-	Check(p.t, err)
+	testkit.Check(p.t, err)
 	var user, system time.Duration
 	_, err = fmt.Sscan(strings.Join(strings.Fields(string(stat))[13:15], " "), &user, &system)
-	Check(p.t, err)
+	testkit.Check(p.t, err)
 	return (user + system) * 10 * time.Millisecond
 }

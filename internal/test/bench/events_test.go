@@ -16,7 +16,7 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 	"github.com/mcpbridge/mcpbridge/socketclient"
 )
 
@@ -47,13 +47,13 @@ type subscriber struct {
 func (p *pipeline) subscribe() *subscriber {
 	r, err := http.NewRequestWithContext(p.b.Context(), http.MethodPost, p.url, strings.NewReader(fmt.Sprintf(
 		`{"jsonrpc":"2.0","id":1,"method":"events/stream","params":{"name":"app.n","_meta":{%q:%q,%q:{}}}}`, wire.MetaVersion, wire.Stateless, wire.MetaCapabilities)))
-	Check(p.b, err)
+	testkit.Check(p.b, err)
 	r.Header = http.Header{
 		"Content-Type": {"application/json"}, "Accept": {"text/event-stream"},
 		"Mcp-Protocol-Version": {wire.Stateless}, "Mcp-Method": {wire.MethodStreamEvents}, "Mcp-Name": {"app.n"},
 	}
 	response, err := new(withToken).RoundTrip(r) //nolint:bodyclose // it ends with the context
-	Check(p.b, err)
+	testkit.Check(p.b, err)
 	return &subscriber{bufio.NewReader(response.Body), p.emitted}
 }
 
@@ -61,7 +61,7 @@ func (p *pipeline) subscribe() *subscriber {
 func (p *pipeline) round(count, size int, subscribers ...*subscriber) {
 	for range count {
 		p.emitted++
-		Check(p.b, p.emitter.Emit(numbered{p.emitted, strings.Repeat("x", size)}))
+		testkit.Check(p.b, p.emitter.Emit(numbered{p.emitted, strings.Repeat("x", size)}))
 	}
 	var group errgroup.Group
 	for _, s := range subscribers {
@@ -81,7 +81,7 @@ func (p *pipeline) round(count, size int, subscribers ...*subscriber) {
 			return nil
 		})
 	}
-	Check(p.b, group.Wait())
+	testkit.Check(p.b, group.Wait())
 }
 
 func BenchmarkEventsDurable(b *testing.B) {

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 // toolList is what each host of a fleet offers: five tools, in 1.3 KB.
@@ -44,7 +44,7 @@ func newFleet(t testing.TB, url string) *fleet {
 // attach returns once agents can call the host.
 func (f *fleet) attach(tenant, name string) (*websocket.Conn, error) {
 	conn, _, err := websocket.Dial(f.ctx, f.url+"/attach?name="+name, &websocket.DialOptions{ //nolint:bodyclose // the library closes it
-		HTTPHeader: http.Header{"Authorization": {"Bearer " + Token}, tenantHeader: {tenant}}, Subprotocols: []string{"mcp"},
+		HTTPHeader: http.Header{"Authorization": {"Bearer " + testkit.Token}, tenantHeader: {tenant}}, Subprotocols: []string{"mcp"},
 	})
 	if err != nil {
 		return nil, err
@@ -94,7 +94,7 @@ func each(t testing.TB, from, to int, work func(i int) error) {
 	for i := from; i < to; i++ {
 		group.Go(func() error { return work(i) })
 	}
-	Check(t, group.Wait())
+	testkit.Check(t, group.Wait())
 }
 
 // grow attaches hosts, each in its tenant.
@@ -124,7 +124,7 @@ func fetch(ctx context.Context, client *http.Client, url, tenant, body string) (
 	if err != nil {
 		return "", err
 	}
-	r.Header = http.Header{"Authorization": {"Bearer " + Token}, tenantHeader: {tenant}, "Content-Type": {"application/json"}}
+	r.Header = http.Header{"Authorization": {"Bearer " + testkit.Token}, tenantHeader: {tenant}, "Content-Type": {"application/json"}}
 	response, err := client.Do(r)
 	if err != nil {
 		return "", err
@@ -138,9 +138,9 @@ func fetch(ctx context.Context, client *http.Client, url, tenant, body string) (
 // live returns the bytes of heap and stacks that a node has in use.
 func (p *process) live() (n float64) {
 	answer, err := fetch(p.t.Context(), &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}, p.url+"/memory", "", "")
-	Check(p.t, err)
+	testkit.Check(p.t, err)
 	_, err = fmt.Sscan(answer, &n)
-	Check(p.t, err)
+	testkit.Check(p.t, err)
 	return n
 }
 
@@ -199,7 +199,7 @@ func measureCrowd(t *testing.T, spread string, perTenant int) (crowds []crowd, m
 // ownWork is what a tenant with one host does: call, list, and attach and detach another.
 func ownWork(t *testing.T, f *fleet) [3]*side {
 	_, err := f.attach("", "own")
-	Check(t, err)
+	testkit.Check(t, err)
 	l := dialLight(t, target{url: f.url + "/mcp", tool: "own_echo", revision: wire.Stateful})
 	list := func(int64, text) error {
 		result, err := l.request(wire.MethodListTools)

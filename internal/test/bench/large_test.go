@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 // flood is the outcome of many large calls at once.
@@ -55,10 +55,10 @@ func measureFlood(t *testing.T, bin commands) *flood {
 	go func() { done <- group.Wait() }()
 	for tick := time.Tick(10 * time.Millisecond); len(out.small) == 0 || len(done) == 0; <-tick {
 		asked := time.Now()
-		Check(t, bystander.call(0, small))
+		testkit.Check(t, bystander.call(0, small))
 		out.small, out.peak = append(out.small, time.Since(asked)), max(out.peak, server.resident())
 	}
-	Check(t, <-done)
+	testkit.Check(t, <-done)
 	out.took = time.Since(began)
 	slices.Sort(out.small)
 	return out

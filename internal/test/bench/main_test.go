@@ -10,7 +10,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 var (
@@ -40,5 +40,5 @@ func TestBenchmarksRun(t *testing.T) {
 	if err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
-	Contains(t, string(out), "calls/s", "events/s", "deliveries/s", "KiB/stalled")
+	testkit.Contains(t, string(out), "calls/s", "events/s", "deliveries/s", "KiB/stalled")
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 	"github.com/mcpbridge/mcpbridge/socketclient"
 )
 
@@ -25,12 +25,12 @@ func BenchmarkPatterns(b *testing.B) {
 			url := startBridged(b, server, attach.Options{Data: b.TempDir()})
 			agent, err := mcp.NewClient(&mcp.Implementation{Name: "agent"}, nil).Connect(b.Context(),
 				&mcp.StreamableClientTransport{Endpoint: url, HTTPClient: &http.Client{Transport: new(withToken)}}, nil)
-			Check(b, err)
+			testkit.Check(b, err)
 			defer agent.Close()
 			call := func(tool string, arguments wire.Raw) wire.Raw {
 				result, err := agent.CallTool(b.Context(), &mcp.CallToolParams{Name: tool, Arguments: arguments})
-				Check(b, err)
-				Equal(b, result.IsError, false)
+				testkit.Check(b, err)
+				testkit.Equal(b, result.IsError, false)
 				return wire.Marshal(result.StructuredContent)
 			}
 			const document = `{"name":"p%d","event":%q,"where":"event.data.n == 0"}`
@@ -40,10 +40,10 @@ func BenchmarkPatterns(b *testing.B) {
 			wait := call("bridge_create_pattern", fmt.Appendf(nil, document, others, "app.n")).Get("wait").Object()
 			for b.Loop() {
 				for n := round - 1; n >= 0; n-- {
-					Check(b, emitter.Emit(numbered{N: n}))
+					testkit.Check(b, emitter.Emit(numbered{N: n}))
 				}
 				result := call("bridge_wait_for_event", wait.Raw())
-				Equal(b, len(result.Get("events").Items()), 1)
+				testkit.Equal(b, len(result.Get("events").Items()), 1)
 				wait = wait.With("cursor", result.Get("cursor"))
 			}
 			b.ReportMetric(float64(b.N*round)/b.Elapsed().Seconds(), "events/s")

@@ -17,7 +17,7 @@ import (
 	"testing"
 	"time"
 
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 // commands is a directory with bridge-server, bridge-client and echo-server.
@@ -26,11 +26,11 @@ type commands string
 func (c commands) path(name string) string { return filepath.Join(string(c), name) }
 
 func build(t testing.TB) commands {
-	if Race() && *report {
+	if testkit.Race() && *report {
 		t.Fatal("figures measured with -race mean nothing")
 	}
 	dir := t.TempDir()
-	if out, err := exec.CommandContext(t.Context(), "go", "build", fmt.Sprint("-race=", Race()), "-ldflags=-w", "-o", dir+"/", "../../../cmd/...", "./echo/echo-server").CombinedOutput(); err != nil {
+	if out, err := exec.CommandContext(t.Context(), "go", "build", fmt.Sprint("-race=", testkit.Race()), "-ldflags=-w", "-o", dir+"/", "../../../cmd/...", "./echo/echo-server").CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	return commands(dir)
@@ -48,15 +48,15 @@ func (c commands) publish(t testing.TB, url string) {
 // proxy puts mcp-proxy before the stdio server, less its event store, which only slows it.
 func (c commands) proxy(t testing.TB) string {
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	Check(t, err)
+	testkit.Check(t, err)
 	address := listener.Addr().String()
-	Check(t, listener.Close())
+	testkit.Check(t, listener.Close())
 	_, port, _ := net.SplitHostPort(address)
 	start(t, `(starting server)`, "../e2e/peers/node_modules/.bin/mcp-proxy",
-		"--host", "127.0.0.1", "--port", port, "--apiKey", Token, "--server", "stream", "--no-eventStore", "--gracefulShutdownTimeout", "100", "--", c.path("echo-server"))
+		"--host", "127.0.0.1", "--port", port, "--apiKey", testkit.Token, "--server", "stream", "--no-eventStore", "--gracefulShutdownTimeout", "100", "--", c.path("echo-server"))
 	for range 500 { // it prints that before it listens, and nothing after
 		if conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", address); err == nil {
-			Check(t, conn.Close())
+			testkit.Check(t, conn.Close())
 			break
 		}
 		time.Sleep(20 * time.Millisecond)
@@ -82,9 +82,9 @@ func startNode(t testing.TB) *process { return start(t, `ready at (\S+)`, os.Arg
 func start(t testing.TB, ready, name string, args ...string) *process {
 	cmd := exec.CommandContext(context.Background(), name, args...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "MCPBRIDGE_") })
-	cmd.Env = append(cmd.Env, "BENCH_ROLE=node", "MCPBRIDGE_TOKEN="+Token, "GORACE=atexit_sleep_ms=0 halt_on_error=1")
+	cmd.Env = append(cmd.Env, "BENCH_ROLE=node", "MCPBRIDGE_TOKEN="+testkit.Token, "GORACE=atexit_sleep_ms=0 halt_on_error=1")
 	output, err := cmd.StdoutPipe()
-	Check(t, err)
+	testkit.Check(t, err)
 	cmd.Stderr = cmd.Stdout
 	if err := cmd.Start(); err != nil {
 		t.Fatalf("%v; ./test.sh installs what the benchmarks need", err)
@@ -112,11 +112,11 @@ func (p *process) resident() float64 {
 		_, kib, _ = strings.Cut(string(pages), "VmRSS:")
 	} else {
 		out, err := exec.CommandContext(context.Background(), "ps", "-o", "rss=", "-p", strconv.Itoa(p.pid)).Output()
-		Check(p.t, err)
+		testkit.Check(p.t, err)
 		kib = string(out)
 	}
 	var n float64
 	_, err := fmt.Sscan(kib, &n)
-	Check(p.t, err)
+	testkit.Check(p.t, err)
 	return n * 1024
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 // TestReport makes the tables and the chart of docs/speed.md. Without -report it only shows that it can.
@@ -31,7 +31,7 @@ func TestReport(t *testing.T) {
 				line("| %s | %s | %s | %s | %.2f | %.2f to %.2f | %.2f |", r.load.name, r.revision, thousands(c.theirs), thousands(c.ours), c.ratio, c.least, c.most, r.sdk.ratio)
 			}
 		}
-		Check(t, os.WriteFile(chartFile, chart(direct, proxy), 0o644))
+		testkit.Check(t, os.WriteFile(chartFile, chart(direct, proxy), 0o644))
 	})
 
 	var memories []memory

@@ -13,7 +13,7 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/bridge"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 	"github.com/mcpbridge/mcpbridge/socketclient"
 )
 
@@ -26,7 +26,7 @@ func serveNode() error {
 	if err != nil {
 		return err
 	}
-	handler, err := bridge.New(registry, bridge.Options{Token: Token, Authenticate: func(r *http.Request) (*bridge.Identity, error) {
+	handler, err := bridge.New(registry, bridge.Options{Token: testkit.Token, Authenticate: func(r *http.Request) (*bridge.Identity, error) {
 		return &bridge.Identity{Tenant: r.Header.Get(tenantHeader)}, nil
 	}})
 	if err != nil {
@@ -58,13 +58,13 @@ func listen(b *testing.B, handler http.Handler) string {
 // startBridged runs a bridge and its host "app" in this process, and returns the URL of /mcp.
 func startBridged(b *testing.B, server *mcp.Server, settings attach.Options) string {
 	registry, err := attach.New(settings)
-	Check(b, err)
-	handler, err := bridge.New(registry, bridge.Options{Token: Token})
-	Check(b, err)
+	testkit.Check(b, err)
+	handler, err := bridge.New(registry, bridge.Options{Token: testkit.Token})
+	testkit.Check(b, err)
 	url := listen(b, handler)
 	b.Cleanup(registry.Close)
-	host, err := socketclient.Connect(b.Context(), server, socketclient.Options{Name: "app", Bridge: url, Token: Token})
-	Check(b, err)
-	Check(b, host.WaitAttached(b.Context()))
+	host, err := socketclient.Connect(b.Context(), server, socketclient.Options{Name: "app", Bridge: url, Token: testkit.Token})
+	testkit.Check(b, err)
+	testkit.Check(b, host.WaitAttached(b.Context()))
 	return url + "/mcp"
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func init() {
@@ -35,13 +35,13 @@ func TestNoiseIsSkippedAndAnOversizedResultFailsOnlyItsCall(t *testing.T) {
 	t.Parallel()
 	s := startServer(t)
 	host := s.publish(t, "--name", "h", "--max-message", "9MiB", "--", "env", "E2E_ROLE=noisy", os.Args[0])
-	Contains(t, run(t, 1, s.env, built("bridge-client"), "call", "h_t", `{"size":10000000}`), "larger than the limit", "outcome is unknown")
-	Equal(t, len(s.client(t, "call", "h_t", `{"size":8388608}`)), 8<<20+1)
+	testkit.Contains(t, run(t, 1, s.env, built("bridge-client"), "call", "h_t", `{"size":10000000}`), "larger than the limit", "outcome is unknown")
+	testkit.Equal(t, len(s.client(t, "call", "h_t", `{"size":8388608}`)), 8<<20+1)
 	list := s.client(t, "list")
-	Contains(t, list, `\u001b[31mred`)
-	Contains(t, host.text(), "Ready!", "skipped")
-	Equal(t, strings.Contains(host.text()+list, "\x1b"), false)
-	Equal(t, strings.Count(host.text(), "msg=attached"), 1)
+	testkit.Contains(t, list, `\u001b[31mred`)
+	testkit.Contains(t, host.text(), "Ready!", "skipped")
+	testkit.Equal(t, strings.Contains(host.text()+list, "\x1b"), false)
+	testkit.Equal(t, strings.Count(host.text(), "msg=attached"), 1)
 }
 
 func TestNoDescendantOutlivesTheClientOrSeesItsVariables(t *testing.T) {
@@ -50,12 +50,12 @@ func TestNoDescendantOutlivesTheClientOrSeesItsVariables(t *testing.T) {
 	run(t, 0, nil, "mkfifo", fifo)
 	host := s.publish(t, "--name", "h", "--", "sh", "-c", `(trap '' TERM; exec sleep 999 >"$1") & exec env E2E_ROLE=features "$0"`, os.Args[0], fifo)
 	held, err := os.Open(fifo)
-	Check(t, err)
+	testkit.Check(t, err)
 	defer held.Close()
-	Equal(t, strings.Contains(s.client(t, "call", "h_get-env"), "MCPBRIDGE_"), false)
-	Equal(t, host.stop(), 0)
+	testkit.Equal(t, strings.Contains(s.client(t, "call", "h_get-env"), "MCPBRIDGE_"), false)
+	testkit.Equal(t, host.stop(), 0)
 	_, err = io.ReadAll(held) // ends when the sleeper does
-	Check(t, err)
+	testkit.Check(t, err)
 }
 
 func TestMistakesAtTheCommandLineNameTheirCause(t *testing.T) {
@@ -73,7 +73,7 @@ func TestMistakesAtTheCommandLineNameTheirCause(t *testing.T) {
 		`"h" is not connected`:       {"call", "h_t"},
 		"base URL":                   {"list", "--bridge", "localhost"},
 	} {
-		Contains(t, run(t, 1, s.env, built("bridge-client"), args...), want)
+		testkit.Contains(t, run(t, 1, s.env, built("bridge-client"), args...), want)
 	}
 }
 
@@ -100,8 +100,8 @@ func TestStdioAnswersWhatWasPipedIn(t *testing.T) {
 	cmd := command(s.env, built("bridge-client"), "stdio")
 	cmd.Stdin = strings.NewReader("\ufeffoops\r\n" + `{"jsonrpc":"2.0","id":9007199254740993,"method":"tools/list"}`)
 	output, err := cmd.Output()
-	Check(t, err)
-	Contains(t, string(output), "invalid_json", `"id":9007199254740993,"result"`)
+	testkit.Check(t, err)
+	testkit.Contains(t, string(output), "invalid_json", `"id":9007199254740993,"result"`)
 }
 
 func TestRestartedHTTPServerGetsANewSessionAndNoSecretIsShown(t *testing.T) {
@@ -111,12 +111,12 @@ func TestRestartedHTTPServerGetsANewSessionAndNoSecretIsShown(t *testing.T) {
 	host := s.publish(t, "--name", "h", "--url", "http://"+address+"/?key=url-secret")
 	upstream.stop()
 	failure := run(t, 1, s.env, built("bridge-client"), "call", "h_echo")
-	Contains(t, failure, "the server at "+address)
+	testkit.Contains(t, failure, "the server at "+address)
 	startFeaturesHTTP(t, address, wire.Stateful)
-	Equal(t, s.client(t, "call", "h_echo", `{"n":9007199254740993}`), `{"n":9007199254740993}`+"\n")
+	testkit.Equal(t, s.client(t, "call", "h_echo", `{"n":9007199254740993}`), `{"n":9007199254740993}`+"\n")
 	host.await("a new one was opened")
-	Equal(t, strings.Count(host.text(), "a new one was opened"), 1)
-	Equal(t, strings.Contains(failure+host.text(), "url-secret"), false)
+	testkit.Equal(t, strings.Count(host.text(), "a new one was opened"), 1)
+	testkit.Equal(t, strings.Contains(failure+host.text(), "url-secret"), false)
 }
 
 func TestManyAgentsAtOnceEachGetTheirOwnQuestion(t *testing.T) {
@@ -144,13 +144,13 @@ func TestManyAgentsAtOnceEachGetTheirOwnQuestion(t *testing.T) {
 			for len(a.lines) > 0 {
 				switch line := <-a.lines; strings.Fields(line)[0] {
 				case wire.MethodElicit:
-					Contains(t, line, fmt.Sprintf(`{\"agent\":%d}`, i))
+					testkit.Contains(t, line, fmt.Sprintf(`{\"agent\":%d}`, i))
 				case "result", "error":
-					Contains(t, line, "elicited-word")
+					testkit.Contains(t, line, "elicited-word")
 					results++
 				}
 			}
-			Equal(t, results, 5)
+			testkit.Equal(t, results, 5)
 		}
 	}
 }

@@ -20,7 +20,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 	"github.com/mcpbridge/mcpbridge/socketclient"
 )
 
@@ -54,9 +54,9 @@ func newWorker(name string) *worker {
 
 func (w *worker) attach(t *testing.T, url string) *socketclient.Host {
 	host, err := socketclient.Connect(t.Context(), w.server, socketclient.Options{Name: w.name, Bridge: url, Token: clusterToken, Logger: slog.New(slog.DiscardHandler)})
-	Check(t, err)
+	testkit.Check(t, err)
 	t.Cleanup(func() { _ = host.Close() })
-	Check(t, host.WaitAttached(t.Context()))
+	testkit.Check(t, host.WaitAttached(t.Context()))
 	return host
 }
 
@@ -197,7 +197,7 @@ func follow(c *cluster, certificate string) *followers {
 		}
 	}))
 	pair, err := tls.LoadX509KeyPair(certificate, certificate)
-	Check(t, err)
+	testkit.Check(t, err)
 	receiver.TLS = &tls.Config{Certificates: []tls.Certificate{pair}}
 	receiver.StartTLS()
 	t.Cleanup(receiver.Close)
@@ -227,14 +227,14 @@ func (f *followers) check(l *load) {
 	}
 	for wait, matches := f.wait.Object().With("timeoutMs", wire.Int(patience.Milliseconds())), 0; matches < l.workers[1].n/5; {
 		result := f.c.do(wire.MethodCallTool, `{"name":"bridge_wait_for_event","arguments":%s}`, wait.Raw())
-		Equal(t, []bool{result.Get("gap").Exists(), result.Get("timedOut").IsTrue()}, []bool{false, false})
+		testkit.Equal(t, []bool{result.Get("gap").Exists(), result.Get("timedOut").IsTrue()}, []bool{false, false})
 		for _, e := range result.Get("events").Items() {
 			matches++
-			JSON(t, e.Get("data", "events").Items()[0].Get("data", "n"), fmt.Sprint(5*matches))
+			testkit.JSON(t, e.Get("data", "events").Items()[0].Get("data", "n"), fmt.Sprint(5*matches))
 		}
 		wait = wait.With("cursor", result.Get("cursor"))
 	}
-	JSON(t, f.c.do(wire.MethodCallTool, `{"name":"bridge_inspect_pattern","arguments":{"name":"p"}}`).Get("counts", "matched"), fmt.Sprint(l.workers[1].n/5))
+	testkit.JSON(t, f.c.do(wire.MethodCallTool, `{"name":"bridge_inspect_pattern","arguments":{"name":"p"}}`).Get("counts", "matched"), fmt.Sprint(l.workers[1].n/5))
 }
 
 const takesOver = "takes over a tenant's events"
@@ -258,22 +258,22 @@ func underLoad(t *testing.T, story func(c *cluster, l *load, owner *server, othe
 func TestOneNodeIsKilledAndAnotherPausedPastItsLeaseUnderLoad(t *testing.T) {
 	t.Parallel()
 	underLoad(t, func(c *cluster, l *load, owner *server, others []*server) {
-		Check(t, owner.Process.Kill())
+		testkit.Check(t, owner.Process.Kill())
 		owner, others = c.first(others, takesOver)
 		l.await()
-		Check(t, owner.Process.Signal(syscall.SIGSTOP))
+		testkit.Check(t, owner.Process.Signal(syscall.SIGSTOP))
 		defer owner.Process.Signal(syscall.SIGCONT) //nolint:errcheck // so that it can be stopped if the test fails
 		c.first(others, takesOver)
-		Check(t, owner.Process.Signal(syscall.SIGCONT))
+		testkit.Check(t, owner.Process.Signal(syscall.SIGCONT))
 		owner.await("leases have lapsed")
 	})
 }
 
 func TestDrainingEveryNodeInTurnLosesNoCall(t *testing.T) {
 	t.Parallel()
-	Check(t, errors.Join(underLoad(t, func(c *cluster, l *load, owner *server, others []*server) {
+	testkit.Check(t, errors.Join(underLoad(t, func(c *cluster, l *load, owner *server, others []*server) {
 		for _, node := range append([]*server{owner}, others...) {
-			Equal(t, node.stop(), 0)
+			testkit.Equal(t, node.stop(), 0)
 			node.launch(t, strings.TrimPrefix(node.url, "http://"), c.flags...)
 			l.await()
 		}

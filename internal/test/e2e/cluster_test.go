@@ -12,7 +12,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/mcphttp"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 	"github.com/mcpbridge/mcpbridge/internal/test/servers"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 const clusterToken = "the-token-of-all-nodes"
@@ -61,7 +61,7 @@ func (c *cluster) first(nodes []*server, pattern string) (found *server, others 
 
 func (c *cluster) fetch(ctx context.Context, method, url, body string, header http.Header) (int, wire.Raw, error) {
 	request, err := http.NewRequestWithContext(ctx, method, url, strings.NewReader(body))
-	Check(c.t, err)
+	testkit.Check(c.t, err)
 	if header != nil {
 		request.Header = header
 	}
@@ -91,7 +91,7 @@ func (c *cluster) try(ctx context.Context, base, method, params string, args ...
 func (c *cluster) do(method, params string, args ...any) wire.Raw {
 	c.t.Helper()
 	m, err := c.try(c.t.Context(), c.url, method, params, args...)
-	if Check(c.t, err); m.Error != nil || m.Body.Get("isError").IsTrue() {
+	if testkit.Check(c.t, err); m.Error != nil || m.Body.Get("isError").IsTrue() {
 		c.t.Fatalf("%s", m.Encode())
 	}
 	if structured := m.Body.Get("structuredContent"); structured != nil {
@@ -114,19 +114,19 @@ func TestClusterDoesWithoutNATSAndWithoutPostgreSQL(t *testing.T) {
 	w.attach(t, c.nodes[0].url)
 	run := func(base, id string) *wire.Message {
 		m, err := c.try(t.Context(), base, wire.MethodCallTool, `{"name":"app_run","arguments":{"id":%q}}`, id)
-		Check(t, err)
+		testkit.Check(t, err)
 		return m
 	}
 	large := strings.Repeat("größe ", 1<<19) // past NATS's limit, both ways
-	Equal(t, run(c.nodes[1].url, large).Body.Get("structuredContent", "id").Text() == large, true)
+	testkit.Equal(t, run(c.nodes[1].url, large).Body.Get("structuredContent", "id").Text() == large, true)
 	watch := start(t, c.env, built("bridge-client"), "watch", "app.ran")
 	watch.await("watching")
 	cursor := c.do(wire.MethodPollEvents, `{"name":"app.ran"}`).Get("cursor")
 
 	c.nats.Stop()
 	c.nodes[1].await("a node is lost")
-	Check(t, run(c.nodes[0].url, "without NATS").Err())
-	Failed(t, run(c.nodes[1].url, "never"), "not_connected", "no")
+	testkit.Check(t, run(c.nodes[0].url, "without NATS").Err())
+	testkit.Failed(t, run(c.nodes[1].url, "never"), "not_connected", "no")
 	c.nats.Start()
 	watch.await(`"n":2\}`)
 	for _, node := range c.nodes {
@@ -136,20 +136,20 @@ func TestClusterDoesWithoutNATSAndWithoutPostgreSQL(t *testing.T) {
 
 	c.db.Stop()
 	for i, node := range c.nodes {
-		Check(t, run(c.nodes[0].url, fmt.Sprint("within the lease ", i)).Err())
+		testkit.Check(t, run(c.nodes[0].url, fmt.Sprint("within the lease ", i)).Err())
 		node.await("leases have lapsed")
 	}
 	for i, node := range c.nodes {
-		Check(t, run(node.url, fmt.Sprint("past the lease ", i)).Err())
+		testkit.Check(t, run(node.url, fmt.Sprint("past the lease ", i)).Err())
 		m, err := c.try(t.Context(), node.url, wire.MethodPollEvents, `{"name":"app.ran","cursor":%s}`, cursor)
-		Check(t, err)
-		Failed(t, m, "storage", "no")
+		testkit.Check(t, err)
+		testkit.Failed(t, m, "storage", "no")
 	}
-	Equal(t, strings.Contains(watch.text(), `"n":3}`), false)
+	testkit.Equal(t, strings.Contains(watch.text(), `"n":3}`), false)
 	c.db.Start()
 	watch.await(`"n":8\}`)
 	checkCountedFrom(t, watch.text(), 2, 8)
-	Equal(t, len(c.do(wire.MethodPollEvents, `{"name":"app.ran","cursor":%s}`, cursor).Get("events").Items()), 6)
+	testkit.Equal(t, len(c.do(wire.MethodPollEvents, `{"name":"app.ran","cursor":%s}`, cursor).Get("events").Items()), 6)
 }
 
 // A new instance makes a gap, on whichever node its socket is, while another node is asked to repair the gap before.
@@ -168,7 +168,7 @@ func TestGapRacesARepairAcrossNodes(t *testing.T) {
 		revision, _ := before.Get("completenessRevision").Int()
 		statuses, attached := make([]int, 2), make(chan struct{})
 		var racing sync.WaitGroup
-		Check(t, host.Close())
+		testkit.Check(t, host.Close())
 		for i := range statuses {
 			racing.Go(func() {
 				if round%2 == 1 { // the repairs start late in every other round
@@ -183,9 +183,9 @@ func TestGapRacesARepairAcrossNodes(t *testing.T) {
 		racing.Wait()
 		watch.await("instance_changed")
 		after, repairs := source(), int64(strings.Count(fmt.Sprint(statuses), "200"))
-		Equal(t, int64(strings.Count(fmt.Sprint(statuses), "409")), 2-min(repairs, 1))
-		JSON(t, after.Get("completenessRevision"), fmt.Sprint(revision+1+repairs))
+		testkit.Equal(t, int64(strings.Count(fmt.Sprint(statuses), "409")), 2-min(repairs, 1))
+		testkit.JSON(t, after.Get("completenessRevision"), fmt.Sprint(revision+1+repairs))
 		gaps := after.Get("gaps").Items()
-		Equal(t, []bool{gaps[0].Get("repaired").IsTrue(), gaps[1].Get("repaired").IsTrue()}, []bool{false, repairs == 1})
+		testkit.Equal(t, []bool{gaps[0].Get("repaired").IsTrue(), gaps[1].Get("repaired").IsTrue()}, []bool{false, repairs == 1})
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 // passes runs the official suite, and counts the successes of each check of each scenario.
@@ -26,9 +26,9 @@ func passes(t *testing.T, url, revision string) (map[string]int, int) {
 	passed := map[string]int{}
 	for _, file := range files {
 		content, err := os.ReadFile(file)
-		Check(t, err)
+		testkit.Check(t, err)
 		var checks []struct{ ID, Status string }
-		Check(t, json.Unmarshal(content, &checks))
+		testkit.Check(t, json.Unmarshal(content, &checks))
 		scenario := regexp.MustCompile(`-\d{4}-\d\d-\d\dT.*`).ReplaceAllString(filepath.Base(filepath.Dir(file)), "")
 		for _, check := range checks {
 			if check.Status == "SUCCESS" {
@@ -43,18 +43,18 @@ func passes(t *testing.T, url, revision string) (map[string]int, int) {
 // when it is up, so this is the one place that has to knock.
 func startDirect(t *testing.T, revision string) string {
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	Check(t, err)
+	testkit.Check(t, err)
 	address := listener.Addr().String()
-	Check(t, listener.Close())
+	testkit.Check(t, listener.Close())
 	start(t, nil, built("everything-server"), "-http", address, "-stateless="+strconv.FormatBool(revision == wire.Stateless))
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	for range time.Tick(20 * time.Millisecond) {
 		if conn, err := new(net.Dialer).DialContext(ctx, "tcp", address); err == nil {
-			Check(t, conn.Close())
+			testkit.Check(t, conn.Close())
 			break
 		}
-		Check(t, ctx.Err())
+		testkit.Check(t, ctx.Err())
 	}
 	return "http://" + address + "/mcp"
 }

@@ -17,7 +17,7 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/internal/core/store"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 	"github.com/mcpbridge/mcpbridge/socketclient"
 )
 
@@ -26,10 +26,10 @@ func loopbackPEM(t *testing.T) string {
 	server := httptest.NewTLSServer(nil)
 	defer server.Close()
 	key, err := x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey)
-	Check(t, err)
+	testkit.Check(t, err)
 	file := filepath.Join(t.TempDir(), "loopback.pem")
 	content := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
-	Check(t, os.WriteFile(file, append(content, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...), 0o600))
+	testkit.Check(t, os.WriteFile(file, append(content, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...), 0o600))
 	return file
 }
 
@@ -43,7 +43,7 @@ func TestTypeScriptSDKSubscribesInEachMode(t *testing.T) {
 		output := run(t, 0, []string{"TOKEN=" + s.token()}, "node", "peers/event-subscriber.mjs", s.url+"/mcp", mode, certificate)
 		var first int
 		_, _ = fmt.Sscanf(output, mode+" %d", &first)
-		Equal(t, output, fmt.Sprintln(mode, first-first%2, first+2, first+4))
+		testkit.Equal(t, output, fmt.Sprintln(mode, first-first%2, first+2, first+4))
 	}
 }
 
@@ -52,7 +52,7 @@ func TestTypeScriptSDKIsASourceOnlyWhenOptedIn(t *testing.T) {
 	s := startServer(t, "--poll-floor", "50ms")
 	address := start(t, nil, "node", "peers/event-source.mjs", "http").await(`listening on (\S+)\n`)
 	config := filepath.Join(t.TempDir(), "mcp.json")
-	Check(t, os.WriteFile(config, []byte(`{"mcpServers":{"http":{"url":"http://`+address+`/mcp","experimental":{"mcp_events":true}}}}`), 0o600))
+	testkit.Check(t, os.WriteFile(config, []byte(`{"mcpServers":{"http":{"url":"http://`+address+`/mcp","experimental":{"mcp_events":true}}}}`), 0o600))
 	s.publish(t, "--config", config)
 	s.publish(t, "--name", "stdio", "--events", "--", "node", "peers/event-source.mjs")
 	for _, name := range []string{"stdio.pushed", "stdio.polled", "http.pushed", "http.polled"} {
@@ -62,14 +62,14 @@ func TestTypeScriptSDKIsASourceOnlyWhenOptedIn(t *testing.T) {
 			s.client(t, "call", strings.Split(name, ".")[0]+"_emit", `{"word":"`+word+`"}`)
 		}
 		event := wire.Raw(watch.await(`(\{.*\})\n`))
-		Equal(t, []string{event.Get("name").Text(), event.Get("data", "word").Text()}, []string{name, "größe"})
-		Equal(t, watch.wait(), 0)
+		testkit.Equal(t, []string{event.Get("name").Text(), event.Get("data", "word").Text()}, []string{name, "größe"})
+		testkit.Equal(t, watch.wait(), 0)
 	}
 
 	s.publish(t, "--name", "quiet", "--protocol", wire.Stateless, "--", "node", "peers/event-source.mjs")
-	Contains(t, run(t, 1, s.env, built("bridge-client"), "watch", "quiet.pushed"), "does not list it")
+	testkit.Contains(t, run(t, 1, s.env, built("bridge-client"), "watch", "quiet.pushed"), "does not list it")
 	for want, flags := range map[string][]string{"does not offer": nil, "2026-07-28": {"--protocol", wire.Stateful}} {
-		Contains(t, run(t, 1, s.env, built("bridge-client"), slices.Concat([]string{"--name", "h", "--events"}, flags, featuresCommand())...), "events", want)
+		testkit.Contains(t, run(t, 1, s.env, built("bridge-client"), slices.Concat([]string{"--name", "h", "--events"}, flags, featuresCommand())...), "events", want)
 	}
 }
 
@@ -92,16 +92,16 @@ func newCounter() *counter {
 
 func (c *counter) attach(t *testing.T, s *server) *socketclient.Host {
 	host, err := socketclient.Connect(t.Context(), c.server, socketclient.Options{Name: "h", Instance: "one", Bridge: s.url, Token: s.token()})
-	Check(t, err)
+	testkit.Check(t, err)
 	t.Cleanup(func() { _ = host.Close() })
-	Check(t, host.WaitAttached(t.Context()))
+	testkit.Check(t, host.WaitAttached(t.Context()))
 	return host
 }
 
 func (c *counter) emit(t *testing.T, count int) {
 	for range count {
 		c.n++
-		Check(t, c.emitter.Emit(numbered{c.n}))
+		testkit.Check(t, c.emitter.Emit(numbered{c.n}))
 	}
 }
 
@@ -121,7 +121,7 @@ func checkCountedFrom(t *testing.T, output string, first, n int) {
 			last = got
 		}
 	}
-	Equal(t, last, int64(n))
+	testkit.Equal(t, last, int64(n))
 }
 
 func TestTwentyKillsInMidStreamLoseNoEventAndRepeatNone(t *testing.T) {
@@ -139,7 +139,7 @@ func TestTwentyKillsInMidStreamLoseNoEventAndRepeatNone(t *testing.T) {
 			c.emit(t, 100+10*kills)
 			watch.await(fmt.Sprintf(`"n":%d\}`, c.n-99-10*kills))
 			c.emit(t, 100) // some are now in the host, some in a commit, and some on their way out
-			Check(t, s.Process.Kill())
+			testkit.Check(t, s.Process.Kill())
 			s.wait()
 		}
 		watch.stop()
@@ -164,11 +164,11 @@ func TestWatchRunsACommandForEachEventAndStopsBeforeOneThatFails(t *testing.T) {
 	s.stop()
 	s.launch(t, strings.TrimPrefix(s.url, "http://"))
 	c.emit(t, 3)
-	Equal(t, watch.wait(), 1)
+	testkit.Equal(t, watch.wait(), 1)
 	checkCounted(t, watch.text()+s.client(t, append(args, "cat", "--count", "2")...), 4)
 
-	Check(t, os.WriteFile(dir+"/cursor", []byte("my notes"), 0o600))
-	Contains(t, run(t, 1, s.env, built("bridge-client"), append(args, "cat")...), "left as it is")
+	testkit.Check(t, os.WriteFile(dir+"/cursor", []byte("my notes"), 0o600))
+	testkit.Contains(t, run(t, 1, s.env, built("bridge-client"), append(args, "cat")...), "left as it is")
 }
 
 func TestSecondServerOnOneDirectoryWarnsAndANewerDatabaseStopsIt(t *testing.T) {
@@ -176,22 +176,22 @@ func TestSecondServerOnOneDirectoryWarnsAndANewerDatabaseStopsIt(t *testing.T) {
 	first := startServer(t)
 	second := &server{env: first.env[:1]}
 	twice := run(t, 1, second.env, built("bridge-server"), "--listen", strings.TrimPrefix(first.url, "http://"))
-	Equal(t, []bool{strings.Contains(twice, "another address"), strings.Contains(twice, "in memory only")}, []bool{true, false})
+	testkit.Equal(t, []bool{strings.Contains(twice, "another address"), strings.Contains(twice, "in memory only")}, []bool{true, false})
 	second.launch(t, "127.0.0.1:0")
-	Contains(t, second.text(), "in memory only", "another bridge")
-	Contains(t, run(t, 1, second.env, built("bridge-server"), "--listen", "127.0.0.1:0", "--public-url", "https://bridge.example"), "another bridge", "of its own")
+	testkit.Contains(t, second.text(), "in memory only", "another bridge")
+	testkit.Contains(t, run(t, 1, second.env, built("bridge-server"), "--listen", "127.0.0.1:0", "--public-url", "https://bridge.example"), "another bridge", "of its own")
 	first.stop()
 	db, err := sql.Open("sqlite", filepath.Join(strings.TrimPrefix(first.env[0], "MCPBRIDGE_DATA="), store.File))
-	Check(t, err)
+	testkit.Check(t, err)
 	_, err = db.ExecContext(t.Context(), `UPDATE meta SET value = '999' WHERE name = 'version'`)
-	Check(t, errors.Join(err, db.Close()))
-	Contains(t, run(t, 1, first.env, built("bridge-server"), "--listen", "127.0.0.1:0"), "newer version")
+	testkit.Check(t, errors.Join(err, db.Close()))
+	testkit.Contains(t, run(t, 1, first.env, built("bridge-server"), "--listen", "127.0.0.1:0"), "newer version")
 }
 
 func TestTerminalsExitIsToldOnlyToItsSession(t *testing.T) {
 	t.Parallel()
 	s, rules := startServer(t), filepath.Join(t.TempDir(), "rules.json")
-	Check(t, os.WriteFile(rules, []byte(`{"mcpbridge": {"terminals": [{"command": "exit *"}]}}`), 0o600))
+	testkit.Check(t, os.WriteFile(rules, []byte(`{"mcpbridge": {"terminals": [{"command": "exit *"}]}}`), 0o600))
 	s.publish(t, "tui", "--headless", "--name", "tui", "--config", rules)
 	watches := map[string]*process{}
 	for _, session := range []string{"3", "4"} {
@@ -200,7 +200,7 @@ func TestTerminalsExitIsToldOnlyToItsSession(t *testing.T) {
 	}
 	for _, session := range []string{"3", "4", "3"} { // had one heard of the other's, that would come first
 		s.client(t, "call", "--session", session, "tui_open_terminal", `{"command":"exit `+session+`"}`)
-		Equal(t, watches[session].await(`"exit_code":(\d+)`), session)
+		testkit.Equal(t, watches[session].await(`"exit_code":(\d+)`), session)
 	}
 }
 
@@ -217,6 +217,6 @@ func TestRestartedClientReplaysOnlyIfItIsTheSameInstance(t *testing.T) {
 		host.stop()
 		s.client(t, "call", "other_emit", `{"word":"missed"}`)
 		host = s.publish(t, append(args, "h", "--instance", c[0])...)
-		Contains(t, watch.await(`(\{.*\})\n`), c[1])
+		testkit.Contains(t, watch.await(`(\{.*\})\n`), c[1])
 	}
 }

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func TestFullDiskRefusesEventsAndLosesNoneWhileToolsGoOn(t *testing.T) {
@@ -19,14 +19,14 @@ func TestFullDiskRefusesEventsAndLosesNoneWhileToolsGoOn(t *testing.T) {
 	watch.await(`"n":5\}`)
 
 	var limit unix.Rlimit
-	Check(t, unix.Prlimit(s.Process.Pid, unix.RLIMIT_FSIZE, nil, &limit))
-	Check(t, unix.Prlimit(s.Process.Pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 1, Max: limit.Max}, nil)) // no file of the server's can grow
+	testkit.Check(t, unix.Prlimit(s.Process.Pid, unix.RLIMIT_FSIZE, nil, &limit))
+	testkit.Check(t, unix.Prlimit(s.Process.Pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 1, Max: limit.Max}, nil)) // no file of the server's can grow
 	c.emit(t, 5)
 	watch.await("cannot use its event store")
-	Contains(t, s.client(t, "call", "h_echo", `{"still":"here"}`), "here")
+	testkit.Contains(t, s.client(t, "call", "h_echo", `{"still":"here"}`), "here")
 	checkCounted(t, watch.text(), 5)
 
-	Check(t, unix.Prlimit(s.Process.Pid, unix.RLIMIT_FSIZE, &limit, nil))
+	testkit.Check(t, unix.Prlimit(s.Process.Pid, unix.RLIMIT_FSIZE, &limit, nil))
 	watch.await(fmt.Sprintf(`"n":%d\}`, c.n))
 	checkCounted(t, watch.text(), c.n)
 }

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 // cell is one agent with one host, which is named h, on /mcp.
@@ -28,12 +28,12 @@ func (c cell) call(tool, arguments string) wire.Raw {
 
 func (c cell) says(tool, arguments string, parts ...string) {
 	c.t.Helper()
-	Contains(c.t, string(c.call(tool, arguments)), parts...)
+	testkit.Contains(c.t, string(c.call(tool, arguments)), parts...)
 }
 
 func (c cell) readsBack(uri string) {
 	c.t.Helper()
-	Equal(c.t, Texts(c.do("readResource", `{"uri":%q}`, uri).Get("contents"), "uri"), []string{uri})
+	testkit.Equal(c.t, testkit.Texts(c.do("readResource", `{"uri":%q}`, uri).Get("contents"), "uri"), []string{uri})
 }
 
 var features = []struct {
@@ -42,26 +42,26 @@ var features = []struct {
 	test   func(cell)
 }{
 	{"Tools, text", false, func(c cell) {
-		Contains(c.t, string(c.do("listTools", `{}`)), `"h_echo"`)
+		testkit.Contains(c.t, string(c.do("listTools", `{}`)), `"h_echo"`)
 		c.says("echo", `{"message":"größe 😀"}`, "größe 😀")
 	}},
 	{"Image", false, func(c cell) { c.says("get-tiny-image", `{}`, "image/png", "iVBORw0KGgoA") }},
 	{"Audio", true, func(c cell) { c.says("get-sound", `{}`, "audio/wav", "UklGRg==") }},
 	{"Structured output", false, func(c cell) {
-		JSON(c.t, c.call("get-structured-content", `{"location":"New York"}`).Get("structuredContent", "temperature"), `33`)
+		testkit.JSON(c.t, c.call("get-structured-content", `{"location":"New York"}`).Get("structuredContent", "temperature"), `33`)
 	}},
 	{"Links, embedded resources", false, func(c cell) {
-		c.readsBack(slices.Max(Texts(c.call("get-resource-links", `{"count":1}`).Get("content"), "uri")))
-		c.readsBack(slices.Max(Texts(c.call("get-resource-reference", `{}`).Get("content"), "resource", "uri")))
+		c.readsBack(slices.Max(testkit.Texts(c.call("get-resource-links", `{"count":1}`).Get("content"), "uri")))
+		c.readsBack(slices.Max(testkit.Texts(c.call("get-resource-reference", `{}`).Get("content"), "resource", "uri")))
 	}},
 	{"Resources, templates", false, func(c cell) {
-		c.readsBack(Texts(c.do("listResources", `{}`).Get("resources"), "uri")[0])
-		c.readsBack(strings.Replace(Texts(c.do("listResourceTemplates", `{}`).Get("resourceTemplates"), "uriTemplate")[0], "{resourceId}", "7", 1))
+		c.readsBack(testkit.Texts(c.do("listResources", `{}`).Get("resources"), "uri")[0])
+		c.readsBack(strings.Replace(testkit.Texts(c.do("listResourceTemplates", `{}`).Get("resourceTemplates"), "uriTemplate")[0], "{resourceId}", "7", 1))
 	}},
 	{"Prompts, completion", false, func(c cell) {
-		Contains(c.t, string(c.do("listPrompts", `{}`)), `"h_completable-prompt"`)
-		Contains(c.t, string(c.do("getPrompt", `{"name":"h_completable-prompt","arguments":{"department":"Sales","name":"Eve"}}`)), "Eve")
-		Contains(c.t, string(c.do("complete", `{"ref":{"type":"ref/prompt","name":"h_completable-prompt"},"argument":{"name":"department","value":"E"}}`)), "Engineering")
+		testkit.Contains(c.t, string(c.do("listPrompts", `{}`)), `"h_completable-prompt"`)
+		testkit.Contains(c.t, string(c.do("getPrompt", `{"name":"h_completable-prompt","arguments":{"department":"Sales","name":"Eve"}}`)), "Eve")
+		testkit.Contains(c.t, string(c.do("complete", `{"ref":{"type":"ref/prompt","name":"h_completable-prompt"},"argument":{"name":"department","value":"E"}}`)), "Engineering")
 	}},
 	{"Progress", false, func(c cell) {
 		c.call("trigger-long-running-operation", `{"duration":0.1,"steps":2}`)
@@ -86,17 +86,17 @@ var features = []struct {
 	{"Resource list changes", false, func(c cell) {
 		c.call("gzip-file-as-resource", `{"name":"added","data":"data:text/plain,x"}`)
 		c.hear("resources/list_changed")
-		Contains(c.t, string(c.do("listResources", `{}`)), "session/added")
+		testkit.Contains(c.t, string(c.do("listResources", `{}`)), "session/added")
 	}},
 	{"Tool and prompt list changes", true, func(c cell) {
 		for list, operation := range map[string]string{"tools": "listTools", "prompts": "listPrompts"} {
 			c.call("add", `{"to":"`+list+`"}`)
 			c.hear(list + "/list_changed")
-			Contains(c.t, string(c.do(operation, `{}`)), "h_added")
+			testkit.Contains(c.t, string(c.do(operation, `{}`)), "h_added")
 		}
 	}},
 	{"Cancellation", true, func(c cell) {
-		JSON(c.t, c.do("callAndCancel", `{"name":"h_trigger-long-running-operation","arguments":{"for":"forever"}}`), `{"cancelled":true}`)
+		testkit.JSON(c.t, c.do("callAndCancel", `{"name":"h_trigger-long-running-operation","arguments":{"for":"forever"}}`), `{"cancelled":true}`)
 		c.host.await("the call was cancelled")
 	}},
 }
@@ -175,6 +175,6 @@ func TestTaskOfServerEverythingRunsToItsResult(t *testing.T) {
 	s.publish(t, "--name", "h", "--", peer("mcp-server-everything"))
 	got := typescriptAgent(t, s, "/mcp", "1", wire.Stateful).do("runTask", `{"name":"h_simulate-research-query","arguments":{"topic":"bridges"}}`)
 	seen := got.Get("seen").Items()
-	Contains(t, string(seen[len(seen)-1].Get("result")), "bridges")
-	Equal(t, Texts(got.Get("listed", "tasks"), "taskId"), []string{seen[0].Get("task", "taskId").Text()})
+	testkit.Contains(t, string(seen[len(seen)-1].Get("result")), "bridges")
+	testkit.Equal(t, testkit.Texts(got.Get("listed", "tasks"), "taskId"), []string{seen[0].Get("task", "taskId").Text()})
 }

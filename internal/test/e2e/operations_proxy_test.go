@@ -14,7 +14,7 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 	"github.com/mcpbridge/mcpbridge/internal/test/servers"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 // publicName is in no DNS. A visitor reaches it on loopback.
@@ -48,16 +48,16 @@ type fetched struct {
 func (v visitor) fetch(method, path, body string, headers ...string) fetched {
 	v.t.Helper()
 	request, err := http.NewRequestWithContext(v.t.Context(), method, v.url+path, strings.NewReader(body))
-	Check(v.t, err)
+	testkit.Check(v.t, err)
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])
 	}
 	request.Host = request.Header.Get("Host")
 	response, err := v.client.Do(request)
-	Check(v.t, err)
+	testkit.Check(v.t, err)
 	defer response.Body.Close()
 	content, err := io.ReadAll(response.Body)
-	Check(v.t, err)
+	testkit.Check(v.t, err)
 	return fetched{response.StatusCode, response.ProtoMajor, string(content)}
 }
 
@@ -102,12 +102,12 @@ func TestAllWorksWithTLSAndBehindNginx(t *testing.T) {
 				servers.StartNginx(t, servers.Proxy{Upstreams: []string{s.url}, Address: address, Prefix: way.prefix, Strip: way.strip, TLS: certificate})
 			} else {
 				s.launch(t, address, public, "--tls-cert", certificate.CertFile, "--tls-key", certificate.KeyFile)
-				Equal(t, s.url, scheme+address)
+				testkit.Equal(t, s.url, scheme+address)
 			}
 			s.env = append(s.env, "MCPBRIDGE_BRIDGE="+scheme+address+way.prefix)
 			v := visit(t, origin+way.prefix, certificate)
-			Equal(t, v.fetch("GET", "/readyz", ""), fetched{200, map[bool]int{false: 1, true: 2}[way.tls], "ok\n"})
-			Contains(t, v.fetch("GET", "/healthz", "", "Host", "rebound.test").body, "bad_host")
+			testkit.Equal(t, v.fetch("GET", "/readyz", ""), fetched{200, map[bool]int{false: 1, true: 2}[way.tls], "ok\n"})
+			testkit.Contains(t, v.fetch("GET", "/healthz", "", "Host", "rebound.test").body, "bad_host")
 			useAsAgents(t, s, v)
 			useAsABrowser(t, s, v, origin)
 		})
@@ -116,36 +116,36 @@ func TestAllWorksWithTLSAndBehindNginx(t *testing.T) {
 
 func useAsAgents(t *testing.T, s *server, v visitor) {
 	s.publish(t, append([]string{"--name", "h"}, featuresCommand()...)...)
-	Contains(t, s.client(t, "call", "h_echo", `{"word":"größe"}`), "größe")
+	testkit.Contains(t, s.client(t, "call", "h_echo", `{"word":"größe"}`), "größe")
 	agents := []cell{v.agent(s.token(), wire.Stateless), v.agent(s.token(), wire.Stateful)}
 	for _, a := range agents {
 		a.says("trigger-elicitation-request", `{}`, "elicited-word")
 	}
 	for _, a := range agents { // each cancels on hearing of progress, which therefore was not held back in a buffer
-		JSON(t, a.do("callAndCancel", `{"name":"h_trigger-long-running-operation","arguments":{"for":"forever"}}`), `{"cancelled":true}`)
+		testkit.JSON(t, a.do("callAndCancel", `{"name":"h_trigger-long-running-operation","arguments":{"for":"forever"}}`), `{"cancelled":true}`)
 	}
 	large := fmt.Sprintf(`{"x":%q}`, strings.Repeat("x", 1<<20+1)) // past nginx's own limit
-	Equal(t, Texts(agents[0].call("echo", large).Get("content"), "text")[0] == large, true)
+	testkit.Equal(t, testkit.Texts(agents[0].call("echo", large).Get("content"), "text")[0] == large, true)
 
 	start(t, s.env, built("ticker"), "-interval", "50ms").await("attached")
-	Contains(t, s.client(t, "watch", "ticker.tick", "--count", "2"), `"ticker.tick"`)
+	testkit.Contains(t, s.client(t, "watch", "ticker.tick", "--count", "2"), `"ticker.tick"`)
 }
 
 func useAsABrowser(t *testing.T, s *server, v visitor, origin string) {
 	for path, part := range map[string]string{"": `src="console/main.js"`, "/": "<title>", "/console/main.js": "api/console", "/mcpbridge.js": "mcpbridgeURL"} {
-		Contains(t, v.fetch("GET", path, "").body, part)
+		testkit.Contains(t, v.fetch("GET", path, "").body, part)
 	}
 	_, code, _ := strings.Cut(strings.TrimSpace(run(t, 0, s.env, built("bridge-server"), "login")), "/#login=")
-	Equal(t, v.fetch("POST", "/api/login", `{}`, "Origin", "https://other.test").status, http.StatusForbidden)
+	testkit.Equal(t, v.fetch("POST", "/api/login", `{}`, "Origin", "https://other.test").status, http.StatusForbidden)
 	pass := wire.Raw(v.fetch("POST", "/api/login", fmt.Sprintf(`{"code":%q}`, code), "Origin", origin).body).Get("pass").Text()
-	options := From(origin, pass)
+	options := testkit.From(origin, pass)
 	options.HTTPClient = v.client
 	console, _, err := websocket.Dial(t.Context(), v.url+"/api/console", options) //nolint:bodyclose // the library closes it
-	Check(t, err)
+	testkit.Check(t, err)
 	defer func() { _ = console.CloseNow() }()
 	console.SetReadLimit(-1)
 	for frame := []byte(nil); !strings.Contains(string(frame), `"ticker"`); {
 		_, frame, err = console.Read(t.Context())
-		Check(t, err)
+		testkit.Check(t, err)
 	}
 }

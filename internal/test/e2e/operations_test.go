@@ -11,21 +11,21 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/cli/logging"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 	"github.com/mcpbridge/mcpbridge/internal/test/servers"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func TestFlagBeatsVariableBeatsFile(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	file := filepath.Join(dir, "bridge.yaml")
-	Check(t, os.WriteFile(file, []byte("max-calls: 1\nmax-sockets: 1\nmax-sessions: 1\ndata: state\ntenants:\n  acme: {max-calls: 9}\n"), 0o600))
+	testkit.Check(t, os.WriteFile(file, []byte("max-calls: 1\nmax-sockets: 1\nmax-sessions: 1\ndata: state\ntenants:\n  acme: {max-calls: 9}\n"), 0o600))
 	env := []string{"MCPBRIDGE_SERVER_CONFIG=" + file, "MCPBRIDGE_CONFIG=the-clients.json", "MCPBRIDGE_MAX_CALLS=2", "MCPBRIDGE_MAX_SOCKETS=2"}
-	Equal(t, strings.Join(strings.Fields(run(t, 0, env, built("bridge-server"), "check", "--max-calls", "3")), " "), strings.Join([]string{
+	testkit.Equal(t, strings.Join(strings.Fields(run(t, 0, env, built("bridge-server"), "check", "--max-calls", "3")), " "), strings.Join([]string{
 		"data", dir + "/state", file + ":4", "max-calls 3 --max-calls", "max-sessions 1", file + ":3", "max-sockets 2 MCPBRIDGE_MAX_SOCKETS",
 		"tenant acme: max-calls 9", "The settings are valid.",
 	}, " "))
 	entries, _ := os.ReadDir(dir)
-	Equal(t, len(entries), 1)
+	testkit.Equal(t, len(entries), 1)
 }
 
 func TestServerHelpsAndCompletesAndShowsNoPassword(t *testing.T) {
@@ -41,8 +41,8 @@ func TestServerHelpsAndCompletesAndShowsNoPassword(t *testing.T) {
 		{1, "", "the database cannot be opened"}, // and it does not go on in memory
 	} {
 		said := run(t, c.code, env, built("bridge-server"), strings.Fields(c.args)...)
-		Contains(t, said, c.want)
-		Equal(t, strings.Contains(said, "s3cret"), false)
+		testkit.Contains(t, said, c.want)
+		testkit.Equal(t, strings.Contains(said, "s3cret"), false)
 	}
 }
 
@@ -54,11 +54,11 @@ func TestServerKeepsItsEventsInPostgres(t *testing.T) {
 	watch := start(t, s.env, built("bridge-client"), "watch", "h.n", "--cursor-file", cursor, "--count", "1")
 	watch.await("watching")
 	c.emit(t, 2)
-	Equal(t, []int{watch.wait(), s.stop()}, []int{0, 0})
+	testkit.Equal(t, []int{watch.wait(), s.stop()}, []int{0, 0})
 	s.launch(t, strings.TrimPrefix(s.url, "http://"), "--database", database)
 	checkCounted(t, watch.text()+s.client(t, "watch", "h.n", "--cursor-file", cursor, "--count", "1"), 2)
 	_, err := os.Stat(strings.TrimPrefix(s.env[0], "MCPBRIDGE_DATA=") + "/events.db")
-	Equal(t, os.IsNotExist(err), true)
+	testkit.Equal(t, os.IsNotExist(err), true)
 }
 
 func TestLogAndAuditAreJSONAndSurviveAFloodAndAFullDisk(t *testing.T) {
@@ -68,14 +68,14 @@ func TestLogAndAuditAreJSONAndSurviveAFloodAndAFullDisk(t *testing.T) {
 		s.process = start(t, s.env, built("bridge-server"), "--listen", "127.0.0.1:0", "--log-format", "json", "--audit", audit)
 		v := visit(t, s.await(`"msg":"listening","url":"(.*?)"`), nil)
 		for range 100 {
-			Equal(t, v.fetch("GET", "/", "", "Origin", "https://other.test").status, 403)
+			testkit.Equal(t, v.fetch("GET", "/", "", "Origin", "https://other.test").status, 403)
 		}
 		const trace = "0123456789abcdef0123456789abcdef"
-		Contains(t, v.fetch("POST", "/mcp?session=one", `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"gone_a\nb","arguments":{"x":"private"}}}`,
+		testkit.Contains(t, v.fetch("POST", "/mcp?session=one", `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"gone_a\nb","arguments":{"x":"private"}}}`,
 			"Authorization", "Bearer "+s.token(), "Content-Type", "application/json", "Accept", "application/json, text/event-stream",
 			"Traceparent", "00-"+trace+"-0123456789abcdef-01").body, "not_connected")
-		Contains(t, v.fetch("GET", "/metrics", "", "Authorization", "Bearer "+s.token()).body, "mcpbridge_audit_lost_total 0\n", `{reason="bad_origin"} 100`)
-		Equal(t, s.stop(), 0)
+		testkit.Contains(t, v.fetch("GET", "/metrics", "", "Authorization", "Bearer "+s.token()).body, "mcpbridge_audit_lost_total 0\n", `{reason="bad_origin"} 100`)
+		testkit.Equal(t, s.stop(), 0)
 		for line := range strings.Lines(s.text()) {
 			if !json.Valid([]byte(line)) || strings.Contains(line, "private") || strings.Contains(line, s.token()) {
 				t.Fatalf("it printed %s", line)
@@ -85,11 +85,11 @@ func TestLogAndAuditAreJSONAndSurviveAFloodAndAFullDisk(t *testing.T) {
 			t.Fatalf("%d refusals were logged", refused)
 		}
 		if audit != "-" {
-			Contains(t, s.text(), `lost at shutdown","count":1`)
+			testkit.Contains(t, s.text(), `lost at shutdown","count":1`)
 			continue
 		}
 		record := wire.Raw(s.await(`(\{.*"principal".*\})\n`))
-		Contains(t, string(record), `{"time":"20`, `"duration_ms":`, `"outcome":"not_connected"`, `"trace_id":"`+trace+`"`,
+		testkit.Contains(t, string(record), `{"time":"20`, `"duration_ms":`, `"outcome":"not_connected"`, `"trace_id":"`+trace+`"`,
 			`"tenant":"default","principal":"default","session":"one","host":"gone","method":"tools/call","name":"a\nb"`)
 	}
 }
@@ -98,11 +98,11 @@ func TestServerIsNotReadyAndStillServesDuringTheDrainDelay(t *testing.T) {
 	t.Parallel()
 	s := startServer(t, "--drain-delay", "1h", "--public-url", "https://example.test/bridge")
 	v := visit(t, s.url, nil)
-	Check(t, s.Process.Signal(syscall.SIGTERM))
+	testkit.Check(t, s.Process.Signal(syscall.SIGTERM))
 	s.await("shutting down")
 	for path, want := range map[string]int{"/readyz": 503, "/bridge/readyz": 503, "/healthz": 200} {
-		Equal(t, v.fetch("GET", path, "").status, want)
+		testkit.Equal(t, v.fetch("GET", path, "").status, want)
 	}
-	Contains(t, s.client(t, "call", "bridge_list_hosts"), "hosts")
-	Equal(t, s.stop(), -1) // the second signal ends it
+	testkit.Contains(t, s.client(t, "call", "bridge_list_hosts"), "hosts")
+	testkit.Equal(t, s.stop(), -1) // the second signal ends it
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 	"github.com/mcpbridge/mcpbridge/socketclient"
 )
 
@@ -84,7 +84,7 @@ type patternAgent struct {
 func (a patternAgent) call(tool, arguments string) wire.Raw {
 	a.Helper()
 	result, err := a.session.CallTool(a.Context(), &mcp.CallToolParams{Name: tool, Arguments: wire.Raw(arguments)})
-	if Check(a, err); result.IsError {
+	if testkit.Check(a, err); result.IsError {
 		a.Fatalf("%s", wire.Marshal(result))
 	}
 	return wire.Marshal(result.StructuredContent)
@@ -94,7 +94,7 @@ func (a patternAgent) call(tool, arguments string) wire.Raw {
 func (a patternAgent) await(wait wire.Raw) wire.Raw {
 	a.Helper()
 	events := a.call("bridge_wait_for_event", string(wait.Object().With("timeoutMs", wire.Int(patience.Milliseconds())).Raw())).Get("events").Items()
-	Equal(a, len(events) > 0, true)
+	testkit.Equal(a, len(events) > 0, true)
 	return events[0].Get("data")
 }
 
@@ -108,7 +108,7 @@ func TestAHostIsKilledInsideAWindow(t *testing.T) {
 			defer client.CloseIdleConnections()
 			session, err := mcp.NewClient(&mcp.Implementation{Name: "agent"}, nil).Connect(t.Context(),
 				&mcp.StreamableClientTransport{Endpoint: s.url + "/mcp?session=chat", HTTPClient: client}, nil)
-			Check(t, err)
+			testkit.Check(t, err)
 			defer session.Close()
 			a, lines := patternAgent{t, session}, ""
 			launch := func() *process {
@@ -118,8 +118,8 @@ func TestAHostIsKilledInsideAWindow(t *testing.T) {
 			}
 			happen := func(name, to string) {
 				lines += fmt.Sprintf(`{"eventId":"%s-%s","name":%[1]q,"timestamp":%[3]s,"data":{"service":%[2]q}}`+"\n", name, to, wire.Marshal(time.Now()))
-				Check(t, os.WriteFile(journal+".new", []byte(lines), 0o600))
-				Check(t, os.Rename(journal+".new", journal))
+				testkit.Check(t, os.WriteFile(journal+".new", []byte(lines), 0o600))
+				testkit.Check(t, os.Rename(journal+".new", journal))
 			}
 
 			host := launch()
@@ -133,15 +133,15 @@ func TestAHostIsKilledInsideAWindow(t *testing.T) {
 				a.call("ci_deploy", `{"service":"shop"}`)
 			}
 			a.await(deploys)
-			Check(t, host.Process.Kill())
+			testkit.Check(t, host.Process.Kill())
 			host.wait()
 			happen("health", "shop")
 			launch()
 
 			got := a.await(outcomes)
-			Equal(t, fmt.Sprintf("%s %s %v", got.Get("outcome").Text(), got.Get("key"), Texts(got.Get("doubts"), "cause")), want)
+			testkit.Equal(t, fmt.Sprintf("%s %s %v", got.Get("outcome").Text(), got.Get("key"), testkit.Texts(got.Get("doubts"), "cause")), want)
 			detail := a.call("bridge_inspect_pattern", `{"name":"unhealthy"}`)
-			Equal(t, []int{len(detail.Get("outcomes").Items()), len(detail.Get("pending").Items())}, []int{1, 0})
+			testkit.Equal(t, []int{len(detail.Get("outcomes").Items()), len(detail.Get("pending").Items())}, []int{1, 0})
 		})
 	}
 }
@@ -150,19 +150,19 @@ func TestPatternFilesFromAShell(t *testing.T) {
 	t.Parallel()
 	const file = "../../../examples/patterns/ticks.yaml"
 	s := startServer(t)
-	Contains(t, run(t, 1, s.env, built("bridge-client"), "pattern", "create", file), "ticks.yaml, pattern 1: count.of.event: ")
+	testkit.Contains(t, run(t, 1, s.env, built("bridge-client"), "pattern", "create", file), "ticks.yaml, pattern 1: count.of.event: ")
 	start(t, s.env, built("ticker"), "-interval", "50ms").await("attached")
 	watch := start(t, s.env, built("bridge-client"), "watch", "bridge.pattern", `{"name":"three-ticks"}`, "--count", "1")
 	watch.await("watching")
-	Equal(t, s.client(t, "pattern", "create", file), "three-ticks is active\nticker-silent is active\n")
-	Equal(t, len(wire.Raw(watch.await(`(\{.*\})\n`)).Get("data", "events").Items()), 3)
+	testkit.Equal(t, s.client(t, "pattern", "create", file), "three-ticks is active\nticker-silent is active\n")
+	testkit.Equal(t, len(wire.Raw(watch.await(`(\{.*\})\n`)).Get("data", "events").Items()), 3)
 
-	Check(t, s.Process.Kill())
+	testkit.Check(t, s.Process.Kill())
 	s.wait()
 	s.launch(t, strings.TrimPrefix(s.url, "http://"))
-	Contains(t, s.client(t, "pattern", "show", "three-ticks"), "active", "source", "covered until 20", "\nmatched ")
-	Contains(t, s.client(t, "pattern", "dry-run", file, "--since", "1h"), "three-ticks: ", "\nmatched ", "ticker-silent: 0 matched")
-	Equal(t, s.client(t, "pattern", "delete", "three-ticks"), "three-ticks is deleted\n")
-	Equal(t, s.client(t, "pattern", "list"), "ticker-silent  active  0 matched, 0 inconclusive\n")
-	Equal(t, s.client(t, "pattern", "list", "--session", "other"), "")
+	testkit.Contains(t, s.client(t, "pattern", "show", "three-ticks"), "active", "source", "covered until 20", "\nmatched ")
+	testkit.Contains(t, s.client(t, "pattern", "dry-run", file, "--since", "1h"), "three-ticks: ", "\nmatched ", "ticker-silent: 0 matched")
+	testkit.Equal(t, s.client(t, "pattern", "delete", "three-ticks"), "three-ticks is deleted\n")
+	testkit.Equal(t, s.client(t, "pattern", "list"), "ticker-silent  active  0 matched, 0 inconclusive\n")
+	testkit.Equal(t, s.client(t, "pattern", "list", "--session", "other"), "")
 }

@@ -8,13 +8,13 @@ import (
 	"testing"
 
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 // dirWith returns a directory that has the file note.txt.
 func dirWith(t *testing.T, text string) string {
 	dir := t.TempDir()
-	Check(t, os.WriteFile(filepath.Join(dir, "note.txt"), []byte(text), 0o600))
+	testkit.Check(t, os.WriteFile(filepath.Join(dir, "note.txt"), []byte(text), 0o600))
 	return dir
 }
 
@@ -23,10 +23,10 @@ func TestTypeScriptAgentReadsARealFileThroughThePublishedFilesystemServer(t *tes
 	s, dir := startServer(t), dirWith(t, "größe\n")
 	s.publish(t, "--name", "fs", "--", peer("mcp-server-filesystem"), dir)
 	a := typescriptAgent(t, s, "/mcp", "1", wire.Stateful)
-	Contains(t, string(a.do("listTools", `{}`)), `"fs_read_text_file"`)
-	Equal(t, Texts(a.do("callTool", `{"name":"fs_read_text_file","arguments":{"path":"%s/note.txt"}}`, dir).Get("content"), "text"), []string{"größe\n"})
+	testkit.Contains(t, string(a.do("listTools", `{}`)), `"fs_read_text_file"`)
+	testkit.Equal(t, testkit.Texts(a.do("callTool", `{"name":"fs_read_text_file","arguments":{"path":"%s/note.txt"}}`, dir).Get("content"), "text"), []string{"größe\n"})
 	// The agent has roots of its own, which must not replace the directory that the user gave.
-	Contains(t, string(a.do("callTool", `{"name":"fs_list_allowed_directories","arguments":{}}`)), dir)
+	testkit.Contains(t, string(a.do("callTool", `{"name":"fs_list_allowed_directories","arguments":{}}`)), dir)
 }
 
 func TestTwoHostsOfOneNameEachGetOnlyTheirOwnSessionsCalls(t *testing.T) {
@@ -37,26 +37,26 @@ func TestTwoHostsOfOneNameEachGetOnlyTheirOwnSessionsCalls(t *testing.T) {
 	}
 	for _, session := range sessions {
 		got := typescriptAgent(t, s, "/mcp?session="+session, "1", wire.Stateful).do("callTool", `{"name":"fs_read_text_file","arguments":{"path":"note.txt"}}`)
-		Equal(t, Texts(got.Get("content"), "text"), []string{"for " + session})
+		testkit.Equal(t, testkit.Texts(got.Get("content"), "text"), []string{"for " + session})
 	}
-	Contains(t, run(t, 1, s.env, built("bridge-client"), "call", "--session", "three", "fs_list_allowed_directories"), "only the sessions that it claims")
+	testkit.Contains(t, run(t, 1, s.env, built("bridge-client"), "call", "--session", "three", "fs_list_allowed_directories"), "only the sessions that it claims")
 }
 
 func TestServerIsClosedToStrangersFromItsFirstStart(t *testing.T) {
 	t.Parallel()
-	Contains(t, run(t, 0, nil, built("bridge-server"), "--help"), `(default "127.0.0.1:7777")`)
+	testkit.Contains(t, run(t, 0, nil, built("bridge-server"), "--help"), `(default "127.0.0.1:7777")`)
 	for _, flags := range [][]string{{"--listen", "0.0.0.0:0"}, {"--listen", ":0"}, {"--listen", "127.0.0.1:0", "--public-url", "https://tunnel.example"}} {
-		Contains(t, run(t, 1, []string{"MCPBRIDGE_NO_AUTH=true"}, built("bridge-server"), flags...), "--no-auth is refused")
+		testkit.Contains(t, run(t, 1, []string{"MCPBRIDGE_NO_AUTH=true"}, built("bridge-server"), flags...), "--no-auth is refused")
 	}
-	Contains(t, run(t, 1, []string{"MCPBRIDGE_MAX_MESSAGE=lots"}, built("bridge-server")), "MCPBRIDGE_MAX_MESSAGE", "64MiB")
+	testkit.Contains(t, run(t, 1, []string{"MCPBRIDGE_MAX_MESSAGE=lots"}, built("bridge-server")), "MCPBRIDGE_MAX_MESSAGE", "64MiB")
 
 	s := startServer(t)
 	s.await(`"url": "` + s.url + `/mcp"`)
 	stranger := append([]string{"MCPBRIDGE_TOKEN=guessed-secret"}, s.env...)
 	output := run(t, 1, stranger, built("bridge-client"), "list") + run(t, 1, stranger, built("bridge-client"), append([]string{"--name", "h"}, featuresCommand()...)...)
-	Contains(t, output, "the token is missing or wrong", "4401")
+	testkit.Contains(t, output, "the token is missing or wrong", "4401")
 	for _, secret := range []string{s.token(), "guessed-secret"} {
-		Equal(t, strings.Contains(output+s.text(), secret), false)
+		testkit.Equal(t, strings.Contains(output+s.text(), secret), false)
 	}
 }
 
@@ -66,9 +66,9 @@ func TestSIGTERMLetsACallFinish(t *testing.T) {
 	s.publish(t, "--name", "h", "--", peer("mcp-server-everything"))
 	call := start(t, s.env, built("bridge-client"), "call", "h_trigger-long-running-operation", `{"duration":2,"steps":20}`)
 	call.await("progress 1/20")
-	Check(t, s.Process.Signal(syscall.SIGTERM))
+	testkit.Check(t, s.Process.Signal(syscall.SIGTERM))
 	call.await("operation completed")
-	Equal(t, []int{call.wait(), s.wait()}, []int{0, 0})
+	testkit.Equal(t, []int{call.wait(), s.wait()}, []int{0, 0})
 }
 
 func TestSDKAgentsOutliveAnErrorOfTheBridges(t *testing.T) {
@@ -88,7 +88,7 @@ func TestSDKAgentsOutliveAnErrorOfTheBridges(t *testing.T) {
 			for strings.HasPrefix(line, "notifications/") {
 				line = a.next()
 			}
-			Contains(t, line, "error ", want)
+			testkit.Contains(t, line, "error ", want)
 			cell{sdkAgent: a}.says("echo", `{"still":"here"}`, "here")
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
@@ -52,7 +52,7 @@ func (j *jobs) end(n int) {
 func (j *jobs) work(ctx context.Context) {
 	for random := j.run.random("jobs"); ctx.Err() == nil; {
 		n := j.begin()
-		if wait.For(ctx, between(random, 0, window/3)); random.IntN(4) > 0 {
+		if syncx.Sleep(ctx, between(random, 0, window/3)); random.IntN(4) > 0 {
 			j.end(n)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/mcphttp"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
@@ -59,7 +59,7 @@ func (a *agent) open(ctx context.Context) (string, error) {
 	listen, deaf := context.WithCancel(a.run.ctx)
 	a.mcp, a.since, a.deaf = got.session, life, deaf
 	a.listening.Go(func() {
-		for ; a.run.life.Load() == life; wait.For(a.run.ctx, redial) {
+		for ; a.run.life.Load() == life; syncx.Sleep(a.run.ctx, redial) {
 			ended, _ := a.exchange(listen, http.MethodGet, got.session, "", func(m wire.Raw) { a.aside(a.run.ctx, got.session, m) })
 			if ended.status == http.StatusNotFound || listen.Err() != nil {
 				return
@@ -138,7 +138,7 @@ func (a *agent) call(random *rand.Rand, name string) error {
 		defer cancelling.Wait()
 		after := between(random, 0, 50*time.Millisecond)
 		cancelling.Go(func() {
-			wait.For(ctx, after)
+			syncx.Sleep(ctx, after)
 			_, _, _ = a.post(ctx, session, envelope(`"method":%q,"params":{"requestId":%d}`, wire.MethodCancelled, t.id))
 		})
 	}
@@ -172,7 +172,7 @@ func (t *attempt) rounds(params string) error {
 			return nil
 		}
 		input = fmt.Sprintf(`,"inputResponses":{%q:%s},"requestState":%s`, asked[0].Key, accept(t.aside(t.ctx, "", asked[0].Value)), t.response.Get("result", "requestState"))
-		wait.For(t.ctx, 20*time.Millisecond) // a person takes a moment
+		syncx.Sleep(t.ctx, 20*time.Millisecond) // a person takes a moment
 	}
 }
 
@@ -180,7 +180,7 @@ func (t *attempt) rounds(params string) error {
 func (t *attempt) request(body string) error {
 	got, err := t.exchange(t.ctx, http.MethodPost, t.mcp, body, t.take)
 	for lastID := got.lastID; err != nil && t.response == nil && lastID != "" && t.ctx.Err() == nil; lastID = cmp.Or(got.lastID, lastID) {
-		wait.For(t.ctx, redial)
+		syncx.Sleep(t.ctx, redial)
 		if got, err = t.exchange(t.ctx, http.MethodGet, t.mcp, "", t.take, mcphttp.LastEventID, lastID); got.lastID != "" {
 			t.run.ledger.count("streams resumed")
 		}

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/hosting/emit"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
@@ -123,7 +123,7 @@ func (r *run) load() (stop func()) {
 	steady := r.newAgent("steady", "steady", "steady", false, r.clear)
 	working.Go(func() {
 		defer steady.leave()
-		for random := r.random("steady"); ctx.Err() == nil; wait.For(ctx, 10*time.Millisecond) {
+		for random := r.random("steady"); ctx.Err() == nil; syncx.Sleep(ctx, 10*time.Millisecond) {
 			life := r.life.Load()
 			if err := steady.call(random, "steady"); err == nil {
 				r.served.Add(1)
@@ -157,7 +157,7 @@ func (r *run) load() (stop func()) {
 }
 
 func (a *agent) keepCalling(ctx context.Context, name string) {
-	for random := a.run.random(name); ctx.Err() == nil; wait.For(ctx, between(random, 0, 2*redial)) {
+	for random := a.run.random(name); ctx.Err() == nil; syncx.Sleep(ctx, between(random, 0, 2*redial)) {
 		host := a.only
 		if host == "" {
 			host = pick(random, []string{"steady", "tab", "tab", "plain", "plain", "stdio", fmt.Sprint("crowd-", random.IntN(crowd))})
@@ -176,7 +176,7 @@ func (r *run) loadEvents() (stop func()) {
 	live, hush := context.WithCancel(ctx)
 	emitting.Go(func() { r.jobs.work(live) })
 	emitting.Go(func() {
-		for ; live.Err() == nil; wait.For(live, 50*time.Millisecond) {
+		for ; live.Err() == nil; syncx.Sleep(live, 50*time.Millisecond) {
 			r.ticks.emit(0)
 		}
 	})
@@ -201,7 +201,7 @@ func (r *run) drainEvents() {
 			for last == 0 || !f.isFor(last, "") {
 				last = f.emit(-1)
 			}
-			wait.For(r.ctx, window)
+			syncx.Sleep(r.ctx, window)
 			if !f.lossless && !r.readers[0].reached(last) { // it may have come before the bridge was subscribed
 				last = 0
 				return false

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/hosting/emit"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
@@ -76,7 +76,7 @@ type subscriber struct {
 
 func (s *subscriber) follow(ctx context.Context, arguments string) {
 	defer s.client.CloseIdleConnections()
-	for ; ctx.Err() == nil; wait.For(ctx, 4*redial) {
+	for ; ctx.Err() == nil; syncx.Sleep(ctx, 4*redial) {
 		_, _ = s.exchange(ctx, http.MethodPost, "", envelope(`"id":1,"method":%q,"params":{"name":%q,"arguments":%s,"cursor":%s,"_meta":{%s}}`,
 			s.method, s.name, arguments, s.position(), statelessMeta), s.take) // it tries again whatever the cause
 	}

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 )
 
 // fault does its harm, and returns when it has stopped.
@@ -78,7 +78,7 @@ func (r *run) whileServed(harm func()) {
 func (r *run) hold(random *rand.Rand) {
 	until := time.Now().Add(between(random, 500*time.Millisecond, 1500*time.Millisecond))
 	r.whileServed(func() {})
-	wait.For(r.ctx, time.Until(until))
+	syncx.Sleep(r.ctx, time.Until(until))
 }
 
 // some returns about two thirds of the proxies that may be broken, always in one order.
@@ -91,7 +91,7 @@ func (r *run) cut(random *rand.Rand) {
 		for _, p := range r.some(random) {
 			p.cut()
 		}
-		wait.For(r.ctx, between(random, redial, 400*time.Millisecond))
+		syncx.Sleep(r.ctx, between(random, redial, 400*time.Millisecond))
 	}
 }
 
@@ -125,7 +125,7 @@ func (r *run) stampede(random *rand.Rand) {
 		p.cut()
 	}
 	r.hold(random)
-	wait.For(r.ctx, 2*window) // long enough to lose events
+	syncx.Sleep(r.ctx, 2*window) // long enough to lose events
 	for _, p := range r.hostWays {
 		p.down.Add(-1)
 	}

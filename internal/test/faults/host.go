@@ -13,7 +13,7 @@ import (
 
 	"github.com/coder/websocket"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/hosting/emit"
 )
 
@@ -42,7 +42,7 @@ func (r *run) attach(name, query string, via *proxy, untagged bool, events *emit
 	h.query.Store(&query)
 	r.hosts = append(r.hosts, h)
 	r.peers.Go(func() {
-		for ; r.ctx.Err() == nil; wait.For(r.ctx, redial) {
+		for ; r.ctx.Err() == nil; syncx.Sleep(r.ctx, redial) {
 			if conn, err := r.dial(via, *h.query.Load()); err == nil {
 				h.serve(func() ([]byte, error) {
 					_, frame, err := conn.Read(r.ctx)

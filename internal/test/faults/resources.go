@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
@@ -38,7 +38,7 @@ func (r *run) measure() (u usage) {
 	for range 4 {
 		_, _, _ = endpoint{r.plain, r.clear.url() + "/mcp"}.post(r.ctx, "", envelope(`"id":1,"method":"ping","params":{"pad":"%s"}`, mebibyte))
 	}
-	wait.For(r.ctx, 100*time.Millisecond) // for those connections to close
+	syncx.Sleep(r.ctx, 100*time.Millisecond) // for those connections to close
 	u.descriptors, u.sockets = r.bridge.descriptors()
 	var metrics string
 	_, err := endpoint{r.plain, r.clear.url() + "/metrics"}.exchange(r.ctx, http.MethodGet, "", "", func(body wire.Raw) { metrics = string(body) })

@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 )
 
 const (
@@ -137,7 +137,7 @@ func (r *run) notef(format string, args ...any) {
 
 // await looks again and again, since what it waits for is the state of other processes.
 func (r *run) await(what string, holds func() bool) {
-	for deadline := time.Now().Add(patience); r.ctx.Err() == nil && !holds(); wait.For(r.ctx, 10*time.Millisecond) {
+	for deadline := time.Now().Add(patience); r.ctx.Err() == nil && !holds(); syncx.Sleep(r.ctx, 10*time.Millisecond) {
 		if time.Now().After(deadline) {
 			r.failf("%s: not within %v", what, patience)
 		}

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/wait"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/hosting/emit"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
@@ -107,7 +107,7 @@ func (c *conversation) work(m *wire.Message) {
 	for step := range steps {
 		c.write(envelope(`"method":%q,"params":{"progressToken":%s,"progress":%d,"message":%s}`, wire.MethodProgress, m.Meta.Get(wire.MetaProgressToken), step+1, call))
 		c.write(envelope(`"method":%q,"params":{"level":"info","data":%s%s}`, wire.MethodLog, call, meta))
-		wait.For(c.ctx, time.Duration(pause)*time.Millisecond)
+		syncx.Sleep(c.ctx, time.Duration(pause)*time.Millisecond)
 	}
 	if arguments.Get("ask").IsTrue() {
 		answered := make(chan struct{})

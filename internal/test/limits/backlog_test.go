@@ -9,7 +9,7 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/internal/protocol/rpc"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 // backlog is a link that does not run, so that all that is sent on it waits.
@@ -44,7 +44,7 @@ func TestHostsThatDoNotRead(t *testing.T) {
 		}},
 		{name: "small calls behind large ones", limit: 4 * mib, step: 128 * kib, past: "has not read", unit: func(t *testing.T, n int) string {
 			b := newBacklog(mib)
-			Equal(t, b.calls(65*mib, mib), "")
+			testkit.Equal(t, b.calls(65*mib, mib), "")
 			return b.calls(n, 128*kib)
 		}},
 		{name: "bytes before the socket is closed", limit: 128 * mib, step: 2 * mib, past: "does not read", unit: func(_ *testing.T, n int) string {
@@ -54,15 +54,15 @@ func TestHostsThatDoNotRead(t *testing.T) {
 			}
 			return problem(b.Err())
 		}},
-		{name: "pongs", limit: mib, step: 8 * kib, past: "EOF", try: func(t *testing.T, b *Bridge, n int) string {
-			r, err := http.NewRequestWithContext(t.Context(), http.MethodGet, URL+"/attach?name=app", nil)
-			Check(t, err)
+		{name: "pongs", limit: mib, step: 8 * kib, past: "EOF", try: func(t *testing.T, b *testkit.Bridge, n int) string {
+			r, err := http.NewRequestWithContext(t.Context(), http.MethodGet, testkit.URL+"/attach?name=app", nil)
+			testkit.Check(t, err)
 			r.Header = http.Header{
-				"Authorization": {"Bearer " + Token}, "Connection": {"Upgrade"}, "Upgrade": {"websocket"},
+				"Authorization": {"Bearer " + testkit.Token}, "Connection": {"Upgrade"}, "Upgrade": {"websocket"},
 				"Sec-Websocket-Version": {"13"}, "Sec-Websocket-Key": {xs(22) + "=="}, "Sec-Websocket-Protocol": {"mcp"},
 			}
 			response, err := b.Client.Do(r)
-			Check(t, err)
+			testkit.Check(t, err)
 			defer response.Body.Close()
 			const pong = 127
 			socket, ping := response.Body.(io.ReadWriter), []byte("\x89\xfd\x00\x00\x00\x00"+xs(125))

@@ -15,14 +15,14 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/client/publish"
 	"github.com/mcpbridge/mcpbridge/internal/hosting/dial"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 // loaded tries a config file of this name.
 func loaded(name string, content func(n int) string) func(*testing.T, int) string {
 	return func(t *testing.T, n int) string {
 		path := filepath.Join(t.TempDir(), name)
-		Check(t, os.WriteFile(path, []byte(content(n)), 0o600))
+		testkit.Check(t, os.WriteFile(path, []byte(content(n)), 0o600))
 		_, err := config.Source{Files: []string{path}}.Load()
 		return problem(err)
 	}
@@ -58,12 +58,12 @@ func TestConfigFiles(t *testing.T) {
 
 // stalling publishes a server that takes n nanoseconds over the first request with this method. It returns
 // why the server was given up, if it was.
-func stalling(method string) func(*testing.T, *Bridge, int) string {
-	return func(t *testing.T, b *Bridge, n int) (cause string) {
+func stalling(method string) func(*testing.T, *testkit.Bridge, int) string {
+	return func(t *testing.T, b *testkit.Bridge, n int) (cause string) {
 		ctx, stop := context.WithTimeout(t.Context(), 10*time.Minute)
 		defer stop()
-		address, err := dial.ParseBridge(URL)
-		Check(t, err)
+		address, err := dial.ParseBridge(testkit.URL)
+		testkit.Check(t, err)
 		ours, theirs := wire.Pipe()
 		served := make(chan struct{})
 		go func() {
@@ -79,7 +79,7 @@ func stalling(method string) func(*testing.T, *Bridge, int) string {
 			}
 		}()
 		s := publish.Server{
-			Persist: true, Log: slog.New(slog.DiscardHandler), Dialer: dial.Dialer{Bridge: address, Token: Token, Client: b.Client, Limit: mib},
+			Persist: true, Log: slog.New(slog.DiscardHandler), Dialer: dial.Dialer{Bridge: address, Token: testkit.Token, Client: b.Client, Limit: mib},
 			Open: func() (wire.Socket, error) { return theirs, nil },
 			OnState: func(state publish.State, err error) {
 				if state == publish.Down {
@@ -89,7 +89,7 @@ func stalling(method string) func(*testing.T, *Bridge, int) string {
 			},
 		}
 		s.Name = "app"
-		Check(t, s.Run(ctx))
+		testkit.Check(t, s.Run(ctx))
 		<-served
 		return cause
 	}

@@ -11,16 +11,16 @@ import (
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/internal/cluster/peers"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 // meshed returns two nodes that know each other. The second has the service s.
 func meshed(t *testing.T, serve func(*peers.Stream)) (a, b *peers.Mesh) {
-	var network Network
+	var network testkit.Network
 	a, b = peers.New(peers.NewID(), network.Bus(), slog.New(slog.DiscardHandler)), peers.New(peers.NewID(), network.Bus(), slog.New(slog.DiscardHandler))
 	b.Handle("s", serve)
 	for _, m := range []*peers.Mesh{a, b} {
-		Check(t, m.Join(func(string) {}))
+		testkit.Check(t, m.Join(func(string) {}))
 		t.Cleanup(m.Close)
 	}
 	synctest.Wait()
@@ -31,18 +31,18 @@ func TestCluster(t *testing.T) {
 	check(t, []edge{
 		// A request looks for the lease's holder ten times a second.
 		{name: "wait for a lease to move", limit: int(8 * time.Second), step: 100 * moment, past: "cannot be reached", unit: func(t *testing.T, n int) string {
-			asked := NewCluster(t, attach.Options{}).Add()
+			asked := testkit.NewCluster(t, attach.Options{}).Add()
 			db := nodeOf(asked.Bridge).DB
-			Check(t, db.Renew("elsewhere.1", time.Hour))
+			testkit.Check(t, db.Renew("elsewhere.1", time.Hour))
 			_, err := db.Claim("default", "elsewhere.1")
-			Check(t, err)
+			testkit.Check(t, err)
 			s := asked.Sessionless("/mcp").Call("bridge_list_patterns")
 			wait(n)
-			Check(t, db.Resign("elsewhere.1"))
+			testkit.Check(t, db.Resign("elsewhere.1"))
 			return failure(s.Next())
 		}},
 		{name: "bytes that wait for an agent on another node", limit: 4 * mib, step: 64 * kib, past: "agent", unit: func(t *testing.T, n int) string {
-			cluster, answer := NewCluster(t, attach.Options{}), make(chan string, 1)
+			cluster, answer := testkit.NewCluster(t, attach.Options{}), make(chan string, 1)
 			hosts, agents := cluster.Add(), cluster.Add()
 			p := pipe(t, hosts.Bridge, attach.Host{Name: "app"}, func(_ *piped, m *wire.Message) string {
 				if m.IsResponse() {
@@ -50,7 +50,7 @@ func TestCluster(t *testing.T) {
 				}
 				return "{}"
 			})
-			Check(t, agents.Agent("/mcp", Capable).Call("app_t").Next().Err())
+			testkit.Check(t, agents.Agent("/mcp", testkit.Capable).Call("app_t").Next().Err())
 			hosts.Bus.Lose(func([]byte) bool { return true })
 			for range 1 + n/(64*kib) { // the first is on its way
 				p.send(`"method":%q,"params":{"data":"%s"}`, wire.MethodLog, xs(64*kib-400))

@@ -12,26 +12,26 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/schema"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 const tick = `{"name":"tick","delivery":["push"],"payloadSchema":{"properties":{"n":{"type":"integer"}}}}`
 
 // source is a host that pushes the event type tick.
 type source struct {
-	*Host
+	*testkit.ScriptedHost
 	stream wire.Raw // the id of the bridge's last request
 	sent   int
 }
 
-func attachSource(b *Bridge, name, eventType string) *source {
-	return &source{Host: b.Scripted("name="+name, Script{
+func attachSource(b *testkit.Bridge, name, eventType string) *source {
+	return &source{ScriptedHost: b.Scripted("name="+name, testkit.Script{
 		Capabilities: `{"extensions":{"io.modelcontextprotocol/events":{"listChanged":true}}}`, Lists: map[string][]string{"events": {eventType}},
 	})}
 }
 
 // confirm does so for each new subscription, and returns the first message of the request that led to them.
-func (s *source) confirm(request *Stream) *wire.Message {
+func (s *source) confirm(request *testkit.Stream) *wire.Message {
 	for _, m := range s.Drain() {
 		if m.Method == wire.MethodStreamEvents {
 			s.stream = m.ID
@@ -59,7 +59,7 @@ func (s *source) emit(count int, data string) {
 }
 
 // subscribed returns the source app, and what polls it from the start.
-func subscribed(b *Bridge) (*source, func() *wire.Message) {
+func subscribed(b *testkit.Bridge) (*source, func() *wire.Message) {
 	s, a := attachSource(b, "app", tick), b.Stateless("/mcp", `{}`)
 	cursor := s.confirm(a.Start(wire.MethodPollEvents, `{"name":"app.tick"}`)).Body.Get("cursor")
 	return s, func() *wire.Message {
@@ -76,13 +76,13 @@ func (s *source) holdUp() {
 }
 
 func TestEventsFromHosts(t *testing.T) {
-	schemaOf := func(key string) func(*testing.T, *Bridge, int) string {
-		return func(_ *testing.T, b *Bridge, n int) string {
+	schemaOf := func(key string) func(*testing.T, *testkit.Bridge, int) string {
+		return func(_ *testing.T, b *testkit.Bridge, n int) string {
 			return notices(attachSource(b, "app", fmt.Sprintf(`{"name":"tick","delivery":["push"],%q:%s}`, key, padded(`{"title":"@"}`, n))), wire.MethodWithheld)
 		}
 	}
 	check(t, []edge{
-		{name: "an event", limit: 256 * kib, past: "event_refused", try: func(_ *testing.T, b *Bridge, n int) string {
+		{name: "an event", limit: 256 * kib, past: "event_refused", try: func(_ *testing.T, b *testkit.Bridge, n int) string {
 			s, poll := subscribed(b)
 			s.push("event", padded(s.fields(`{"x":"@"}`), n-len("{}"))+`,"name":"tick","cursor":"c"`)
 			m := poll()
@@ -92,14 +92,14 @@ func TestEventsFromHosts(t *testing.T) {
 		{name: "a payloadSchema", limit: 128 * kib, past: "128 KiB", try: schemaOf("payloadSchema")},
 		{name: "references in one check", limit: 100_000, past: "100000", unit: func(t *testing.T, n int) string {
 			s, err := schema.Compile(wire.Raw(`{"$defs":{"any":true},"items":{"$ref":"#/$defs/any"}}`))
-			Check(t, err)
+			testkit.Check(t, err)
 			return problem(s.Check(wire.Raw("[" + strings.Repeat("0,", n-1) + "0]")))
 		}},
-		{name: "arguments", limit: 8 * kib, past: "8 KiB", try: func(_ *testing.T, b *Bridge, n int) string {
+		{name: "arguments", limit: 8 * kib, past: "8 KiB", try: func(_ *testing.T, b *testkit.Bridge, n int) string {
 			s := attachSource(b, "app", tick)
 			return failure(s.confirm(b.Stateless("/mcp", `{}`).Start(wire.MethodPollEvents, `{"name":"app.tick","arguments":%s}`, padded(`{"x":"@"}`, n))))
 		}},
-		{name: "a cursor, with its quotes", limit: 8 * kib, past: "8 KiB", try: func(_ *testing.T, b *Bridge, n int) string {
+		{name: "a cursor, with its quotes", limit: 8 * kib, past: "8 KiB", try: func(_ *testing.T, b *testkit.Bridge, n int) string {
 			s, _ := subscribed(b)
 			s.push("heartbeat", `"cursor":`+padded(`"@"`, n))
 			s.Reply(&wire.Message{ID: s.stream}, `{}`)
@@ -109,7 +109,7 @@ func TestEventsFromHosts(t *testing.T) {
 			}
 			return unless(len(m.Body.Get("cursor")) == n, "a cursor over 8 KiB is not kept")
 		}},
-		{name: "polls in a row", limit: 100, past: "waits", fill: func(_ *testing.T, b *Bridge) func(int) string {
+		{name: "polls in a row", limit: 100, past: "waits", fill: func(_ *testing.T, b *testkit.Bridge) func(int) string {
 			s := attachSource(b, "app", `{"name":"tick","delivery":["poll"]}`)
 			b.Stateless("/mcp", `{}`).Start(wire.MethodStreamEvents, `{"name":"app.tick"}`)
 			s.Reply(s.Expect(wire.MethodPollEvents), `{"cursor":"c"}`)
@@ -122,7 +122,7 @@ func TestEventsFromHosts(t *testing.T) {
 				return unless(len(polls) == 1, "waits")
 			}
 		}},
-		{name: "events that wait for a commit", limit: 16 * mib, step: 256 * kib, past: "requestId", try: func(_ *testing.T, b *Bridge, n int) string {
+		{name: "events that wait for a commit", limit: 16 * mib, step: 256 * kib, past: "requestId", try: func(_ *testing.T, b *testkit.Bridge, n int) string {
 			s, _ := subscribed(b)
 			s.holdUp()
 			s.emit(1, `{"n":"against the schema, so that the list is looked at again"}`)
@@ -138,7 +138,7 @@ func TestEventsFromHosts(t *testing.T) {
 
 func TestEventsToAgents(t *testing.T) {
 	hasMore := func(m *wire.Message) string { return unless(!m.Body.Get("hasMore").IsTrue(), "hasMore") }
-	heartbeat := func(b *Bridge, asked int) string {
+	heartbeat := func(b *testkit.Bridge, asked int) string {
 		s := attachSource(b, "app", tick)
 		stream := b.Stateless("/mcp", `{}`).Start(wire.MethodStreamEvents, `{"name":"app.tick","heartbeatMs":%d}`, asked)
 		s.confirm(stream)
@@ -147,22 +147,22 @@ func TestEventsToAgents(t *testing.T) {
 		return unless(time.Since(began).Milliseconds() == int64(asked), "after %v", time.Since(began))
 	}
 	check(t, []edge{
-		{name: "events in a poll", limit: 1000, past: "hasMore", try: func(_ *testing.T, b *Bridge, n int) string {
+		{name: "events in a poll", limit: 1000, past: "hasMore", try: func(_ *testing.T, b *testkit.Bridge, n int) string {
 			s, poll := subscribed(b)
 			s.emit(n, `{}`)
 			return hasMore(poll())
 		}},
-		{name: "bytes in a poll", limit: 256 * kib, step: 16 * kib, past: "hasMore", try: func(_ *testing.T, b *Bridge, n int) string {
+		{name: "bytes in a poll", limit: 256 * kib, step: 16 * kib, past: "hasMore", try: func(_ *testing.T, b *testkit.Bridge, n int) string {
 			s, poll := subscribed(b)
 			s.emit(n/(8*kib), padded(`{"x":"@"}`, 8*kib-100))
 			return hasMore(poll())
 		}},
-		{name: "the longest heartbeatMs", limit: 60_000, past: "after 1m0s", try: func(_ *testing.T, b *Bridge, n int) string { return heartbeat(b, n) }},
-		{name: "the shortest heartbeatMs", limit: -1000, past: "after 1s", try: func(_ *testing.T, b *Bridge, n int) string { return heartbeat(b, -n) }},
-		{name: "one wait in the tool", limit: 3_600_000, past: "after 1h0m0s", try: func(t *testing.T, b *Bridge, n int) string {
+		{name: "the longest heartbeatMs", limit: 60_000, past: "after 1m0s", try: func(_ *testing.T, b *testkit.Bridge, n int) string { return heartbeat(b, n) }},
+		{name: "the shortest heartbeatMs", limit: -1000, past: "after 1s", try: func(_ *testing.T, b *testkit.Bridge, n int) string { return heartbeat(b, -n) }},
+		{name: "one wait in the tool", limit: 3_600_000, past: "after 1h0m0s", try: func(t *testing.T, b *testkit.Bridge, n int) string {
 			subscribed(b)
 			s, began := b.Sessionless("/mcp").Start(call, `{"name":"bridge_wait_for_event","arguments":{"name":"app.tick","timeoutMs":%d}}`, n), time.Now()
-			Contains(t, s.Body(), `"timedOut":true`)
+			testkit.Contains(t, s.Body(), `"timedOut":true`)
 			return unless(time.Since(began).Milliseconds() == int64(n), "after %v", time.Since(began))
 		}},
 	})
@@ -183,7 +183,7 @@ func buffered(t *testing.T, replay int, events ...wire.Raw) string {
 	}
 	start := poll(wire.Null).Get("cursor")
 	for _, data := range events {
-		Check(t, buffer.Emit("", data))
+		testkit.Check(t, buffer.Emit("", data))
 	}
 	return unless(!poll(start).Get("truncated").IsTrue(), "truncated")
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/bridge"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -39,9 +39,9 @@ type edge struct {
 	settings attach.Options
 
 	// An edge has one of these. Each returns what went wrong, or "".
-	try  func(t *testing.T, b *Bridge, n int) string      // does what needs n, on a new bridge
-	unit func(t *testing.T, n int) string                 // likewise, with none
-	fill func(t *testing.T, b *Bridge) func(n int) string // returns what adds the nth of something
+	try  func(t *testing.T, b *testkit.Bridge, n int) string      // does what needs n, on a new bridge
+	unit func(t *testing.T, n int) string                         // likewise, with none
+	fill func(t *testing.T, b *testkit.Bridge) func(n int) string // returns what adds the nth of something
 }
 
 // rarePings spares a test that waits for days the pings of those days.
@@ -58,7 +58,7 @@ func check(t *testing.T, edges []edge) {
 				}
 			}
 			if e.fill != nil {
-				RunWith(t, e.settings, bridge.Options{}, func(t *testing.T, b *Bridge) {
+				testkit.RunWith(t, e.settings, bridge.Options{}, func(t *testing.T, b *testkit.Bridge) {
 					for n, add := 1, e.fill(t, b); n <= over; n++ {
 						judge(t, n, add(n))
 					}
@@ -69,7 +69,7 @@ func check(t *testing.T, edges []edge) {
 				if e.unit != nil {
 					synctest.Test(t, func(t *testing.T) { judge(t, n, e.unit(t, n)) })
 				} else {
-					RunWith(t, e.settings, bridge.Options{}, func(t *testing.T, b *Bridge) { judge(t, n, e.try(t, b, n)) })
+					testkit.RunWith(t, e.settings, bridge.Options{}, func(t *testing.T, b *testkit.Bridge) { judge(t, n, e.try(t, b, n)) })
 				}
 			}
 		})
@@ -134,8 +134,8 @@ func notices(peer interface{ Drain() []*wire.Message }, method string) string {
 }
 
 // dialled returns the close frame with which a host is refused, after it has sent these messages.
-func dialled(b *Bridge, query string, messages ...string) string {
-	h := b.Dial(query, Script{}, From("", Token))
+func dialled(b *testkit.Bridge, query string, messages ...string) string {
+	h := b.Dial(query, testkit.Script{}, testkit.From("", testkit.Token))
 	for _, m := range messages {
 		h.Send("%s", m)
 	}
@@ -143,7 +143,7 @@ func dialled(b *Bridge, query string, messages ...string) string {
 }
 
 // ending ends a host's socket, and returns the close frame that the bridge had sent before.
-func ending(h *Host) string {
+func ending(h *testkit.ScriptedHost) string {
 	synctest.Wait()
 	h.Cut()
 	closed := h.Closed()
@@ -158,7 +158,7 @@ type piped struct {
 
 // pipe attaches one that has the tool t. The function gets what is left after the handshake, and returns
 // the result of a request or "" for none.
-func pipe(t *testing.T, b *Bridge, who attach.Host, answer func(*piped, *wire.Message) string) *piped {
+func pipe(t *testing.T, b *testkit.Bridge, who attach.Host, answer func(*piped, *wire.Message) string) *piped {
 	ours, theirs := wire.Pipe()
 	p := &piped{ours, make(chan error, 1)}
 	go func() { p.ended <- b.Serve(context.WithoutCancel(t.Context()), theirs, who) }()
@@ -206,9 +206,9 @@ type inner struct {
 	others int // requests and notifications that it got
 }
 
-func innerAgent(t *testing.T, b *Bridge, view attach.Agent) *inner {
+func innerAgent(t *testing.T, b *testkit.Bridge, view attach.Agent) *inner {
 	conn, err := b.Transport(view).Connect(t.Context())
-	Check(t, err)
+	testkit.Check(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
 	a := &inner{t: t, conn: conn, responses: make(chan *jsonrpc.Response, 5000)}
 	go func() {
@@ -225,14 +225,14 @@ func innerAgent(t *testing.T, b *Bridge, view attach.Agent) *inner {
 			a.mu.Unlock()
 		}
 	}()
-	Equal(t, a.do(wire.MethodInitialize, `{"protocolVersion":"2025-11-25","capabilities":%s}`, Capable), "")
+	testkit.Equal(t, a.do(wire.MethodInitialize, `{"protocolVersion":"2025-11-25","capabilities":%s}`, testkit.Capable), "")
 	return a
 }
 
 func (a *inner) start(method, params string, args ...any) {
 	a.lastID++
 	id, _ := jsonrpc.MakeID(float64(a.lastID))
-	Check(a.t, a.conn.Write(a.t.Context(), &jsonrpc.Request{ID: id, Method: method, Params: fmt.Appendf(nil, params, args...)}))
+	testkit.Check(a.t, a.conn.Write(a.t.Context(), &jsonrpc.Request{ID: id, Method: method, Params: fmt.Appendf(nil, params, args...)}))
 }
 
 // do returns the request's error, or "" if it has succeeded or is still in flight when all is at rest.

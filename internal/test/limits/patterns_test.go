@@ -12,7 +12,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/events/pattern"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/patternfile"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 // parsed tries a document with these fields.
@@ -44,7 +44,7 @@ func TestPatternDocuments(t *testing.T) {
 		{name: "lateness", limit: int(day), past: "1d", unit: spanned(`"event":"A","lateness":@`)},
 		{name: "clockError", limit: int(time.Hour), past: "1h", unit: spanned(`"event":"A","clockError":@`)},
 		{name: "expires as a span", limit: int(366 * day), past: "366d", unit: spanned(`"event":"A","expires":@`)},
-		{name: "expires as a time", limit: int(366 * day), past: "366 days", try: func(_ *testing.T, b *Bridge, n int) string {
+		{name: "expires as a time", limit: int(366 * day), past: "366 days", try: func(_ *testing.T, b *testkit.Bridge, n int) string {
 			s, _ := subscribed(b)
 			return failure(s.use(b, "create_pattern", `{"name":"p","event":"app.tick","expires":%s}`, wire.Marshal(time.Now().Add(time.Duration(n)))))
 		}},
@@ -67,7 +67,7 @@ const aThenNoB = `"notFollowedBy":{"first":"A","then":"B","within":"1h"}`
 
 func evaluate(t *testing.T, fields string) *evaluation {
 	p, err := pattern.Parse([]byte(`{"name":"p","lateness":0,"clockError":0,` + fields + "}"))
-	Check(t, err)
+	testkit.Check(t, err)
 	return &evaluation{Evaluator: pattern.New(p, "id", time.Now())}
 }
 
@@ -76,7 +76,7 @@ func (e *evaluation) events(source, count int, data string) *evaluation {
 	for range count {
 		e.position++
 		at := time.Now().Add(time.Duration(e.position))
-		e.Event(source, pattern.Event{ID: "e", Position: e.position, Time: at, Received: at, Data: raw})
+		e.Event(source, pattern.Input{ID: "e", Position: e.position, Time: at, Received: at, Data: raw})
 	}
 	return e
 }
@@ -143,15 +143,15 @@ func TestPatternEvaluation(t *testing.T) {
 }
 
 // use calls one of the bridge's own tools, in the session s.
-func (s *source) use(b *Bridge, tool, arguments string, args ...any) *wire.Message {
+func (s *source) use(b *testkit.Bridge, tool, arguments string, args ...any) *wire.Message {
 	return s.confirm(b.Sessionless("/mcp?session=s").Start(call, `{"name":"bridge_%s","arguments":%s}`, tool, fmt.Sprintf(arguments, args...)))
 }
 
 // inspected creates a pattern, lets things happen, and returns what inspecting it shows.
-func inspected(t *testing.T, b *Bridge, fields string, happen func(*source)) wire.Raw {
+func inspected(t *testing.T, b *testkit.Bridge, fields string, happen func(*source)) wire.Raw {
 	s, _ := subscribed(b)
 	wait(int(time.Minute))
-	Equal(t, failure(s.use(b, "create_pattern", `{"name":"p",%s}`, fields)), "")
+	testkit.Equal(t, failure(s.use(b, "create_pattern", `{"name":"p",%s}`, fields)), "")
 	happen(s)
 	wait(int(time.Second))
 	return s.use(b, "inspect_pattern", `{"name":"p"}`).Body.Get("structuredContent")
@@ -161,7 +161,7 @@ func TestPatternsOnTheBridge(t *testing.T) {
 	const each, dryRun = `"event":"app.tick"`, `{"name":"bridge_dry_run_pattern","arguments":{"pattern":{"name":"p",%s}}}`
 	emptyLog := attach.Options{Events: attach.EventOptions{Retain: time.Minute}} // one that holds anything is trimmed each minute
 	check(t, []edge{
-		{name: "time since a pattern ended", limit: int(7 * day), step: moment, past: "no pattern", settings: emptyLog, try: func(_ *testing.T, b *Bridge, n int) string {
+		{name: "time since a pattern ended", limit: int(7 * day), step: moment, past: "no pattern", settings: emptyLog, try: func(_ *testing.T, b *testkit.Bridge, n int) string {
 			s, _ := subscribed(b)
 			s.use(b, "create_pattern", `{"name":"p","once":true,%s}`, each)
 			s.emit(1, `{}`)
@@ -169,14 +169,14 @@ func TestPatternsOnTheBridge(t *testing.T) {
 			wait(n)
 			return failure(b.Sessionless("/mcp?session=s").Do(call, `{"name":"bridge_inspect_pattern","arguments":{"name":"p"}}`))
 		}},
-		{name: "outcomes shown", limit: 20, past: "1 lost", try: func(t *testing.T, b *Bridge, n int) string {
+		{name: "outcomes shown", limit: 20, past: "1 lost", try: func(t *testing.T, b *testkit.Bridge, n int) string {
 			return lost(n, len(inspected(t, b, each, func(s *source) { s.emit(n, `{}`) }).Get("outcomes").Items()))
 		}},
-		{name: "pending attempts shown", limit: 20, past: "1 lost", try: func(t *testing.T, b *Bridge, n int) string {
+		{name: "pending attempts shown", limit: 20, past: "1 lost", try: func(t *testing.T, b *testkit.Bridge, n int) string {
 			const waiting = `"sequence":["app.tick",{"event":"app.tick","where":"has(event.data.n)"}],"within":"1h"`
 			return lost(n, len(inspected(t, b, waiting, func(s *source) { s.emit(n, `{}`) }).Get("pending").Items()))
 		}},
-		{name: "gaps shown", limit: 20, past: "1 lost", try: func(t *testing.T, b *Bridge, n int) string {
+		{name: "gaps shown", limit: 20, past: "1 lost", try: func(t *testing.T, b *testkit.Bridge, n int) string {
 			return lost(n, len(inspected(t, b, each, func(s *source) {
 				for range n - 1 { // the time before the subscription is one too
 					s.push("active", `"cursor":"c","truncated":true`)
@@ -184,28 +184,28 @@ func TestPatternsOnTheBridge(t *testing.T) {
 				}
 			}).Get("sources").Items()[0].Get("gaps").Items()))
 		}},
-		{name: "events on a timeline", limit: 500, past: "1 lost", try: func(t *testing.T, b *Bridge, n int) string {
+		{name: "events on a timeline", limit: 500, past: "1 lost", try: func(t *testing.T, b *testkit.Bridge, n int) string {
 			inspected(t, b, each+`,"where":"has(event.data.n)"`, func(s *source) { s.emit(n, `{}`) })
 			get := func(path string) wire.Raw {
 				return wire.Raw(b.Request(http.MethodGet, "/api/console/patterns"+path, "", "Authorization", "Bearer "+b.Pass()).Body())
 			}
 			return lost(n, len(get("/" + get("").Items()[0].Get("id").Text()).Get("sources").Items()[0].Get("timeline").Items()))
 		}},
-		{name: "dry runs at once", limit: 4, past: "4 dry runs", try: func(_ *testing.T, b *Bridge, n int) string {
+		{name: "dry runs at once", limit: 4, past: "4 dry runs", try: func(_ *testing.T, b *testkit.Bridge, n int) string {
 			attachSource(b, "app", tick).holdUp()
-			var last *Stream
+			var last *testkit.Stream
 			for range n {
 				last = b.Sessionless("/mcp").Start(call, dryRun, each)
 				synctest.Wait()
 			}
 			return failure(last.Next())
 		}},
-		{name: "seconds of a dry run", limit: 30, step: 1, past: "30s", settings: rarePings, try: func(_ *testing.T, b *Bridge, n int) string {
+		{name: "seconds of a dry run", limit: 30, step: 1, past: "30s", settings: rarePings, try: func(_ *testing.T, b *testkit.Bridge, n int) string {
 			var sources []*source
 			for i := range n {
 				sources = append(sources, attachSource(b, fmt.Sprint("h", i), tick))
 			}
-			var s *Stream
+			var s *testkit.Stream
 			for i, source := range sources { // each keeps it waiting for almost a second
 				if source.holdUp(); i == 0 {
 					s = b.Sessionless("/mcp").Start(call, dryRun, `"anyOf":[`+series(n, `"h#.tick"`, ",")+"]")
@@ -214,14 +214,14 @@ func TestPatternsOnTheBridge(t *testing.T) {
 			}
 			return failure(s.Next())
 		}},
-		{name: "outcomes of a dry run", limit: 100, past: "1 lost", try: func(t *testing.T, b *Bridge, n int) string {
+		{name: "outcomes of a dry run", limit: 100, past: "1 lost", try: func(t *testing.T, b *testkit.Bridge, n int) string {
 			s, _ := subscribed(b)
 			s.emit(n, `{}`)
 			found := b.Sessionless("/mcp").Do(call, dryRun, each).Body.Get("structuredContent")
-			Equal(t, string(found.Get("counts", "matched")), fmt.Sprint(n))
+			testkit.Equal(t, string(found.Get("counts", "matched")), fmt.Sprint(n))
 			return lost(n, len(found.Get("outcomes").Items()))
 		}},
-		{name: "events of a repair", limit: 10_000, past: "10000", try: func(t *testing.T, b *Bridge, n int) string {
+		{name: "events of a repair", limit: 10_000, past: "10000", try: func(t *testing.T, b *testkit.Bridge, n int) string {
 			source := inspected(t, b, each+`,"once":true`, func(*source) {}).Get("sources").Items()[0]
 			s := b.Request(http.MethodPost, "/api/gaps/"+source.Get("gaps").Items()[0].Get("id").Text()+"/repair",
 				fmt.Sprintf(`{"expectedCompletenessRevision":%s,"events":[%s]}`, source.Get("completenessRevision"),

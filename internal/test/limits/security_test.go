@@ -12,20 +12,20 @@ import (
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/bridge"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
-	. "github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 // refusal returns the status and body of a response that is not 200.
-func refusal(s *Stream) string {
+func refusal(s *testkit.Stream) string {
 	return unless(s.Status() == http.StatusOK, "%d %s", s.Status(), s.Body())
 }
 
 // ordered tries to make a token from a body with these members. Only a 400 counts as a refusal.
-func ordered(members func(n int) string) func(*testing.T, *Bridge, int) string {
-	return func(t *testing.T, b *Bridge, n int) string {
+func ordered(members func(n int) string) func(*testing.T, *testkit.Bridge, int) string {
+	return func(t *testing.T, b *testkit.Bridge, n int) string {
 		s := b.Request(http.MethodPost, "/api/tokens", "{"+members(n)+"}")
 		if s.Status() != http.StatusOK {
-			Equal(t, s.Status(), http.StatusBadRequest)
+			testkit.Equal(t, s.Status(), http.StatusBadRequest)
 		}
 		return refusal(s)
 	}
@@ -34,10 +34,10 @@ func ordered(members func(n int) string) func(*testing.T, *Bridge, int) string {
 // logged starts a bridge, and returns what counts the refusals in its log and what causes more.
 func logged(t *testing.T) (lines func() int, refuse func(count int)) {
 	var text bytes.Buffer
-	b := Start(t, attach.Options{Logger: slog.New(slog.NewTextHandler(&text, nil))}, bridge.Options{})
+	b := testkit.Start(t, attach.Options{Logger: slog.New(slog.NewTextHandler(&text, nil))}, bridge.Options{})
 	return func() int { wait(0); return strings.Count(text.String(), "refused") }, func(count int) {
 		for range count {
-			Equal(t, b.Request(http.MethodGet, "/api/hosts", "", "Origin", "https://other.example").Status(), http.StatusForbidden)
+			testkit.Equal(t, b.Request(http.MethodGet, "/api/hosts", "", "Origin", "https://other.example").Status(), http.StatusForbidden)
 		}
 	}
 }
@@ -48,8 +48,8 @@ func TestTokens(t *testing.T) {
 			return `"scope":` + padded(`{"call":{"tools":[`+series(80, `"a_#`+xs(400)+`"`, ",")+`,"a_@"],"events":[]}}`, n)
 		})},
 		{name: "a label", limit: 256, past: "256 bytes", try: ordered(func(n int) string { return `"scope":{"administer":true},"label":"` + xs(n) + `"` })},
-		{name: "a chain", limit: 8, past: "at most 8 long", fill: func(_ *testing.T, b *Bridge) func(int) string {
-			maker := Token
+		{name: "a chain", limit: 8, past: "at most 8 long", fill: func(_ *testing.T, b *testkit.Bridge) func(int) string {
+			maker := testkit.Token
 			return func(int) string {
 				s := b.Request(http.MethodPost, "/api/tokens", `{"scope":{"administer":true}}`, "Authorization", "Bearer "+maker)
 				maker = wire.Raw(s.Body()).Get("token").Text()
@@ -57,7 +57,7 @@ func TestTokens(t *testing.T) {
 			}
 		}},
 		{name: "an embedder's subject", limit: 256, past: "503", unit: func(t *testing.T, n int) string {
-			b := Start(t, attach.Options{}, bridge.Options{Authenticate: func(*http.Request) (*bridge.Identity, error) {
+			b := testkit.Start(t, attach.Options{}, bridge.Options{Authenticate: func(*http.Request) (*bridge.Identity, error) {
 				return &bridge.Identity{Subject: xs(n)}, nil
 			}})
 			return refusal(b.Request(http.MethodGet, "/api/hosts", ""))

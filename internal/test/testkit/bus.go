@@ -5,7 +5,7 @@ import (
 	"math"
 	"sync"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/queue"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/cluster/peers"
 )
 
@@ -18,7 +18,7 @@ type Network struct {
 // Bus is a [peers.Bus] whose faults a test chooses.
 type Bus struct {
 	network *Network
-	inbox   *queue.Queue[func()]
+	inbox   *syncx.Queue[func()]
 	closed  chan struct{}
 	running sync.WaitGroup
 
@@ -34,7 +34,7 @@ var _ peers.Bus = (*Bus)(nil)
 
 // Bus adds one.
 func (n *Network) Bus() *Bus {
-	b := &Bus{network: n, inbox: queue.New[func()](math.MaxInt32 / 2), closed: make(chan struct{})}
+	b := &Bus{network: n, inbox: syncx.NewQueue[func()](math.MaxInt32 / 2), closed: make(chan struct{})}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.buses = append(n.buses, b)

@@ -32,9 +32,9 @@ type Script struct {
 	HearsRoots   bool                // it leaves notices of changed roots to the test
 }
 
-// Host is a WebSocket host that uses no library of ours. It answers the handshake, pings, lists
+// ScriptedHost is a WebSocket host that uses no library of ours. It answers the handshake, pings, lists
 // and the bridge's own subscriptions, and leaves every other message to the test.
-type Host struct {
+type ScriptedHost struct {
 	inbox
 	Conn *websocket.Conn
 	// Frozen makes it hold back messages while its socket goes on answering pings.
@@ -50,13 +50,13 @@ type Host struct {
 }
 
 // Host attaches a host with this query and these tools, and returns when agents can call it.
-func (b *Bridge) Host(query string, tools ...string) *Host {
+func (b *Bridge) Host(query string, tools ...string) *ScriptedHost {
 	b.t.Helper()
 	return b.Scripted(query, Script{Lists: map[string][]string{"tools": tools}})
 }
 
 // Scripted is Host with a whole script.
-func (b *Bridge) Scripted(query string, script Script) *Host {
+func (b *Bridge) Scripted(query string, script Script) *ScriptedHost {
 	b.t.Helper()
 	h := b.Dial(query, script, &websocket.DialOptions{HTTPHeader: http.Header{"Authorization": {"Bearer " + Token}}})
 	select {
@@ -68,20 +68,20 @@ func (b *Bridge) Scripted(query string, script Script) *Host {
 }
 
 // Dial opens a host's socket, and does not wait for the handshake.
-func (b *Bridge) Dial(query string, script Script, options *websocket.DialOptions) *Host {
+func (b *Bridge) Dial(query string, script Script, options *websocket.DialOptions) *ScriptedHost {
 	b.t.Helper()
 	options.HTTPClient, options.Subprotocols = b.Client, append(options.Subprotocols, "mcp")
 	conn, _, err := websocket.Dial(b.t.Context(), URL+"/attach?"+query, options) //nolint:bodyclose // the library closes it
 	Check(b.t, err)
 	conn.SetReadLimit(-1)
 	script.Revision, script.Capabilities = cmp.Or(script.Revision, wire.Stateful), cmp.Or(script.Capabilities, Offers)
-	h := &Host{inbox: newInbox(b.t), Conn: conn, script: script, attached: make(chan struct{}), ended: make(chan struct{})}
+	h := &ScriptedHost{inbox: newInbox(b.t), Conn: conn, script: script, attached: make(chan struct{}), ended: make(chan struct{})}
 	go h.run()
 	b.t.Cleanup(h.Cut)
 	return h
 }
 
-func (h *Host) run() {
+func (h *ScriptedHost) run() {
 	defer close(h.ended)
 	defer close(h.messages)
 	for {
@@ -102,7 +102,7 @@ func (h *Host) run() {
 	}
 }
 
-func (h *Host) handle(m *wire.Message) {
+func (h *ScriptedHost) handle(m *wire.Message) {
 	h.mu.Lock()
 	s := h.script
 	h.mu.Unlock()
@@ -143,7 +143,7 @@ func (s Script) page(kind catalog.Kind, cursor string) string {
 }
 
 // Change replaces one list, and announces it.
-func (h *Host) Change(kind catalog.Kind, entries ...string) {
+func (h *ScriptedHost) Change(kind catalog.Kind, entries ...string) {
 	h.mu.Lock()
 	lists := map[string][]string{}
 	maps.Copy(lists, h.script.Lists)
@@ -153,7 +153,7 @@ func (h *Host) Change(kind catalog.Kind, entries ...string) {
 }
 
 // Thaw handles what was held back.
-func (h *Host) Thaw() {
+func (h *ScriptedHost) Thaw() {
 	h.Frozen.Store(false)
 	h.mu.Lock()
 	held := h.held
@@ -165,20 +165,20 @@ func (h *Host) Thaw() {
 }
 
 // Write sends a text frame as it is. A closed socket shows when the test reads.
-func (h *Host) Write(frame string) {
+func (h *ScriptedHost) Write(frame string) {
 	_ = h.Conn.Write(context.Background(), websocket.MessageText, []byte(frame))
 }
 
 // Send sends a message, given less its braces and "jsonrpc".
-func (h *Host) Send(format string, args ...any) { h.Write(envelope(format, args...)) }
+func (h *ScriptedHost) Send(format string, args ...any) { h.Write(envelope(format, args...)) }
 
 // Reply answers a request.
-func (h *Host) Reply(request *wire.Message, result string, args ...any) {
+func (h *ScriptedHost) Reply(request *wire.Message, result string, args ...any) {
 	h.Send(`"id":%s,"result":%s`, request.ID, fmt.Sprintf(result, args...))
 }
 
 // Serve answers the next message, which must be a call, and returns it once the agent has the answer.
-func (h *Host) Serve(s *Stream) *wire.Message {
+func (h *ScriptedHost) Serve(s *Stream) *wire.Message {
 	h.t.Helper()
 	m := h.Expect(wire.MethodCallTool)
 	h.Reply(m, `{"content":[]}`)
@@ -187,19 +187,19 @@ func (h *Host) Serve(s *Stream) *wire.Message {
 }
 
 // Cut drops the socket with no close frame.
-func (h *Host) Cut() {
+func (h *ScriptedHost) Cut() {
 	_ = h.Conn.CloseNow()
 	<-h.ended
 }
 
 // Leave closes the socket cleanly.
-func (h *Host) Leave() {
+func (h *ScriptedHost) Leave() {
 	_ = h.Conn.Close(websocket.StatusNormalClosure, "")
 	<-h.ended
 }
 
 // Closed waits for the socket to end, and returns the bridge's close frame if there was one.
-func (h *Host) Closed() websocket.CloseError {
+func (h *ScriptedHost) Closed() websocket.CloseError {
 	<-h.ended
 	closed, _ := errors.AsType[websocket.CloseError](h.end)
 	return closed

@@ -1,4 +1,4 @@
-package refresh
+package syncx
 
 import (
 	"context"
@@ -14,7 +14,7 @@ func TestFloodOfAskersSharesReadsThatBeginAfterEach(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var reads, changes atomic.Int64
 		down := errors.New("down")
-		l := New(func() error { reads.Add(1); time.Sleep(10 * time.Millisecond); return down }, 90*time.Millisecond, time.Hour)
+		l := NewRefresher(func() error { reads.Add(1); time.Sleep(10 * time.Millisecond); return down }, 90*time.Millisecond, time.Hour)
 		go l.Run(t.Context(), func(error) { changes.Add(1) })
 		var askers sync.WaitGroup
 		for range 1000 {

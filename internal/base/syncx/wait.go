@@ -1,13 +1,12 @@
-// Package wait has the ways in which a goroutine waits for a time, and wakes another.
-package wait
+package syncx
 
 import (
 	"context"
 	"time"
 )
 
-// For waits, and reports whether ctx is still live.
-func For(ctx context.Context, length time.Duration) bool {
+// Sleep waits, and reports whether ctx is still live.
+func Sleep(ctx context.Context, length time.Duration) bool {
 	select {
 	case <-time.After(length):
 		return true

@@ -1,11 +1,8 @@
-// Package queue is a first-in, first-out queue that is bounded by bytes and never blocks its producer.
-package queue
+package syncx
 
 import (
 	"slices"
 	"sync"
-
-	"github.com/mcpbridge/mcpbridge/internal/base/wait"
 )
 
 // overhead is charged for each item, so that many tiny ones are bounded too.
@@ -27,8 +24,8 @@ type item[T any] struct {
 	size  int
 }
 
-// New returns a queue that is full once it holds limit bytes.
-func New[T any](limit int) *Queue[T] {
+// NewQueue returns a queue that is full once it holds limit bytes.
+func NewQueue[T any](limit int) *Queue[T] {
 	return &Queue[T]{limit: limit, ready: make(chan struct{}, 1)}
 }
 
@@ -46,7 +43,7 @@ func (q *Queue[T]) push(v T, size, limit int) bool {
 	}
 	q.items = append(q.items, item[T]{v, size + overhead})
 	q.bytes += size + overhead
-	wait.Wake(q.ready)
+	Wake(q.ready)
 	return true
 }
 
@@ -107,8 +104,8 @@ func (q *Queue[T]) shrink(size int) {
 	}
 }
 
-// Now is a channel that is always closed.
-var Now = func() <-chan struct{} {
+// Closed is a channel that is always closed.
+var Closed = func() <-chan struct{} {
 	c := make(chan struct{})
 	close(c)
 	return c
@@ -119,7 +116,7 @@ func (q *Queue[T]) Empty() <-chan struct{} {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if len(q.items) == 0 {
-		return Now
+		return Closed
 	}
 	if q.empty == nil {
 		q.empty = make(chan struct{})

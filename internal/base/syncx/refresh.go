@@ -1,16 +1,13 @@
-// Package refresh keeps a copy of something current, at a rate that those who ask cannot raise.
-package refresh
+package syncx
 
 import (
 	"context"
 	"sync"
 	"time"
-
-	"github.com/mcpbridge/mcpbridge/internal/base/wait"
 )
 
-// Loop reads at intervals, and sooner when it is asked to. It is safe for concurrent use.
-type Loop struct {
+// Refresher reads at intervals, and sooner when it is asked to. It is safe for concurrent use.
+type Refresher struct {
 	read       func() error
 	gap, every time.Duration
 	wanted     chan struct{}
@@ -24,14 +21,14 @@ type round struct {
 	err  error
 }
 
-// New returns a loop that leaves at least gap, and at most gap and every, between two reads.
-func New(read func() error, gap, every time.Duration) *Loop {
-	return &Loop{read: read, gap: gap, every: every, wanted: make(chan struct{}, 1), next: &round{done: make(chan struct{})}}
+// NewRefresher returns a loop that leaves at least gap, and at most gap and every, between two reads.
+func NewRefresher(read func() error, gap, every time.Duration) *Refresher {
+	return &Refresher{read: read, gap: gap, every: every, wanted: make(chan struct{}, 1), next: &round{done: make(chan struct{})}}
 }
 
 // Run reads at once, and goes on until ctx ends. It tells changed when reads begin to fail, and
 // with nil when they work again.
-func (l *Loop) Run(ctx context.Context, changed func(error)) {
+func (l *Refresher) Run(ctx context.Context, changed func(error)) {
 	for failing := false; ctx.Err() == nil; {
 		l.mu.Lock()
 		this := l.next
@@ -47,7 +44,7 @@ func (l *Loop) Run(ctx context.Context, changed func(error)) {
 			failing = !failing
 			changed(this.err)
 		}
-		wait.For(ctx, l.gap)
+		Sleep(ctx, l.gap)
 		select {
 		case <-time.After(l.every):
 		case <-l.wanted:
@@ -58,7 +55,7 @@ func (l *Loop) Run(ctx context.Context, changed func(error)) {
 
 // Fresh waits for a read that begins after this call, and returns its error, or else why it gave up.
 // A read that is under way will do if found, which may be nil, is true after it.
-func (l *Loop) Fresh(ctx context.Context, patience time.Duration, found func() bool) error {
+func (l *Refresher) Fresh(ctx context.Context, patience time.Duration, found func() bool) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	l.mu.Lock()
@@ -69,7 +66,7 @@ func (l *Loop) Fresh(ctx context.Context, patience time.Duration, found func() b
 	}
 	l.mu.Lock()
 	if l.next == next {
-		wait.Wake(l.wanted)
+		Wake(l.wanted)
 	}
 	l.mu.Unlock()
 	return next.wait(ctx)
