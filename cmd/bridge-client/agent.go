@@ -23,6 +23,7 @@ type agent struct {
 	dispatch, json bool
 }
 
+// viewFlags adds the flags that choose what the agent sees.
 func (a *agent) viewFlags(cmd *cobra.Command) {
 	f := cmd.Flags()
 	f.StringVar(&a.host, "host", "", "use only the host of this `name`, with its names untouched")
@@ -30,7 +31,7 @@ func (a *agent) viewFlags(cmd *cobra.Command) {
 	completeFlag(cmd, "host", a.names(agentcmd.HostNames))
 }
 
-// command completes cmd, which does its work on a connection to the bridge.
+// command gives cmd the flags of an agent, and has it run work on a connection to the bridge.
 func (a *agent) command(cmd *cobra.Command, work func(*httpconn.Conn, []string) error) *cobra.Command {
 	a.viewFlags(cmd)
 	cmd.Flags().StringSliceVar(&a.tools, "tools", nil, "use only the tools that match these `globs`")
@@ -44,6 +45,7 @@ func (a *agent) command(cmd *cobra.Command, work func(*httpconn.Conn, []string) 
 	return cmd
 }
 
+// connect returns a connection to the MCP endpoint that the flags name. Nothing is sent until it is used.
 func (a *agent) connect() (*httpconn.Conn, error) {
 	bridge, err := dial.ParseBridge(a.bridge)
 	if err == nil && a.host != "" {
@@ -77,6 +79,14 @@ func (a *agent) printer() agentcmd.Printer {
 	return agentcmd.Printer{Out: os.Stdout, Err: os.Stderr, JSON: a.json, Terminal: cli.IsTerminal(os.Stdout)}
 }
 
+// argumentOr returns args[i], or fallback if that argument was left out.
+func argumentOr(args []string, i int, fallback string) string {
+	if i < len(args) {
+		return args[i]
+	}
+	return fallback
+}
+
 func stdioCommand(c *common) *cobra.Command {
 	a := &agent{common: c}
 	cmd := &cobra.Command{
@@ -98,7 +108,9 @@ func listCommand(c *common) *cobra.Command {
 		Example: "  bridge-client list\n  bridge-client list --host fs --json",
 	}
 	cmd.Flags().BoolVar(&a.json, "json", false, "print the tools as JSON, with their schemas")
-	return a.command(cmd, func(conn *httpconn.Conn, _ []string) error { return a.printer().List(cmd.Context(), conn, a.limit()) })
+	return a.command(cmd, func(conn *httpconn.Conn, _ []string) error {
+		return a.printer().List(cmd.Context(), conn, a.limit())
+	})
 }
 
 func callCommand(c *common) *cobra.Command {
@@ -107,11 +119,11 @@ func callCommand(c *common) *cobra.Command {
 		Use: "call TOOL [JSON]", Short: "Call a tool and print its result",
 		Long:    "Call a tool and print its result. The arguments are a JSON object; - reads them from standard input.",
 		Example: `  bridge-client call fs_read_text_file '{"path": "README.md"}'` + "\n  bridge-client call fs_write_file - < arguments.json",
-		Args:    cobra.RangeArgs(1, 2), ValidArgsFunction: first(a.names(agentcmd.ToolNames)),
+		Args:    cobra.RangeArgs(1, 2), ValidArgsFunction: firstArgument(a.names(agentcmd.ToolNames)),
 	}
 	cmd.Flags().BoolVar(&a.json, "json", false, "print the whole result as JSON")
 	return a.command(cmd, func(conn *httpconn.Conn, args []string) error {
-		arguments, err := agentcmd.Arguments(append(args, "{}")[1], os.Stdin, a.limit())
+		arguments, err := agentcmd.Arguments(argumentOr(args, 1, "{}"), os.Stdin, a.limit())
 		if err != nil {
 			return err
 		}

@@ -23,9 +23,11 @@ type files struct {
 
 func (c *files) flags(f *pflag.FlagSet) {
 	f.StringArrayVar(&c.paths, "config", nil, "a `file` that lists MCP servers, in any client's dialect; repeatable")
-	f.StringVar(&c.project, "project", "", "the project's `directory`, for a user-wide file (default: --location, else the working directory)")
+	f.StringVar(&c.project, "project", "",
+		"the project's `directory`, for a user-wide file (default: --location, else the working directory)")
 }
 
+// load reads the config files. It also returns their source, from which they can be read again.
 func (c *files) load() (source config.Source, loaded *config.Config, err error) {
 	source.Files = c.paths
 	if c.project != "" {
@@ -46,8 +48,10 @@ func checkCommand(c *common) *cobra.Command {
 	f, asJSON := &files{common: c}, false
 	cmd := &cobra.Command{
 		Use: "check --config FILE", Short: "Show how a config file is read, with secrets masked", Args: cobra.NoArgs,
-		Long:    "Show how a config file is read, with secrets masked. Nothing is started or contacted.\nIt fails if the file or one of its entries is at fault.",
-		Example: "  bridge-client check --config ~/.cursor/mcp.json\n  bridge-client check --config ~/.claude.json --project ~/src/shop --json",
+		Long: "Show how a config file is read, with secrets masked. Nothing is started or contacted.\n" +
+			"It fails if the file or one of its entries is at fault.",
+		Example: "  bridge-client check --config ~/.cursor/mcp.json\n" +
+			"  bridge-client check --config ~/.claude.json --project ~/src/shop --json",
 		RunE: func(*cobra.Command, []string) error {
 			if len(f.paths) == 0 {
 				return errors.New("give the file with --config")
@@ -61,7 +65,8 @@ func checkCommand(c *common) *cobra.Command {
 			if asJSON {
 				text = loaded.JSON()
 			}
-			if fmt.Print(cli.Printable(text)); slices.ContainsFunc(loaded.Skipped, func(s config.Skipped) bool { return s.Fault }) {
+			fmt.Print(cli.Printable(text))
+			if slices.ContainsFunc(loaded.Skipped, func(s config.Skipped) bool { return s.Fault }) {
 				return errors.New("not every entry can be published")
 			}
 			return nil

@@ -22,7 +22,7 @@ func words(choices ...string) cobra.CompletionFunc {
 var (
 	anyFile      = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault)
 	anyDirectory = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
-	// flagValues are by the flag's name, which means the same in every command.
+	// flagValues holds the completion of each flag by its name, which means the same in every command.
 	flagValues = map[string]cobra.CompletionFunc{
 		"config": anyFile, "ca-file": anyFile, "cursor-file": anyFile, "exec": anyFile,
 		"data": anyDirectory, "project": anyDirectory, "location": anyDirectory,
@@ -47,8 +47,8 @@ func completeFlag(cmd *cobra.Command, name string, values cobra.CompletionFunc) 
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, values))
 }
 
-// first completes only a command's first argument.
-func first(complete cobra.CompletionFunc) cobra.CompletionFunc {
+// firstArgument completes only a command's first argument.
+func firstArgument(complete cobra.CompletionFunc) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		if len(args) > 0 {
 			return nil, cobra.ShellCompDirectiveNoFileComp
@@ -57,12 +57,12 @@ func first(complete cobra.CompletionFunc) cobra.CompletionFunc {
 	}
 }
 
-// lookUp offers what find returns, and nothing if that fails. The shell picks among them.
+// lookUp offers what find returns, and nothing if that fails. The shell filters them by what was typed.
 func lookUp(find func(context.Context) ([]string, error)) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
 		ctx, cancel := context.WithTimeout(cmd.Context(), completeWait)
 		defer cancel()
-		err := cmd.Root().PersistentPreRunE(cmd, nil) // which reads the flags' variables
+		err := cmd.Root().PersistentPreRunE(cmd, nil) // This reads the flags' variables.
 		if err == nil {
 			names, err = find(ctx)
 		}
@@ -84,7 +84,7 @@ func (a *agent) names(listing agentcmd.Listing) cobra.CompletionFunc {
 		if err != nil {
 			return nil, err
 		}
-		defer func() { _ = conn.Close(wire.CloseNormal, "") }() // a stateless connection has nothing to end
+		defer func() { _ = conn.Close(wire.CloseNormal, "") }() // The connection is stateless, so closing cannot fail.
 		return listing.Complete(ctx, conn, a.limit())
 	})
 }
@@ -92,7 +92,7 @@ func (a *agent) names(listing agentcmd.Listing) cobra.CompletionFunc {
 // entries offers the servers of --config, or only the remote ones.
 func (c *files) entries(remote bool) cobra.CompletionFunc {
 	return lookUp(func(context.Context) (names []string, err error) {
-		c.paths = slices.Compact(slices.Sorted(slices.Values(c.paths))) // cobra has parsed the flags twice
+		c.paths = slices.Compact(slices.Sorted(slices.Values(c.paths))) // Cobra has parsed the flags twice.
 		_, loaded, err := c.load()
 		if err != nil {
 			return nil, err

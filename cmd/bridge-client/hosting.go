@@ -27,18 +27,22 @@ type hosting struct {
 func (h *hosting) flags(f *pflag.FlagSet) {
 	h.files.flags(f)
 	f.StringArrayVar(&h.base.Sessions, "session", nil, "serve only this `session`; repeatable")
-	f.StringVar(&h.base.Instance, "instance", "", "an `ID` that makes this the same host after a restart, for pins and event cursors (default: random)")
+	f.StringVar(&h.base.Instance, "instance", "",
+		"an `ID` that makes this the same host after a restart, for pins and event cursors (default: random)")
 	f.DurationVar(&h.base.Idle, "idle-timeout", publish.DefaultIdle, "for a per-session server, how long a session's idle copy is kept")
-	f.DurationVar(&h.base.Keepalive, "keepalive", publish.DefaultKeepalive, "the time between pings to a server; one that misses three is restarted")
+	f.DurationVar(&h.base.Keepalive, "keepalive", publish.DefaultKeepalive,
+		"the time between pings to a server; one that misses three is restarted")
 }
 
+// supervisor validates the flags and starts a supervisor with no servers yet. It calls changed, if not nil, when a state changes.
 func (h *hosting) supervisor(ctx context.Context, changed func()) (*supervise.Supervisor, error) {
 	if h.base.Idle <= 0 || h.base.Keepalive <= 0 {
 		return nil, errors.New("--idle-timeout and --keepalive must be positive")
 	}
 	bridge, badBridge := dial.ParseBridge(h.bridge)
 	transport, badCA := dial.Transport(h.caFile)
-	if err := cmp.Or(badBridge, badCA, ident.Labels{Name: "any", Location: h.location, Instance: h.base.Instance}.Check(), ident.CheckClaims(h.base.Sessions)); err != nil {
+	labels := ident.Labels{Name: "any", Location: h.location, Instance: h.base.Instance}
+	if err := cmp.Or(badBridge, badCA, labels.Check(), ident.CheckClaims(h.base.Sessions)); err != nil {
 		return nil, err
 	}
 	h.base.Location, h.base.Log = h.location, h.log
@@ -50,6 +54,7 @@ func (h *hosting) supervisor(ctx context.Context, changed func()) (*supervise.Su
 	return s, nil
 }
 
+// publishOne publishes the server that the flags describe, until it fails for good or ctx ends.
 func (h *hosting) publishOne(ctx context.Context, c *config.Config) error {
 	s, err := h.supervisor(ctx, nil)
 	if err != nil {
@@ -60,11 +65,13 @@ func (h *hosting) publishOne(ctx context.Context, c *config.Config) error {
 	return s.Close()
 }
 
+// publishFiles publishes the servers of the config files, and follows changes to the files, until ctx ends.
 func (h *hosting) publishFiles(ctx context.Context) error {
 	source, c, err := h.load()
 	if err != nil {
 		return err
-	} else if len(c.Servers) == 0 {
+	}
+	if len(c.Servers) == 0 {
 		return fmt.Errorf("there is no server to publish; terminals need the command tui\n%s", c.Text())
 	}
 	h.base.Persist = true

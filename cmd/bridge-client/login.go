@@ -14,12 +14,12 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/client/supervise"
 )
 
-// account completes cmd, which works on the login to one remote server.
-func account(c *common, cmd *cobra.Command, work func(*config.Server, supervise.Remote) error) *cobra.Command {
+// accountCommand gives cmd the flags that name one remote server, and has it run work on the login to that server.
+func accountCommand(c *common, cmd *cobra.Command, work func(*config.Server, supervise.Remote) error) *cobra.Command {
 	f, entry := &files{common: c}, &config.Server{}
 	f.flags(cmd.Flags())
 	cmd.Flags().StringVar(&entry.URL, "url", "", "the server's `URL`, in the place of a name and --config")
-	cmd.Args, cmd.ValidArgsFunction = cobra.MaximumNArgs(1), first(f.entries(true))
+	cmd.Args, cmd.ValidArgsFunction = cobra.MaximumNArgs(1), firstArgument(f.entries(true))
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		if len(args) == 1 && len(f.paths) > 0 && entry.URL == "" {
 			_, loaded, err := f.load()
@@ -53,16 +53,17 @@ func loginCommand(c *common) *cobra.Command {
 		Use: "login [NAME]", Short: "Log in to a remote server with OAuth",
 		Example: "  bridge-client login tracker --config mcp.json\n  bridge-client login --url https://tracker.example/mcp --no-browser",
 	}
-	cmd.Flags().StringSliceVar(&scopes, "scope", nil, "ask for these `scopes`, besides the entry's, and not for those that the server suggests")
+	cmd.Flags().StringSliceVar(&scopes, "scope", nil,
+		"ask for these `scopes`, besides the entry's, and not for those that the server suggests")
 	cmd.Flags().BoolVar(&noBrowser, "no-browser", false, "only print the address to open")
-	return account(c, cmd, func(entry *config.Server, r supervise.Remote) error {
+	return accountCommand(c, cmd, func(entry *config.Server, r supervise.Remote) error {
 		o := entry.OAuth
 		err := r.Account.Login(cmd.Context(), oauth.Login{
 			ClientID: o.ClientID, ClientSecret: o.ClientSecret, Scopes: append(scopes, o.Scopes...), Redirect: o.Redirect, Header: r.Header,
 			Show: func(address string) {
 				fmt.Fprintf(os.Stderr, "To log in, open this address on this machine:\n\n  %s\n\n", cli.Printable(address))
 				if !noBrowser {
-					_ = oauth.OpenBrowser(address) // they have the address
+					_ = oauth.OpenBrowser(address) // If this fails, the user can still open the printed address.
 				}
 			},
 		})
@@ -78,7 +79,7 @@ func logoutCommand(c *common) *cobra.Command {
 		Use: "logout [NAME]", Short: "Delete the tokens for a remote server",
 		Example: "  bridge-client logout tracker --config mcp.json\n  bridge-client logout --url https://tracker.example/mcp",
 	}
-	return account(c, cmd, func(_ *config.Server, r supervise.Remote) error {
+	return accountCommand(c, cmd, func(_ *config.Server, r supervise.Remote) error {
 		had, err := r.Account.Logout()
 		if had {
 			fmt.Println("Logged out.")

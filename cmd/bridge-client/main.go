@@ -1,5 +1,8 @@
 // Command bridge-client publishes MCP servers and terminals on a bridge, and lets a shell or a stdio
 // agent use one.
+//
+// Each file defines one command or a few related ones, and only turns flags into calls of the packages
+// under internal/client. Begin with rootCommand in main.go, which lists them.
 package main
 
 import (
@@ -13,14 +16,14 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
-// common are the flags of every command.
+// common holds the flags that every command has.
 type common struct {
 	bridge, data, location, caFile string
 	maxMessage                     cli.Size
 	log                            *slog.Logger
 }
 
-// limit leaves room for what the bridge adds to a message.
+// limit returns the size of the largest message, with room for what the bridge adds to one.
 func (c *common) limit() int { return int(c.maxMessage) + wire.Headroom }
 
 func main() {
@@ -33,12 +36,18 @@ func rootCommand() *cobra.Command {
 	root := publishCommand(c)
 	f := root.PersistentFlags()
 	f.StringVar(&c.bridge, "bridge", dial.DefaultBridge, "the bridge's base `URL`")
-	f.StringVar(&c.data, "data", "", "the `directory` of a local bridge's token, and of logins (default: mcpbridge in your config directory)")
+	f.StringVar(&c.data, "data", "",
+		"the `directory` of a local bridge's token, and of logins (default: mcpbridge in your config directory)")
 	f.StringVar(&c.location, "location", "", "the `workspace`, usually a directory; compared exactly")
 	f.StringVar(&c.caFile, "ca-file", "", "a `file` of certificates to trust besides the system's, for the bridge and for remote servers")
 	f.Var(&c.maxMessage, "max-message", "the largest message")
-	root.AddCommand(stdioCommand(c), listCommand(c), callCommand(c), watchCommand(c), patternCommand(c),
-		checkCommand(c), tuiCommand(c), statusCommand(c), restartCommand(c), loginCommand(c), logoutCommand(c))
+
+	// These act as an agent.
+	root.AddCommand(stdioCommand(c), listCommand(c), callCommand(c), watchCommand(c), patternCommand(c))
+
+	// These publish servers, or look after those that are published.
+	root.AddCommand(checkCommand(c), tuiCommand(c), statusCommand(c), restartCommand(c), loginCommand(c), logoutCommand(c))
+
 	completeValues(root)
 	return root
 }

@@ -21,19 +21,20 @@ func patternCommand(c *common) *cobra.Command {
 	}
 	root.PersistentFlags().StringVar(&a.session, "session", "", "the `session` whose patterns they are")
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print the whole result as JSON")
-	// A subcommand takes one argument if it can complete one.
-	add := func(use, short, example string, argument cobra.CompletionFunc, work func(context.Context, agentcmd.Patterns, string) error) *cobra.Command {
+	type action func(ctx context.Context, patterns agentcmd.Patterns, argument string) error
+	// add adds a subcommand. It takes one argument if it is given a completion for one.
+	add := func(use, short, example string, argument cobra.CompletionFunc, work action) *cobra.Command {
 		cmd := &cobra.Command{Use: use, Short: short, Example: "  bridge-client pattern " + example, Args: cobra.NoArgs}
 		if argument != nil {
-			cmd.Args, cmd.ValidArgsFunction = cobra.ExactArgs(1), first(argument)
+			cmd.Args, cmd.ValidArgsFunction = cobra.ExactArgs(1), firstArgument(argument)
 		}
 		cmd.RunE = func(_ *cobra.Command, args []string) error {
 			conn, err := a.connect()
 			if err != nil {
 				return err
 			}
-			defer func() { _ = conn.Close(wire.CloseNormal, "") }() // a stateless connection has nothing to end
-			return work(cmd.Context(), agentcmd.Patterns{Printer: a.printer(), Socket: conn, Limit: a.limit()}, append(args, "")[0])
+			defer func() { _ = conn.Close(wire.CloseNormal, "") }() // The connection is stateless, so closing cannot fail.
+			return work(cmd.Context(), agentcmd.Patterns{Printer: a.printer(), Socket: conn, Limit: a.limit()}, argumentOr(args, 0, ""))
 		}
 		root.AddCommand(cmd)
 		return cmd
@@ -43,7 +44,8 @@ func patternCommand(c *common) *cobra.Command {
 		func(ctx context.Context, p agentcmd.Patterns, file string) error {
 			return a.eachPattern(file, func(document wire.Raw) error { return p.Create(ctx, document) })
 		})
-	add("dry-run FILE", "Show what a file's patterns would have found in the stored events", "dry-run deploy-unhealthy.yaml --since 1h", anyFile,
+	add("dry-run FILE", "Show what a file's patterns would have found in the stored events",
+		"dry-run deploy-unhealthy.yaml --since 1h", anyFile,
 		func(ctx context.Context, p agentcmd.Patterns, file string) error {
 			return a.eachPattern(file, func(document wire.Raw) error { return p.DryRun(ctx, document, since) })
 		}).Flags().StringVar(&since, "since", "24h", "a `span` before now, or an RFC 3339 time")
@@ -56,6 +58,7 @@ func patternCommand(c *common) *cobra.Command {
 	return root
 }
 
+// eachPattern calls do with each pattern in a file, and stops at the first error.
 func (a *agent) eachPattern(file string, do func(wire.Raw) error) error {
 	text, warnings, err := config.ReadText(file)
 	if err != nil {

@@ -20,14 +20,14 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
 )
 
-// single holds the flags that describe one server, as an entry of a file does.
-type single struct {
+// serverFlags holds the flags that describe one server, as an entry of a file does.
+type serverFlags struct {
 	config.Server
 	headers    []string
 	standalone bool
 }
 
-func (s *single) flags() *pflag.FlagSet {
+func (s *serverFlags) flags() *pflag.FlagSet {
 	f := pflag.NewFlagSet("", pflag.ContinueOnError)
 	f.StringVar(&s.Name, "name", "", "the host's `name`; agents see a tool as NAME_tool (default: from the command)")
 	f.StringVar(&s.URL, "url", "", "the `URL` of a remote server to publish")
@@ -44,7 +44,8 @@ func (s *single) flags() *pflag.FlagSet {
 	return f
 }
 
-func (s *single) entry(f *pflag.FlagSet, command []string) (*config.Config, error) {
+// entry validates the flags and returns a config with the one server that they describe.
+func (s *serverFlags) entry(f *pflag.FlagSet, command []string) (*config.Config, error) {
 	s.Command, s.Headers = command, map[string]string{}
 	for _, header := range s.headers {
 		name, value, ok := strings.Cut(header, ":")
@@ -56,7 +57,7 @@ func (s *single) entry(f *pflag.FlagSet, command []string) (*config.Config, erro
 	}
 	for _, globs := range [][]string{s.Allow, s.Deny} {
 		for i := range globs {
-			globs[i] = strings.TrimSpace(globs[i]) // else 'a, b' would not deny b
+			globs[i] = strings.TrimSpace(globs[i]) // Otherwise 'a, b' would not deny b.
 		}
 	}
 	if f.Changed("standalone-sse") {
@@ -70,7 +71,8 @@ func (s *single) entry(f *pflag.FlagSet, command []string) (*config.Config, erro
 			return nil, err
 		}
 	}
-	switch s.Name = cmp.Or(s.Name, publish.NameOf(command)); {
+	s.Name = cmp.Or(s.Name, publish.NameOf(command))
+	switch {
 	case s.Name == "":
 		return nil, errors.New("give the host a name with --name")
 	case !slices.Contains([]string{"", "http", "sse"}, s.Transport):
@@ -82,7 +84,7 @@ func (s *single) entry(f *pflag.FlagSet, command []string) (*config.Config, erro
 }
 
 func publishCommand(c *common) *cobra.Command {
-	one, h := &single{}, &hosting{files: files{common: c}}
+	one, h := &serverFlags{}, &hosting{files: files{common: c}}
 	own := one.flags()
 	cmd := &cobra.Command{
 		Use:   "bridge-client [flags] -- COMMAND [ARG...]",
@@ -96,7 +98,7 @@ func publishCommand(c *common) *cobra.Command {
 			"  bridge-client --config ~/.cursor/mcp.json",
 		Args: cobra.ArbitraryArgs,
 		ValidArgsFunction: func(_ *cobra.Command, command []string, typed string) ([]string, cobra.ShellCompDirective) {
-			if len(command) > 0 || strings.ContainsAny(typed, `./\~`) { // a server's program or arguments
+			if len(command) > 0 || strings.ContainsAny(typed, `./\~`) { // This is a server's program, or one of its arguments.
 				return nil, cobra.ShellCompDirectiveDefault
 			}
 			return nil, cobra.ShellCompDirectiveNoFileComp
@@ -104,9 +106,10 @@ func publishCommand(c *common) *cobra.Command {
 		RunE: func(cmd *cobra.Command, command []string) (err error) {
 			cli.RaiseHeapFloor()
 			if (len(command) > 0 || one.URL != "") && strings.Join(h.paths, ",") == os.Getenv("MCPBRIDGE_CONFIG") {
-				h.paths = nil // the variable is only a default
+				h.paths = nil // The variable is only a default, which a command or a --url replaces.
 			}
-			switch ways := min(len(command), 1) + min(len(one.URL), 1) + min(len(h.paths), 1); {
+			ways := min(len(command), 1) + min(len(one.URL), 1) + min(len(h.paths), 1)
+			switch {
 			case len(command) > 0 && cmd.ArgsLenAtDash() != 0:
 				return fmt.Errorf("%q is not a command of bridge-client; to publish a server, put -- before its command", command[0])
 			case ways != 1:

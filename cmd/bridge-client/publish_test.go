@@ -10,7 +10,7 @@ import (
 )
 
 func entryOf(t *testing.T, args ...string) (*config.Config, error) {
-	one := &single{}
+	one := &serverFlags{}
 	flags := one.flags()
 	testkit.Check(t, flags.Parse(args))
 	return one.entry(flags, flags.Args())

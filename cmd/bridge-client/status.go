@@ -41,12 +41,13 @@ func statusCommand(c *common) *cobra.Command {
 func restartCommand(c *common) *cobra.Command {
 	return &cobra.Command{
 		Use: "restart NAME", Short: "Restart one server that this machine publishes", Args: cobra.ExactArgs(1),
-		Example: "  bridge-client restart fs", ValidArgsFunction: first(c.published()),
+		Example: "  bridge-client restart fs", ValidArgsFunction: firstArgument(c.published()),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			reports, err := supervise.Ask(cmd.Context(), c.data, config.Normalize(args[0]))
 			if len(reports) == 0 {
 				return cmp.Or(err, errNoClient)
-			} else if !slices.ContainsFunc(reports, func(r supervise.Report) bool { return r.Error == "" }) {
+			}
+			if !slices.ContainsFunc(reports, func(r supervise.Report) bool { return r.Error == "" }) {
 				return errors.Join(errors.New(reports[0].Error), err)
 			}
 			return err

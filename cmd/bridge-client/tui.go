@@ -49,11 +49,13 @@ func tuiCommand(c *common) *cobra.Command {
 func (d *desktop) run(ctx context.Context) error {
 	source, c, badConfig := d.load()
 	dir, noDir := os.Getwd()
-	switch err := cmp.Or(badConfig, noDir, ident.Labels{Name: d.name, Title: d.title}.Check()); {
+	err := cmp.Or(badConfig, noDir, ident.Labels{Name: d.name, Title: d.title}.Check())
+	switch {
 	case err != nil:
 		return err
 	case d.headless && len(c.Terminals) == 0:
-		return errors.New(`--headless would deny every terminal; give --config a file with rules, such as {"mcpbridge": {"terminals": [{"command": "git status"}]}}`)
+		return errors.New(`--headless would deny every terminal; give --config a file with rules, ` +
+			`such as {"mcpbridge": {"terminals": [{"command": "git status"}]}}`)
 	case !d.headless && (!cli.IsTerminal(os.Stdin) || !cli.IsTerminal(os.Stdout)):
 		return errors.New("there is no terminal to ask you on; to run under rules alone, give --headless")
 	}
@@ -61,10 +63,11 @@ func (d *desktop) run(ctx context.Context) error {
 		return err
 	}
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(40) // a busy terminal makes much garbage beside a small heap
+		debug.SetGCPercent(40) // A busy terminal makes a lot of garbage, and the live heap is small.
 	}
 	feed := tui.NewFeed()
-	if d.base.Persist = true; !d.headless {
+	d.base.Persist = true
+	if !d.headless {
 		d.gate.Changed, d.log = feed.Changed, feed.Logger()
 		slog.SetDefault(d.log)
 	}
@@ -88,7 +91,9 @@ func (d *desktop) run(ctx context.Context) error {
 	if d.headless {
 		<-servers.Context().Done()
 	} else {
-		err = tui.Run(servers.Context(), tui.Desktop{Bridge: d.base.Dialer.Bridge.String(), Servers: servers, Terminals: terminals, Gate: &d.gate, Feed: feed})
+		err = tui.Run(servers.Context(), tui.Desktop{
+			Bridge: d.base.Dialer.Bridge.String(), Servers: servers, Terminals: terminals, Gate: &d.gate, Feed: feed,
+		})
 	}
 	return cmp.Or(servers.Close(), err)
 }

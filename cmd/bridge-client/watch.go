@@ -20,16 +20,17 @@ func watchCommand(c *common) *cobra.Command {
 			"To see which events there are, run bridge-client call bridge_list_events.",
 		Example: "  bridge-client watch ticker.tick --count 3\n" +
 			"  bridge-client watch terminal.exited --session chat-1 --exec ./wake-agent",
-		Args: cobra.RangeArgs(1, 2), ValidArgsFunction: first(a.names(agentcmd.EventNames)),
+		Args: cobra.RangeArgs(1, 2), ValidArgsFunction: firstArgument(a.names(agentcmd.EventNames)),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if w.Count < 0 {
 				return errors.New("--count must not be negative")
 			}
-			if w.Arguments, err = agentcmd.Arguments(append(args, "{}")[1], os.Stdin, a.limit()); err != nil {
+			if w.Arguments, err = agentcmd.Arguments(argumentOr(args, 1, "{}"), os.Stdin, a.limit()); err != nil {
 				return err
 			}
 			w.Name, w.Limit, w.Log, w.Handle = args[0], a.limit(), a.log, a.printer().Line
-			if w.Connect = func() (wire.Socket, error) { return a.connect() }; command != "" {
+			w.Connect = func() (wire.Socket, error) { return a.connect() }
+			if command != "" {
 				w.Handle = agentcmd.Exec(command)
 			}
 			return w.Run(cmd.Context())

@@ -15,6 +15,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/server/node"
 )
 
+// auditLine is one line of the --audit file.
 type auditLine struct {
 	Time       time.Time `json:"time"`
 	Tenant     string    `json:"tenant"`
@@ -30,12 +31,13 @@ type auditLine struct {
 
 func lineOf(r attach.Record) auditLine {
 	return auditLine{
-		r.Time.UTC(), r.Tenant, r.Principal, r.Session, r.Host, r.Method, withoutCredentials(r.Name), r.Outcome,
-		float64(r.Duration.Microseconds()) / 1000, r.Trace,
+		Time: r.Time.UTC(), Tenant: r.Tenant, Principal: r.Principal, Session: r.Session,
+		Host: r.Host, Method: r.Method, Name: withoutCredentials(r.Name), Outcome: r.Outcome,
+		DurationMS: float64(r.Duration.Microseconds()) / 1000, Trace: r.Trace,
 	}
 }
 
-// withoutCredentials masks the parts of a resource's URI that may let its reader in.
+// withoutCredentials masks the parts of a resource's URI that may hold a credential: its user information and its query.
 func withoutCredentials(name string) string {
 	scheme, rest, isURI := strings.Cut(name, ":")
 	if !isURI {
@@ -53,14 +55,14 @@ func withoutCredentials(name string) string {
 	return scheme + ":" + rest
 }
 
-// openAudit returns nil unless there is an --audit.
+// openAudit opens the --audit file and has the registry write to it. It returns nil if the flag was not given.
 func (s *settings) openAudit(log *slog.Logger) (*audit.Log, error) {
 	var out io.WriteCloser = os.Stdout
 	switch s.audit {
 	case "":
 		return nil, nil
 	case "-":
-		signal.Ignore(syscall.SIGPIPE) // a reader that has gone is like a full disk
+		signal.Ignore(syscall.SIGPIPE) // If the reader exits, records are lost, but the bridge keeps running.
 	default:
 		var err error
 		if out, err = audit.OpenFile(s.audit); err != nil {
@@ -72,6 +74,7 @@ func (s *settings) openAudit(log *slog.Logger) (*audit.Log, error) {
 	return records, nil
 }
 
+// countLostRecords adds a metric for the audit records that could not be written.
 func countLostRecords(registry *attach.Registry, records *audit.Log) {
 	if records != nil {
 		(*node.Ref)(registry).Node().Metrics.Total("audit_lost_total", "Audit records that found no room.", records.Lost)

@@ -19,8 +19,8 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
 )
 
-// format describes the config file. Its tenants' limits go into the map.
-func format(flags *pflag.FlagSet, tenants map[string]*attach.Limits) flagfile.Format {
+// configFormat describes the config file. Loading a file puts each tenant's limits into tenants.
+func configFormat(flags *pflag.FlagSet, tenants map[string]*attach.Limits) flagfile.Format {
 	keys := pflag.NewFlagSet("", pflag.ContinueOnError)
 	flags.VisitAll(func(f *pflag.Flag) {
 		if !slices.Contains([]string{"config", "help", "version"}, f.Name) {
@@ -52,11 +52,11 @@ func limitFlags(limits *attach.Limits) *pflag.FlagSet {
 	return flags
 }
 
-// load fills from the config file what flags and variables have left, and checks the whole.
+// load takes from the config file each setting that no flag or variable gave, and then validates all of them.
 func (s *settings) load(flags *pflag.FlagSet) error {
 	if s.config != "" {
 		tenants := map[string]*attach.Limits{}
-		if err := format(flags, tenants).Load(s.config); err != nil {
+		if err := configFormat(flags, tenants).Load(s.config); err != nil {
 			return err
 		}
 		s.registry.TenantLimits = map[string]attach.Limits{}
@@ -67,18 +67,19 @@ func (s *settings) load(flags *pflag.FlagSet) error {
 	return s.validate(flags)
 }
 
-// checkCommand has the flags of root, and runs as it does up to where that serves.
-func checkCommand(root *cobra.Command) *cobra.Command {
+// checkCommand returns the command "check". It shares the flags of root, so it sees the settings that serving would use.
+func (s *settings) checkCommand(root *cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "check --config FILE", Short: "Check the settings and show where each comes from, without serving", Args: cobra.NoArgs,
 		Long: "Check the settings and show where each comes from, with passwords masked. It takes the flags and\n" +
 			"variables of bridge-server too. Nothing is written, started or contacted.",
-		RunE: root.RunE,
+		RunE: func(cmd *cobra.Command, _ []string) error { return s.check(cmd.Flags()) },
 	}
 	cmd.Flags().AddFlagSet(root.Flags())
 	return cmd
 }
 
+// check reads the TLS files, which validation does not, and prints the settings.
 func (s *settings) check(flags *pflag.FlagSet) error {
 	log, flush := s.logger()
 	defer flush()

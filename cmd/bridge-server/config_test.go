@@ -49,7 +49,7 @@ func load(t *testing.T, text string, args ...string) (*settings, *pflag.FlagSet,
 }
 
 func TestSchemaIsThatOfTheFlags(t *testing.T) {
-	want := format(new(settings).command().Flags(), map[string]*attach.Limits{}).Schema("The config file of bridge-server")
+	want := configFormat(new(settings).command().Flags(), map[string]*attach.Limits{}).Schema("The config file of bridge-server")
 	if *writeSchema {
 		testkit.Check(t, os.WriteFile(schemaFile, want, 0o644))
 	}
@@ -73,10 +73,12 @@ func TestSchemaAndServerAgreeOnTheManualsFilesAndOnBadOnes(t *testing.T) {
 	testkit.Check(t, err)
 	files := map[string]bool{
 		read(t, "../../examples/cluster/bridge.yaml"): true, "max-message: 4096\nreserve: one\nretain: 1h30m": true,
-		"max-calls: 0": false, "max-calls: 7.0": true, "retain: 7d": false, "log-format: xml": false, "max-message: 1MB": false, "config: other": false,
+		"max-calls: 0": false, "max-calls: 7.0": true, "retain: 7d": false,
+		"log-format: xml": false, "max-message: 1MB": false, "config: other": false,
 		"tenants: {a: {listen: ':1'}}": false, "tenants: {'': {}}": false, "listen: 7777": false,
 	}
-	blocks := regexp.MustCompile("(?s)```yaml\n(# bridge.yaml\n.*?)```").FindAllStringSubmatch(read(t, "../../docs/server.md")+read(t, "../../docs/operating.md"), -1)
+	manual := read(t, "../../docs/server.md") + read(t, "../../docs/operating.md")
+	blocks := regexp.MustCompile("(?s)```yaml\n(# bridge.yaml\n.*?)```").FindAllStringSubmatch(manual, -1)
 	testkit.Equal(t, len(blocks), 2)
 	for _, block := range blocks {
 		files[block[1]] = true
@@ -100,7 +102,8 @@ func TestNginxIsConfiguredAsItIsTested(t *testing.T) {
 }
 
 func TestEachLimitReachesItsField(t *testing.T) {
-	const limits = "max-sockets: 1, max-sessions: 2, max-calls: 3, max-request-rate: 4, max-attach-rate: 5, max-subscriptions: 6, max-stored-bytes: 7GiB"
+	const limits = "max-sockets: 1, max-sessions: 2, max-calls: 3, max-request-rate: 4, " +
+		"max-attach-rate: 5, max-subscriptions: 6, max-stored-bytes: 7GiB"
 	s, _, err := load(t, "{"+limits+", tenants: {a: {"+limits+"}, b: {max-calls: 1_000}}}")
 	testkit.Check(t, err)
 	want := attach.Limits{Sockets: 1, Sessions: 2, Calls: 3, RequestRate: 4, AttachRate: 5, Subscriptions: 6, StoredBytes: 7 << 30}
@@ -160,9 +163,11 @@ func TestPasswordIsNeverShownHoweverItIsWritten(t *testing.T) {
 		"me:s3cret": true, "s3cret": true, "me:a@s3cret": true, "me:s3cret%2F": true,
 		"me:s3cret/x": false, "me:1/s3cret": false, "me:1?s3cret": false, "me:1#s3cret": false, "me:s3cret%": false, "me:s3cret x": false,
 	} {
-		s, flags, err := load(t, "{}", "--database", "postgres://"+credentials+"@db/x?sslpassword=s3cret", "--nats", "nats://a, tls://"+credentials+"@b")
+		s, flags, err := load(t, "{}",
+			"--database", "postgres://"+credentials+"@db/x?sslpassword=s3cret", "--nats", "nats://a, tls://"+credentials+"@b")
 		said := fmt.Sprint(err)
-		if testkit.Equal(t, err == nil, valid); valid {
+		testkit.Equal(t, err == nil, valid)
+		if valid {
 			said = s.describe(flags)
 			testkit.Contains(t, said, "postgres://***@db/x?sslpassword=***", "tls://***@b")
 		} else {

@@ -18,27 +18,32 @@ func (s *settings) addIdentity(root *cobra.Command) {
 	f.StringVar(&oidc.Issuer, "oidc-issuer", "", "the `URL` of an OIDC provider whose JWTs are let in")
 	f.StringVar(&oidc.Audience, "oidc-audience", "", "the `audience` that they must have (default: --public-url, with or without /mcp)")
 	f.StringVar(&oidc.Tenant, "oidc-tenant", "", "their tenant: a `template` such as acme or {org}; required with --oidc-issuer")
-	f.StringArrayVar(&oidc.Sessions, "oidc-session", nil, "a `template`, such as {sub}/*, of the sessions that they are held to; repeatable")
-	f.StringArrayVar(&oidc.Tools, "oidc-tool", nil, "a `template` of the tools that they may call; repeatable (default: all, unless --oidc-event is given)")
-	f.StringArrayVar(&oidc.Events, "oidc-event", nil, "a `template` of the events that they may get; repeatable (default: all, unless --oidc-tool is given)")
+	f.StringArrayVar(&oidc.Sessions, "oidc-session", nil,
+		"a `template`, such as {sub}/*, of the sessions that they are held to; repeatable")
+	f.StringArrayVar(&oidc.Tools, "oidc-tool", nil,
+		"a `template` of the tools that they may call; repeatable (default: all, unless --oidc-event is given)")
+	f.StringArrayVar(&oidc.Events, "oidc-event", nil,
+		"a `template` of the events that they may get; repeatable (default: all, unless --oidc-tool is given)")
 	f.StringArrayVar(&oidc.Names, "oidc-name", nil, "a `template` of the names that they may attach under; repeatable")
 	f.StringVar(&oidc.Administrators, "oidc-administrators", "", "the `claim=value` of those who may administer their tenant")
 	root.AddCommand(loginCommand(), tokenCommand())
 }
 
-// readOIDC has the bridge trust the provider, if its settings are whole. It does not contact it.
+// readOIDC validates the OIDC settings and passes them to the bridge. It does not contact the provider.
 func (s *settings) readOIDC() error {
 	if s.oidc.Issuer == "" {
 		return nil
-	} else if s.bridge.NoAuth {
+	}
+	if s.bridge.NoAuth {
 		return errors.New("it does not go with --no-auth")
 	}
 	s.bridge.OIDC = &s.oidc
 	trial := s.oidc
 	trial.Client = &http.Client{Transport: offline{}}
-	return try(attach.Options{Logger: slog.New(slog.DiscardHandler)}, bridge.Options{PublicURL: s.bridge.PublicURL, OIDC: &trial})
+	return tryOptions(attach.Options{Logger: slog.New(slog.DiscardHandler)}, bridge.Options{PublicURL: s.bridge.PublicURL, OIDC: &trial})
 }
 
+// offline is an HTTP transport that fails every request.
 type offline struct{}
 
 func (offline) RoundTrip(*http.Request) (*http.Response, error) { return nil, errors.ErrUnsupported }

@@ -6,9 +6,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// refuseNew has a listener make no more connections. Closing it would also reset those that are
-// made and not yet accepted, on which a proxy may have sent a call that it cannot send again. So
-// it only ignores each SYN, whose repetition is refused once the listener is closed.
+// refuseNew stops a listener from establishing new connections. Closing it would also reset the
+// connections that are established but not yet accepted, on which a proxy may have sent a call that
+// it cannot send again. So a socket filter drops each SYN instead. The client retransmits its SYN,
+// and is refused once the listener is closed.
 func refuseNew(listener net.Listener) {
 	const flagsAt, syn = 13, 0x02 // in the TCP header
 	filter := []unix.SockFilter{

@@ -4,5 +4,5 @@ package main
 
 import "net"
 
-// refuseNew has a listener make no more connections.
+// refuseNew stops a listener from establishing new connections.
 func refuseNew(listener net.Listener) { _ = listener.Close() }

@@ -11,7 +11,7 @@ import (
 )
 
 func loginCommand() *cobra.Command {
-	var api running
+	var api apiClient
 	cmd := &cobra.Command{
 		Use:     "login",
 		Short:   "Print a one-time link to the console of a bridge that is running",
@@ -21,7 +21,8 @@ func loginCommand() *cobra.Command {
 			var answer struct{ Path string }
 			if err := api.ask(cmd.Context(), http.MethodPost, "api/login-link", nil, &answer); err != nil {
 				return err
-			} else if answer.Path == "" {
+			}
+			if answer.Path == "" {
 				return fmt.Errorf("%s gave no link; is that the bridge's base URL?", api.url)
 			}
 			fmt.Println(cli.Printable(strings.TrimRight(api.url.String(), "/") + answer.Path))

@@ -1,4 +1,7 @@
-// Command bridge-server runs a bridge.
+// Command bridge-server runs a bridge, and manages the tokens of one that is running.
+//
+// Begin with main.go, which turns flags into settings, and serve.go, which opens the registry and
+// serves it. shutdown.go has the order in which a bridge stops.
 package main
 
 import (
@@ -18,8 +21,10 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/ws"
 )
 
-const configVariable = "MCPBRIDGE_SERVER_CONFIG" // MCPBRIDGE_CONFIG is bridge-client's
+// configVariable is the variable of --config. The usual name, MCPBRIDGE_CONFIG, belongs to bridge-client.
+const configVariable = "MCPBRIDGE_SERVER_CONFIG"
 
+// settings holds what the flags, their variables and the config file say.
 type settings struct {
 	config, listen, data string
 	tlsCert, tlsKey      string
@@ -57,16 +62,11 @@ func (s *settings) command() *cobra.Command {
   # As a node of a cluster, with MCPBRIDGE_TOKEN set
   bridge-server --listen :7777 --database postgres://bridge@db/bridge --nats nats://nats:4222`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if cmd.HasParent() {
-				return s.check(cmd.Flags())
-			}
-			return s.serve(cmd.Context())
-		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return s.serve(cmd.Context()) },
 	}
 	s.addFlags(root.Flags())
 	s.addIdentity(root)
-	check := checkCommand(root)
+	check := s.checkCommand(root)
 	root.AddCommand(check)
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		if cmd != root && cmd != check {
@@ -87,18 +87,23 @@ func (s *settings) addFlags(f *pflag.FlagSet) {
 	cli.SetVariable(f.Lookup("config"), configVariable)
 	f.StringVar(&s.listen, "listen", "127.0.0.1:7777", "the `address` to listen on")
 	f.StringVar(&s.bridge.PublicURL, "public-url", "", "the `URL` at which others reach the bridge")
-	f.StringVar(&s.tlsCert, "tls-cert", "", "a PEM `file` with the certificate and its chain, to serve HTTPS; read again when it changes")
+	f.StringVar(&s.tlsCert, "tls-cert", "",
+		"a PEM `file` with the certificate and its chain, to serve HTTPS; read again when it changes")
 	f.StringVar(&s.tlsKey, "tls-key", "", "a PEM `file` with that certificate's key")
-	f.StringVar(&s.data, "data", "", "the `directory` of the token, the pairings and the event log (default: mcpbridge in your config directory)")
+	f.StringVar(&s.data, "data", "",
+		"the `directory` of the token, the pairings and the event log (default: mcpbridge in your config directory)")
 	f.StringVar(&s.registry.Database, "database", "", "the `URL` of a PostgreSQL database, to use in place of SQLite under --data")
-	f.StringVar(&s.registry.NATS, "nats", "", "the `URL` of NATS, or several with commas, to run as a node of a cluster; needs --database")
+	f.StringVar(&s.registry.NATS, "nats", "",
+		"the `URL` of NATS, or several with commas, to run as a node of a cluster; needs --database")
 	f.StringArrayVar(&s.bridge.AllowOrigins, "allow-origin", nil, "a web `origin` whose pages may use the bridge; repeatable")
-	f.StringArrayVar(&s.allowWebhooks, "allow-webhook", nil, "a private address or `range`, such as 10.1.0.0/16, that webhooks may reach; repeatable")
+	f.StringArrayVar(&s.allowWebhooks, "allow-webhook", nil,
+		"a private address or `range`, such as 10.1.0.0/16, that webhooks may reach; repeatable")
 	f.StringArrayVar(&s.registry.Reserved, "reserve", nil, "a `name` that no host may take; repeatable")
 	f.DurationVar(&s.registry.CallTimeout, "call-timeout", hostconn.DefaultCallTimeout, "how long a call may go without an answer or progress")
 	f.DurationVar(&s.registry.Keepalive, "keepalive", ws.DefaultKeepalive, "the time between pings")
 	f.DurationVar(&s.drain, "drain-timeout", 30*time.Second, "how long calls may take to finish at shutdown")
-	f.DurationVar(&s.drainDelay, "drain-delay", 0, "how long to serve on at shutdown while /readyz fails, so that a load balancer notices")
+	f.DurationVar(&s.drainDelay, "drain-delay", 0,
+		"how long to serve on at shutdown while /readyz fails, so that a load balancer notices")
 	f.Var((*cli.Size)(&s.registry.MaxMessage), "max-message", "the largest message")
 	f.IntVar(&s.registry.NameLength, "name-length", catalog.DefaultNameLength, "the longest tool name on /mcp")
 	f.DurationVar(&s.registry.Events.Retain, "retain", eventlog.DefaultRetain, "how long events are kept")

@@ -22,6 +22,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
+// serve runs the bridge until ctx ends, and then shuts it down.
 func (s *settings) serve(ctx context.Context) error {
 	cli.RaiseHeapFloor()
 	log, flush := s.logger()
@@ -38,11 +39,12 @@ func (s *settings) serve(ctx context.Context) error {
 	records, err := s.openAudit(log)
 	if err != nil {
 		return err
-	} else if records != nil {
+	}
+	if records != nil {
 		defer records.Close()
 	}
-	// A server that is started twice should hear of the address, not of the first one's database. The address
-	// is then let go, so that a load balancer sends nothing here before it can be served.
+	// Try the address first, so that a server that is started twice reports the address in use and not a locked
+	// database. It is released again, so that a load balancer sends nothing here before it can be served.
 	trial, err := listen(ctx, s.listen)
 	if err != nil {
 		return err
@@ -64,7 +66,8 @@ func (s *settings) serve(ctx context.Context) error {
 	}
 	front := &front{Handler: handler, listener: listener, prefix: s.prefix()}
 	front.server = &http.Server{
-		Handler: front, TLSConfig: secure, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 10 * time.Minute, ErrorLog: logging.ForHTTP(log),
+		Handler: front, TLSConfig: secure, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 10 * time.Minute,
+		ErrorLog: logging.ForHTTP(log),
 	}
 	failed := make(chan error, 1)
 	go func() {
@@ -84,7 +87,7 @@ func (s *settings) serve(ctx context.Context) error {
 	}
 }
 
-// listen does without multipath TCP, on whose sockets [refuseNew] has no effect.
+// listen opens a plain TCP listener. It turns multipath TCP off, since [refuseNew] has no effect on such sockets.
 func listen(ctx context.Context, address string) (net.Listener, error) {
 	var config net.ListenConfig
 	config.SetMultipathTCP(false)
@@ -97,11 +100,11 @@ func listen(ctx context.Context, address string) (net.Listener, error) {
 
 func (s *settings) logger() (log *slog.Logger, flush func()) {
 	var level slog.Level
-	_ = level.UnmarshalText([]byte(s.logLevel.Value)) // each choice is one of slog's
+	_ = level.UnmarshalText([]byte(s.logLevel.Value)) // The flag accepts only the names that slog knows.
 	return logging.New(os.Stderr, s.logFormat.Value == "json", level)
 }
 
-// tlsConfig returns nil for plain HTTP.
+// tlsConfig loads the certificate. It returns nil if the bridge serves plain HTTP.
 func (s *settings) tlsConfig(log *slog.Logger) (*tls.Config, error) {
 	if s.tlsCert == "" {
 		return nil, nil
@@ -109,22 +112,24 @@ func (s *settings) tlsConfig(log *slog.Logger) (*tls.Config, error) {
 	return certfile.Config(s.tlsCert, s.tlsKey, log)
 }
 
-// announce keeps prose out of a stream that a program reads.
+// announce prints the banner. It keeps it out of the streams that a program reads: a JSON log and an audit on standard output.
 func (s *settings) announce(ctx context.Context, addr net.Addr, source string, handler *bridge.Bridge) {
 	out := os.Stdout
 	if s.audit == "-" {
 		out = os.Stderr
 	}
 	if s.logFormat.Value == "json" {
-		s.registry.Logger.Info("listening", "url", s.scheme()+addr.String(), "version", wire.Implementation.Get("version").Text(), "token_in", source)
+		version := wire.Implementation.Get("version").Text()
+		s.registry.Logger.Info("listening", "url", s.scheme()+addr.String(), "version", version, "token_in", source)
 		return
 	}
-	_, _ = out.WriteString(s.greeting(addr, source, cli.IsTerminal(out), func(base string) (string, error) { return handler.LoginLink(ctx, "", base) }))
+	loginLink := func(base string) (string, error) { return handler.LoginLink(ctx, "", base) }
+	_, _ = out.WriteString(s.banner(addr, source, cli.IsTerminal(out), loginLink))
 }
 
-// openRegistry does without SQLite on disk rather than keep tools from working. Cursors of that log
-// then get a gap, and it is left as it is for the next start. It never does without a --database,
-// or where it serves more than this machine.
+// openRegistry opens the registry and its database. If SQLite cannot be opened, it falls back to
+// memory so that tools keep working: cursors into the stored log then get a gap, and the file is left
+// for the next start. There is no fallback for a --database, or for a bridge that others can reach.
 func (s *settings) openRegistry() (*attach.Registry, error) {
 	if dir, err := datadir.Path(s.data, ""); err == nil {
 		s.registry.Data = dir
@@ -138,14 +143,16 @@ func (s *settings) openRegistry() (*attach.Registry, error) {
 	return s.openInMemory(err)
 }
 
+// openInMemory opens a registry that stores nothing, because of cause.
 func (s *settings) openInMemory(cause error) (*attach.Registry, error) {
 	// Without the stored tokens, other people's hosts would be refused for good, and their names be free.
 	if hostname, _, _ := net.SplitHostPort(s.listen); !tokenfile.IsLoopback(hostname) || s.bridge.PublicURL != "" {
 		return nil, fmt.Errorf("%w; a bridge that others can reach needs a --data of its own", cause)
 	}
-	s.registry.Logger.Error("events are kept in memory only, and end with this process, as do new tokens and pairings; give it a --data of its own", "cause", cause)
+	s.registry.Logger.Error("events are kept in memory only, and end with this process, as do new tokens and pairings; "+
+		"give it a --data of its own", "cause", cause)
 	s.registry.Data, s.registry.Limits.StoredBytes = "", 0
-	for name, limits := range s.registry.TenantLimits { // they were meant for a disk
+	for name, limits := range s.registry.TenantLimits { // These limits were meant for a disk.
 		limits.StoredBytes = 0
 		s.registry.TenantLimits[name] = limits
 	}

@@ -14,23 +14,23 @@ import (
 const (
 	// flushWait is how long the last answers get to reach their agents.
 	flushWait = 5 * time.Second
-	// settleWait is how long connections that are made get to send their request: once it is
-	// shutting down, an [http.Server] drops what it reads.
+	// settleWait is how long established connections get to send their request. An [http.Server]
+	// that is shutting down drops the requests that it reads.
 	settleWait = 500 * time.Millisecond
 )
 
-// front is the HTTP side of a running bridge.
+// front is the HTTP server of a running bridge. During shutdown it fails /readyz and ends keep-alive connections.
 type front struct {
 	http.Handler
 	server   *http.Server
 	listener net.Listener
 	prefix   string
-	leaving  atomic.Bool
+	draining atomic.Bool
 }
 
 func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if f.leaving.Load() && r.Header.Get("Upgrade") == "" {
-		w.Header().Set("Connection", "close") // so that no request is sent on a connection just as it is closed
+	if f.draining.Load() && r.Header.Get("Upgrade") == "" {
+		w.Header().Set("Connection", "close") // Otherwise a client could send a request just as the connection closes.
 		if r.URL.Path == "/readyz" || r.URL.Path == f.prefix+"/readyz" {
 			http.Error(w, "draining", http.StatusServiceUnavailable)
 			return
@@ -39,6 +39,7 @@ func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	f.Handler.ServeHTTP(w, r)
 }
 
+// prefix returns the path of the public URL, without a slash at its end.
 func (s *settings) prefix() string {
 	public, err := url.Parse(s.bridge.PublicURL)
 	if err != nil {
@@ -47,14 +48,14 @@ func (s *settings) prefix() string {
 	return strings.TrimRight(public.Path, "/")
 }
 
-// shutdown ends a server whose registry has this Shutdown.
+// shutdown stops the server. It calls drain, which is the registry's Shutdown, to let the calls in flight finish.
 func (s *settings) shutdown(ctx context.Context, f *front, drain func(context.Context) error) error {
 	log := s.registry.Logger
-	f.leaving.Store(true)
+	f.draining.Store(true)
 	log.Info("shutting down once the calls in flight are done", "limit", s.drainDelay+s.drain)
 	time.Sleep(s.drainDelay)
-	// A lone bridge listens on meanwhile: a call may need its agent's answer to finish. In a cluster
-	// that comes by way of another node.
+	// A single bridge keeps listening while it drains, since a call may need an answer from its agent
+	// to finish. In a cluster that answer can arrive through another node.
 	var closing sync.WaitGroup
 	if s.registry.NATS != "" {
 		refuseNew(f.listener)

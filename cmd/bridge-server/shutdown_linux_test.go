@@ -32,13 +32,15 @@ func TestNodeThatLeavesAnswersOrRefusesEachConnectionAndResetsNone(t *testing.T)
 		running.Go(func() {
 			defer once()
 			for {
-				request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, "http://"+listener.Addr().String(), strings.NewReader("{}"))
+				url := "http://" + listener.Addr().String()
+				request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, url, strings.NewReader("{}"))
 				response, err := client.Do(request)
 				if err == nil {
 					_, err = io.ReadAll(response.Body)
 					_ = response.Body.Close()
 				}
-				if once(); err != nil {
+				once()
+				if err != nil {
 					if !errors.Is(err, syscall.ECONNREFUSED) {
 						t.Error(err)
 					}

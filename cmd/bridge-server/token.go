@@ -32,25 +32,27 @@ func tokenCommand() *cobra.Command {
 	return cmd
 }
 
-// order is the body of POST /api/tokens.
-type order struct {
+// tokenRequest is the body of POST /api/tokens.
+type tokenRequest struct {
 	Label string       `json:"label,omitempty"`
 	TTL   string       `json:"ttl,omitempty"`
 	Share bool         `json:"share,omitempty"`
 	Scope access.Scope `json:"scope"`
 }
 
-// lists are the flags of a scope.
-type lists struct{ names, locations, origins, tools, events, sessions []string }
+// scopeFlags holds the flags that say what a token may do.
+type scopeFlags struct{ names, locations, origins, tools, events, sessions []string }
 
-func (l *lists) fill(scope *access.Scope) error {
+// fill adds the flags to scope, and refuses a combination that grants nothing.
+func (l *scopeFlags) fill(scope *access.Scope) error {
 	if l.names != nil {
 		scope.Attach = &access.Attach{Names: l.names, Locations: l.locations, Sessions: l.sessions, Origins: l.origins}
 	}
 	if l.tools != nil || l.events != nil {
 		scope.Call = &access.Call{Tools: l.tools, Events: l.events, Sessions: l.sessions}
 	}
-	switch uses := scope.Attach != nil || scope.Call != nil; {
+	uses := scope.Attach != nil || scope.Call != nil
+	switch {
 	case scope.Attach == nil && (l.locations != nil || l.origins != nil):
 		return errors.New("--location and --origin bind a host, so they need --attach")
 	case !uses && l.sessions != nil:
@@ -63,10 +65,10 @@ func (l *lists) fill(scope *access.Scope) error {
 
 func createCommand() *cobra.Command {
 	var (
-		api    running
-		o      order
-		l      lists
-		asJSON bool
+		api     apiClient
+		request tokenRequest
+		scope   scopeFlags
+		asJSON  bool
 	)
 	cmd := &cobra.Command{
 		Use:   "create",
@@ -82,20 +84,22 @@ func createCommand() *cobra.Command {
 			if err := cli.FromEnvironment(cmd.Flags(), "bridge", "data", "tenant"); err != nil {
 				return err
 			}
-			if cmd.Flags().Changed("ttl") && o.TTL == "" {
+			if cmd.Flags().Changed("ttl") && request.TTL == "" {
 				return errors.New("--ttl needs a time")
 			}
-			return l.fill(&o.Scope)
+			return scope.fill(&request.Scope)
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			var made auth.Listed
-			if err := api.ask(cmd.Context(), http.MethodPost, "api/tokens", o, &made); err != nil {
+			if err := api.ask(cmd.Context(), http.MethodPost, "api/tokens", request, &made); err != nil {
 				return err
-			} else if asJSON {
+			}
+			if asJSON {
 				return printJSON(made)
 			}
 			if cli.IsTerminal(os.Stdout) {
-				fmt.Fprintln(os.Stderr, cli.Printable(fmt.Sprintf("Token %s of tenant %s; expires: %s. It is shown only now.", made.ID, made.Tenant, expiry(made))))
+				note := fmt.Sprintf("Token %s of tenant %s; expires: %s. It is shown only now.", made.ID, made.Tenant, expiry(made))
+				fmt.Fprintln(os.Stderr, cli.Printable(note))
 			}
 			_, err := fmt.Println(cli.Printable(made.Token))
 			return err
@@ -103,24 +107,24 @@ func createCommand() *cobra.Command {
 	}
 	api.addFlags(cmd)
 	f := cmd.Flags()
-	f.StringVar(&o.Label, "label", "", "a `text` that says what it is for")
-	f.StringVar(&o.TTL, "ttl", "", "the `time` that it lasts, such as 15m or 720h (default: as long as its maker; 1h for a page)")
-	f.StringArrayVar(&l.names, "attach", nil, "a `name` that it may attach under, and owns unless it has a *; repeatable")
-	f.StringArrayVar(&l.locations, "location", nil, "a `pattern` of the locations at which it must attach; repeatable")
-	f.StringArrayVar(&l.origins, "origin", nil, "the `origin` of a page that it must attach from; repeatable")
-	f.StringArrayVar(&l.tools, "tool", nil, "a `pattern` of the tools that it may call, such as github_*; repeatable")
-	f.StringArrayVar(&l.events, "event", nil, "a `pattern` of the events that it may get, such as ci.*; repeatable")
-	f.StringArrayVar(&l.sessions, "session", nil, "a `pattern` of the sessions that it is held to; repeatable")
-	f.BoolVar(&o.Scope.Mint, "mint", false, "it may make tokens within its own scope")
-	f.BoolVar(&o.Scope.Administer, "administer", false, "it may do everything in its tenant")
-	f.BoolVar(&o.Scope.Metrics, "metrics", false, "it may read /metrics, and nothing else")
-	f.BoolVar(&o.Share, "share", false, "it may own a name that another token owns, as for a rotation")
+	f.StringVar(&request.Label, "label", "", "a `text` that says what it is for")
+	f.StringVar(&request.TTL, "ttl", "", "the `time` that it lasts, such as 15m or 720h (default: as long as its maker; 1h for a page)")
+	f.StringArrayVar(&scope.names, "attach", nil, "a `name` that it may attach under, and owns unless it has a *; repeatable")
+	f.StringArrayVar(&scope.locations, "location", nil, "a `pattern` of the locations at which it must attach; repeatable")
+	f.StringArrayVar(&scope.origins, "origin", nil, "the `origin` of a page that it must attach from; repeatable")
+	f.StringArrayVar(&scope.tools, "tool", nil, "a `pattern` of the tools that it may call, such as github_*; repeatable")
+	f.StringArrayVar(&scope.events, "event", nil, "a `pattern` of the events that it may get, such as ci.*; repeatable")
+	f.StringArrayVar(&scope.sessions, "session", nil, "a `pattern` of the sessions that it is held to; repeatable")
+	f.BoolVar(&request.Scope.Mint, "mint", false, "it may make tokens within its own scope")
+	f.BoolVar(&request.Scope.Administer, "administer", false, "it may do everything in its tenant")
+	f.BoolVar(&request.Scope.Metrics, "metrics", false, "it may read /metrics, and nothing else")
+	f.BoolVar(&request.Share, "share", false, "it may own a name that another token owns, as for a rotation")
 	f.BoolVar(&asJSON, "json", false, "print its ID, scope and expiry too, as JSON")
 	return cmd
 }
 
 func listCommand() *cobra.Command {
-	var api running
+	var api apiClient
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:     "list",
@@ -129,7 +133,7 @@ func listCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			all := []auth.Listed{}
-			for more := true; more; more = api.after != "" {
+			for {
 				var page struct {
 					Tokens []auth.Listed
 					Next   string
@@ -137,7 +141,11 @@ func listCommand() *cobra.Command {
 				if err := api.ask(cmd.Context(), http.MethodGet, "api/tokens", nil, &page); err != nil {
 					return err
 				}
-				all, api.after = append(all, page.Tokens...), page.Next
+				all = append(all, page.Tokens...)
+				if page.Next == "" {
+					break
+				}
+				api.after = page.Next
 			}
 			slices.SortStableFunc(all, func(a, b auth.Listed) int { return a.Created.Compare(b.Created) })
 			if asJSON {
@@ -146,7 +154,8 @@ func listCommand() *cobra.Command {
 			table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 			fmt.Fprintln(table, "ID\tTENANT\tEXPIRES\tLABEL\tSCOPE")
 			for _, t := range all {
-				fmt.Fprintln(table, cli.Printable(strings.Join([]string{t.ID, t.Tenant, expiry(t), t.Label, string(wire.Marshal(t.Scope))}, "\t")))
+				row := []string{t.ID, t.Tenant, expiry(t), t.Label, string(wire.Marshal(t.Scope))}
+				fmt.Fprintln(table, cli.Printable(strings.Join(row, "\t")))
 			}
 			return table.Flush()
 		},
@@ -160,7 +169,7 @@ func listCommand() *cobra.Command {
 var tokenID = regexp.MustCompile(`^(?:token:|mcpb_)?([a-z2-7]{16})(?:_\w+)?$`)
 
 func revokeCommand() *cobra.Command {
-	var api running
+	var api apiClient
 	cmd := &cobra.Command{
 		Use:     "revoke ID",
 		Short:   "End a token, the tokens that it has made, and all that they have open",
@@ -170,7 +179,8 @@ func revokeCommand() *cobra.Command {
 			found := tokenID.FindStringSubmatch(strings.TrimSpace(args[0]))
 			if found == nil {
 				return errors.New("that is not a token's ID; bridge-server token list shows them")
-			} else if err := api.ask(cmd.Context(), http.MethodDelete, "api/tokens/"+found[1], nil, &struct{}{}); err != nil {
+			}
+			if err := api.ask(cmd.Context(), http.MethodDelete, "api/tokens/"+found[1], nil, &struct{}{}); err != nil {
 				return err
 			}
 			fmt.Println("Revoked", found[1])

@@ -19,7 +19,8 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/cli"
 )
 
-// validate checks each setting that was given. A line of its error begins with where that was.
+// validate checks each setting that was given. Each line of its error begins with the flag, the variable
+// or the place in the file that the setting came from.
 func (s *settings) validate(flags *pflag.FlagSet) error {
 	var faults []error
 	check := func(name string, test func() error) {
@@ -41,7 +42,7 @@ func (s *settings) validate(flags *pflag.FlagSet) error {
 	for _, name := range []string{"drain-timeout", "drain-delay"} {
 		require(name, duration(flags, name) >= 0, "it must not be negative")
 	}
-	for _, name := range []string{"config", "audit", "tls-cert", "tls-key"} { // as from a variable of the shell that is not set
+	for _, name := range []string{"config", "audit", "tls-cert", "tls-key"} { // An unset shell variable must not turn these off.
 		require(name, flags.Lookup(name).Value.String() != "", "it is empty")
 	}
 	hostname, port, err := net.SplitHostPort(s.listen)
@@ -58,13 +59,15 @@ func (s *settings) validate(flags *pflag.FlagSet) error {
 	check("database", func() error { return checkURLs([]string{r.Database}, "postgres", "postgresql") })
 	check("nats", func() error { return checkURLs(strings.Split(r.NATS, ","), "nats", "tls", "ws", "wss") })
 	check("allow-webhook", s.readWebhookRanges)
-	check("reserve", func() error { return try(attach.Options{Reserved: r.Reserved}, bridge.Options{}) })
-	check("name-length", func() error { return try(attach.Options{NameLength: r.NameLength}, bridge.Options{}) })
-	check("allow-origin", func() error { return try(attach.Options{}, bridge.Options{AllowOrigins: s.bridge.AllowOrigins}) })
-	check("public-url", func() error { return try(attach.Options{}, bridge.Options{PublicURL: s.bridge.PublicURL}) })
+	check("reserve", func() error { return tryOptions(attach.Options{Reserved: r.Reserved}, bridge.Options{}) })
+	check("name-length", func() error { return tryOptions(attach.Options{NameLength: r.NameLength}, bridge.Options{}) })
+	check("allow-origin", func() error { return tryOptions(attach.Options{}, bridge.Options{AllowOrigins: s.bridge.AllowOrigins}) })
+	check("public-url", func() error { return tryOptions(attach.Options{}, bridge.Options{PublicURL: s.bridge.PublicURL}) })
 	check("oidc-issuer", s.readOIDC)
 	flags.VisitAll(func(f *pflag.Flag) {
-		require(f.Name, !strings.HasPrefix(f.Name, "oidc-") || s.oidc.Issuer != "" || f.Value.String() == f.DefValue, "it needs --oidc-issuer")
+		if strings.HasPrefix(f.Name, "oidc-") && f.Value.String() != f.DefValue {
+			require(f.Name, s.oidc.Issuer != "", "it needs --oidc-issuer")
+		}
 	})
 	return errors.Join(faults...)
 }
@@ -76,8 +79,8 @@ func duration(flags *pflag.FlagSet, name string) time.Duration {
 
 func givenToken() string { return strings.TrimSpace(os.Getenv(tokenfile.Variable)) }
 
-// try has a bridge in memory judge options that only it has the rules for.
-func try(settings attach.Options, access bridge.Options) error {
+// tryOptions validates options by making a bridge in memory with them, so that their rules are not repeated here.
+func tryOptions(settings attach.Options, access bridge.Options) error {
 	registry, err := attach.New(settings)
 	if err != nil {
 		return err
@@ -96,16 +99,18 @@ func checkURLs(urls []string, schemes ...string) error {
 		u, err := url.Parse(text)
 		if err != nil || !slices.Contains(schemes, u.Scheme) || !strings.HasPrefix(text, u.Scheme+"://") ||
 			strings.Contains(text, "#") || strings.Contains(u.RawQuery+u.EscapedPath(), "@") {
-			return fmt.Errorf("it takes a URL that begins with %s://, in whose user, password and query each of @ / ? # %% , and space is escaped, as %%40 for @", schemes[0])
+			return fmt.Errorf("it takes a URL that begins with %s://, "+
+				"in whose user, password and query each of @ / ? # %% , and space is escaped, as %%40 for @", schemes[0])
 		}
 	}
 	return nil
 }
 
+// readWebhookRanges parses each --allow-webhook. A single address is a range of one.
 func (s *settings) readWebhookRanges() error {
 	for _, text := range s.allowWebhooks {
 		prefix, err := netip.ParsePrefix(text)
-		if addr, notOne := netip.ParseAddr(text); notOne == nil {
+		if addr, addrErr := netip.ParseAddr(text); addrErr == nil {
 			prefix, err = addr.Prefix(addr.BitLen())
 		}
 		if err != nil {

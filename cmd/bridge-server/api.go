@@ -16,19 +16,19 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
-// running is the API of a bridge that is running.
-type running struct {
+// apiClient calls the HTTP API of a bridge that is running.
+type apiClient struct {
 	base, data, tenant string
-	after              string   // where a list goes on
-	url                *url.URL // set by ask
+	after              string   // The cursor of the next page of a list.
+	url                *url.URL // The parsed base, which ask sets.
 }
 
-func (api *running) addFlags(cmd *cobra.Command) {
+func (api *apiClient) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&api.base, "bridge", dial.DefaultBridge, "the bridge's base `URL`")
 	cmd.Flags().StringVar(&api.data, "data", "", "the `directory` of the token (default: mcpbridge in your config directory)")
 	cmd.Flags().StringVar(&api.tenant, "tenant", "", "the `tenant`; only the bridge's own token can name another than its own")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		if cmd.Flags().Changed("tenant") && api.tenant == "" { // as from a shell variable that is not set
+		if cmd.Flags().Changed("tenant") && api.tenant == "" { // An unset shell variable must not select the default tenant.
 			return errors.New("--tenant needs a name")
 		}
 		return nil
@@ -36,7 +36,7 @@ func (api *running) addFlags(cmd *cobra.Command) {
 }
 
 // ask sends body, unless it is nil, and reads the answer into result.
-func (api *running) ask(ctx context.Context, method, path string, body, result any) (err error) {
+func (api *apiClient) ask(ctx context.Context, method, path string, body, result any) (err error) {
 	if api.url, err = dial.ParseBridge(api.base); err != nil {
 		return err
 	}
@@ -46,7 +46,8 @@ func (api *running) ask(ctx context.Context, method, path string, body, result a
 			query.Set(key, value)
 		}
 	}
-	if target.RawQuery = query.Encode(); body != nil {
+	target.RawQuery = query.Encode()
+	if body != nil {
 		content = wire.Marshal(body)
 	}
 	ctx, cancel := context.WithTimeout(ctx, dial.Timeout)

@@ -17,8 +17,9 @@ func (s *settings) scheme() string {
 	return "http://"
 }
 
-// greeting says what to do next. The token and the login link are shown only on a terminal.
-func (s *settings) greeting(addr net.Addr, source string, terminal bool, loginLink func(base string) (string, error)) string {
+// banner returns the text that a bridge prints when it starts, which says what to do next.
+// The token and the login link are shown only on a terminal.
+func (s *settings) banner(addr net.Addr, source string, terminal bool, loginLink func(base string) (string, error)) string {
 	hostname, port, _ := net.SplitHostPort(addr.String())
 	if net.ParseIP(hostname).IsUnspecified() {
 		hostname = "127.0.0.1"
@@ -34,7 +35,7 @@ func (s *settings) greeting(addr net.Addr, source string, terminal bool, loginLi
 		headers = fmt.Sprintf(",\n    \"headers\": {\"Authorization\": %q}", "Bearer "+shown)
 		note = fmt.Sprintf("The token is in %s.\n", source)
 	}
-	if s.tlsCert != "" { // the certificate is for the public name
+	if s.tlsCert != "" { // The certificate is only valid for the public name.
 		flags = " --bridge " + base
 	} else if local != dial.DefaultBridge {
 		flags = " --bridge " + local
@@ -46,7 +47,7 @@ func (s *settings) greeting(addr net.Addr, source string, terminal bool, loginLi
 	if source == "" {
 		console = "Open the console: " + base + "/"
 	} else if terminal {
-		if link, err := loginLink(base); err == nil { // else the bridge has logged why
+		if link, err := loginLink(base); err == nil { // The bridge logs a failure itself.
 			console = "Open the console (this link works once): " + link
 		}
 	}
