@@ -1,4 +1,7 @@
-// Package quota counts what each tenant uses of a node, and refuses at once what is too much.
+// Package quota counts what each tenant uses of a node, and refuses at once what goes past a limit.
+//
+// Begin at [Meter]. A node has one for all its tenants, from [NewNode], and each tenant has its own,
+// from [Meter.Tenant]. What a tenant takes is counted on both.
 package quota
 
 import (
@@ -27,10 +30,11 @@ var Defaults = Limits{
 	Sockets: 20_000, Sessions: 10_000, Calls: 20_000, RequestRate: 100_000, AttachRate: 20_000, Subscriptions: 100_000, StoredBytes: 1 << 30,
 }
 
-// NodeShare is how many times the default, or the largest tenant's limit, all tenants of a node may have together.
+// NodeShare sets the limits of a node: all its tenants together may have this many times the
+// largest limit of any one of them, or of the default if that is larger.
 const NodeShare = 5
 
-// Or fills the zero fields from other.
+// Or returns l with its zero fields filled from other.
 func (l Limits) Or(other Limits) Limits {
 	return Limits{
 		cmp.Or(l.Sockets, other.Sockets), cmp.Or(l.Sessions, other.Sessions), cmp.Or(l.Calls, other.Calls),
@@ -47,7 +51,13 @@ func (l Limits) Check() error {
 	return nil
 }
 
-// Meter is the use of one tenant, or of all. It is safe for concurrent use.
+// Reasons for a refusal.
+const (
+	reasonBusy        = "busy"
+	reasonRateLimited = "rate_limited"
+)
+
+// Meter counts what one tenant uses, or what all the tenants of a node do. It is safe for concurrent use.
 type Meter struct {
 	Sockets, Sessions, Calls, Subscriptions Count
 	Requests, Attaches                      Rate
@@ -56,7 +66,8 @@ type Meter struct {
 	refused func(limit string)
 }
 
-// NewNode returns the meter of all tenants, which have these limits. It tells refused of each refusal.
+// NewNode returns the meter of a node whose tenants have the given limits.
+// It calls refused with the name of the limit each time that it, or a tenant's meter, refuses something.
 func NewNode(all []Limits, refused func(limit string)) *Meter {
 	most := Defaults
 	for _, l := range all {
@@ -73,7 +84,9 @@ func (m *Meter) Tenant(l Limits) *Meter {
 	return t
 }
 
+// newMeter returns a meter whose counts may reach times the given limits. Its errors call their owner whose.
 func newMeter(l Limits, times int64, whose string, refused func(string)) *Meter {
+	perSecond := func(n int) *rate.Limiter { return rate.NewLimiter(rate.Limit(n), n) }
 	limit := func(name, unit string, most int) bound {
 		return bound{name, unit, whose, times * int64(min(most, 1<<30)), refused}
 	}
@@ -82,16 +95,20 @@ func newMeter(l Limits, times int64, whose string, refused func(string)) *Meter 
 		Sessions:      Count{bound: limit("sessions", "sessions in use", l.Sessions)},
 		Calls:         Count{bound: limit("calls", "calls in flight", l.Calls)},
 		Subscriptions: Count{bound: limit("subscriptions", "subscriptions", l.Subscriptions)},
-		Requests:      Rate{limit("request_rate", "requests a second", l.RequestRate), rate.NewLimiter(rate.Limit(l.RequestRate), l.RequestRate)},
-		Attaches:      Rate{limit("attach_rate", "new sockets a second", l.AttachRate), rate.NewLimiter(rate.Limit(l.AttachRate), l.AttachRate)},
-		StoredBytes:   l.StoredBytes, refused: refused,
+		Requests:      Rate{limit("request_rate", "requests a second", l.RequestRate), perSecond(l.RequestRate)},
+		Attaches:      Rate{limit("attach_rate", "new sockets a second", l.AttachRate), perSecond(l.AttachRate)},
+		StoredBytes:   l.StoredBytes,
+		refused:       refused,
 	}
 }
 
+// bound is one limit, with the words for its error.
 type bound struct {
-	name, unit, whose string
-	most              int64
-	refused           func(string)
+	name    string // as in the configuration and the metrics
+	unit    string // what is counted
+	whose   string // "tenant" or "node"
+	most    int64
+	refused func(string)
 }
 
 func (b *bound) refusal(reason string) error {
@@ -103,15 +120,15 @@ func (b *bound) refusal(reason string) error {
 // Count bounds how many there are of something.
 type Count struct {
 	bound
-	node *Count
+	node *Count // the same count for all tenants; nil in the node's own meter
 	used atomic.Int64
 }
 
-// Take counts one more, which must be given back unless it fails.
+// Take counts one more, or returns an error that names the limit. After a success, the caller must call Give.
 func (c *Count) Take() error {
 	if c.used.Add(1) > c.most {
 		c.used.Add(-1)
-		return c.refusal("busy")
+		return c.refusal(reasonBusy)
 	}
 	if c.node == nil {
 		return nil
@@ -125,7 +142,8 @@ func (c *Count) Take() error {
 
 // Give undoes Take.
 func (c *Count) Give() {
-	if c.used.Add(-1); c.node != nil {
+	c.used.Add(-1)
+	if c.node != nil {
 		c.node.Give()
 	}
 }
@@ -142,10 +160,10 @@ type Rate struct {
 	limiter *rate.Limiter
 }
 
-// Take counts one more.
+// Take counts one occurrence, or returns an error that names the limit.
 func (r *Rate) Take() error {
 	if !r.limiter.Allow() {
-		return r.refusal("rate_limited")
+		return r.refusal(reasonRateLimited)
 	}
 	return nil
 }

@@ -55,7 +55,7 @@ type Budget struct {
 	mu      sync.Mutex
 	used    int
 	holds   []*Hold // oldest first
-	waiting int     // how many of them
+	waiting int     // how many of the holds wait for room
 	timer   *time.Timer
 }
 
@@ -92,7 +92,7 @@ func (b *Budget) Hold(size int, drop func()) *Hold {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.holds, b.used = append(b.holds, h), b.used+size
-	b.settle()
+	b.settleLocked()
 	return h
 }
 
@@ -109,7 +109,8 @@ func (h *Hold) Grow(ctx context.Context, n int) bool {
 	}
 	h.wants, h.settled = n, settled
 	b.waiting++
-	if b.settle(); h.settled != nil {
+	b.settleLocked()
+	if h.settled != nil {
 		b.mu.Unlock()
 		select {
 		case <-settled:
@@ -119,8 +120,8 @@ func (h *Hold) Grow(ctx context.Context, n int) bool {
 		b.mu.Lock()
 	}
 	if h.settled != nil {
-		b.end(h)
-		b.settle()
+		b.endLocked(h)
+		b.settleLocked()
 	}
 	return !h.ended
 }
@@ -128,7 +129,8 @@ func (h *Hold) Grow(ctx context.Context, n int) bool {
 // Pass gives the message more time before it is slow, and another way to be dropped.
 func (h *Hold) Pass(within time.Duration, drop func()) {
 	h.change(func() {
-		if h.slowAt, h.drop = time.Now().Add(within), drop; h.ended {
+		h.slowAt, h.drop = time.Now().Add(within), drop
+		if h.ended {
 			go drop()
 		}
 	})
@@ -138,26 +140,26 @@ func (h *Hold) Pass(within time.Duration, drop func()) {
 func (h *Hold) Spare() { h.change(func() { h.spare = true }) }
 
 // Release gives the room back. It may be called again.
-func (h *Hold) Release() { h.change(func() { h.budget.end(h) }) }
+func (h *Hold) Release() { h.change(func() { h.budget.endLocked(h) }) }
 
 func (h *Hold) change(change func()) {
 	if h != nil {
 		h.budget.mu.Lock()
 		defer h.budget.mu.Unlock()
 		change()
-		h.budget.settle()
+		h.budget.settleLocked()
 	}
 }
 
-func (b *Budget) end(h *Hold) {
+func (b *Budget) endLocked(h *Hold) {
 	if !h.ended {
 		h.ended, b.used = true, b.used-h.size
 		b.holds = slices.DeleteFunc(b.holds, func(other *Hold) bool { return other == h })
-		b.wake(h)
+		b.wakeLocked(h)
 	}
 }
 
-func (b *Budget) wake(h *Hold) {
+func (b *Budget) wakeLocked(h *Hold) {
 	if h.settled != nil {
 		close(h.settled)
 		h.settled = nil
@@ -165,18 +167,18 @@ func (b *Budget) wake(h *Hold) {
 	}
 }
 
-// settle gives room to those that wait, the least demanding first, and drops what it may for them.
-func (b *Budget) settle() {
+// settleLocked gives room to those that wait, the least demanding first, and drops what it may for them.
+func (b *Budget) settleLocked() {
 	for b.waiting > 0 || b.used > b.limit {
-		next := b.next()
+		next := b.nextLocked()
 		if next != nil && b.used+next.wants <= b.limit {
 			if next.size == 0 {
 				next.slowAt = time.Now().Add(Transfer)
 			}
 			next.size, b.used = next.size+next.wants, b.used+next.wants
-			b.wake(next)
-		} else if h := b.expendable(); h != nil {
-			b.end(h)
+			b.wakeLocked(next)
+		} else if h := b.expendableLocked(); h != nil {
+			b.endLocked(h)
 			go h.drop()
 		} else {
 			if b.timer == nil {
@@ -192,10 +194,10 @@ func (b *Budget) recheck() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.timer = nil
-	b.settle()
+	b.settleLocked()
 }
 
-func (b *Budget) next() (next *Hold) {
+func (b *Budget) nextLocked() (next *Hold) {
 	for _, h := range b.holds {
 		if h.settled != nil && (next == nil || h.wants < next.wants) {
 			next = h
@@ -204,8 +206,8 @@ func (b *Budget) next() (next *Hold) {
 	return next
 }
 
-// expendable returns the oldest spare message, else the newest slow one if those have over half the room.
-func (b *Budget) expendable() *Hold {
+// expendableLocked returns the oldest spare message, else the newest slow one if those have over half the room.
+func (b *Budget) expendableLocked() *Hold {
 	var spare, newest *Hold
 	slow, now := 0, time.Now()
 	for _, h := range b.holds {

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"strings"
 	"sync"
 
 	"github.com/mcpbridge/mcpbridge/internal/protocol/mcphttp"
@@ -17,44 +16,47 @@ import (
 const (
 	// MaxBatch is how many messages a JSON-RPC batch may have.
 	MaxBatch = 100
-	// batching is the one revision that has batches.
-	batching = "2025-03-26"
+	// batchRevision is the one revision that has batches.
+	batchRevision = "2025-03-26"
 )
 
-// asBatch returns a body that is no message if it is a valid array, and else nil.
+// asBatch returns the body if it was refused as a message for being a JSON array, and else nil.
 func asBatch(frame []byte, refusal error) []byte {
-	if bad, ok := errors.AsType[*wire.BadFrame](refusal); ok && bad.Cause.Reason == "invalid_message" {
-		if frame = bytes.TrimSpace(frame); wire.Raw(frame).IsArray() {
+	if bad, ok := errors.AsType[*wire.BadFrame](refusal); ok && bad.Cause.Reason == reasonInvalidMessage {
+		frame = bytes.TrimSpace(frame)
+		if wire.Raw(frame).IsArray() {
 			return frame
 		}
 	}
 	return nil
 }
 
-// mayBatch reports whether the agent is of that revision, as one that names none is taken to be.
-func (c *call) mayBatch() bool {
+// mayBatch reports whether the agent speaks the revision that has batches. One that names no revision is taken to.
+func (c *post) mayBatch() bool {
 	version := c.r.Header.Get(mcphttp.Version)
-	return (version == "" || version == batching) && (c.session == nil || c.session.Revision() == batching)
+	return (version == "" || version == batchRevision) && (c.session == nil || c.session.Revision() == batchRevision)
 }
 
 // splitBatch reads no further than the limit, however many items there are.
 func splitBatch(array []byte) (items []json.RawMessage, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(array))
-	for _, err = decoder.Token(); err == nil && decoder.More() && len(items) <= MaxBatch; {
+	_, err = decoder.Token()
+	for err == nil && decoder.More() && len(items) <= MaxBatch {
 		items = append(items, nil)
 		err = decoder.Decode(&items[len(items)-1])
 	}
 	if err != nil || len(items) == 0 || len(items) > MaxBatch {
-		return nil, wire.Errorf(wire.CodeInvalidRequest, "invalid_message", "a batch must have from 1 to %d messages", MaxBatch)
+		return nil, wire.Errorf(wire.CodeInvalidRequest, reasonInvalidMessage, "a batch must have from 1 to %d messages", MaxBatch)
 	}
 	return items, nil
 }
 
 // serveBatch takes the messages in, in their order, and serves the requests side by side. Each is
 // answered as it ends, on one stream; an agent that takes no stream gets an array once all have.
-func (c *call) serveBatch() {
-	items, err := splitBatch(c.array)
-	if c.array = nil; err != nil {
+func (c *post) serveBatch() {
+	items, err := splitBatch(c.batchBody)
+	c.batchBody = nil
+	if err != nil {
 		Refuse(c.w, http.StatusBadRequest, err)
 		return
 	}
@@ -64,7 +66,7 @@ func (c *call) serveBatch() {
 	}
 	ctx, release := c.passHold(ctx)
 	exchanges, refusals := c.beginAll(ctx, items)
-	all := &answers{stream: st, missing: len(exchanges) + len(refusals), limit: c.limit, done: release}
+	all := &answers{stream: st, missing: len(exchanges) + len(refusals), limit: c.maxMessage, done: release}
 	if all.missing == 0 {
 		release()
 		c.w.WriteHeader(http.StatusAccepted)
@@ -88,7 +90,7 @@ func (c *call) serveBatch() {
 	} else {
 		defer st.free()
 	}
-	if c.session == nil { // the exchanges end with the request, and say why
+	if c.session == nil { // the exchanges end with the request, and their last messages must still be written
 		c.r = c.r.WithContext(context.WithoutCancel(c.r.Context()))
 	}
 	if streams {
@@ -99,7 +101,7 @@ func (c *call) serveBatch() {
 }
 
 // beginAll returns the requests that must be served, and the answers to the items that are refused.
-func (c *call) beginAll(ctx context.Context, items []json.RawMessage) (exchanges []*relay.Exchange, refusals []*wire.Message) {
+func (c *post) beginAll(ctx context.Context, items []json.RawMessage) (exchanges []*relay.Exchange, refusals []*wire.Message) {
 	for _, item := range items {
 		m, err := wire.Parse(item)
 		switch bad, _ := errors.AsType[*wire.BadFrame](err); {
@@ -110,10 +112,11 @@ func (c *call) beginAll(ctx context.Context, items []json.RawMessage) (exchanges
 		case !m.IsRequest():
 			c.receive(m)
 		case m.Method == wire.MethodInitialize || relay.IsStateless(m):
-			err := wire.Errorf(wire.CodeInvalidRequest, "invalid_message", "neither initialize nor a request of revision %s can be in a batch", wire.Stateless)
+			err := wire.Errorf(wire.CodeInvalidRequest, reasonInvalidMessage,
+				"neither initialize nor a request of revision %s can be in a batch", wire.Stateless)
 			refusals = append(refusals, wire.Failure(err).WithID(m.ID))
 		default:
-			relay.WithTrace(m, c.r.Header.Get("Traceparent"), strings.Join(c.r.Header.Values("Tracestate"), ","))
+			c.addTrace(m)
 			if x, err := c.relay.Begin(ctx, c.view, c.agent(), m); err != nil {
 				refusals = append(refusals, wire.Failure(err).WithID(m.ID))
 			} else {
@@ -124,18 +127,22 @@ func (c *call) beginAll(ctx context.Context, items []json.RawMessage) (exchanges
 	return exchanges, refusals
 }
 
-func (c *call) writeArray(st *stream, rd *reader) {
+// writeArray waits for all the responses of a batch, and writes them as one JSON array.
+func (c *post) writeArray(st *stream, rd *reader) {
 	var responses []wire.Raw
-	for b := (batch{}); !b.last; {
+	for {
 		select {
 		case <-rd.wake:
-		case <-c.r.Context().Done(): // the agent is still there if it is its credential that ended
+		case <-c.r.Context().Done(): // the agent is still listening if the cause is its expired credential
 			Refuse(c.w, http.StatusUnauthorized, context.Cause(c.r.Context()))
 			return
 		}
-		b = st.take(rd)
+		b := st.take(rd)
 		for _, frame := range b.frames {
 			responses = append(responses, frame)
+		}
+		if b.last {
+			break
 		}
 	}
 	out := st.output(c.w)
@@ -160,10 +167,11 @@ func (a *answers) add(response *wire.Message) {
 	if size := response.Size(); a.size+size <= a.limit+wire.Headroom {
 		a.size += size
 	} else {
-		failure := wire.Lostf("too_large", "with the other answers of its batch, %v", wire.TooLarge(a.limit))
+		failure := wire.Lostf(reasonTooLarge, "with the other answers of its batch, %v", wire.TooLarge(a.limit))
 		response = wire.Failure(failure).WithID(response.ID)
 	}
-	if a.missing--; a.missing == 0 {
+	a.missing--
+	if a.missing == 0 {
 		a.done()
 		a.stream.end(response)
 		return
@@ -171,5 +179,5 @@ func (a *answers) add(response *wire.Message) {
 	frame := response.Encode()
 	a.stream.mu.Lock()
 	defer a.stream.mu.Unlock()
-	a.stream.add(frame)
+	a.stream.addLocked(frame)
 }

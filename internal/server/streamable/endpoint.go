@@ -1,4 +1,11 @@
-// Package streamable serves agents over MCP's Streamable HTTP transport, in both revisions.
+// Package streamable serves agents over MCP's Streamable HTTP transport, in the stateful revisions
+// and the stateless one. It deals with HTTP, sessions and event streams, and leaves what the messages
+// mean to package relay.
+//
+// Begin at [Endpoint.Serve]. A POST is handled in post.go, or in batch.go if it has several messages.
+// The answer is put on a stream (stream.go), which write.go copies to the HTTP response. In a cluster,
+// forward.go sends a request to the node that has its session, and handover.go moves the sessions
+// of a node that is shutting down.
 package streamable
 
 import (
@@ -17,71 +24,106 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/server/relay"
 )
 
-// Endpoint is safe for concurrent use. Its sessions end when the relay closes.
+// Reasons for which this package refuses a request or fails a call.
+const (
+	reasonBadContentType = "bad_content_type"
+	reasonBadMethod      = "bad_method"
+	reasonBusy           = "busy"
+	reasonConnectionLost = "connection_lost"
+	reasonInvalidJSON    = "invalid_json"
+	reasonInvalidMessage = "invalid_message"
+	reasonMessagesLost   = "messages_lost"
+	reasonStreamExpired  = "stream_expired"
+	reasonTooLarge       = "too_large"
+	reasonUnavailable    = "unavailable"
+	reasonUnknownSession = "unknown_session"
+)
+
+// Endpoint serves the agents of one tenant. It is safe for concurrent use. Its sessions end when the relay closes.
 type Endpoint struct {
-	relay     *relay.Relay
-	limit     int
-	keepalive time.Duration
+	relay      *relay.Relay
+	maxMessage int
+	keepalive  time.Duration
 
-	mesh *peers.Mesh // nil unless it is in a cluster
+	mesh *peers.Mesh // nil unless the node is in a cluster
 
-	opening  *semaphore.Weighted // each initialize holds one, and a handover all
-	moving   sync.RWMutex        // held while the sessions are handed over
-	mu       sync.Mutex
-	sessions map[string]*session
-	heir     string // the node that they were handed to
+	// A handover takes all of opening, to wait for the initialize requests, which each take one.
+	opening *semaphore.Weighted
+	moving  sync.RWMutex // held while the sessions are handed over
+
+	mu        sync.Mutex
+	sessions  map[string]*session
+	successor string // the node that the sessions were handed to
 }
 
 // New returns an endpoint for r. The mesh may be nil.
 func New(r *relay.Relay, m *peers.Mesh) *Endpoint {
-	return &Endpoint{relay: r, mesh: m, opening: semaphore.NewWeighted(maxOpening), limit: r.Config().MaxMessage, keepalive: r.Config().Keepalive, sessions: map[string]*session{}}
-}
-
-// Serve answers a request whose sender is known to be allowed this view.
-func (e *Endpoint) Serve(w http.ResponseWriter, r *http.Request, view *relay.View) {
-	switch version := r.Header.Get(mcphttp.Version); {
-	case e.forward(w, r, view, e.nodeOf(r), false, nil):
-	case r.Method == http.MethodPost:
-		e.post(w, r, view)
-	case r.Method != http.MethodGet && r.Method != http.MethodDelete || r.Header.Get(mcphttp.SessionID) == "":
-		w.Header().Set("Allow", http.MethodPost)
-		Refuse(w, http.StatusMethodNotAllowed, wire.Errorf(wire.CodeInvalidRequest, "bad_method",
-			"this is an MCP endpoint (Streamable HTTP): POST a message; GET and DELETE need an %s", mcphttp.SessionID))
-	case version != "" && !slices.Contains(wire.Revisions, version):
-		Refuse(w, http.StatusBadRequest, relay.UnsupportedVersion(version))
-	default:
-		s := e.enter(w, r, view)
-		if s == nil {
-			return
-		}
-		defer s.leave()
-		if r.Method == http.MethodGet {
-			e.get(w, r, s)
-			return
-		}
-		e.end(s)
-		e.tellFormer(r, s, http.NoBody)
-		w.WriteHeader(http.StatusNoContent)
+	return &Endpoint{
+		relay:      r,
+		maxMessage: r.Config().MaxMessage,
+		keepalive:  r.Config().Keepalive,
+		mesh:       m,
+		opening:    semaphore.NewWeighted(maxOpening),
+		sessions:   map[string]*session{},
 	}
 }
 
-// get opens the session's standalone stream, or resumes any of its streams.
-func (e *Endpoint) get(w http.ResponseWriter, r *http.Request, s *session) {
+// Serve answers a request. The caller has authenticated it, and view is what its sender may see.
+func (e *Endpoint) Serve(w http.ResponseWriter, r *http.Request, view *relay.View) {
+	if e.forward(w, r, view, e.nodeOf(r), false, nil) {
+		return
+	}
+	if r.Method == http.MethodPost {
+		e.servePost(w, r, view)
+		return
+	}
+	if r.Method != http.MethodGet && r.Method != http.MethodDelete || r.Header.Get(mcphttp.SessionID) == "" {
+		w.Header().Set("Allow", http.MethodPost)
+		Refuse(w, http.StatusMethodNotAllowed, wire.Errorf(wire.CodeInvalidRequest, reasonBadMethod,
+			"this is an MCP endpoint (Streamable HTTP): POST a message; GET and DELETE need an %s", mcphttp.SessionID))
+		return
+	}
+	if version := r.Header.Get(mcphttp.Version); version != "" && !slices.Contains(wire.Revisions, version) {
+		Refuse(w, http.StatusBadRequest, relay.UnsupportedVersion(version))
+		return
+	}
+	s := e.enter(w, r, view)
+	if s == nil {
+		return
+	}
+	defer s.leave()
+	if r.Method == http.MethodGet {
+		e.serveGet(w, r, s)
+		return
+	}
+	e.end(s)
+	e.copyToFormerNode(r, s, http.NoBody)
+	w.WriteHeader(http.StatusNoContent)
+}
+
+// readLimit is how much of a body is read. One that is too large is read on past the limit of a
+// message, to find the ID of the call that has to fail.
+func (e *Endpoint) readLimit() int64 { return 4 * int64(e.maxMessage) }
+
+// serveGet opens the session's standalone stream, or resumes any of its streams.
+func (e *Endpoint) serveGet(w http.ResponseWriter, r *http.Request, s *session) {
 	st, after := s.standalone, int64(fromUnread)
 	if last := r.Header.Get(mcphttp.LastEventID); last != "" {
-		if st, after = s.find(last); st == nil {
-			if e.forward(w, r, s.view, s.former, true, nil) {
+		st, after = s.find(last)
+		if st == nil {
+			if e.forward(w, r, s.view, s.formerNode, true, nil) {
 				return
 			}
-			Refuse(w, http.StatusGone, wire.Lostf("stream_expired", "this session has no such stream; one is kept for %v after it ends", ResumeWindow))
+			Refuse(w, http.StatusGone, wire.Lostf(reasonStreamExpired,
+				"this session has no such stream; one is kept for %v after it ends", ResumeWindow))
 			return
 		}
 	}
 	e.pump(w, r, st, st.attach(after), s)
 }
 
-// accepts tells from the Accept header whether a request takes an event stream, and whether it
-// lists that before JSON. A wildcard gets JSON, since its sender may know no other.
+// accepts reports from the Accept header whether a request takes an event stream, and whether it
+// lists that before JSON. A wildcard gets JSON, since its sender may know no other format.
 func accepts(r *http.Request) (stream, first bool) {
 	accept := strings.ToLower(strings.Join(r.Header.Values("Accept"), ","))
 	before, _, stream := strings.Cut(accept, mcphttp.EventStream)

@@ -19,14 +19,18 @@ import (
 )
 
 const (
-	// ForwardService is that of the mesh which [Endpoint.ServeForwarded] serves.
+	// ForwardService names the service between nodes that [Endpoint.ServeForwarded] serves.
 	ForwardService = "http"
 	// maxHops covers a session that moves twice while a request is on its way to it.
 	maxHops      = 4
 	forwardPiece = 64 << 10
 )
 
-// forwarded heads a request that another node has authenticated. It has no credential.
+// forwardedHeaders go to the other node, with all that begin with "Mcp-".
+var forwardedHeaders = []string{"Accept", "Content-Type", "Last-Event-Id", "Traceparent", "Tracestate"}
+
+// forwarded is the head of a request that another node has authenticated. It carries no credential.
+// It crosses between nodes as JSON, so the names of its fields must stay, as must those of hop and piece.
 type forwarded struct {
 	Method string
 	Header http.Header
@@ -39,7 +43,7 @@ type forwarded struct {
 // hop says how a request has come here.
 type hop struct {
 	Hops   int  `json:",omitempty"`
-	Direct bool `json:",omitempty"` // it is for what this node still has in flight, wherever its session has gone
+	Direct bool `json:",omitempty"` // the request is for a call in flight on this node, even if its session has moved
 }
 
 type hopKey struct{}
@@ -49,14 +53,15 @@ func hopOf(r *http.Request) hop {
 	return h
 }
 
-// piece heads a part of either body. The first of a response has its status.
+// piece is the head of a part of a request's or a response's body. A response's first piece has its status and headers.
 type piece struct {
 	Last   bool        `json:",omitempty"`
 	Status int         `json:",omitempty"`
 	Fields http.Header `json:",omitempty"`
 }
 
-// forward has another node answer a request. It reports false, and has done nothing, if that cannot be reached.
+// forward has another node answer a request. If that node cannot be reached, it does nothing and reports false.
+// A nil body stands for the request's own.
 func (e *Endpoint) forward(w http.ResponseWriter, r *http.Request, view *relay.View, node string, direct bool, body io.Reader) bool {
 	if node == "" || e.mesh == nil || node == e.mesh.ID || hopOf(r).Hops >= maxHops {
 		return false
@@ -68,7 +73,7 @@ func (e *Endpoint) forward(w http.ResponseWriter, r *http.Request, view *relay.V
 	}
 	defer s.Close()
 	for key, values := range r.Header {
-		if strings.HasPrefix(key, "Mcp-") || slices.Contains([]string{"Accept", "Content-Type", "Last-Event-Id", "Traceparent", "Tracestate"}, key) {
+		if strings.HasPrefix(key, "Mcp-") || slices.Contains(forwardedHeaders, key) {
 			head.Header[key] = values
 		}
 	}
@@ -80,12 +85,12 @@ func (e *Endpoint) forward(w http.ResponseWriter, r *http.Request, view *relay.V
 	}
 	control := http.NewResponseController(w)
 	_ = control.SetReadDeadline(time.Now().Add(ReadTimeout)) // best effort, as for writing
-	var passed progress
-	sent := upload(r.Context(), s, head, io.TeeReader(io.LimitReader(body, 4*int64(e.limit)), &passed.asked))
+	var passed forwardProgress
+	sent := upload(r.Context(), s, head, io.TeeReader(io.LimitReader(body, e.readLimit()), &passed.requestIDs))
 	_ = control.SetReadDeadline(time.Time{})
 	passed.endItem()
 	err = e.download(w, r, s, &passed)
-	ended, _ := errors.AsType[*wire.Error](context.Cause(r.Context())) // by the bridge, with the agent still there
+	ended, _ := errors.AsType[*wire.Error](context.Cause(r.Context())) // set if the bridge ended it, and the agent still listens
 	if err == nil || r.Context().Err() != nil && ended == nil {
 		return true
 	}
@@ -98,8 +103,8 @@ func (e *Endpoint) forward(w http.ResponseWriter, r *http.Request, view *relay.V
 }
 
 var (
-	errForwardLost  = wire.Lostf("connection_lost", "the connection to the node that has this request ended before it answered")
-	errNotForwarded = wire.Errorf(wire.CodeBridge, "unavailable", "the node that has this request's session cannot be reached just now")
+	errForwardLost  = wire.Lostf(reasonConnectionLost, "the connection to the node that has this request ended before it answered")
+	errNotForwarded = wire.Errorf(wire.CodeBridge, reasonUnavailable, "the node that has this request's session cannot be reached just now")
 )
 
 // upload reads a request to its end, and reports whether all of it may have arrived.
@@ -109,25 +114,28 @@ func upload(ctx context.Context, s *peers.Stream, head forwarded, body io.Reader
 		size = min(size-1, head.Length) + 1
 	}
 	part := make([]byte, size)
-	for h := any(&head); !head.Last; h = &head.piece {
+	var h any = &head // the first piece carries the whole head
+	for !head.Last {
 		n, err := io.ReadFull(body, part)
-		head.Last = err != nil // one that is cut short will not parse
+		head.Last = err != nil // a body that is cut short will not parse
 		if err := s.Send(ctx, h, part[:n]); err != nil {
-			_, _ = io.Copy(io.Discard, body) // for its id
+			_, _ = io.Copy(io.Discard, body) // the rest may have the ID of the call that must fail
 			return head.Last && errors.Is(err, peers.ErrBroken)
 		}
+		h = &head.piece
 	}
 	return true
 }
 
 // download passes a response on, unless the other node fails it.
-func (e *Endpoint) download(w http.ResponseWriter, r *http.Request, s *peers.Stream, passed *progress) error {
+func (e *Endpoint) download(w http.ResponseWriter, r *http.Request, s *peers.Stream, passed *forwardProgress) error {
 	defer context.AfterFunc(e.relay.Context(), func() {
 		if r.Method == http.MethodGet {
 			s.Close()
 		}
 	})()
-	for out := (output{w: w}); ; {
+	out := output{w: w}
+	for {
 		var p piece
 		part, err := s.Receive(r.Context(), &p)
 		if err != nil {
@@ -138,60 +146,63 @@ func (e *Endpoint) download(w http.ResponseWriter, r *http.Request, s *peers.Str
 			maps.Copy(w.Header(), p.Fields)
 			w.WriteHeader(cmp.Or(p.Status, http.StatusOK))
 		}
-		if out.write(part); p.Last || !out.flush() {
+		out.write(part)
+		if p.Last || !out.flush() {
 			return nil
-		} else if passed.events {
+		}
+		if passed.events {
 			passed.note(part)
 		}
 	}
 }
 
-// tellFormer repeats a request to the node that a session was taken over from, if that is still there.
-// Its answer is not the agent's, since the session goes on without it.
-func (e *Endpoint) tellFormer(r *http.Request, s *session, body io.Reader) {
-	e.forward(unheard{}, r, s.view, s.former, true, body)
+// copyToFormerNode repeats a request to the node that a session was taken over from, if that is still there.
+// That node's answer is discarded, since the session goes on without it.
+func (e *Endpoint) copyToFormerNode(r *http.Request, s *session, body io.Reader) {
+	e.forward(discardedResponse{}, r, s.view, s.formerNode, true, body)
 }
 
-// unheard is a response that goes nowhere.
-type unheard struct{}
+// discardedResponse is a response that goes nowhere.
+type discardedResponse struct{}
 
-func (unheard) Header() http.Header         { return http.Header{} }
-func (unheard) WriteHeader(int)             {}
-func (unheard) Write(p []byte) (int, error) { return len(p), nil }
+func (discardedResponse) Header() http.Header         { return http.Header{} }
+func (discardedResponse) WriteHeader(int)             {}
+func (discardedResponse) Write(p []byte) (int, error) { return len(p), nil }
 
 // receive takes a notification or a response. It may belong to the session's former node instead.
-func (c *call) receive(m *wire.Message) {
+func (c *post) receive(m *wire.Message) {
 	c.relay.Receive(c.view, c.agent(), m)
-	if s := c.session; s != nil && s.former != "" && (m.IsResponse() || m.Method == wire.MethodCancelled || m.Method == wire.MethodProgress) {
-		c.tellFormer(c.r, s, bytes.NewReader(m.Encode()))
+	concernsCall := m.IsResponse() || m.Method == wire.MethodCancelled || m.Method == wire.MethodProgress
+	if s := c.session; s != nil && s.formerNode != "" && concernsCall {
+		c.copyToFormerNode(c.r, s, bytes.NewReader(m.Encode()))
 	}
 }
 
-// elsewhere forwards a request that has been read, if its call waits on another node.
-func (c *call) elsewhere() bool {
+// forwardIfParked forwards a request that continues a call which waits on another node, and reports whether it did.
+func (c *post) forwardIfParked() bool {
 	if c.mesh == nil {
 		return false
 	}
-	node := c.relay.ParkedAt(c.m)
-	return node != "" && c.forward(c.w, c.r, c.view, node, true, bytes.NewReader(c.m.Encode()))
+	node := c.relay.ParkedAt(c.message)
+	return node != "" && c.forward(c.w, c.r, c.view, node, true, bytes.NewReader(c.message.Encode()))
 }
 
-// openElsewhere forwards initialize if the sessions have been handed over. Else done must be called
-// once the session is open, and until then they are not.
-func (c *call) openElsewhere() (done func()) {
+// beginInitialize holds off a handover until done is called, which the caller does once its session is open.
+// If the sessions have been handed over already, it forwards the request to the successor and returns nil.
+func (c *post) beginInitialize() (done func()) {
 	if c.opening.Acquire(c.r.Context(), 1) != nil {
 		return nil
 	}
 	done = func() { c.opening.Release(1) }
 	c.mu.Lock()
-	heir := c.heir
+	successor := c.successor
 	c.mu.Unlock()
-	if heir == "" {
+	if successor == "" {
 		return done
 	}
 	done()
 	c.r.Header.Del(mcphttp.SessionID)
-	if c.forward(c.w, c.r, c.view, heir, false, bytes.NewReader(c.m.Encode())) {
+	if c.forward(c.w, c.r, c.view, successor, false, bytes.NewReader(c.message.Encode())) {
 		return nil
 	}
 	return func() {}

@@ -16,26 +16,28 @@ func (e *Endpoint) ServeForwarded(s *peers.Stream) {
 	if err != nil || head.View == nil {
 		return
 	}
-	r, err := http.NewRequestWithContext(context.WithValue(s.Context(), hopKey{}, head.hop), head.Method, "/", &farBody{s, start, head.Last})
+	ctx := context.WithValue(s.Context(), hopKey{}, head.hop)
+	r, err := http.NewRequestWithContext(ctx, head.Method, "/", &forwardedBody{s, start, head.Last})
 	if err != nil {
 		return
 	}
 	r.Header, r.ContentLength = head.Header, head.Length
-	w := &farResponse{stream: s, next: piece{Fields: http.Header{}}}
+	w := &forwardedResponse{stream: s, next: piece{Fields: http.Header{}}}
 	w.ctx, w.abort = context.WithCancel(s.Context())
 	defer w.abort()
 	e.Serve(w, r, head.View)
 	w.next.Last = true
-	_ = s.Finish(s.Context(), w.next, w.buffer) // else nobody waits for it
+	_ = s.Finish(s.Context(), w.next, w.buffer) // if this fails, nobody is waiting for the response
 }
 
-type farBody struct {
+// forwardedBody reads a request's body from the node that forwards it.
+type forwardedBody struct {
 	stream *peers.Stream
 	rest   []byte
 	last   bool
 }
 
-func (b *farBody) Read(p []byte) (n int, err error) {
+func (b *forwardedBody) Read(p []byte) (n int, err error) {
 	for len(b.rest) == 0 && !b.last {
 		var head piece
 		if b.rest, err = b.stream.Receive(b.stream.Context(), &head); err != nil {
@@ -51,7 +53,8 @@ func (b *farBody) Read(p []byte) (n int, err error) {
 	return n, nil
 }
 
-type farResponse struct {
+// forwardedResponse writes a response to the node that forwarded the request.
+type forwardedResponse struct {
 	stream *peers.Stream
 	ctx    context.Context
 	abort  context.CancelFunc
@@ -59,20 +62,21 @@ type farResponse struct {
 	buffer []byte
 }
 
-func (w *farResponse) Header() http.Header { return w.next.Fields }
+func (w *forwardedResponse) Header() http.Header { return w.next.Fields }
 
-func (w *farResponse) WriteHeader(status int) { w.next.Status = status }
+func (w *forwardedResponse) WriteHeader(status int) { w.next.Status = status }
 
-func (w *farResponse) Write(p []byte) (int, error) {
-	if w.buffer = append(w.buffer, p...); len(w.buffer) < forwardPiece {
+func (w *forwardedResponse) Write(p []byte) (int, error) {
+	w.buffer = append(w.buffer, p...)
+	if len(w.buffer) < forwardPiece {
 		return len(p), nil
 	}
 	return len(p), w.FlushError()
 }
 
-// SetWriteDeadline heeds only one that has passed, as when a large response has lost its room. The
+// SetWriteDeadline heeds only a deadline that has passed, as when a large response has lost its room. The
 // node of the agent's connection keeps the others.
-func (w *farResponse) SetWriteDeadline(t time.Time) error {
+func (w *forwardedResponse) SetWriteDeadline(t time.Time) error {
 	if !t.IsZero() && t.Before(time.Now()) {
 		w.abort()
 	}
@@ -80,7 +84,7 @@ func (w *farResponse) SetWriteDeadline(t time.Time) error {
 }
 
 // FlushError is what [http.ResponseController] calls.
-func (w *farResponse) FlushError() error {
+func (w *forwardedResponse) FlushError() error {
 	err := w.stream.Send(w.ctx, w.next, w.buffer)
 	w.next, w.buffer = piece{}, w.buffer[:0]
 	return err

@@ -15,20 +15,20 @@ import (
 )
 
 const (
-	// AdoptService is that of the mesh which [Endpoint.ServeAdoption] serves.
+	// AdoptService names the service between nodes that [Endpoint.ServeAdoption] serves.
 	AdoptService = "sessions"
 	maxOpening   = math.MaxInt64
 )
 
-// moved is a session on its way to another node.
-type moved struct {
+// movedSession is a session on its way to another node. It crosses as JSON, so the names of its fields must stay.
+type movedSession struct {
 	ID string
 	relay.SessionState
-	// Above the numbers of the streams and of the standalone stream's events that its node will use.
+	// The successor numbers its streams and standalone events from these on, which the former node will not reach.
 	Stream, Event int64
 }
 
-// nodeOf returns the node that should answer a request, which may be this one, or else the empty string.
+// nodeOf returns the node that should answer a request. The empty string means this one.
 func (e *Endpoint) nodeOf(r *http.Request) string {
 	id := r.Header.Get(mcphttp.SessionID)
 	if e.mesh == nil || id == "" || hopOf(r).Direct {
@@ -37,10 +37,10 @@ func (e *Endpoint) nodeOf(r *http.Request) string {
 	e.moving.RLock()
 	defer e.moving.RUnlock()
 	e.mu.Lock()
-	s, heir := e.sessions[id], e.heir
+	s, successor := e.sessions[id], e.successor
 	e.mu.Unlock()
 	if s != nil {
-		return heir
+		return successor
 	}
 	node, _, _ := strings.Cut(id, ".")
 	return e.mesh.Heir(node)
@@ -48,7 +48,7 @@ func (e *Endpoint) nodeOf(r *http.Request) string {
 
 // HandOver gives another node a copy of each session, and from then on sends it their requests and
 // those for new ones. What is in flight here goes on. If it fails, nothing has changed.
-func (e *Endpoint) HandOver(ctx context.Context, heir string) error {
+func (e *Endpoint) HandOver(ctx context.Context, successor string) error {
 	// An initialize may wait for a host, and that for an agent's answer, so other requests go on meanwhile.
 	if e.opening.Acquire(ctx, maxOpening) != nil {
 		return context.Cause(ctx)
@@ -59,52 +59,54 @@ func (e *Endpoint) HandOver(ctx context.Context, heir string) error {
 	e.mu.Lock()
 	sessions := slices.Collect(maps.Values(e.sessions))
 	e.mu.Unlock()
-	var all []moved
+	var all []movedSession
 	for _, s := range sessions {
 		s.mu.Lock()
 		last := s.lastStream
 		s.mu.Unlock()
-		all = append(all, moved{s.id, s.State(), last + relay.Leap, s.standalone.count() + relay.Leap})
+		all = append(all, movedSession{s.id, s.State(), last + relay.Leap, s.standalone.count() + relay.Leap})
 	}
 	if len(all) > 0 {
 		var failure *peers.Failure
-		if _, err := e.mesh.Ask(ctx, heir, AdoptService, e.relay.Config().Tenant, all, nil, &failure); err != nil || failure != nil {
+		_, err := e.mesh.Ask(ctx, successor, AdoptService, e.relay.Config().Tenant, all, nil, &failure)
+		if err != nil || failure != nil {
 			return errors.Join(err, failure.Err())
 		}
 	}
 	for _, s := range sessions {
-		s.standalone.attach(fromUnread) // that ends its response, and the agent's next GET goes to the heir
+		s.standalone.attach(fromUnread) // that ends its response, and the agent's next GET goes to the successor
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.heir = heir
+	e.successor = successor
 	return nil
 }
 
 // ServeAdoption takes over the sessions of a node that drains. One that there is no room for is lost.
 func (e *Endpoint) ServeAdoption(stream *peers.Stream) {
-	var all []moved
+	var all []movedSession
 	if _, err := stream.Receive(stream.Context(), &all); err != nil {
 		return
 	}
 	e.moving.RLock()
 	defer e.moving.RUnlock()
 	e.mu.Lock()
-	heir := e.heir
+	successor := e.successor
 	e.mu.Unlock()
-	if heir != "" {
+	if successor != "" {
 		_ = stream.Finish(stream.Context(), peers.Fail(errors.New("it is draining too")), nil)
 		return
 	}
 	for _, m := range all {
 		s := newSession(m.ID, m.View)
-		s.former, s.lastStream, s.firstEvent = stream.Node, m.Stream, m.Event
-		if s.standalone.skip(m.Event); e.add(s) == nil {
+		s.formerNode, s.lastStream, s.firstEvent = stream.Node, m.Stream, m.Event
+		s.standalone.skip(m.Event)
+		if e.add(s) == nil {
 			s.Restore(m.SessionState)
 			s.leave()
 		}
 	}
-	_ = stream.Finish(stream.Context(), nil, nil) // else they idle here until they end
+	_ = stream.Finish(stream.Context(), nil, nil) // if this fails, the sessions idle here until they expire
 }
 
 // count is the number of the stream's last event.
@@ -114,5 +116,5 @@ func (st *stream) count() int64 {
 	return st.dropped + int64(len(st.frames))
 }
 
-// skip has a new stream count on from a number.
+// skip makes a new stream number its events from after the given number.
 func (st *stream) skip(number int64) { st.dropped, st.taken = number, number }

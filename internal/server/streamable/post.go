@@ -19,93 +19,106 @@ import (
 const (
 	// ReadTimeout is how long an agent may take to send a request's body.
 	ReadTimeout = 5 * time.Minute
-	// patience is how long a stateful agent's request waits for a plain JSON answer. After that
+	// plainAnswerWait is how long a stateful agent's request waits for a plain JSON answer. After that
 	// it gets a stream, which can be resumed if the connection is cut.
-	patience = 50 * time.Millisecond
+	plainAnswerWait = 50 * time.Millisecond
 )
 
-// call is one POST.
-type call struct {
+// post is one POST request while it is being served.
+type post struct {
 	*Endpoint
 	w         http.ResponseWriter
 	r         *http.Request
 	view      *relay.View
-	m         *wire.Message
-	stateless bool
-	session   *session        // nil if it names none
-	array     []byte          // the body, if it is a batch
-	hold      *membudget.Hold // of a large body, until a call takes it over
+	message   *wire.Message   // nil if the body is not one valid message
+	stateless bool            // the message is of the stateless revision
+	session   *session        // nil if the request names none
+	batchBody []byte          // the body, if it is a batch
+	hold      *membudget.Hold // the room of a large body, until passHold gives it to the call
 }
 
-func (e *Endpoint) post(w http.ResponseWriter, r *http.Request, view *relay.View) {
+func (e *Endpoint) servePost(w http.ResponseWriter, r *http.Request, view *relay.View) {
 	if !isJSON(r.Header.Get("Content-Type")) {
-		Refuse(w, http.StatusUnsupportedMediaType, wire.Errorf(wire.CodeInvalidRequest, "bad_content_type", "the Content-Type must be %s", mcphttp.JSON))
+		Refuse(w, http.StatusUnsupportedMediaType,
+			wire.Errorf(wire.CodeInvalidRequest, reasonBadContentType, "the Content-Type must be %s", mcphttp.JSON))
 		return
 	}
-	c := &call{Endpoint: e, w: w, r: r, view: view}
+	c := &post{Endpoint: e, w: w, r: r, view: view}
 	bad := c.read()
 	defer func() { c.hold.Release() }()
-	if c.stateless = bad == nil && c.isStateless(); bad == nil {
+	opensSession := false
+	if bad == nil {
+		c.stateless = c.isStateless()
 		if err := c.checkHeaders(); err != nil {
 			c.fail(http.StatusBadRequest, err)
 			return
 		}
-		relay.WithTrace(c.m, r.Header.Get("Traceparent"), strings.Join(r.Header.Values("Tracestate"), ","))
+		c.addTrace(c.message)
+		opensSession = !c.stateless && c.message.IsRequest() && c.message.Method == wire.MethodInitialize
 	}
-	opens := bad == nil && !c.stateless && c.m.IsRequest() && c.m.Method == wire.MethodInitialize
-	if !c.stateless && !opens && r.Header.Get(mcphttp.SessionID) != "" {
-		if c.session = e.enter(w, r, view); c.session == nil {
+	if !c.stateless && !opensSession && r.Header.Get(mcphttp.SessionID) != "" {
+		c.session = e.enter(w, r, view)
+		if c.session == nil {
 			return
 		}
 		defer c.session.leave()
 	}
 	switch {
-	case c.array != nil && c.mayBatch():
+	case c.batchBody != nil && c.mayBatch():
 		c.serveBatch()
 	case bad != nil:
 		c.refuse(bad)
-	case opens:
-		if done := c.openElsewhere(); done != nil {
+	case opensSession:
+		if done := c.beginInitialize(); done != nil {
 			defer done()
 			c.initialize()
 		}
-	case !c.m.IsRequest():
-		c.receive(c.m)
+	case !c.message.IsRequest():
+		c.receive(c.message)
 		w.WriteHeader(http.StatusAccepted)
-	case !c.elsewhere():
-		c.serve()
+	default:
+		if !c.forwardIfParked() {
+			c.serveRequest()
+		}
 	}
 }
 
-func (c *call) read() *wire.BadFrame {
+// addTrace copies the request's W3C trace headers into a message.
+func (c *post) addTrace(m *wire.Message) {
+	relay.WithTrace(m, c.r.Header.Get("Traceparent"), strings.Join(c.r.Header.Values("Tracestate"), ","))
+}
+
+// read reads and parses the body. It returns what is wrong with the body, or nil.
+func (c *post) read() *wire.BadFrame {
 	control := http.NewResponseController(c.w)
 	_ = control.SetReadDeadline(time.Now().Add(ReadTimeout)) // best effort, as for writing
-	// A body past the limit is read on for a while, to find the id of the call that has to fail.
-	body := io.LimitReader(c.r.Body, 4*int64(c.limit))
-	frame, hold, err := c.relay.Config().Budget.Requests.Read(c.r.Context(), body, c.r.ContentLength, c.limit)
-	if ended, ours := errors.AsType[*wire.Error](context.Cause(c.r.Context())); ours { // a slow body may outlast its credential
+	body := io.LimitReader(c.r.Body, c.readLimit())
+	frame, hold, err := c.relay.Config().Budget.Requests.Read(c.r.Context(), body, c.r.ContentLength, c.maxMessage)
+	// The bridge ends the request's context if its credential expires while the body is arriving.
+	if ended, ours := errors.AsType[*wire.Error](context.Cause(c.r.Context())); ours {
 		err = cmp.Or(err, error(ended))
 	}
-	if c.hold = hold; err == nil {
+	c.hold = hold
+	if err == nil {
 		_ = control.SetReadDeadline(time.Time{})
-		c.m, err = wire.Parse(frame)
-		c.array = asBatch(frame, err)
+		c.message, err = wire.Parse(frame)
+		c.batchBody = asBatch(frame, err)
 	}
 	bad, ok := errors.AsType[*wire.BadFrame](err)
 	if err != nil && !ok {
-		return &wire.BadFrame{Cause: wire.Errorf(wire.CodeParse, "invalid_json", "the body could not be read: %v", err)}
+		return &wire.BadFrame{Cause: wire.Errorf(wire.CodeParse, reasonInvalidJSON, "the body could not be read: %v", err)}
 	}
 	return bad
 }
 
-// refuse fails the one request that a bad body was, or that it answered.
-func (c *call) refuse(bad *wire.BadFrame) {
+// refuse answers a body that could not be used. If the body was a response, the request that it answered fails too.
+func (c *post) refuse(bad *wire.BadFrame) {
 	status, failure := http.StatusBadRequest, wire.Failure(bad.Cause)
-	switch busy := bad.Cause.Reason == "busy"; {
-	case bad.Cause.Reason == "too_large":
+	switch busy := bad.Cause.Reason == reasonBusy; {
+	case bad.Cause.Reason == reasonTooLarge:
 		status = http.StatusRequestEntityTooLarge
 	case busy && bad.Request && bad.ID != nil:
-		status = http.StatusOK // as for any call that is refused so
+		status = http.StatusOK // as for any other call that is refused as busy
 	case busy:
 		status = http.StatusServiceUnavailable
 	}
@@ -117,44 +130,45 @@ func (c *call) refuse(bad *wire.BadFrame) {
 	writeJSON(c.w, status, failure.Encode())
 }
 
-func (c *call) isStateless() bool {
-	return relay.IsStateless(c.m) || c.r.Header.Get(mcphttp.Version) == wire.Stateless && c.m.Method != wire.MethodInitialize
+func (c *post) isStateless() bool {
+	return relay.IsStateless(c.message) || c.r.Header.Get(mcphttp.Version) == wire.Stateless && c.message.Method != wire.MethodInitialize
 }
 
-func (c *call) checkHeaders() error {
+// checkHeaders checks the protocol version, and that the headers of a stateless request agree with its body.
+func (c *post) checkHeaders() error {
 	version := c.r.Header.Get(mcphttp.Version)
 	switch {
-	case !c.stateless && version != "" && !wire.IsStateful(version) && c.m.Method != wire.MethodInitialize:
+	case !c.stateless && version != "" && !wire.IsStateful(version) && c.message.Method != wire.MethodInitialize:
 		return relay.UnsupportedVersion(version)
-	case !c.stateless || !c.m.IsRequest():
+	case !c.stateless || !c.message.IsRequest():
 		return nil
 	}
-	if err := relay.CheckDescribed(c.m); err != nil {
+	if err := relay.CheckDescribed(c.message); err != nil {
 		return err
 	}
-	claimed := c.m.Meta.Get(wire.MetaVersion)
+	claimed := c.message.Meta.Get(wire.MetaVersion)
 	if err := mcphttp.Check(c.r.Header, []mcphttp.Mirror{{Header: mcphttp.Version, Value: claimed}}); err != nil {
 		return err
 	}
 	if claimed.Text() != wire.Stateless {
 		return relay.UnsupportedVersion(claimed.Text())
 	}
-	return mcphttp.Check(c.r.Header, mcphttp.Standard(c.m))
+	return mcphttp.Check(c.r.Header, mcphttp.Standard(c.message))
 }
 
-func (c *call) agent() *relay.Session {
+func (c *post) agent() *relay.Session {
 	if c.session == nil {
 		return nil
 	}
 	return c.session.Session
 }
 
-func (c *call) fail(status int, err error) {
-	writeJSON(c.w, status, wire.Failure(err).WithID(c.m.ID).Encode())
+func (c *post) fail(status int, err error) {
+	writeJSON(c.w, status, wire.Failure(err).WithID(c.message.ID).Encode())
 }
 
-// status is 200 but for the errors to which the stateless revision gives a status of their own.
-func (c *call) status(code int64) int {
+// status returns the HTTP status for a JSON-RPC error code. It is 200, except where the stateless revision names another.
+func (c *post) status(code int64) int {
 	switch {
 	case !c.stateless:
 	case code == wire.CodeMethodNotFound:
@@ -165,7 +179,8 @@ func (c *call) status(code int64) int {
 	return http.StatusOK
 }
 
-func (c *call) initialize() {
+// initialize opens a session, and keeps it only if the handshake succeeds.
+func (c *post) initialize() {
 	s, err := c.open(c.view)
 	if err != nil {
 		c.fail(http.StatusServiceUnavailable, err)
@@ -173,8 +188,8 @@ func (c *call) initialize() {
 	}
 	defer s.leave()
 	answered := make(chan *wire.Message, 1)
-	if x, err := c.relay.Begin(c.r.Context(), c.view, s.Session, c.m); err != nil {
-		answered <- wire.Failure(err).WithID(c.m.ID)
+	if x, err := c.relay.Begin(c.r.Context(), c.view, s.Session, c.message); err != nil {
+		answered <- wire.Failure(err).WithID(c.message.ID)
 	} else {
 		x.Serve(s.standalone.push, func(response *wire.Message) { answered <- response })
 	}
@@ -187,29 +202,32 @@ func (c *call) initialize() {
 	writeJSON(c.w, http.StatusOK, response.Encode())
 }
 
-// serve answers a request. With a session it outlives its connection; without, a dropped
+// serveRequest answers a request. With a session it outlives its connection; without, a dropped
 // connection is the only way to cancel it.
-func (c *call) serve() {
+func (c *post) serveRequest() {
 	ctx, wait := c.r.Context(), c.keepalive
 	if c.session != nil {
-		ctx, wait = c.session.Context(), patience
+		ctx, wait = c.session.Context(), plainAnswerWait
 	}
 	streams, prefersStream := accepts(c.r)
-	if !streams && (c.m.Method == wire.MethodListen || c.m.Method == wire.MethodStreamEvents) {
-		c.fail(http.StatusNotAcceptable, wire.Errorf(wire.CodeInvalidRequest, "bad_content_type", "%s needs Accept: %s", c.m.Method, mcphttp.EventStream))
+	if !streams && (c.message.Method == wire.MethodListen || c.message.Method == wire.MethodStreamEvents) {
+		c.fail(http.StatusNotAcceptable, wire.Errorf(wire.CodeInvalidRequest, reasonBadContentType,
+			"%s needs Accept: %s", c.message.Method, mcphttp.EventStream))
 		return
 	}
 	ctx, release := c.passHold(ctx)
-	x, err := c.relay.Begin(ctx, c.view, c.agent(), c.m)
+	x, err := c.relay.Begin(ctx, c.view, c.agent(), c.message)
 	if err != nil {
 		release()
 		c.fail(c.status(wire.Failure(err).ErrorCode()), err)
 		return
 	}
-	if m := c.m; c.stateless {
+	if c.stateless {
+		m := c.message
 		x.CheckHeaders = func(headers []catalog.Header) error { return mcphttp.Check(c.r.Header, mcphttp.Params(m, headers)) }
 	}
-	c.m = &wire.Message{ID: c.m.ID.Clone()} // a large one must not outlast its room, while the response is written
+	// Keep only the ID, so that a large request can be collected while its response is being written.
+	c.message = &wire.Message{ID: c.message.ID.Clone()}
 	st, kept := &stream{room: c.relay.Config().Budget.Results}, false
 	defer func() {
 		if !kept {
@@ -220,11 +238,11 @@ func (c *call) serve() {
 		st.replay = MaxReplay
 	}
 	rd, send := st.attach(fromUnread), st.push
-	var impatient <-chan time.Time
+	var switchToStream <-chan time.Time
 	if streams {
 		timer := time.NewTimer(wait)
 		defer timer.Stop()
-		impatient = timer.C
+		switchToStream = timer.C
 	} else {
 		send = func(m *wire.Message) bool { return !m.IsRequest() }
 	}
@@ -236,30 +254,31 @@ func (c *call) serve() {
 
 	select {
 	case <-rd.wake:
-	case <-impatient:
+	case <-switchToStream:
 	case <-c.r.Context().Done():
-		c.fail(http.StatusOK, context.Cause(c.r.Context())) // the agent is still there if it is its credential that ended
+		c.fail(http.StatusOK, context.Cause(c.r.Context())) // the agent is still listening if the cause is its expired credential
 		return
 	}
 	out := st.output(c.w)
 	defer st.done(out)
-	if frame, code := st.lone(); frame != nil && (!prefersStream || c.status(code) != http.StatusOK) {
+	if frame, code := st.onlyResponse(); frame != nil && (!prefersStream || c.status(code) != http.StatusOK) {
 		out.json(c.status(code), frame)
 		return
 	}
 	r := c.r
-	if kept = c.session != nil; kept {
+	if c.session != nil {
+		kept = true
 		c.session.keep(st)
 		st.keepFor(c.session.Context())
-	} else { // the exchange ends with the request, and says why
+	} else { // the exchange ends with the request, and its last message, which says why, must still be written
 		r = r.WithContext(context.WithoutCancel(ctx))
 	}
 	c.pump(c.w, r, st, rd, c.session)
 }
 
-// passHold has a large request keep its room until release is called, though the POST may end first.
-// If it loses that room, the context ends.
-func (c *call) passHold(ctx context.Context) (_ context.Context, release func()) {
+// passHold makes a large request keep its room in the budget until release is called, even if the
+// POST ends first. If the budget takes that room away, the returned context ends.
+func (c *post) passHold(ctx context.Context) (_ context.Context, release func()) {
 	hold, room := c.hold, c.relay.Config().Budget.Requests
 	if hold == nil {
 		return ctx, func() {}

@@ -27,25 +27,26 @@ const (
 	MaxEndedBytes = 32 << 20
 )
 
+// session is a stateful agent's session, with the streams that the agent may resume.
 type session struct {
 	*relay.Session
 	id         string
 	view       *relay.View
-	standalone *stream
-	idle       *time.Timer
+	standalone *stream     // what a GET reads: the messages that belong to no request
+	idle       *time.Timer // closes the session after SessionIdle
 
-	// For one that was taken over: its last node, and from where the numbers are this one's.
-	former     string
-	firstEvent int64
+	// These are set if the session was handed over by another node.
+	formerNode string
+	firstEvent int64 // the standalone stream's events below this number were the former node's
 
 	mu         sync.Mutex
-	users      int // HTTP requests
-	used       time.Time
-	streams    map[int64]*stream // of requests, that can be resumed
+	users      int               // how many HTTP requests are using the session
+	used       time.Time         // when the last of them ended
+	streams    map[int64]*stream // the requests' streams that can be resumed
 	lastStream int64
-	ended      []endedStream // oldest first
+	ended      []endedStream // those of streams that have their response, oldest first
 	endedBytes int
-	expiry     *time.Timer
+	expiry     *time.Timer // forgets the oldest of ended
 }
 
 type endedStream struct {
@@ -54,12 +55,13 @@ type endedStream struct {
 	at    time.Time
 }
 
-// newSession returns one that has been entered.
+// newSession returns a session that counts as in use, so the caller must call leave.
 func newSession(id string, view *relay.View) *session {
-	return &session{id: id, view: view, standalone: &stream{standalone: true, replay: MaxReplay}, users: 1, streams: map[int64]*stream{}}
+	standalone := &stream{standalone: true, replay: MaxReplay}
+	return &session{id: id, view: view, standalone: standalone, users: 1, streams: map[int64]*stream{}}
 }
 
-// open returns a new session that has been entered. In a cluster its ID begins with this node's.
+// open starts a session, on which the caller must call leave. In a cluster, its ID begins with this node's.
 func (e *Endpoint) open(view *relay.View) (*session, error) {
 	s := newSession(rand.Text(), view)
 	if e.mesh != nil {
@@ -68,11 +70,12 @@ func (e *Endpoint) open(view *relay.View) (*session, error) {
 	return s, e.add(s)
 }
 
+// add registers a session. If the tenant has too many, the one that has been idle longest makes way.
 func (e *Endpoint) add(s *session) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.relay.Config().Meter.Sessions.Full() {
-		e.evict()
+		e.evictLocked()
 	}
 	var err error
 	if s.Session, err = e.relay.NewSession(s.view, s.id, s.standalone.push); err != nil {
@@ -88,8 +91,8 @@ func (e *Endpoint) add(s *session) error {
 	return nil
 }
 
-// evict ends the session that has been idle longest, if any is idle. Endpoint.mu is held.
-func (e *Endpoint) evict() {
+// evictLocked ends the session that has been idle longest, if any is idle.
+func (e *Endpoint) evictLocked() {
 	var oldest *session
 	var oldestSince time.Time
 	for _, s := range e.sessions {
@@ -108,20 +111,33 @@ func (e *Endpoint) end(s *session) {
 	s.expire()
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if s.idle.Stop(); e.sessions[s.id] == s {
+	s.idle.Stop()
+	if e.sessions[s.id] == s {
 		delete(e.sessions, s.id)
 	}
 }
 
-// enter finds the session of a request, or refuses the request and returns nil.
+// EndSessions ends a principal's sessions, and with them their calls and subscriptions.
+func (e *Endpoint) EndSessions(principal string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, s := range e.sessions {
+		if s.view.Principal == principal {
+			s.Close()
+		}
+	}
+}
+
+// enter returns the session of a request, on which the caller must call leave. If there is none,
+// it refuses the request and returns nil.
 func (e *Endpoint) enter(w http.ResponseWriter, r *http.Request, view *relay.View) *session {
 	e.mu.Lock()
 	s := e.sessions[r.Header.Get(mcphttp.SessionID)]
 	e.mu.Unlock()
 	if s == nil || s.Gone() || s.view.Principal != view.Principal || s.view.Host != view.Host {
 		// With the request's id, go-sdk would take this for the call's answer and keep the session.
-		unknown := wire.Errorf(wire.CodeInvalidRequest, "unknown_session", "the session has ended or is not known; initialize again")
-		unknown.MayRun = r.Header.Get(mcphttp.LastEventID) != "" // of the call whose stream this resumes
+		unknown := wire.Errorf(wire.CodeInvalidRequest, reasonUnknownSession, "the session has ended or is not known; initialize again")
+		unknown.MayRun = r.Header.Get(mcphttp.LastEventID) != "" // the call whose stream it resumes may have run
 		Refuse(w, http.StatusNotFound, unknown)
 		return nil
 	}
@@ -174,7 +190,8 @@ func (s *session) expire() {
 	for len(s.ended) > 0 {
 		oldest := s.ended[0]
 		left := ResumeWindow - time.Since(oldest.at)
-		if left > 0 && !s.Gone() && (len(s.ended) == 1 || len(s.ended) <= MaxEnded && s.endedBytes <= MaxEndedBytes) {
+		fits := len(s.ended) == 1 || len(s.ended) <= MaxEnded && s.endedBytes <= MaxEndedBytes
+		if left > 0 && fits && !s.Gone() {
 			if s.expiry == nil {
 				s.expiry = time.AfterFunc(left, s.expire)
 			}

@@ -18,8 +18,10 @@ const (
 	// MaxReplay is how much of what was already sent on a stream is kept for resuming it.
 	MaxReplay = 1 << 20
 
+	// eventOverhead is what a message is taken to cost beyond its own bytes.
 	eventOverhead = 64
-	fromUnread    = -1
+	// fromUnread makes a new reader begin where the last one stopped.
+	fromUnread = -1
 )
 
 // stream is a numbered log of the messages of one event stream. Pushing never blocks.
@@ -27,21 +29,21 @@ type stream struct {
 	id         int64 // set before it is read, if it can be resumed
 	standalone bool
 	replay     int               // how much of what was sent is kept
-	room       *membudget.Budget // for a large response
+	room       *membudget.Budget // where a large response is counted
 
-	mu       sync.Mutex
-	frames   [][]byte
-	dropped  int64            // frames[i] has the number dropped+i+1
-	taken    int64            // the number of the last frame that a reader has
-	bytes    int              // of frames
-	unread   int              // bytes of those after taken
-	changes  map[string]int64 // the number of the last list change, by method
-	reader   *reader
-	caughtUp chan struct{} // set while someone waits for all to be taken
-	response *wire.Message // only its id
-	code     int64         // its error
-	ended    func(bytes int)
-	held
+	mu          sync.Mutex
+	frames      [][]byte
+	dropped     int64            // frames[i] has the number dropped+i+1
+	taken       int64            // the number of the last frame that a reader has
+	bytes       int              // the cost of frames
+	unread      int              // the cost of the frames after taken
+	listChanges map[string]int64 // the number of the last list change, by method
+	reader      *reader
+	caughtUp    chan struct{} // set while someone waits for the reader to take all that is unread
+	response    *wire.Message // set once the stream has ended; it has only the response's ID
+	code        int64         // the response's error code, if it has one
+	onEnd       func(bytes int)
+	responseRoom
 }
 
 // reader is one HTTP response. A stream has one at a time.
@@ -50,12 +52,12 @@ type reader struct {
 	replaced chan struct{}
 }
 
-// batch is what a reader writes at once.
-type batch struct {
+// chunk is the frames that a reader takes and writes at once.
+type chunk struct {
 	after  int64 // the number before that of the first frame
 	frames [][]byte
 	lost   int64 // how many frames before these are no longer kept
-	last   bool
+	last   bool  // the reader should stop after these
 }
 
 func cost(frame []byte) int { return len(frame) + eventOverhead }
@@ -69,15 +71,15 @@ func (st *stream) push(m *wire.Message) bool {
 	case st.response != nil, st.unread >= MaxUnread, m.IsRequest() && st.reader == nil:
 		return false
 	case wire.IsListChange(m.Method) && st.standalone:
-		if st.changes[m.Method] > max(st.taken, st.dropped) {
-			return true // one is waiting
+		if st.listChanges[m.Method] > max(st.taken, st.dropped) {
+			return true // the same notification is still unread
 		}
-		if st.changes == nil {
-			st.changes = map[string]int64{}
+		if st.listChanges == nil {
+			st.listChanges = map[string]int64{}
 		}
-		st.changes[m.Method] = st.dropped + int64(len(st.frames)) + 1
+		st.listChanges[m.Method] = st.dropped + int64(len(st.frames)) + 1
 	}
-	st.add(frame)
+	st.addLocked(frame)
 	return true
 }
 
@@ -85,29 +87,32 @@ func (st *stream) push(m *wire.Message) bool {
 func (st *stream) end(response *wire.Message) {
 	frame := response.Encode()
 	st.mu.Lock()
-	st.add(frame)
+	st.addLocked(frame)
 	st.response, st.code = &wire.Message{ID: response.ID.Clone()}, response.ErrorCode()
-	st.takeRoom(len(frame))
-	ended, bytes := st.ended, st.bytes
+	st.takeRoomLocked(len(frame))
+	ended, bytes := st.onEnd, st.bytes
 	st.mu.Unlock()
 	if ended != nil {
 		ended(bytes)
 	}
 }
 
+// whenEnded calls ended with the stream's size once it has its response, which may be at once.
 func (st *stream) whenEnded(ended func(bytes int)) {
 	st.mu.Lock()
 	already, bytes := st.response != nil, st.bytes
-	st.ended = ended
+	st.onEnd = ended
 	st.mu.Unlock()
 	if already {
 		ended(bytes)
 	}
 }
 
-func (st *stream) add(frame []byte) {
+// addLocked appends a frame, after dropping the oldest ones that are past the stream's limits.
+func (st *stream) addLocked(frame []byte) {
 	for st.bytes-st.unread > st.replay || st.standalone && st.unread > MaxUnreadStandalone {
-		if st.dropped++; st.dropped > st.taken {
+		st.dropped++
+		if st.dropped > st.taken {
 			st.unread -= cost(st.frames[0])
 		}
 		st.bytes -= cost(st.frames[0])
@@ -130,12 +135,13 @@ func (st *stream) attach(after int64) *reader {
 	}
 	st.reader = &reader{wake: make(chan struct{}, 1), replaced: make(chan struct{})}
 	if after != fromUnread {
-		st.rewind(min(after, st.dropped+int64(len(st.frames))))
+		st.rewindLocked(min(after, st.dropped+int64(len(st.frames))))
 	}
 	return st.reader
 }
 
-func (st *stream) rewind(after int64) {
+// rewindLocked marks all that follows the given number as unread.
+func (st *stream) rewindLocked(after int64) {
 	st.taken, st.unread = after, 0
 	for _, frame := range st.frames[max(after-st.dropped, 0):] {
 		st.unread += cost(frame)
@@ -143,13 +149,13 @@ func (st *stream) rewind(after int64) {
 }
 
 // take returns all that is unread.
-func (st *stream) take(r *reader) batch {
+func (st *stream) take(r *reader) chunk {
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	if st.reader != r {
-		return batch{last: true}
+		return chunk{last: true}
 	}
-	b := batch{after: max(st.taken, st.dropped), lost: max(st.dropped-st.taken, 0), last: st.response != nil}
+	b := chunk{after: max(st.taken, st.dropped), lost: max(st.dropped-st.taken, 0), last: st.response != nil}
 	b.frames = slices.Clone(st.frames[b.after-st.dropped:])
 	st.taken, st.unread = b.after+int64(len(b.frames)), 0
 	if st.caughtUp != nil {
@@ -172,17 +178,17 @@ func (st *stream) flushed() <-chan struct{} {
 	return st.caughtUp
 }
 
-// giveBack undoes take, for a batch that could not be written.
-func (st *stream) giveBack(r *reader, b batch) {
+// giveBack undoes take, for a chunk that could not be written.
+func (st *stream) giveBack(r *reader, b chunk) {
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	if st.reader == r {
-		st.rewind(b.after - b.lost)
+		st.rewindLocked(b.after - b.lost)
 	}
 }
 
-// lone returns the response if nothing came before it, with its error code.
-func (st *stream) lone() (frame []byte, code int64) {
+// onlyResponse returns the response if nothing came before it, with its error code.
+func (st *stream) onlyResponse() (frame []byte, code int64) {
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	if st.response == nil || len(st.frames) > 1 {

@@ -8,14 +8,14 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
-// asked finds the IDs of the requests in a body that is written to it, which may be a batch.
-type asked struct {
+// requestIDs finds the IDs of the requests in a body that is written to it, which may be a batch.
+type requestIDs struct {
 	ids           []wire.Raw
 	opened, batch bool
 	item          wire.Skimmer
 }
 
-func (a *asked) Write(p []byte) (int, error) {
+func (a *requestIDs) Write(p []byte) (int, error) {
 	rest := p
 	if !a.opened {
 		rest = bytes.TrimLeft(p, " \t\r\n")
@@ -26,7 +26,8 @@ func (a *asked) Write(p []byte) (int, error) {
 		return a.item.Write(p)
 	}
 	for part := range bytes.SplitAfterSeq(rest, []byte("}")) {
-		if _, _ = a.item.Write(part); !a.item.Within() {
+		_, _ = a.item.Write(part)
+		if !a.item.Within() {
 			a.endItem()
 		}
 	}
@@ -34,24 +35,27 @@ func (a *asked) Write(p []byte) (int, error) {
 }
 
 // endItem takes the message that has been written since the last one.
-func (a *asked) endItem() {
+func (a *requestIDs) endItem() {
 	if found := a.item.BadFrame(nil); found.Request && found.ID != nil && len(a.ids) < MaxBatch {
 		a.ids = append(a.ids, found.ID)
 	}
 	a.item = wire.Skimmer{}
 }
 
-// progress is how far the response to a forwarded request has been passed on.
-type progress struct {
-	asked         // less those that are answered
-	began, events bool
-	newlines      int // at its end; two end an event
-	line          wire.Skimmer
+// forwardProgress is how far the response to a forwarded request has been passed on.
+type forwardProgress struct {
+	requestIDs      // the requests that have no answer yet
+	began      bool // the status has been written
+	events     bool // the response is an event stream
+	newlines   int  // how many end the response so far; two end an event
+	line       wire.Skimmer
 }
 
-func (p *progress) note(part []byte) {
+// note takes a part of an event stream, and strikes off the requests that it answers.
+func (p *forwardProgress) note(part []byte) {
 	for line := range bytes.Lines(part) {
-		if _, _ = p.line.Write(line); line[0] != '\n' {
+		_, _ = p.line.Write(line)
+		if line[0] != '\n' {
 			p.newlines = 0
 		}
 		if line[len(line)-1] != '\n' {
@@ -67,7 +71,7 @@ func (p *progress) note(part []byte) {
 }
 
 // fail answers each request that is left, unless the response has stopped within a message.
-func (p *progress) fail(w http.ResponseWriter, cause error) {
+func (p *forwardProgress) fail(w http.ResponseWriter, cause error) {
 	var failures []wire.Raw
 	for _, id := range p.ids {
 		failures = append(failures, wire.Failure(cause).WithID(id).Encode())

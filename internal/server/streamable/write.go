@@ -26,7 +26,7 @@ func Refuse(w http.ResponseWriter, status int, err error) {
 
 func writeJSON(w http.ResponseWriter, status int, frame []byte) { (&output{w: w}).json(status, frame) }
 
-// output remembers the first error.
+// output writes an HTTP response with deadlines. After the first error it writes nothing more.
 type output struct {
 	w   http.ResponseWriter
 	err error
@@ -53,8 +53,8 @@ func (o *output) deadline(t time.Time) {
 	}
 }
 
-// abort fails the write that is under way, and all later ones. output.mu is held.
-func (o *output) abort() {
+// abort fails the write that is under way, and all later ones.
+func (o *output) abortLocked() {
 	o.aborted = true
 	_ = http.NewResponseController(o.w).SetWriteDeadline(time.Unix(1, 0))
 }
@@ -108,12 +108,13 @@ func (e *Endpoint) pump(w http.ResponseWriter, r *http.Request, st *stream, rd *
 	defer keepalive.Stop()
 
 	b := st.take(rd)
-	if s != nil && s.Revision() >= wire.Stateful && (!b.last || len(b.frames) > 0) { // earlier agents choke on an event with no data
+	// The first event has no data and gives the agent an ID to resume from. Agents of earlier revisions fail on it.
+	if s != nil && s.Revision() >= wire.Stateful && (!b.last || len(b.frames) > 0) {
 		out.write([]byte("id: " + eventID(b.after-b.lost) + "\nretry: 1000\ndata: \n\n"))
 	} else {
 		out.write([]byte(": open\n\n"))
 	}
-	for ; ; b = st.take(rd) {
+	for {
 		for _, notice := range lossNotices(b.lost, st.standalone) {
 			out.event("", notice.Encode())
 		}
@@ -139,6 +140,7 @@ func (e *Endpoint) pump(w http.ResponseWriter, r *http.Request, st *stream, rd *
 		case <-r.Context().Done():
 			return
 		}
+		b = st.take(rd)
 	}
 }
 
@@ -148,7 +150,7 @@ func lossNotices(lost int64, standalone bool) []*wire.Message {
 		return nil
 	}
 	notices := []*wire.Message{wire.New(wire.MethodLog, wire.Object{}.WithText("level", "warning").WithText("logger", "mcpbridge").
-		With("data", wire.Object{}.WithText("reason", "messages_lost").With("count", wire.Int(lost)).Raw()))}
+		With("data", wire.Object{}.WithText("reason", reasonMessagesLost).With("count", wire.Int(lost)).Raw()))}
 	for _, capability := range catalog.Capabilities {
 		if standalone {
 			notices = append(notices, wire.New(catalog.ChangeMethod(capability), nil))

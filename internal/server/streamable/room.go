@@ -9,32 +9,32 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
-// held is a stream's place in the node's budget, which it needs for a large response. stream.mu guards it.
-type held struct {
+// responseRoom is the room that a stream's large response has in the node's budget. It is guarded by stream.mu.
+type responseRoom struct {
 	hold    *membudget.Hold
-	outputs []*output       // that may be writing the response
+	outputs []*output       // the HTTP responses that may be writing it
 	session context.Context // set if the stream can be resumed
-	expire  func()          // ends the wait for that
-	freed   bool
+	expire  func()          // stops the timer that frees the stream
+	freed   bool            // no further reader will come
 }
 
-// takeRoom is called when the response has come. stream.mu is held.
-func (st *stream) takeRoom(size int) {
+// takeRoomLocked is called when the response has come.
+func (st *stream) takeRoomLocked(size int) {
 	if size > membudget.Small && !st.freed {
 		st.hold = st.room.Hold(size, st.drop)
-		st.awaitExpiry()
+		st.awaitExpiryLocked()
 	}
 }
 
-// keepFor has a large response keep its room for as long as the stream can be resumed.
+// keepFor makes a large response keep its room for as long as the stream can be resumed.
 func (st *stream) keepFor(session context.Context) {
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	st.session = session
-	st.awaitExpiry()
+	st.awaitExpiryLocked()
 }
 
-func (st *stream) awaitExpiry() {
+func (st *stream) awaitExpiryLocked() {
 	if st.hold != nil && st.session != nil {
 		ctx, cancel := context.WithTimeout(st.session, ResumeWindow)
 		context.AfterFunc(ctx, st.free)
@@ -51,7 +51,7 @@ func (st *stream) delivered(r *reader) {
 	}
 }
 
-// output returns one that is aborted if the response loses its room, until done is called.
+// output wraps an HTTP response. Until done is called, it is aborted if the stream's response loses its room.
 func (st *stream) output(w http.ResponseWriter) *output {
 	st.mu.Lock()
 	defer st.mu.Unlock()
@@ -62,8 +62,9 @@ func (st *stream) output(w http.ResponseWriter) *output {
 func (st *stream) done(o *output) {
 	st.mu.Lock()
 	defer st.mu.Unlock()
-	if st.outputs = slices.DeleteFunc(st.outputs, func(other *output) bool { return other == o }); st.freed && len(st.outputs) == 0 {
-		st.release()
+	st.outputs = slices.DeleteFunc(st.outputs, func(other *output) bool { return other == o })
+	if st.freed && len(st.outputs) == 0 {
+		st.releaseLocked()
 	}
 }
 
@@ -71,8 +72,9 @@ func (st *stream) done(o *output) {
 func (st *stream) free() {
 	st.mu.Lock()
 	defer st.mu.Unlock()
-	if st.freed = true; len(st.outputs) == 0 {
-		st.release()
+	st.freed = true
+	if len(st.outputs) == 0 {
+		st.releaseLocked()
 	}
 }
 
@@ -81,20 +83,21 @@ func (st *stream) drop() {
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	for _, o := range st.outputs {
-		o.abort()
+		o.abortLocked()
 	}
 	if st.hold != nil && st.session != nil {
 		last := len(st.frames) - 1
-		failure := wire.Failure(wire.Lostf("busy", "the answer was not kept: %v", st.room.Full())).WithID(st.response.ID).Encode()
+		failure := wire.Failure(wire.Lostf(reasonBusy, "the answer was not kept: %v", st.room.Full())).WithID(st.response.ID).Encode()
 		st.bytes += cost(failure) - cost(st.frames[last])
 		st.frames[last], st.code = failure, wire.CodeBridge
-		st.rewind(st.taken)
+		st.rewindLocked(st.taken)
 	}
-	st.release()
+	st.releaseLocked()
 }
 
-func (st *stream) release() {
-	if st.hold.Release(); st.expire != nil {
+func (st *stream) releaseLocked() {
+	st.hold.Release()
+	if st.expire != nil {
 		st.expire()
 	}
 	st.hold, st.expire = nil, nil
