@@ -10,20 +10,21 @@ import (
 
 var (
 	errDetached = wire.Errorf(wire.CodeBridge, "not_connected", "no agent can be asked: the bridge is not connected")
-	errNoRoots  = wire.Errorf(wire.CodeMethodNotFound, "missing_capability", "roots are relayed only with --roots, or that key in the entry")
-	errStale    = wire.Errorf(wire.CodeBridge, "ambiguous_caller", "this may belong to a call from before the bridge reconnected")
+	errNoRoots  = wire.Errorf(wire.CodeMethodNotFound, "missing_capability",
+		"roots are relayed only with --roots, or that key in the entry")
+	errStale = wire.Errorf(wire.CodeBridge, "ambiguous_caller", "this may belong to a call from before the bridge reconnected")
 )
 
-// fromServer takes what one server sends, other than responses.
+// fromServer passes what one server sends, other than responses, to the bridge.
 type fromServer struct {
 	*upstream
 	link  *rpc.Link
-	heard atomic.Bool // it has sent something since this was cleared
-	asked sync.Map    // of the key of a server's request to its asking
+	heard atomic.Bool // The server has sent something since this was cleared.
+	asked sync.Map    // It maps the key of a server's request to its question.
 }
 
-// asking is a server's request as the bridge knows it.
-type asking struct {
+// question is a server's request as the bridge knows it.
+type question struct {
 	conn *conn
 	id   int64
 }
@@ -42,7 +43,7 @@ func (s *fromServer) Message(m *wire.Message) {
 		s.link.Send(wire.Result(nil).WithID(m.ID))
 	case m.Method == wire.MethodListRoots && !s.pool.Roots:
 		err = errNoRoots
-	case m.Method == wire.MethodClaim: // who is served is the user's choice
+	case m.Method == wire.MethodClaim: // Which sessions are served is the user's choice, not the server's.
 	case m.Method == wire.MethodCancelled:
 		s.cancelled(m)
 	default:
@@ -57,17 +58,19 @@ func (s *fromServer) Message(m *wire.Message) {
 func (s *fromServer) cancelled(m *wire.Message) {
 	id := m.Body.Get("requestId")
 	if found, ok := s.asked.LoadAndDelete(id.Key()); ok {
-		a := found.(asking)
-		if a.conn.progress.Delete(a.id); a.conn.link.Forget(a.id) {
-			a.conn.link.Send(wire.Cancellation(wire.Int(a.id), m.Body.Get("reason").Text()))
+		q := found.(question)
+		q.conn.progress.Delete(q.id)
+		if q.conn.link.Forget(q.id) {
+			q.conn.link.Send(wire.Cancellation(wire.Int(q.id), m.Body.Get("reason").Text()))
 		}
-	} else if c, err := s.carrier(m); err == nil && c.hello.Stateless() {
+	} else if c, err := s.connFor(m); err == nil && c.handshake.Stateless() {
 		s.link.EndStream(id)
 	}
 }
 
+// pass sends the bridge a notification, or a request whose answer goes back to the server.
 func (s *fromServer) pass(m *wire.Message) error {
-	c, err := s.carrier(m)
+	c, err := s.connFor(m)
 	if err == nil {
 		m, err = s.forBridge(c, m)
 	}
@@ -78,19 +81,19 @@ func (s *fromServer) pass(m *wire.Message) error {
 		c.link.Send(m)
 		return nil
 	}
-	a := asking{c, c.link.NextID()}
-	s.asked.Store(m.ID.Key(), a)
-	if token := m.Meta.Get(wire.MetaProgressToken); token.Exists() { // those of two servers may be equal
-		m.Meta = m.Meta.With(wire.MetaProgressToken, wire.Int(a.id))
-		c.progress.Store(a.id, func(params wire.Object) {
+	q := question{c, c.link.NextID()}
+	s.asked.Store(m.ID.Key(), q)
+	if token := m.Meta.Get(wire.MetaProgressToken); token.Exists() { // Two servers may pick the same token.
+		m.Meta = m.Meta.With(wire.MetaProgressToken, wire.Int(q.id))
+		c.progress.Store(q.id, func(params wire.Object) {
 			s.link.Send(wire.New(wire.MethodProgress, params.With("progressToken", token)))
 		})
 	}
 	forget := func() {
-		s.asked.CompareAndDelete(m.ID.Key(), a)
-		c.progress.Delete(a.id)
+		s.asked.CompareAndDelete(m.ID.Key(), q)
+		c.progress.Delete(q.id)
 	}
-	err = c.link.Start(a.id, m, func(response *wire.Message) {
+	err = c.link.Start(q.id, m, func(response *wire.Message) {
 		forget()
 		s.link.Send(response.WithID(m.ID))
 	})
@@ -100,12 +103,12 @@ func (s *fromServer) pass(m *wire.Message) error {
 	return err
 }
 
-// carrier returns the socket for m. The bridge gives a message that names no call to the only agent
-// that it knows of, so we hold back what may be meant for one from an earlier socket.
-func (s *fromServer) carrier(m *wire.Message) (*conn, error) {
+// connFor returns the socket on which m may be sent. The bridge gives a message that names no call
+// to the only agent that it knows of, so we refuse one that may be meant for an agent of an earlier socket.
+func (s *fromServer) connFor(m *wire.Message) (*conn, error) {
 	s.pool.mu.Lock()
 	defer s.pool.mu.Unlock()
-	s.touch()
+	s.touchLocked()
 	c := s.pool.conn
 	if c == nil {
 		return nil, errDetached
@@ -115,13 +118,13 @@ func (s *fromServer) carrier(m *wire.Message) (*conn, error) {
 	}
 	busy := false
 	for _, f := range s.flights {
-		if f.agent && f.conn != c {
+		if f.fromAgent && f.conn != c {
 			return nil, errStale
 		}
-		busy = busy || f.agent
+		busy = busy || f.fromAgent
 	}
 	// The main server of a per-session host has no agent of its own.
-	if !busy && (s.several || s.pool.PerSession) {
+	if !busy && (s.manyCallers || s.pool.PerSession) {
 		return nil, errStale
 	}
 	return c, nil
@@ -133,7 +136,8 @@ func addressed(m *wire.Message) bool {
 	case wire.MethodProgress, wire.MethodUpdated, wire.MethodCancelled, wire.MethodElicited:
 		return true
 	}
-	return wire.IsListChange(m.Method) || wire.TaskOf(m) != "" || m.Meta.Get(wire.MetaCall) != nil || m.Meta.Get(wire.MetaSubscription) != nil
+	return wire.IsListChange(m.Method) || wire.TaskOf(m) != "" ||
+		m.Meta.Get(wire.MetaCall) != nil || m.Meta.Get(wire.MetaSubscription) != nil
 }
 
 // forBridge gives back the bridge's own numbers, and names the session if the server has only one.
@@ -141,21 +145,21 @@ func (s *fromServer) forBridge(c *conn, m *wire.Message) (*wire.Message, error) 
 	var err error
 	restore := func(number wire.Raw) wire.Raw {
 		n, _ := number.Int()
-		if n <= c.base {
+		if n <= c.idOffset {
 			err = errStale
 		}
-		return wire.Int(n - c.base)
+		return wire.Int(n - c.idOffset)
 	}
 	m = m.Copy()
 	m.Meta = m.Meta.Edit(restore, wire.MetaSubscription)
-	if m.Method == wire.MethodProgress && m.Body.Get("progressToken").Exists() { // else its tag names the call
+	if m.Method == wire.MethodProgress && m.Body.Get("progressToken").Exists() { // Without a token, the call's tag says whose it is.
 		m.Body = m.Body.Edit(restore, "progressToken")
 	}
 	if s.session != "" {
 		m.Meta = m.Meta.WithText(wire.MetaSession, s.session)
 	}
 	if s.session != "" && (m.Method == wire.MethodUpdated || m.Method == wire.MethodElicited) {
-		m.Meta = m.Meta.Without(wire.MetaCall) // so that it is for that session alone
+		m.Meta = m.Meta.Without(wire.MetaCall) // It is then for that session alone.
 	}
 	return m, err
 }

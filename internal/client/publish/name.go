@@ -26,10 +26,11 @@ func NameOf(command []string) string {
 		switch {
 		case slices.Contains(launchers, base), slices.Contains([]string{"-y", "--yes", "-m"}, arg):
 			continue
-		case strings.HasPrefix(arg, "-"): // its value may be a secret, which must not become a name
+		case strings.HasPrefix(arg, "-"): // A flag's value may be a secret, which must not become a name.
 			return ""
 		}
-		name := strings.Join(slices.DeleteFunc(words.FindAllString(base, -1), func(word string) bool { return slices.Contains(generic, word) }), "-")
+		isGeneric := func(word string) bool { return slices.Contains(generic, word) }
+		name := strings.Join(slices.DeleteFunc(words.FindAllString(base, -1), isGeneric), "-")
 		return name[:min(len(name), ident.MaxName)]
 	}
 	return ""

@@ -23,19 +23,20 @@ func runLong(t *testing.T, test func(*testing.T, *testkit.Bridge)) {
 
 // guarded returns a server whose every call waits for a verdict.
 func guarded(verdicts <-chan error) publish.Server {
-	return publish.Server{Guards: func(string) bool { return true }, Approve: func(ctx context.Context, _ *wire.Message) error {
+	always := func(string) bool { return true }
+	return publish.Server{Policy: publish.Policy{Guards: always, Approve: func(ctx context.Context, _ *wire.Message) error {
 		select {
 		case verdict := <-verdicts:
 			return verdict
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-	}}
+	}}}
 }
 
 func TestForbiddenToolIsNeitherListedNorCalled(t *testing.T) {
 	runLong(t, func(t *testing.T, b *testkit.Bridge) {
-		c := <-start(t, b, publish.Server{Allows: func(tool string) bool { return tool == "other" }})
+		c := <-start(t, b, publish.Server{Policy: publish.Policy{Allows: func(tool string) bool { return tool == "other" }}})
 		a := b.Agent("/mcp/app", `{}`)
 		testkit.Equal(t, a.Tools(), []string{})
 		for _, params := range []string{`{"name":"t"}`, `{"name":"\u0074"}`, `{"name":"other","Name":"t"}`, `{"name":"other","name":"t"}`} {
@@ -81,10 +82,11 @@ func TestAgentIsToldOfTheWaitAndTheClockRunsAgainAfterAYes(t *testing.T) {
 func TestServerThatAsksTheUserOrReportsProgressWithNoTokenOutlastsTheTimeout(t *testing.T) {
 	for _, asks := range [][]string{{"t"}, nil} {
 		runLong(t, func(t *testing.T, b *testkit.Bridge) {
-			c := <-start(t, b, publish.Server{Asks: asks})
+			c := <-start(t, b, publish.Server{Policy: publish.Policy{Asks: asks}})
 			s, call := b.Agent("/mcp", `{}`).Call("app_t"), <-c.inbox
 			for i := range 4 {
-				if time.Sleep(hostconn.DefaultCallTimeout / 2); asks == nil {
+				time.Sleep(hostconn.DefaultCallTimeout / 2)
+				if asks == nil {
 					c.send(`"method":%q,"params":{"progressToken":null,"progress":%d,"_meta":{%q:%s}}`, wire.MethodProgress, i, wire.MetaCall, call.Meta.Get(wire.MetaCall))
 				}
 			}
@@ -113,7 +115,7 @@ func TestHeldCallNeverRunsOnceItsAgentOrSocketIsGone(t *testing.T) {
 
 func TestEntrysTimeoutAnswersOnceAndCancels(t *testing.T) {
 	runLong(t, func(t *testing.T, b *testkit.Bridge) {
-		c, a := <-start(t, b, publish.Server{CallTimeout: 3 * time.Second}), b.Agent("/mcp", `{}`)
+		c, a := <-start(t, b, publish.Server{Timeouts: publish.Timeouts{CallTimeout: 3 * time.Second}}), b.Agent("/mcp", `{}`)
 		s, call := a.Call("app_t"), <-c.inbox
 		testkit.Failed(t, s.Next(), "timeout", "unknown", "3s")
 		testkit.Equal(t, (<-c.inbox).Method, wire.MethodCancelled)
@@ -126,13 +128,13 @@ func TestServerThatStopsReadingIsRestartedOnceNoCallMayExplainIt(t *testing.T) {
 	runLong(t, func(t *testing.T, b *testkit.Bridge) {
 		var mu sync.Mutex
 		var states []publish.State
-		children := start(t, b, publish.Server{OnState: func(state publish.State, _ error) {
+		children := start(t, b, publish.Server{Observer: publish.Observer{OnState: func(state publish.State, _ error) {
 			mu.Lock()
 			defer mu.Unlock()
 			if len(states) == 0 || states[len(states)-1] != state {
 				states = append(states, state)
 			}
-		}})
+		}}})
 		c, a := <-children, b.Agent("/mcp", `{}`)
 		time.Sleep(time.Hour + time.Second)
 		for range cap(c.inbox) {

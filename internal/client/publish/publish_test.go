@@ -166,7 +166,7 @@ func TestChildThatDiesIsStartedAgainAndCallsWaitForIt(t *testing.T) {
 func TestRootsAreDeclaredAndRelayedOnlyOnRequest(t *testing.T) {
 	for _, roots := range []bool{false, true} {
 		testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
-			c := <-start(t, b, publish.Server{Roots: roots})
+			c := <-start(t, b, publish.Server{Features: publish.Features{Roots: roots}})
 			testkit.Equal(t, (<-c.hello).Body.Get("capabilities", "roots") != nil, roots)
 			s := b.Agent("/mcp", testkit.Capable).Call("app_t")
 			testkit.Equal(t, (<-c.inbox).Method == wire.MethodRootsChanged, roots)
@@ -182,7 +182,7 @@ func TestRootsAreDeclaredAndRelayedOnlyOnRequest(t *testing.T) {
 
 func TestChildPerSessionMakesQuestionsUnambiguousAndIsReaped(t *testing.T) {
 	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
-		children := start(t, b, publish.Server{PerSession: true, Idle: time.Minute})
+		children := start(t, b, publish.Server{Features: publish.Features{PerSession: true, Idle: time.Minute}})
 		<-children
 		one, two := b.Agent("/mcp/app", testkit.Capable), b.Agent("/mcp", testkit.Capable)
 		testkit.Equal(t, one.Tools(), []string{"t"})
@@ -243,7 +243,7 @@ func TestNameComesFromTheCommand(t *testing.T) {
 
 func TestSessionsServerGetsProgressWithItsQuestionAndCanWithdrawIt(t *testing.T) {
 	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
-		children := start(t, b, publish.Server{PerSession: true, Idle: time.Minute})
+		children := start(t, b, publish.Server{Features: publish.Features{PerSession: true, Idle: time.Minute}})
 		main, a := <-children, b.Agent("/mcp", testkit.Capable)
 		s, c := a.Call("app_t"), <-children
 		<-c.inbox

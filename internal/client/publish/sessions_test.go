@@ -15,7 +15,7 @@ const resource = `{"uri":"file:///a"}`
 
 // perSession returns the main server, and each session's as it is started.
 func perSession(t *testing.T, b *testkit.Bridge) (*child, <-chan *child) {
-	children := startOffering(t, b, publish.Server{PerSession: true, Idle: time.Minute},
+	children := startOffering(t, b, publish.Server{Features: publish.Features{PerSession: true, Idle: time.Minute}},
 		`{"tools":{},"logging":{},"resources":{"subscribe":true},"tasks":{"requests":{"tools":{"call":{}}}}}`)
 	return <-children, children
 }

@@ -81,12 +81,12 @@ func stalling(method string) func(*testing.T, *testkit.Bridge, int) string {
 		s := publish.Server{
 			Persist: true, Log: slog.New(slog.DiscardHandler), Dialer: dial.Dialer{Bridge: address, Token: testkit.Token, Client: b.Client, Limit: mib},
 			Open: func() (wire.Socket, error) { return theirs, nil },
-			OnState: func(state publish.State, err error) {
-				if state == publish.Down {
-					cause = err.Error()
-					stop()
-				}
-			},
+		}
+		s.OnState = func(state publish.State, err error) {
+			if state == publish.Down {
+				cause = err.Error()
+				stop()
+			}
 		}
 		s.Name = "app"
 		testkit.Check(t, s.Run(ctx))

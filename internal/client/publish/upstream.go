@@ -1,0 +1,154 @@
+package publish
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/rpc"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+)
+
+const (
+	// DefaultStartTimeout is long because a command such as npx may first download the server.
+	DefaultStartTimeout = 2 * time.Minute
+	// maxBacklog bounds the bytes that wait for one server.
+	maxBacklog = 128 << 20
+)
+
+// upstream is one opened server.
+type upstream struct {
+	pool    *pool
+	session string // It is empty for the main server.
+	ctx     context.Context
+	stop    context.CancelCauseFunc
+	// outbox keeps what is to be sent in order, also while the server starts. Each function gets
+	// the link to the server, or nil if the server has ended.
+	outbox *syncx.Queue[func(*rpc.Link)]
+
+	// pool.mu guards the rest.
+	flights     map[int64]*flight
+	idle        *time.Timer // It is nil for the main server, which is never stopped for being idle.
+	lastActive  time.Time
+	lastCaller  string // The session of the latest call.
+	manyCallers bool   // More than one session has called.
+}
+
+func newUpstream(p *pool, session string) *upstream {
+	u := &upstream{pool: p, session: session, outbox: syncx.NewQueue[func(*rpc.Link)](maxBacklog), flights: map[int64]*flight{}}
+	u.ctx, u.stop = context.WithCancelCause(p.ctx)
+	return u
+}
+
+// start runs the server in the background. opened is called after a successful handshake.
+func (u *upstream) start(opened func(*rpc.Server)) {
+	p := u.pool
+	p.running.Go(func() {
+		u.stop(u.run(opened))
+		p.mu.Lock()
+		if p.bySession[u.session] == u {
+			delete(p.bySession, u.session)
+			u.idle.Stop()
+		}
+		p.mu.Unlock()
+		for send, ok := u.outbox.TryPop(); ok; send, ok = u.outbox.TryPop() {
+			send(nil)
+		}
+		if u.session != "" && p.ctx.Err() == nil {
+			p.Log.Info("a session's server has ended", "session", u.session, "cause", context.Cause(u.ctx))
+		}
+	})
+}
+
+// run opens the server, sends it what the outbox gets, and returns why it has ended.
+func (u *upstream) run(opened func(*rpc.Server)) error {
+	p := u.pool
+	socket, err := p.Open()
+	if err != nil {
+		return err
+	}
+	link := rpc.New(socket, "the server", p.Dialer.Limit)
+	from := &fromServer{upstream: u, link: link}
+	p.running.Go(func() { _ = link.Run(from) }) // Its error is link.Err, which is returned below.
+	closeLink := func() { link.Close(wire.CloseNormal, errors.New("the server was stopped")) }
+	defer closeLink()
+	stopWatching := context.AfterFunc(u.ctx, closeLink)
+	defer stopWatching()
+
+	server, err := u.shakeHands(link)
+	if err != nil {
+		return err
+	}
+	opened(server)
+	p.running.Go(func() { u.keepAlive(link, server, &from.heard) })
+	for send, ok := u.outbox.Pop(link.Done()); ok; send, ok = u.outbox.Pop(link.Done()) {
+		send(link)
+	}
+	return link.Err()
+}
+
+func (u *upstream) shakeHands(link *rpc.Link) (*rpc.Server, error) {
+	capabilities := rpc.AllCapabilities
+	if !u.pool.Roots {
+		capabilities = capabilities.Without("roots")
+	}
+	timeout := cmp.Or(u.pool.StartTimeout, DefaultStartTimeout)
+	ctx, cancel := context.WithTimeoutCause(u.ctx, timeout, fmt.Errorf("no answer within %v", timeout))
+	defer cancel()
+	server, err := link.Open(ctx, u.pool.Protocol, capabilities)
+	if err != nil {
+		return nil, fmt.Errorf("the MCP handshake with the server failed: %w", cmp.Or(link.Err(), err))
+	}
+	return server, nil
+}
+
+// repeat sends a copy of a request whose answer nobody needs.
+func (u *upstream) repeat(m *wire.Message) {
+	u.send(wire.New(m.Method, m.Body).WithID(wire.String(rand.Text())))
+}
+
+// send queues a notification, or a request whose answer is ignored. It does not block.
+func (u *upstream) send(m *wire.Message) {
+	u.outbox.PushUrgent(func(link *rpc.Link) {
+		if link != nil {
+			link.Send(m)
+		}
+	}, m.Size())
+}
+
+// notRunning is the error for a request that the server never got, because it has ended.
+func (u *upstream) notRunning() error {
+	return wire.Errorf(wire.CodeBridge, "not_connected", "the server of host %q is not running: %v", u.pool.Name, context.Cause(u.ctx))
+}
+
+// noteCallerLocked records that a session has called.
+func (u *upstream) noteCallerLocked(session string) {
+	if u.lastCaller != "" && u.lastCaller != session {
+		u.manyCallers = true
+	}
+	u.lastCaller = session
+}
+
+// touchLocked restarts the wait for idleness.
+func (u *upstream) touchLocked() {
+	if u.idle != nil && u.ctx.Err() == nil {
+		u.lastActive = time.Now()
+		u.idle.Reset(u.pool.Idle)
+	}
+}
+
+// stopIfIdle is called by the idle timer.
+func (u *upstream) stopIfIdle() {
+	u.pool.mu.Lock()
+	defer u.pool.mu.Unlock()
+	switch {
+	case len(u.flights) > 0, len(u.pool.subscribed[u.session]) > 0:
+		u.touchLocked()
+	case time.Since(u.lastActive) >= u.pool.Idle: // Otherwise it was used just as the timer fired.
+		u.stop(errIdle)
+	}
+}
