@@ -32,7 +32,14 @@ func (r *Registry) Transport(agent Agent) mcp.Transport {
 }
 
 func (a Agent) view() *relay.View {
-	return &relay.View{Host: a.Host, Session: a.Session, Location: a.Location, Tools: slices.Clone(a.Tools), Dispatch: a.Dispatch, Principal: "embedder"}
+	return &relay.View{
+		Host:      a.Host,
+		Session:   a.Session,
+		Location:  a.Location,
+		Tools:     slices.Clone(a.Tools),
+		Dispatch:  a.Dispatch,
+		Principal: "embedder",
+	}
 }
 
 type agentTransport struct {
@@ -48,7 +55,7 @@ func (t *agentTransport) Connect(ctx context.Context) (mcp.Connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer tenant.Leave() // the session keeps it from here on
+	defer tenant.Leave() // From here on, the session keeps the tenant in memory.
 	ours, theirs := wire.Pipe()
 	if err := tenant.Relay.ServeSocket(ours, t.view); err != nil {
 		return nil, err

@@ -44,7 +44,8 @@ func (r *Registry) Subscribe(ctx context.Context, sub Subscription, handle func(
 	if sub.Cursor != "" {
 		request.Cursor = &sub.Cursor
 	}
-	if request.Arguments, err = json.Marshal(sub.Arguments); err != nil {
+	request.Arguments, err = json.Marshal(sub.Arguments)
+	if err != nil {
 		return sub.Cursor, err
 	}
 	t, err := r.visit(ctx)
@@ -67,7 +68,10 @@ func (r *Registry) Subscribe(ctx context.Context, sub Subscription, handle func(
 			all = append(all, Event{Cursor: b.Start, Gap: b.Gap.Cause})
 		}
 		for _, e := range b.Events {
-			all = append(all, Event{Cursor: e.Cursor, ID: e.Fields.Get("eventId").Text(), Time: e.Time(), Data: json.RawMessage(e.Fields.Get("data").Clone())})
+			all = append(
+				all,
+				Event{Cursor: e.Cursor, ID: e.Fields.Get("eventId").Text(), Time: e.Time(), Data: json.RawMessage(e.Fields.Get("data").Clone())},
+			)
 		}
 		for _, e := range all {
 			if ctx.Err() != nil {

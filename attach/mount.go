@@ -16,8 +16,9 @@ import (
 func (r *Registry) Mount(ctx context.Context, name string, server *mcp.Server) error {
 	ours, theirs := wire.Pipe()
 	options := &socketclient.TransportOptions{MaxMessage: r.node().Host.MaxMessage}
-	go func() { // it ends with the pipe, once the server's handlers have returned
-		_ = socketclient.Serve(context.WithoutCancel(ctx), server, theirs, options) // Mounted has the cause
+	// This goroutine ends with the pipe, once the server's handlers have returned.
+	go func() {
+		_ = socketclient.Serve(context.WithoutCancel(ctx), server, theirs, options) // Mounted reports the cause.
 	}()
 	return r.mount(ctx, name, ours)
 }
@@ -74,7 +75,7 @@ func (s *connSocket) Read() ([]byte, bool, error) {
 func (s *connSocket) Write(frame []byte) error {
 	m, err := jsonrpc.DecodeMessage(frame)
 	if err != nil {
-		return nil //nolint:nilerr // an error with no id, which the SDK has no form for
+		return nil //nolint:nilerr // The frame is an error with no ID, which the SDK cannot represent.
 	}
 	return s.conn.Write(s.ctx, m)
 }

@@ -42,7 +42,8 @@ func New(options Options) (*Registry, error) {
 		return nil, fmt.Errorf("%w: %w", store.ErrOpen, err)
 	}
 	if config.Clustered {
-		if config.Bus, err = peers.DialNATS(options.NATS, config.DB.Epoch, config.Host.Log); err != nil {
+		config.Bus, err = peers.DialNATS(options.NATS, config.DB.Epoch, config.Host.Log)
+		if err != nil {
 			return nil, errors.Join(err, config.DB.Close())
 		}
 	}

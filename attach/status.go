@@ -32,7 +32,7 @@ type Status struct {
 func (r *Registry) Hosts() []Status {
 	hosts := []Status{}
 	t, err := r.visit(context.Background())
-	if err != nil { // then it has none
+	if err != nil {
 		return hosts
 	}
 	defer t.Leave()

@@ -16,7 +16,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/server/streamable"
 )
 
-// statuses are those of the reasons that are not a bad request.
+// statuses gives the HTTP status for each reason of an error. Any other reason is a bad request.
 var statuses = map[string]int{
 	"unauthorized": http.StatusUnauthorized, "forbidden": http.StatusForbidden, "credential_ended": http.StatusGone,
 	"unknown_gap": http.StatusNotFound, "unknown_pattern": http.StatusNotFound, "unknown_token": http.StatusNotFound,
@@ -28,8 +28,9 @@ var statuses = map[string]int{
 // handler serves a request whose sender is known.
 type handler func(echo.Context, *auth.Credential) error
 
-// in holds the sender's tenant while serve works out an answer.
-func (b *Bridge) in(serve func(echo.Context, *auth.Credential, *node.Tenant) (any, error)) handler {
+// inTenant adapts a function that works in the sender's tenant to a handler. It keeps the tenant in memory while
+// serve runs, and sends serve's result as JSON.
+func (b *Bridge) inTenant(serve func(echo.Context, *auth.Credential, *node.Tenant) (any, error)) handler {
 	return func(c echo.Context, who *auth.Credential) error {
 		t, err := b.node.Visit(c.Request().Context(), who.Tenant)
 		if err != nil {
@@ -72,9 +73,12 @@ func readObject(r *http.Request, limit int) (wire.Object, error) {
 	body, err := io.ReadAll(io.LimitReader(r.Body, int64(limit)+1))
 	if err != nil {
 		return nil, err
-	} else if len(body) > limit {
+	}
+	if len(body) > limit {
 		return nil, wire.TooLarge(limit)
-	} else if body, err = textfile.Decode(body); err != nil {
+	}
+	body, err = textfile.Decode(body)
+	if err != nil {
 		return nil, fmt.Errorf("the body: %w", err)
 	}
 	var object json.RawMessage

@@ -19,10 +19,15 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/server/pairing"
 )
 
-// closeCodes are by the reason of a refusal. Any other is one that trying again may cure.
+// closeCodes gives the WebSocket close code for each reason of a refusal that is final. After any other
+// refusal the host may try again.
 var closeCodes = map[string]int{
-	"unauthorized": wire.CloseUnauthorized, "name_owned": wire.CloseConflict,
-	"forbidden": wire.CloseForbidden, "bad_query": wire.CloseForbidden, "bad_origin": wire.CloseForbidden, "wrong_pairing": wire.CloseForbidden,
+	"unauthorized":  wire.CloseUnauthorized,
+	"name_owned":    wire.CloseConflict,
+	"forbidden":     wire.CloseForbidden,
+	"bad_query":     wire.CloseForbidden,
+	"bad_origin":    wire.CloseForbidden,
+	"wrong_pairing": wire.CloseForbidden,
 }
 
 var (
@@ -32,10 +37,12 @@ var (
 	closeOwned = &closing{wire.CloseConflict, errOwned.Message}
 )
 
-// attach upgrades even a host that it refuses, since a browser can read a close code and not a status.
+// attach serves GET /attach. It upgrades the request even for a host that it will refuse, because a
+// browser can read a close code but not an HTTP status.
 func (b *Bridge) attach(c echo.Context) error {
 	r, g := c.Request(), b.guard
-	if err := b.node.Ready(); err != nil { // a proxy can still try another node
+	// This refusal comes before the upgrade, so that a proxy can still try another node.
+	if err := b.node.Ready(); err != nil {
 		return refuse(c, http.StatusServiceUnavailable, "draining", err.Error())
 	}
 	if offered := offeredToken(r); offered != "" && bearer(r) == "" {
@@ -65,7 +72,13 @@ func (b *Bridge) attach(c echo.Context) error {
 	return nil
 }
 
-func (g *guard) serveHost(t *node.Tenant, socket wire.Socket, who *auth.Credential, granted context.Context, h ident.Labels, sessions []string) { //nolint:revive // that context is the pairing's
+// serveHost runs a host's socket until it ends. It closes the socket early if the host's credential ends,
+// its pairing is revoked, or a token takes its name.
+//
+//nolint:revive // The context is the pairing's and may be nil, so it does not come first.
+func (g *guard) serveHost(
+	t *node.Tenant, socket wire.Socket, who *auth.Credential, granted context.Context, h ident.Labels, sessions []string,
+) {
 	defer t.Leave()
 	ctx, release := g.keeper.Bind(context.Background(), who, closeEnded)
 	defer release()
@@ -74,23 +87,25 @@ func (g *guard) serveHost(t *node.Tenant, socket wire.Socket, who *auth.Credenti
 		ctx, unpair = context.WithCancelCause(ctx)
 		defer context.AfterFunc(granted, func() { unpair(&closing{wire.CloseUnauthorized, pairing.ErrRevoked.Error()}) })()
 	}
-	if !g.open {
+	if !g.noAuth {
 		ctx, release = g.keeper.Occupy(ctx, who, h.Name, closeOwned)
 		defer release()
 	}
 	_ = t.Table.Serve(ctx, closable{socket, ctx}, h, sessions, who.Scope.Attach.Sessions) // the table logs why it ended
 }
 
-// paired is who a page with a pairing is. The pairing itself holds it to one name.
+// paired is the credential of every page that has a pairing. The pairing itself holds the page to one
+// name.
 var paired = &auth.Credential{Tenant: access.DefaultTenant, Scope: access.Scope{Attach: access.Administrator.Attach}}
 
-// identifyHost also returns the context of its pairing, if it has one.
+// identifyHost checks who dials, and that they may attach under these labels. For a paired page it also
+// returns a context that ends when the pairing is revoked.
 func (g *guard) identifyHost(r *http.Request, h ident.Labels, badQuery error) (who *auth.Credential, granted context.Context, err error) {
 	origin := originHeader(r)
 	pairing, granted := g.pairs.Find(bearer(r))
 	if granted != nil {
 		who = paired
-	} else if !g.allowsOrigin(r) && (g.open || !auth.IsToken(bearer(r))) {
+	} else if !g.allowsOrigin(r) && (g.noAuth || !auth.IsToken(bearer(r))) {
 		return nil, nil, errBadToken
 	} else if who, err = g.identify(r); err != nil {
 		return who, nil, err
@@ -105,7 +120,8 @@ func (g *guard) identifyHost(r *http.Request, h ident.Labels, badQuery error) (w
 	case !scope.Origins.Allow(origin) || scope.Origins == nil && who != paired && !g.allowsOrigin(r):
 		err = wire.Errorf(wire.CodeForbidden, "bad_origin", "this token is not for the origin %s", wire.Quote(origin))
 	default:
-		if err = scope.Check(h.Name, h.Location); err == nil && g.taken(who, h.Name) {
+		err = scope.Check(h.Name, h.Location)
+		if err == nil && g.taken(who, h.Name) {
 			err = errOwned
 		}
 	}
@@ -114,7 +130,7 @@ func (g *guard) identifyHost(r *http.Request, h ident.Labels, badQuery error) (w
 
 // turnAway closes the socket of a host that is refused.
 func (g *guard) turnAway(socket wire.Socket, who *auth.Credential, host string, err error) {
-	code, final := closeCodes[g.note(who, host, err)]
+	code, final := closeCodes[g.recordRefusal(who, host, err)]
 	if !final {
 		code = wire.CloseTryLater
 	}
@@ -122,8 +138,8 @@ func (g *guard) turnAway(socket wire.Socket, who *auth.Credential, host string, 
 	_ = socket.Close(code, err.Error())
 }
 
-// closing is why the bridge ends a socket that it had let in. It counts as a clean end, so that
-// the host is not waited for as one that reloads is.
+// closing says why the bridge ends a socket that it had let in. It counts as a clean end, so calls do not
+// wait for the host to come back as they would for a page that reloads.
 type closing struct {
 	code   int
 	reason string
@@ -132,7 +148,8 @@ type closing struct {
 func (c *closing) Error() string        { return c.reason }
 func (c *closing) Is(target error) bool { return target == io.EOF }
 
-// closable is a socket whose close frame tells the [closing] that ended ctx, if one did.
+// closable is a socket that sends the code and reason of a [closing] in its close frame, if that is what
+// ended ctx.
 type closable struct {
 	wire.Socket
 	ctx context.Context
@@ -147,8 +164,8 @@ func (s closable) Close(code int, reason string) error {
 
 func (s closable) Stirred() bool { return wire.Stirred(s.Socket) }
 
-// accept upgrades a request, or answers it and returns nil. Limit is the size of the largest message,
-// and large ones wait for room, which may be nil.
+// accept upgrades a request to a WebSocket. If that fails, it has answered the request and returns nil.
+// Limit is the size of the largest message. A large message waits for room in the budget, if one is given.
 func (b *Bridge) accept(c echo.Context, limit int, room *membudget.Budget) wire.Socket {
 	conn, err := ws.Accept(c.Response().Writer, c.Request(), limit, b.node.Host.Keepalive, room)
 	if err != nil {
@@ -157,7 +174,8 @@ func (b *Bridge) accept(c echo.Context, limit int, room *membudget.Budget) wire.
 	return conn
 }
 
-// offeredToken returns the token of a browser, which can set no header but the subprotocols.
+// offeredToken returns the token of a browser. A page cannot set headers on a WebSocket, so it offers the
+// token as a subprotocol.
 func offeredToken(r *http.Request) string {
 	for offer := range strings.SplitSeq(strings.Join(r.Header.Values("Sec-WebSocket-Protocol"), ","), ",") {
 		if credential, ok := strings.CutPrefix(strings.TrimSpace(offer), "bearer."); ok {

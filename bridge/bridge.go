@@ -75,6 +75,7 @@ func New(registry *attach.Registry, options Options) (*Bridge, error) {
 	return b, nil
 }
 
+// route adds every route of the API under a path prefix, which may be empty.
 func (b *Bridge) route(prefix string) {
 	r, g, read := b.router, b.guard, []string{http.MethodGet, http.MethodHead}
 	r.GET(prefix+"/attach", b.attach)
@@ -83,11 +84,11 @@ func (b *Bridge) route(prefix string) {
 		r.Any(prefix+path, g.require(toCall, b.mcp))
 	}
 	r.GET(prefix+"/api/hosts", g.require(toCall, b.hosts))
-	r.GET(prefix+"/api/gaps/:id", g.require(toCallOrAttach, b.in(b.gap)))
-	r.POST(prefix+"/api/gaps/:id/repair", g.require(toAttach, b.in(b.repair)))
-	r.GET(prefix+"/api/tokens", g.require(toMint, b.listTokens), g.checkAuth)
-	r.POST(prefix+"/api/tokens", g.require(toMint, b.createToken), g.checkAuth)
-	r.DELETE(prefix+"/api/tokens/:id", g.require(toMint, b.revokeToken), g.checkAuth)
+	r.GET(prefix+"/api/gaps/:id", g.require(toCallOrAttach, b.inTenant(b.gap)))
+	r.POST(prefix+"/api/gaps/:id/repair", g.require(toAttach, b.inTenant(b.repair)))
+	r.GET(prefix+"/api/tokens", g.require(toMint, b.listTokens), g.needsAuth)
+	r.POST(prefix+"/api/tokens", g.require(toMint, b.createToken), g.needsAuth)
+	r.DELETE(prefix+"/api/tokens/:id", g.require(toMint, b.revokeToken), g.needsAuth)
 
 	r.Match(read, prefix+"/healthz", func(c echo.Context) error { return c.String(http.StatusOK, "ok\n") })
 	r.Match(read, prefix+"/readyz", b.ready)
@@ -98,14 +99,15 @@ func (b *Bridge) route(prefix string) {
 	r.DELETE(prefix+"/api/login", g.requirePass(b.logout), g.checkOwnOrigin)
 	r.GET(prefix+"/api/console", b.consoleFeed, g.checkOwnOrigin)
 	r.GET(prefix+"/api/console/agent", b.consoleAgent, g.checkOwnOrigin)
-	r.GET(prefix+"/api/console/patterns", g.requirePass(b.in(listPatterns)), g.checkOwnOrigin)
-	r.POST(prefix+"/api/console/patterns", g.requirePass(b.in(b.submitPattern)), g.checkOwnOrigin)
-	r.GET(prefix+"/api/console/patterns/:id", g.requirePass(b.in(inspectPattern)), g.checkOwnOrigin)
-	r.DELETE(prefix+"/api/console/patterns/:id", g.requirePass(b.in(deletePattern)), g.checkOwnOrigin)
+	r.GET(prefix+"/api/console/patterns", g.requirePass(b.inTenant(listPatterns)), g.checkOwnOrigin)
+	r.POST(prefix+"/api/console/patterns", g.requirePass(b.inTenant(b.submitPattern)), g.checkOwnOrigin)
+	r.GET(prefix+"/api/console/patterns/:id", g.requirePass(b.inTenant(inspectPattern)), g.checkOwnOrigin)
+	r.DELETE(prefix+"/api/console/patterns/:id", g.requirePass(b.inTenant(deletePattern)), g.checkOwnOrigin)
 }
 
 func (b *Bridge) ServeHTTP(w http.ResponseWriter, r *http.Request) { b.router.ServeHTTP(w, r) }
 
+// ready answers a load balancer's check of whether this node takes new work.
 func (b *Bridge) ready(c echo.Context) error {
 	if err := b.node.Ready(); err != nil {
 		return c.String(http.StatusServiceUnavailable, err.Error()+"\n")
@@ -118,6 +120,7 @@ func (b *Bridge) metrics(c echo.Context, _ *auth.Credential) error {
 	return nil
 }
 
+// noRoute answers a request that matches no route with a list of the main ones.
 func noRoute(err error, c echo.Context) {
 	if failed, ok := errors.AsType[*echo.HTTPError](err); ok && !c.Response().Committed {
 		_ = refuse(c, failed.Code, "no_route",

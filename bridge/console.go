@@ -26,7 +26,8 @@ func (b *Bridge) LoginLink(ctx context.Context, tenant, base string) (string, er
 	who.Tenant = cmp.Or(tenant, access.DefaultTenant)
 	if err := ident.CheckTenant(who.Tenant); err != nil {
 		return "", err
-	} else if b.guard.open && who.Tenant != access.DefaultTenant {
+	}
+	if b.guard.noAuth && who.Tenant != access.DefaultTenant {
 		return "", errors.New("a bridge with no auth has no other tenants")
 	}
 	path, err := b.loginPath(ctx, who)
@@ -37,34 +38,40 @@ func (b *Bridge) LoginLink(ctx context.Context, tenant, base string) (string, er
 }
 
 func (b *Bridge) loginPath(ctx context.Context, who *auth.Credential) (string, error) {
-	if b.guard.open {
+	if b.guard.noAuth {
 		return "/", nil
 	}
-	code, err := b.guard.desk.Code(ctx, who)
+	code, err := b.guard.logins.Code(ctx, who)
 	return "/#login=" + code, err // a fragment is sent to no server or proxy
 }
 
-// newLogin gives an administrator a link, less its base.
+// newLogin gives an administrator the path of a login link. The caller knows the bridge's address.
 func (b *Bridge) newLogin(c echo.Context, who *auth.Credential) error {
 	path, err := b.loginPath(c.Request().Context(), who)
 	return answer(c, map[string]string{"path": path}, err)
 }
 
+// login exchanges the one-time code of a login link for a pass.
 func (b *Bridge) login(c echo.Context) error {
 	var body struct{ Code string }
-	_ = json.NewDecoder(http.MaxBytesReader(c.Response(), c.Request().Body, 1<<10)).Decode(&body) // then there is no code
-	pass, err := b.guard.desk.Redeem(c.Request().Context(), body.Code)
+	_ = json.NewDecoder(http.MaxBytesReader(c.Response(), c.Request().Body, 1<<10)).Decode(&body) // A bad body leaves the code empty.
+	pass, err := b.guard.logins.Redeem(c.Request().Context(), body.Code)
 	if errors.Is(err, auth.ErrUnknown) {
-		return refuse(c, http.StatusUnauthorized, "bad_login", "this login link was used already, or is too old; get another with: bridge-server login")
+		return refuse(
+			c,
+			http.StatusUnauthorized,
+			"bad_login",
+			"this login link was used already, or is too old; get another with: bridge-server login",
+		)
 	}
 	return answer(c, map[string]string{"pass": pass}, err)
 }
 
 func (b *Bridge) logout(c echo.Context, who *auth.Credential) error {
-	if b.guard.open {
+	if b.guard.noAuth {
 		return answer(c, struct{}{}, nil)
 	}
-	return answer(c, struct{}{}, b.guard.desk.LogOut(c.Request().Context(), who))
+	return answer(c, struct{}{}, b.guard.logins.LogOut(c.Request().Context(), who))
 }
 
 // consoleSocket upgrades a console's request, and serves it until its pass ends or the bridge closes.
@@ -92,10 +99,11 @@ func (b *Bridge) consoleSocket(c echo.Context, limit int, serve func(context.Con
 	return nil
 }
 
+// consoleFeed serves the socket on which a console learns of hosts, calls and refusals.
 func (b *Bridge) consoleFeed(c echo.Context) error {
 	return b.consoleSocket(c, console.MaxCommand, func(ctx context.Context, socket wire.Socket, _ *auth.Credential, t *node.Tenant) {
 		defer t.Watch()()
-		source := console.Source{Tenant: t.Name, Table: t.Table, Activity: t.Activity, Auth: !b.guard.open}
+		source := console.Source{Tenant: t.Name, Table: t.Table, Activity: t.Activity, Auth: !b.guard.noAuth}
 		if t.Name == access.DefaultTenant && !b.node.Clustered {
 			source.Pairs = b.guard.pairs
 		}
@@ -113,7 +121,9 @@ func (b *Bridge) consoleAgent(c echo.Context) error {
 			_ = socket.Close(wire.CloseForbidden, err.Error())
 			return
 		}
-		if view.Expires = who.Expires; who.Principal != auth.Operator && !b.guard.open { // what it leaves behind ends with that principal
+		view.Expires = who.Expires
+		// Whatever the console leaves behind, such as a webhook, must end when its credential is revoked.
+		if who.Principal != auth.Operator && !b.guard.noAuth {
 			view.Principal = who.Principal
 		}
 		ctx, cancel := context.WithCancel(ctx)
@@ -125,7 +135,7 @@ func (b *Bridge) consoleAgent(c echo.Context) error {
 	})
 }
 
-// watched is a socket that tells when it has been closed.
+// watched is a socket that calls closed once it has been closed.
 type watched struct {
 	wire.Socket
 	closed func()

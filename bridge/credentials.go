@@ -33,16 +33,18 @@ var (
 	anonymous = unbounded(relay.Anonymous)
 )
 
+// unbounded returns a credential that may do everything in the default tenant.
 func unbounded(principal string) *auth.Credential {
 	who := &auth.Credential{Tenant: access.DefaultTenant, Principal: principal, Scope: access.Administrator}
 	who.Scope.Metrics = true
 	return who
 }
 
-// right is what a route needs.
+// right is the part of a scope that a route needs.
 type right struct {
-	name  string
-	oauth string // the scope that a JWT would need; empty if none will do
+	name string
+	// oauth is the OAuth scope that a JWT needs for it. It is empty if no JWT has this right.
+	oauth string
 	in    func(*access.Scope) bool
 }
 
@@ -62,6 +64,7 @@ func (need right) check(who *auth.Credential) error {
 	return wire.Errorf(wire.CodeForbidden, "forbidden", "this needs a credential with the scope %s", need.name)
 }
 
+// bearer returns the token in a request's Authorization header, or the empty string.
 func bearer(r *http.Request) string {
 	if scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		return strings.TrimSpace(secret)
@@ -76,8 +79,8 @@ func (g *guard) identify(r *http.Request) (*auth.Credential, error) {
 		return who, err
 	}
 	query, err := parseQuery(r, "tools", "session")
-	if err != nil || !query.Has("tenant") { // the route refuses a bad query
-		return who, nil //nolint:nilerr // as said
+	if err != nil || !query.Has("tenant") {
+		return who, nil //nolint:nilerr // The route itself refuses a bad query.
 	}
 	switch tenant := query.Get("tenant"); {
 	case tenant == who.Tenant:
@@ -92,8 +95,10 @@ func (g *guard) identify(r *http.Request) (*auth.Credential, error) {
 	return who, nil
 }
 
+// recognize tries each way of authenticating in turn: the embedder's hook, the operator's token, a minted
+// token, and a JWT.
 func (g *guard) recognize(r *http.Request) (*auth.Credential, error) {
-	if g.open {
+	if g.noAuth {
 		return anonymous, nil
 	}
 	if g.authenticate != nil {
@@ -114,6 +119,8 @@ func (g *guard) recognize(r *http.Request) (*auth.Credential, error) {
 	return nil, errBadToken
 }
 
+// askEmbedder calls [Options.Authenticate]. It returns nil twice if the hook leaves the request to the
+// bridge.
 func (g *guard) askEmbedder(r *http.Request) (*auth.Credential, error) {
 	revocations := g.keeper.Revocations()
 	id, err := g.authenticate(r)
@@ -129,13 +136,14 @@ func (g *guard) askEmbedder(r *http.Request) (*auth.Credential, error) {
 	if err != nil {
 		g.warn("Authenticate returned a bad identity", "error", err)
 		return nil, auth.ErrUnavailable
-	} else if who.Expired() {
+	}
+	if who.Expired() {
 		return nil, auth.ErrUnknown
 	}
 	return who, nil
 }
 
-// require serves those who have a right, and ends the request when their credential does.
+// require returns a handler that serves only senders who have a right.
 func (g *guard) require(need right, serve handler) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		who, err := g.identify(c.Request())
@@ -144,13 +152,15 @@ func (g *guard) require(need right, serve handler) echo.HandlerFunc {
 		}
 		if err != nil {
 			return g.deny(c, need, who, err)
-		} else if _, err := parseQuery(c.Request(), "tools"); err != nil { // it may have named a tenant
+		}
+		if _, err := parseQuery(c.Request(), "tools"); err != nil { // it may have named a tenant
 			return refuse(c, http.StatusBadRequest, "bad_query", err.Error())
 		}
 		return g.serveAs(c, who, serve)
 	}
 }
 
+// serveAs calls serve with a request that is cancelled when the credential expires or is revoked.
 func (g *guard) serveAs(c echo.Context, who *auth.Credential, serve handler) error {
 	if who.Ends() {
 		ctx, release := g.keeper.Bind(c.Request().Context(), who, errEnded)
@@ -160,9 +170,9 @@ func (g *guard) serveAs(c echo.Context, who *auth.Credential, serve handler) err
 	return serve(c, who)
 }
 
-// deny answers a request that is not let in. Who is nil if that is not known.
+// deny answers a request that is not let in. Who is nil if the sender is unknown.
 func (g *guard) deny(c echo.Context, need right, who *auth.Credential, err error) error {
-	switch reason := g.note(who, describeRequest(c.Request()), err); {
+	switch reason := g.recordRefusal(who, describeRequest(c.Request()), err); {
 	case reason == "unauthorized" && bearer(c.Request()) == "":
 		g.challenge(c, "", need.oauth)
 	case reason == "unauthorized":
@@ -173,6 +183,7 @@ func (g *guard) deny(c echo.Context, need right, who *auth.Credential, err error
 	return answer(c, nil, err)
 }
 
+// cures holds the advice that the console shows for each reason of a refusal.
 var cures = map[string]string{
 	"unauthorized": tokenCure,
 	"forbidden":    scopeCure,
@@ -185,8 +196,9 @@ var cures = map[string]string{
 	"busy":          "It will try again.",
 }
 
-// note tells the console of a refusal, and returns its reason. A stranger's goes to the default tenant.
-func (g *guard) note(who *auth.Credential, sender string, err error) (reason string) {
+// recordRefusal records a refusal for the console and the metrics, and returns its reason. The refusal of an
+// unknown sender is recorded in the default tenant.
+func (g *guard) recordRefusal(who *auth.Credential, sender string, err error) (reason string) {
 	reason = "unavailable"
 	if own, ok := errors.AsType[*wire.Error](err); ok {
 		reason = own.Reason
@@ -203,22 +215,23 @@ func (g *guard) note(who *auth.Credential, sender string, err error) (reason str
 	return reason
 }
 
-// checkAuth keeps anyone from making, while the door is open, a token that works once it is shut.
-func (g *guard) checkAuth(next echo.HandlerFunc) echo.HandlerFunc {
+// needsAuth refuses the routes for tokens on a bridge that has no authentication. Otherwise anyone could
+// make a token now that still works after authentication is turned on.
+func (g *guard) needsAuth(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
-		if g.open {
+		if g.noAuth {
 			return refuse(c, http.StatusForbidden, "forbidden", "this bridge asks for no credential, so it has no tokens")
 		}
 		return next(c)
 	}
 }
 
-// passOf returns whose console a pass opens.
+// passOf returns the credential of a console's pass.
 func (g *guard) passOf(ctx context.Context, pass string) (*auth.Credential, error) {
-	if g.open {
+	if g.noAuth {
 		return anonymous, nil
 	}
-	return g.desk.Check(ctx, pass)
+	return g.logins.Check(ctx, pass)
 }
 
 // requirePass is [guard.require] for the console.
@@ -227,14 +240,15 @@ func (g *guard) requirePass(serve handler) echo.HandlerFunc {
 		who, err := g.passOf(c.Request().Context(), bearer(c.Request()))
 		if errors.Is(err, auth.ErrUnknown) {
 			return refuse(c, http.StatusUnauthorized, "unauthorized", "log in first")
-		} else if err != nil {
+		}
+		if err != nil {
 			return answer(c, nil, err)
 		}
 		return g.serveAs(c, who, serve)
 	}
 }
 
-// taken reports whether a name is another token's. With no auth, no token counts.
+// taken reports whether another token owns a host name. Without authentication no name is owned.
 func (g *guard) taken(who *auth.Credential, name string) bool {
-	return !g.open && g.keeper.Taken(who, name)
+	return !g.noAuth && g.keeper.Taken(who, name)
 }

@@ -15,14 +15,20 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/server/relay"
 )
 
-// errNoGap is the same for a gap out of scope as for one that is not there.
-var errNoGap = wire.Errorf(wire.CodeNotFound, "unknown_gap", "there is no such gap for this credential and session; it may have left the log")
+// errNoGap is also the answer for a gap outside the sender's scope, so that nobody learns that it exists.
+var errNoGap = wire.Errorf(
+	wire.CodeNotFound,
+	"unknown_gap",
+	"there is no such gap for this credential and session; it may have left the log",
+)
 
 // foundGap is a gap that a credential may know of.
 type foundGap struct {
 	*eventlog.GapDetail
-	session string // of its source; empty if that is every session's
-	owned   bool   // the credential could attach as its source
+	// session is the session of the gap's source. It is empty if the source serves every session.
+	session string
+	// owned is true if the credential could attach as the gap's source.
+	owned bool
 }
 
 // findGap finds a gap for whoever may read its events, or could have sent them.
@@ -31,7 +37,7 @@ func (b *Bridge) findGap(r *http.Request, id string, who *auth.Credential, t *no
 	if err != nil {
 		return gap, err
 	}
-	// The log tells a session's gap from everyone's only by being asked both ways.
+	// Look for a gap of a source that serves everyone, and then for one of the sender's own session.
 	for _, gap.session = range []string{"", sessionOf(view, who)} {
 		gap.GapDetail, err = t.Home.FindGap(r.Context(), id, gap.session)
 		if own, _ := errors.AsType[*wire.Error](err); own == nil || own.Reason != errNoGap.Reason {
@@ -53,7 +59,8 @@ func (b *Bridge) findGap(r *http.Request, id string, who *auth.Credential, t *no
 	return gap, nil
 }
 
-// sessionOf spares a host that is bound to one session the naming of it, as an agent is spared.
+// sessionOf returns the session that a request is about. A host's token that is bound to one session need
+// not name it.
 func sessionOf(view *relay.View, who *auth.Credential) string {
 	if host := who.Scope.Attach; view.Session == "" && who.Scope.Call == nil && len(host.Sessions) == 1 && len(host.Sessions.Exact()) == 1 {
 		return host.Sessions[0]
@@ -78,8 +85,16 @@ func (b *Bridge) repair(c echo.Context, who *auth.Credential, t *node.Tenant) (a
 	gap, err := b.findGap(c.Request(), c.Param("id"), who, t)
 	if err != nil {
 		return nil, err
-	} else if !gap.owned {
-		return nil, wire.Errorf(wire.CodeForbidden, "forbidden", "a repair speaks for the source, so it needs a credential that could attach as that host, or administers")
 	}
-	return t.Home.Repair(c.Request().Context(), service.Repair{Gap: c.Param("id"), Session: gap.session, Revision: revision, Events: body.Get("events").Items()})
+	if !gap.owned {
+		return nil, wire.Errorf(
+			wire.CodeForbidden,
+			"forbidden",
+			"a repair speaks for the source, so it needs a credential that could attach as that host, or administers",
+		)
+	}
+	return t.Home.Repair(
+		c.Request().Context(),
+		service.Repair{Gap: c.Param("id"), Session: gap.session, Revision: revision, Events: body.Get("events").Items()},
+	)
 }

@@ -27,14 +27,16 @@ import (
 
 // guard decides who may use the bridge.
 type guard struct {
-	open         bool // everyone is let in
+	// noAuth is true for a bridge without authentication.
+	noAuth       bool
 	token        [sha256.Size]byte
 	authenticate func(*http.Request) (*Identity, error)
-	issuer       *issuer.Issuer // may be nil
-	issuerURL    string
-	keeper       *auth.Keeper
-	desk         *auth.Desk
-	pairs        *pairing.Store
+	// issuer is nil unless OIDC is set up.
+	issuer    *issuer.Issuer
+	issuerURL string
+	keeper    *auth.Keeper
+	logins    *auth.Logins
+	pairs     *pairing.Store
 
 	origins      map[string]bool
 	publicHost   string
@@ -48,7 +50,7 @@ type guard struct {
 
 func newGuard(options Options, n *node.Node) (*guard, error) {
 	g := &guard{
-		open: options.NoAuth, token: sha256.Sum256([]byte(options.Token)), authenticate: options.Authenticate,
+		noAuth: options.NoAuth, token: sha256.Sum256([]byte(options.Token)), authenticate: options.Authenticate,
 		origins: map[string]bool{}, node: n, log: n.Log, warnings: rate.NewLimiter(1, 20),
 	}
 	if options.NoAuth == (options.Token != "" || options.Authenticate != nil || options.OIDC != nil) {
@@ -72,20 +74,25 @@ func newGuard(options Options, n *node.Node) (*guard, error) {
 		g.publicOrigin, g.publicHost, g.prefix = access.OriginOf(u), u.Hostname(), strings.TrimRight(u.Path, "/")
 	}
 	pairings := n.Data
-	if n.Clustered { // no other node would know them
+	// A cluster has no pairings, since only the node with the file would know them.
+	if n.Clustered {
 		pairings = ""
 	}
 	var err error
-	if g.pairs, err = pairing.Open(pairings); err != nil {
-		return nil, err
-	} else if g.keeper, err = auth.Of(n); err != nil {
+	g.pairs, err = pairing.Open(pairings)
+	if err != nil {
 		return nil, err
 	}
-	g.desk = g.keeper.Desk(options.Token)
+	g.keeper, err = auth.Of(n)
+	if err != nil {
+		return nil, err
+	}
+	g.logins = g.keeper.Logins(options.Token)
 	return g, g.trust(options.OIDC)
 }
 
-// warn logs what a stranger can cause, at a rate that no flood raises. The console and the metrics count it all.
+// warn logs a problem that a stranger can cause. It is rate limited, so that a flood of bad requests
+// cannot fill the log. The console and the metrics still count every one.
 func (g *guard) warn(message string, args ...any) {
 	if g.warnings.Allow() {
 		g.log.Warn(message, args...)
@@ -97,8 +104,9 @@ func parseOrigin(text string) (*url.URL, bool) {
 	return u, err == nil && u.Scheme != "" && u.Host != "" && !strings.Contains(u.Host, "*") && u.User == nil && u.RawQuery == ""
 }
 
-// checkOrigin keeps web pages out, unless they are allowed. A page can give its own name the
-// loopback address, so there the Host is checked too.
+// checkOrigin refuses requests from web pages whose origin is not allowed, and answers CORS for the
+// others. On loopback it checks the Host header too, because a page can point its own domain name at
+// 127.0.0.1 (DNS rebinding).
 func (g *guard) checkOrigin(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		r, header := c.Request(), c.Response().Header()
@@ -120,7 +128,7 @@ func (g *guard) checkOrigin(next echo.HandlerFunc) echo.HandlerFunc {
 			header.Add("Vary", "Origin")
 			header.Set("Access-Control-Allow-Origin", origin)
 			header.Set("Access-Control-Expose-Headers", mcphttp.SessionID+", WWW-Authenticate")
-		case !at("/attach") || !g.pairs.HasOrigin(originHeader(r)) && (g.open || !auth.IsToken(cmp.Or(bearer(r), offeredToken(r)))):
+		case !at("/attach") || !g.pairs.HasOrigin(originHeader(r)) && (g.noAuth || !auth.IsToken(cmp.Or(bearer(r), offeredToken(r)))):
 			return g.forbid(c, "bad_origin", fmt.Sprintf("the origin %s is not allowed; add it with --allow-origin", wire.Quote(origin)),
 				"If the page is yours and hosts tools, have it connect with no token, and approve its code here; or mint it a token with its origin. "+
 					"To let it use the bridge's token, start the bridge with --allow-origin and that origin.")
@@ -145,12 +153,13 @@ func (g *guard) checkOwnOrigin(next echo.HandlerFunc) echo.HandlerFunc {
 	}
 }
 
-// allowsOrigin leaves pairings out of account.
+// allowsOrigin reports whether the request's origin is the bridge's own or an allowed one. It does not
+// look at pairings.
 func (g *guard) allowsOrigin(r *http.Request) bool {
 	return g.origins[originHeader(r)] || g.isOwnOrigin(r)
 }
 
-// isOwnOrigin is true too for a request that comes from no page.
+// isOwnOrigin reports whether the request comes from the bridge's own pages, or from no page at all.
 func (g *guard) isOwnOrigin(r *http.Request) bool {
 	origin, own := originHeader(r), ownURL(r)
 	return origin == "" || origin == g.publicOrigin || !g.isPublic(own) && origin == access.OriginOf(own)
@@ -181,7 +190,8 @@ func (g *guard) forbid(c echo.Context, reason, message, cure string) error {
 	return refuse(c, http.StatusForbidden, reason, message)
 }
 
-// describeRequest leaves out the query, in which someone may have put a token.
+// describeRequest names a request for the console. It leaves out the query, in which someone may have put
+// a token.
 func describeRequest(r *http.Request) string {
 	if name := r.URL.Query().Get("name"); strings.HasSuffix(r.URL.Path, "/attach") {
 		return describeHost(name, originHeader(r))

@@ -11,7 +11,8 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/server/auth"
 )
 
-// hosts shows an agent the hosts that it could use, and of their sessions and tools only its own.
+// hosts serves GET /api/hosts. It lists the hosts that the sender could use, with only the sessions and
+// tools that its scope allows.
 func (b *Bridge) hosts(c echo.Context, who *auth.Credential) error {
 	scope, shown := who.Scope.Call, []attach.Status{}
 	for _, h := range b.registry.Tenant(who.Tenant).Hosts() {

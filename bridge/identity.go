@@ -64,6 +64,7 @@ type CallScope struct {
 
 var attachAndCall = access.Scope{Attach: access.Administrator.Attach, Call: access.Administrator.Call}
 
+// normal checks the scope and converts it to the form that the bridge compares.
 func (s *Scope) normal() (access.Scope, error) {
 	if s == nil {
 		return attachAndCall, nil
@@ -78,6 +79,7 @@ func (s *Scope) normal() (access.Scope, error) {
 	return scope.Normal()
 }
 
+// subjectIn returns a credential, with no scope yet, for one of the embedder's users.
 func subjectIn(tenant, subject string) (*auth.Credential, error) {
 	tenant = cmp.Or(tenant, access.DefaultTenant)
 	if ident.CheckSession(subject) != nil {

@@ -19,6 +19,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/server/relay"
 )
 
+// mcp serves /mcp and /mcp/{name}. Every call of an agent over HTTP begins here.
 func (b *Bridge) mcp(c echo.Context, who *auth.Credential) error {
 	view, err := viewOf(c.Request(), who, strings.TrimSuffix(c.Param("name"), "/"))
 	if err != nil {
@@ -53,15 +54,16 @@ func viewOf(r *http.Request, who *auth.Credential, host string) (*relay.View, er
 		}
 	}
 	if query.Has("dispatch") {
-		if view.Dispatch, err = strconv.ParseBool(query.Get("dispatch")); err != nil {
+		view.Dispatch, err = strconv.ParseBool(query.Get("dispatch"))
+		if err != nil {
 			return nil, errors.New("dispatch must be 1 or 0")
 		}
 	}
 	return view, view.Check()
 }
 
-// parseQuery refuses what URL.Query would drop or choose between: a session or a filter that is
-// lost sends calls to the wrong place.
+// parseQuery parses a request's query strictly. URL.Query would drop a badly encoded value and pick one of
+// a repeated key, and a lost session or filter would send calls to the wrong place.
 func parseQuery(r *http.Request, repeatable ...string) (url.Values, error) {
 	if r.URL.RawQuery == "" {
 		return nil, nil

@@ -45,13 +45,16 @@ const (
 	maxResource = 2048
 )
 
-// trust begins to follow a provider, if there is one.
+// trust sets up an OIDC provider, if there is one, and keeps its keys current in the background.
 func (g *guard) trust(provider *OIDC) (err error) {
 	if provider == nil {
 		return nil
-	} else if provider.Audience == "" && g.publicOrigin == "" {
+	}
+	if provider.Audience == "" && g.publicOrigin == "" {
 		return errors.New("OIDC needs the bridge's public URL, or an audience, to tell which JWTs are meant for it")
-	} else if g.issuer, err = issuer.New(g.node.Context(), issuer.Config(*provider)); err != nil {
+	}
+	g.issuer, err = issuer.New(g.node.Context(), issuer.Config(*provider))
+	if err != nil {
 		return err
 	}
 	g.issuerURL = provider.Issuer
@@ -59,7 +62,8 @@ func (g *guard) trust(provider *OIDC) (err error) {
 	return nil
 }
 
-// isMetadata is for CORS: an agent in a page must read the metadata before it has any credential.
+// isMetadata reports whether a path is that of the OAuth metadata. Any origin may read it, since an agent
+// in a page needs it before it has a credential.
 func (g *guard) isMetadata(path string) bool {
 	return g.issuer != nil && (strings.HasPrefix(path, wellKnown) || strings.HasPrefix(path, g.prefix+wellKnown))
 }
@@ -87,20 +91,21 @@ func (b *Bridge) routeMetadata() {
 	}
 }
 
-// base is the bridge's URL, with no final slash.
+// base returns the bridge's URL, with no final slash.
 func (g *guard) base(r *http.Request) string {
 	return cmp.Or(g.publicOrigin, access.OriginOf(ownURL(r))) + g.prefix
 }
 
-// endpoint returns a path and the request's query if they are those of an MCP endpoint, and else /mcp.
-// A client takes only the metadata of the very URL that it uses.
+// endpoint returns the path with the request's query if they name an MCP endpoint, and /mcp otherwise. A
+// client accepts only metadata that names the very URL that it uses.
 func endpoint(r *http.Request, path string) string {
 	name, under := strings.CutPrefix(path, "/mcp/")
 	if path != "/mcp" && (!under || name != "" && ident.CheckName(strings.TrimSuffix(name, "/")) != nil) {
 		return "/mcp"
 	}
 	query := r.URL.RawQuery
-	if query == "" || len(query) > maxResource || strings.ContainsFunc(query, func(r rune) bool { return r <= ' ' || r > '~' || r == '"' || r == '\\' }) {
+	if query == "" || len(query) > maxResource ||
+		strings.ContainsFunc(query, func(r rune) bool { return r <= ' ' || r > '~' || r == '"' || r == '\\' }) {
 		return path
 	}
 	return path + "?" + query

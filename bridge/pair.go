@@ -16,14 +16,16 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/server/pairing"
 )
 
-// pair takes a page's request on a socket, so that its Origin is the one that /attach will see,
-// and the request ends with the page. A plain GET tells a page why its socket did not open.
+// pair serves GET /pair, where a page asks for a token. The page asks on a WebSocket, so that its Origin
+// is the one that /attach will see and the request ends when the page closes. A plain GET tells a page why
+// its socket did not open.
 func (b *Bridge) pair(c echo.Context) error {
 	r := c.Request()
 	if r.Header.Get("Upgrade") == "" {
 		_, granted := b.guard.pairs.Find(bearer(r))
 		c.Response().Header().Set("Cache-Control", "no-store")
-		allowed := b.guard.allowsOrigin(r) || b.guard.keeper.HasOrigin(originHeader(r)) // or a page with a token would give up
+		// An origin that a token names counts as allowed. Otherwise a page with such a token would give up.
+		allowed := b.guard.allowsOrigin(r) || b.guard.keeper.HasOrigin(originHeader(r))
 		return c.JSON(http.StatusOK, map[string]bool{"originAllowed": allowed, "tokenKnown": granted != nil})
 	}
 	socket := b.accept(c, 1<<10, nil)
@@ -51,8 +53,8 @@ func (b *Bridge) pair(c echo.Context) error {
 
 // askUser returns the page's token, or why it gets none and the close code for that.
 func (b *Bridge) askUser(ctx context.Context, r *http.Request, socket wire.Socket) (string, int, error) {
-	if b.guard.open && b.guard.allowsOrigin(r) {
-		return "", wire.CloseGoingAway, nil // it needs none
+	if b.guard.noAuth && b.guard.allowsOrigin(r) {
+		return "", wire.CloseGoingAway, nil // The page needs no token.
 	}
 	origin, query := originHeader(r), r.URL.Query()
 	who := ident.Labels{Name: query.Get("name"), Title: query.Get("title")}
@@ -65,12 +67,20 @@ func (b *Bridge) askUser(ctx context.Context, r *http.Request, socket wire.Socke
 			"Give the host the bridge's token.")
 	}
 	if b.node.Clustered {
-		return refuse(wire.CloseForbidden, "no_pairing", errors.New("pages cannot pair with a cluster; have the page's backend mint it a token on /api/tokens"),
-			"Mint the page a token with its origin: bridge-server token create --attach NAME --origin URL --session ID.")
+		return refuse(
+			wire.CloseForbidden,
+			"no_pairing",
+			errors.New("pages cannot pair with a cluster; have the page's backend mint it a token on /api/tokens"),
+			"Mint the page a token with its origin: bridge-server token create --attach NAME --origin URL --session ID.",
+		)
 	}
 	if !canPair(origin) {
-		return refuse(wire.CloseForbidden, "bad_origin", errors.New("a page with no origin of its own, such as a file or a sandboxed frame, cannot pair"),
-			"Serve the page over HTTP. A server on localhost will do.")
+		return refuse(
+			wire.CloseForbidden,
+			"bad_origin",
+			errors.New("a page with no origin of its own, such as a file or a sandboxed frame, cannot pair"),
+			"Serve the page over HTTP. A server on localhost will do.",
+		)
 	}
 	if err := b.node.Default.Table.CheckName(who.Name); err != nil {
 		return refuse(wire.CloseConflict, "bad_name", err, "Give the host another name.")
@@ -86,7 +96,7 @@ func (b *Bridge) askUser(ctx context.Context, r *http.Request, socket wire.Socke
 		return refuse(wire.CloseTooMany, "rate_limited", err, "Deny the requests that wait, or close their pages, and try again in a minute.")
 	}
 	b.guard.log.Info("a page asks to pair; approve it in the console", "origin", origin, "host", who.Name)
-	_ = socket.Write(wire.Object{}.WithText("code", request.Code).Raw()) // if it fails, ctx ends
+	_ = socket.Write(wire.Object{}.WithText("code", request.Code).Raw()) // A failure ends ctx.
 	token, err := request.Wait(ctx)
 	switch {
 	case err == nil:
@@ -101,8 +111,9 @@ func (b *Bridge) askUser(ctx context.Context, r *http.Request, socket wire.Socke
 	return token, wire.CloseGoingAway, err
 }
 
-// canPair takes any scheme, as Electron and Tauri apps have their own, and the file:// that
-// Electron sends. It does not take "null", which any site can have.
+// canPair reports whether a page of this origin may pair. Any scheme may, since Electron and Tauri apps
+// have their own, and so may the file:// that Electron sends. The origin "null" may not, since any site
+// can have it.
 func canPair(origin string) bool {
 	u, ok := parseOrigin(origin)
 	plain := !strings.ContainsFunc(origin, func(r rune) bool { return r <= ' ' || r > '~' })

@@ -11,7 +11,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/server/node"
 )
 
-// These serve the console, whose user administers the tenant and sees every session's patterns.
+// These handlers serve the console, whose user administers the tenant and sees every session's patterns.
 
 func listPatterns(c echo.Context, _ *auth.Credential, t *node.Tenant) (any, error) {
 	return t.Home.ListPatterns(c.Request().Context(), "")
@@ -38,7 +38,8 @@ func (b *Bridge) submitPattern(c echo.Context, who *auth.Credential, t *node.Ten
 	documents, err := patternfile.Read(body.Get("text").Text())
 	if err != nil {
 		return nil, err
-	} else if len(documents) > 1 {
+	}
+	if len(documents) > 1 {
 		return nil, errors.New("give one pattern at a time")
 	}
 	draft := service.Draft{Owner: view.Query(), Document: string(documents[0])}

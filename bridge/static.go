@@ -12,13 +12,15 @@ import (
 	"github.com/mcpbridge/mcpbridge/web"
 )
 
-// policy lets the console load its own files and nothing else, and forbids making markup of text.
+// policy is the Content-Security-Policy. It lets the console load only its own files, and forbids turning
+// text into markup.
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self' data:; media-src data:; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
 const script = "text/javascript; charset=utf-8"
 
-// files are by route. The types are given here because the system's table of them may be wrong.
+// files holds the embedded files by route. Their types are given here because the system's table of types
+// may be wrong.
 var files = map[string]struct{ name, contentType, preamble string }{
 	"/":                  {"console/index.html", "text/html; charset=utf-8", ""},
 	"/console/main.js":   {"console/main.js", script, ""},

@@ -25,13 +25,15 @@ func (b *Bridge) createToken(c echo.Context, who *auth.Credential) error {
 		return answer(c, nil, err)
 	}
 	made, err := b.guard.keeper.Mint(c.Request().Context(), who, order)
-	if err == nil && (made.Scope.Attach == nil || made.Scope.Attach.Origins == nil) { // pages' come by the thousand
+	// Tokens for web pages are made by the thousand, so they are not logged.
+	if err == nil && (made.Scope.Attach == nil || made.Scope.Attach.Origins == nil) {
 		b.guard.log.Info("a token was made", "id", made.ID, "tenant", made.Tenant, "label", made.Label, "by", who.Principal)
 	}
 	return answer(c, made, err)
 }
 
-// readOrder is strict, since a bound that is misspelt or null would be no bound.
+// readOrder reads a request for a token. It is strict, since a limit on the scope that is misspelt or null
+// would otherwise be no limit at all.
 func readOrder(body wire.Object) (auth.Order, error) {
 	var asked struct {
 		Label, TTL string
@@ -46,19 +48,24 @@ func readOrder(body wire.Object) (auth.Order, error) {
 	err := decoder.Decode(&asked)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return auth.Order{}, fmt.Errorf("%s cannot be a JSON %s", strings.ToLower(wrong.Field), wrong.Value)
-	} else if err != nil {
-		return auth.Order{}, fmt.Errorf("%.200s; a token has label, ttl, share and scope, and its tenant goes in the query", strings.TrimPrefix(err.Error(), "json: "))
+	}
+	if err != nil {
+		return auth.Order{}, fmt.Errorf(
+			"%.200s; a token has label, ttl, share and scope, and its tenant goes in the query",
+			strings.TrimPrefix(err.Error(), "json: "),
+		)
 	}
 	order := auth.Order{Label: asked.Label, Scope: asked.Scope, Share: asked.Share}
 	if body.Get("ttl") != nil {
-		if order.Life, err = time.ParseDuration(asked.TTL); err != nil || order.Life < time.Second {
+		order.Life, err = time.ParseDuration(asked.TTL)
+		if err != nil || order.Life < time.Second {
 			return order, errors.New(`ttl is a time of at least a second with its unit, such as "15m" or "720h"`)
 		}
 	}
 	return order, nil
 }
 
-// checkFields refuses what encoding/json would pass over, or choose between.
+// checkFields refuses null, repeated and mixed-case fields, which encoding/json would silently accept.
 func checkFields(object wire.Object) error {
 	seen := map[string]bool{}
 	for _, field := range object {

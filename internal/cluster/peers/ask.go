@@ -9,7 +9,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
-// Encode is JSON that leaves the text of raw values as it is. Nil becomes nothing.
+// Encode returns a value as JSON, and leaves the text of raw values as it is. Nil becomes no bytes.
 func Encode(value any) ([]byte, error) {
 	if value == nil {
 		return nil, nil
@@ -21,22 +21,24 @@ func Encode(value any) ([]byte, error) {
 	return encoded.Bytes(), err
 }
 
-// Failure is an error in a head.
+// Failure carries an error to another node. One of its fields is set: an error of the bridge's own, a
+// peer's JSON-RPC error, or plain text.
 type Failure struct {
 	Own  *wire.Error `json:",omitempty"`
 	Peer wire.Raw    `json:",omitempty"`
 	Text string      `json:",omitempty"`
 }
 
-// Fail returns nil for nil.
+// Fail converts an error for sending. It returns nil for nil.
 func Fail(err error) *Failure {
 	if err == nil {
 		return nil
-	} else if peer, ok := errors.AsType[wire.PeerError](err); ok {
+	}
+	if peer, ok := errors.AsType[wire.PeerError](err); ok {
 		return &Failure{Peer: wire.Raw(peer)}
 	} else if own, ok := errors.AsType[*wire.Error](err); ok {
 		own = new(*own)
-		own.Message = err.Error() // with what it was wrapped in
+		own.Message = err.Error() // This keeps the text that it was wrapped in.
 		return &Failure{Own: own}
 	}
 	return &Failure{Text: err.Error()}
@@ -55,7 +57,7 @@ func (f *Failure) Err() error {
 	return errors.New(f.Text)
 }
 
-// Start opens a stream and sends its first message. The stream must be closed, unless it fails.
+// Start opens a stream and sends its first message. The caller must close the stream.
 func (m *Mesh) Start(ctx context.Context, node, service, tenant string, head any, body []byte) (*Stream, error) {
 	s, err := m.Open(node, service, tenant)
 	if err == nil {

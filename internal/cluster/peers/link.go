@@ -19,20 +19,25 @@ const (
 	maxPiece = 64 << 10
 )
 
-// link carries the streams that one node has opened to another, and those opened beside them. Its
-// frames are numbered, and it breaks for good if one is missing.
+// link carries streams between two nodes. Its frames are numbered, and it breaks for good if one is
+// missing.
 type link struct {
-	mesh   *Mesh
-	id     uint64
-	node   string
-	room   *semaphore.Weighted // of the window
-	began  time.Time
-	heard  atomic.Int64  // since began
-	sent   atomic.Uint64 // bytes of data
-	taken  atomic.Uint64 // bytes of data from the other end
-	told   atomic.Uint64 // what it last heard of that
-	ctx    context.Context
-	cancel context.CancelCauseFunc
+	mesh *Mesh
+	id   uint64
+	node string
+	// room is what is left of linkWindow.
+	room  *semaphore.Weighted
+	began time.Time
+	// heard is when the last frame came, as the time since began.
+	heard atomic.Int64
+	// sent counts the bytes of data that this end has sent.
+	sent atomic.Uint64
+	// taken counts the bytes of data that this end has received.
+	taken atomic.Uint64
+	// reported is the last value of taken that was reported to the other end.
+	reported atomic.Uint64
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
 
 	// Only the bus's goroutine uses these.
 	expected uint64
@@ -49,8 +54,8 @@ type link struct {
 
 func newLinkID() uint64 { return rand.Uint64() } //nolint:gosec // it need only differ from others
 
-// newLink adds a link. Mesh.mu is held.
-func (m *Mesh) newLink(node string, id uint64) *link {
+// newLinkLocked adds a link to a node.
+func (m *Mesh) newLinkLocked(node string, id uint64) *link {
 	l := &link{mesh: m, id: id, node: node, room: semaphore.NewWeighted(linkWindow), began: time.Now(), streams: map[uint64]*Stream{}}
 	l.ctx, l.cancel = context.WithCancelCause(context.Background())
 	m.links[id] = l
@@ -64,14 +69,16 @@ func (l *link) write(f frame) error {
 		return ErrUnreachable
 	}
 	f.from, f.link, f.number, f.received = l.mesh.ID, l.id, l.written, l.taken.Load()
-	if l.written++; f.kind == kindData {
+	l.written++
+	if f.kind == kindData {
 		l.sent.Add(uint64(len(f.payload)))
 	}
-	l.told.Store(f.received)
+	l.reported.Store(f.received)
 	l.buffer = f.append(l.buffer[:0])
 	if err := l.mesh.bus.Publish(l.node, l.buffer); err != nil {
 		// A message that lacks its last piece is never received.
-		if l.fail(err.Error()); errors.Is(err, ErrUnreachable) || f.flags&flagMore != 0 {
+		l.fail(err.Error())
+		if errors.Is(err, ErrUnreachable) || f.flags&flagMore != 0 {
 			return ErrUnreachable
 		}
 		return ErrBroken
@@ -81,7 +88,7 @@ func (l *link) write(f frame) error {
 
 // reset breaks the link at both ends.
 func (l *link) reset() {
-	_ = l.write(frame{kind: kindReset}) // else its silence tells
+	_ = l.write(frame{kind: kindReset}) // If this fails, the other node notices the silence.
 	l.fail("this node is closing")
 }
 
@@ -101,8 +108,9 @@ func (l *link) fail(why string) {
 	}
 }
 
-// checkSilence also breaks the links of a node that was itself paused, before it acts on what has
-// waited for it: the others have given those calls up.
+// checkSilence breaks the link if nothing has come for too long. That includes the case in which this
+// process was itself paused. It must not then act on the frames that have waited for it, since the other
+// nodes have given those calls up.
 func (l *link) checkSilence() {
 	if time.Since(l.began)-time.Duration(l.heard.Load()) > Silence {
 		l.fail("no sign of life for " + Silence.String())
@@ -116,7 +124,7 @@ func (l *link) open(service, tenant string) (*Stream, error) {
 		return nil, ErrUnreachable
 	}
 	l.lastStream++
-	s := l.newStream(l.lastStream, tenant)
+	s := l.newStreamLocked(l.lastStream, tenant)
 	s.opening = appendPart(appendPart(nil, service), tenant)
 	return s, nil
 }
@@ -128,19 +136,24 @@ func (m *Mesh) receive(data []byte) {
 		return
 	}
 	m.mu.Lock()
-	l, opens := m.links[f.link], false
-	if opens = l == nil && f.number == 0 && f.kind == kindBeat && !m.closing; opens {
-		l = m.newLink(f.from, f.link)
+	l := m.links[f.link]
+	opens := l == nil && f.number == 0 && f.kind == kindBeat && !m.closing
+	if opens {
+		l = m.newLinkLocked(f.from, f.link)
 		l.lastStream = 1 << 63 // the two ends must not give out the same number
 	}
 	m.mu.Unlock()
 	if l == nil {
 		if f.kind != kindReset {
-			_ = m.bus.Publish(f.from, (&frame{kind: kindReset, from: m.ID, link: f.link}).append(nil)) // else its silence tells
+			_ = m.bus.Publish(
+				f.from,
+				(&frame{kind: kindReset, from: m.ID, link: f.link}).append(nil),
+			) // If this fails, the other node notices the silence.
 		}
 		return
 	}
-	switch l.checkSilence(); {
+	l.checkSilence()
+	switch {
 	case f.kind == kindReset:
 		l.fail("it has closed the connection")
 	case f.number != l.expected || f.received < l.acked || f.received > l.sent.Load():
@@ -150,16 +163,18 @@ func (m *Mesh) receive(data []byte) {
 	}
 }
 
+// receive handles a frame that has come in order. Opens is true if the frame has just created the link.
 func (l *link) receive(f frame, opens bool) {
 	l.heard.Store(int64(time.Since(l.began)))
 	l.room.Release(int64(f.received - l.acked)) //nolint:gosec // it is within the window
-	if l.expected, l.acked = l.expected+1, f.received; l.expected == 1 && !opens {
+	l.expected, l.acked = l.expected+1, f.received
+	if l.expected == 1 && !opens {
 		l.mesh.answered(l)
 	}
 	if f.kind == kindData {
 		l.taken.Add(uint64(len(f.payload)))
 	}
-	if opens || l.taken.Load()-l.told.Load() >= linkWindow/4 {
+	if opens || l.taken.Load()-l.reported.Load() >= linkWindow/4 {
 		_ = l.write(frame{kind: kindBeat})
 	}
 	if f.kind == kindData && f.flags&flagOpen != 0 {
@@ -180,6 +195,7 @@ func (l *link) receive(f frame, opens bool) {
 	}
 }
 
+// accept starts to serve a stream that the other end has opened.
 func (l *link) accept(f frame) {
 	service, rest, err := cutPart(f.payload)
 	tenant, rest, err2 := cutPart(rest)
@@ -188,7 +204,7 @@ func (l *link) accept(f frame) {
 		l.mu.Unlock()
 		return
 	}
-	s := l.newStream(f.stream, string(tenant))
+	s := l.newStreamLocked(f.stream, string(tenant))
 	s.known.Store(true)
 	l.mu.Unlock()
 	f.payload = rest

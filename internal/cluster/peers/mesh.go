@@ -1,6 +1,9 @@
-// Package peers joins the nodes of a cluster. On a bus that may lose messages, it finds the other
-// nodes and gives streams to them that are ordered, bounded, and either whole or broken: nothing
-// is ever sent twice.
+// Package connects the nodes of a cluster. On a [Bus] that may lose messages, it finds the other nodes and
+// opens streams to them. A [Stream] is ordered and bounded, and is either whole or broken: nothing is ever
+// sent twice.
+//
+// Begin with [Mesh]. peers.go finds the other nodes, link.go numbers the frames between two nodes, and
+// stream.go carries many streams on one link.
 package peers
 
 import (
@@ -17,11 +20,11 @@ import (
 )
 
 const (
-	// Beat is the time between two signs of life.
+	// Beat is the time between two heartbeats.
 	Beat = 500 * time.Millisecond
-	// Silence is how long a node may give none before it counts as dead.
+	// Silence is how long a node may send nothing before it counts as dead.
 	Silence = 4 * time.Second
-	// MaxInherited is how many nodes that have left are remembered by the one that took over.
+	// MaxInherited is how many departed nodes are remembered by the node that took over their sessions.
 	MaxInherited = 256
 	// IDLength is that of every node's ID.
 	IDLength = 10
@@ -53,7 +56,7 @@ type Bus interface {
 // NewID returns the ID for a node. It lasts as long as the process.
 func NewID() string { return rand.Text()[:IDLength] }
 
-// Mesh is safe for concurrent use.
+// Mesh is one node's connection to all the others. It is safe for concurrent use.
 type Mesh struct {
 	ID string
 
@@ -83,8 +86,8 @@ func New(id string, bus Bus, log *slog.Logger) *Mesh {
 	return m
 }
 
-// Handle has each stream for a service served on a goroutine of its own, and closed after that.
-// It must be called before Join.
+// Handle registers the function that serves a service. Each stream is served on a goroutine of its own,
+// and closed afterwards. Handle must be called before Join.
 func (m *Mesh) Handle(service string, serve func(*Stream)) { m.handlers[service] = serve }
 
 // Join joins the cluster. Each time that a node can be reached anew, joined is called on a goroutine
@@ -101,7 +104,8 @@ func (m *Mesh) Join(joined func(node string)) error {
 			_ = l.write(frame{kind: kindBeat}) // a failure breaks the link
 		}
 	})
-	m.every(Beat/2, func() { // apart from the beats, since publishing may block
+	// This check has a goroutine of its own, since sending a heartbeat may block.
+	m.every(Beat/2, func() {
 		for _, l := range m.allLinks() {
 			l.checkSilence()
 		}
@@ -119,7 +123,8 @@ func (m *Mesh) allLinks() []*link {
 	return slices.Collect(maps.Values(m.links))
 }
 
-// HangUp breaks the streams that this node has opened, and refuses new ones in both ways. The handlers go on.
+// HangUp breaks the streams that this node has opened, and refuses new ones in both directions. Running
+// handlers go on.
 func (m *Mesh) HangUp() {
 	m.mu.Lock()
 	m.closing = true
@@ -147,8 +152,8 @@ func (m *Mesh) Close() {
 	m.bus.Close()
 }
 
-// Open returns a stream to a node's service for a tenant. That hears of it with its first message.
-// It must be closed.
+// Open returns a stream to a node's service, for one tenant. The other node learns of the stream with its
+// first message. The caller must close it.
 func (m *Mesh) Open(node, service, tenant string) (*Stream, error) {
 	m.mu.Lock()
 	p := m.peers[node]

@@ -14,31 +14,46 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
-// version is that of all that nodes say to each other. It changes only if they could not understand each other.
+// version is the version of the protocol between nodes. It changes only when old and new nodes could not
+// understand each other.
 const version = "1"
 
+// natsBus is a [Bus] on NATS.
 type natsBus struct {
 	urls, prefix string
 	log          *slog.Logger
 	conn         atomic.Pointer[nats.Conn]
-	largest      atomic.Int64  // the connection's own figure is behind a lock that a write may hold
-	warned       atomic.Bool   // of the present outage
-	ended        chan struct{} // is sent to when a connection has closed
-	closing      chan struct{}
-	keeping      sync.WaitGroup
+	// largest caches the largest payload, since the connection's own figure is behind a lock that a write may
+	// hold.
+	largest atomic.Int64
+	// warned is true once the present outage has been logged.
+	warned atomic.Bool
+	// ended receives a value each time that a connection has closed.
+	ended   chan struct{}
+	closing chan struct{}
+	keeping sync.WaitGroup
 }
 
-// DialNATS returns a bus that keeps dialling, and meanwhile fails to publish. The cluster's name keeps
-// it apart from others on the same servers. No error or log line has the URLs' credentials.
+// DialNATS returns a bus on NATS. While the server is away the bus keeps dialling, and fails to publish.
+// The cluster's name keeps it apart from other clusters on the same servers. No error or log line contains
+// the URLs' credentials.
 func DialNATS(urls, cluster string, log *slog.Logger) (Bus, error) {
 	for text := range strings.SplitSeq(urls, ",") {
 		u, err := url.Parse(strings.TrimSpace(text))
 		if err != nil || u.Host == "" || u.Path != "" && u.Scheme != "ws" && u.Scheme != "wss" && u.Path != "/" ||
 			!slices.Contains([]string{"nats", "tls", "ws", "wss"}, u.Scheme) || u.Fragment != "" || u.RawQuery != "" {
-			return nil, errors.New("NATS must be given as URLs such as nats://user:password@host:4222 or tls://host:4222, with special characters of the password escaped")
+			return nil, errors.New(
+				"NATS must be given as URLs such as nats://user:password@host:4222 or tls://host:4222, with special characters of the password escaped",
+			)
 		}
 	}
-	b := &natsBus{urls: urls, prefix: "mcpbridge." + version + "." + cluster + ".", log: log, ended: make(chan struct{}, 1), closing: make(chan struct{})}
+	b := &natsBus{
+		urls:    urls,
+		prefix:  "mcpbridge." + version + "." + cluster + ".",
+		log:     log,
+		ended:   make(chan struct{}, 1),
+		closing: make(chan struct{}),
+	}
 	b.largest.Store(maxPiece)
 	if err := b.connect(); err != nil {
 		return nil, fmt.Errorf("NATS: %w", err)
@@ -57,7 +72,7 @@ func (b *natsBus) connect() error {
 		nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(), nats.ReconnectWait(Beat),
 		// It would also keep what is published meanwhile, and so deliver calls that have been given up.
 		nats.ReconnectBufSize(-1),
-		// Its timeouts are minutes.
+		// Its default timeouts are minutes long.
 		nats.PingInterval(Silence/2), nats.FlusherTimeout(Silence/2), nats.ReconnectOnFlusherError(),
 		nats.ConnectHandler(connected), nats.ReconnectHandler(connected), nats.DisconnectErrHandler(b.lost), nats.ReconnectErrHandler(b.lost),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { b.log.Warn("NATS reports an error", "error", err) }),
@@ -65,7 +80,8 @@ func (b *natsBus) connect() error {
 	if err != nil {
 		return err
 	}
-	if b.conn.Store(conn); conn.IsConnected() {
+	b.conn.Store(conn)
+	if conn.IsConnected() {
 		b.largest.Store(max(conn.MaxPayload(), 1<<10))
 	}
 	return nil
@@ -104,7 +120,8 @@ func (b *natsBus) keep(subscribe func() error) {
 		}
 		if conn := b.conn.Load(); conn.IsClosed() {
 			b.lost(conn, conn.LastError())
-			if <-b.ended; b.connect() != nil {
+			<-b.ended
+			if b.connect() != nil {
 				b.ended <- struct{}{}
 			} else if subscribe() != nil {
 				b.conn.Load().Close()

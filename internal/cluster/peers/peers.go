@@ -12,10 +12,13 @@ type announcement struct {
 	Inherited []string `json:",omitempty"` // the nodes whose sessions it has taken over
 }
 
+// peer is another node.
 type peer struct {
 	announcement
-	link *link // ours to it
-	up   bool  // it has answered on that
+	// link is the link that this node has opened to it.
+	link *link
+	// up is true once it has answered on that link.
+	up bool
 }
 
 func (m *Mesh) announce() {
@@ -28,7 +31,7 @@ func (m *Mesh) announce() {
 	}
 }
 
-// announced opens a link to a node that there is none to.
+// announced handles another node's announcement, and opens a link to it if there is none.
 func (m *Mesh) announced(message []byte) {
 	var a announcement
 	if json.Unmarshal(message, &a) != nil || len(a.ID) != IDLength || a.ID == m.ID {
@@ -43,7 +46,7 @@ func (m *Mesh) announced(message []byte) {
 		m.mu.Unlock()
 		return
 	}
-	l := m.newLink(a.ID, newLinkID())
+	l := m.newLinkLocked(a.ID, newLinkID())
 	m.peers[a.ID] = &peer{announcement: a, link: l}
 	m.mu.Unlock()
 	m.announce() // it may be new, and should not wait a beat to learn of us
@@ -61,12 +64,14 @@ func (m *Mesh) answered(l *link) {
 	}
 }
 
+// forget removes a broken link, and its node if this end had opened it.
 func (m *Mesh) forget(l *link, why string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.links, l.id)
 	if p := m.peers[l.node]; p != nil && p.link == l {
-		if delete(m.peers, l.node); p.up && p.Draining {
+		delete(m.peers, l.node)
+		if p.up && p.Draining {
 			m.log.Info("a node has left", "node", l.node)
 		} else if p.up && !m.closing {
 			m.log.Warn("a node is lost", "node", l.node, "cause", why)
@@ -106,7 +111,8 @@ func (m *Mesh) Inherit(nodes []string) {
 	m.announce()
 }
 
-// Heir returns the node that has the sessions which a node began.
+// Heir returns the node that now has the sessions which the given node opened. That is the node itself,
+// unless it has handed them over.
 func (m *Mesh) Heir(node string) string {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -24,7 +24,7 @@ type Aborted string
 
 func (a Aborted) Error() string { return string(a) }
 
-// Is has a stream that was never served count as one that was never sent.
+// Is makes a stream that the other node refused match [ErrUnreachable], since nothing was done for it.
 func (a Aborted) Is(target error) bool { return a == refused && target == ErrUnreachable }
 
 // Stream carries messages both ways. A message is a head, which travels as JSON, and a body of bytes;
@@ -41,19 +41,19 @@ type Stream struct {
 	inbox   *syncx.Queue[[]byte]
 	partial [][]byte // only the bus's goroutine uses it
 
-	// The sender's.
+	// These belong to the goroutine that sends. Opening is the prefix of the first message.
 	opening  []byte
 	sent     uint64
 	credited atomic.Uint64
 	room     chan struct{}
 
-	// The receiver's.
-	taken, told uint64
-	over        bool
+	// These belong to the goroutine that receives.
+	taken, reported uint64
+	over            bool
 }
 
-// newStream adds a stream. link.mu is held.
-func (l *link) newStream(id uint64, tenant string) *Stream {
+// newStreamLocked adds a stream to the link.
+func (l *link) newStreamLocked(id uint64, tenant string) *Stream {
 	s := &Stream{Node: l.node, Tenant: tenant, link: l, id: id, inbox: syncx.NewQueue[[]byte](math.MaxInt32 / 2), room: make(chan struct{}, 1)}
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
 	l.streams[id] = s
@@ -63,10 +63,11 @@ func (l *link) newStream(id uint64, tenant string) *Stream {
 // Context ends with the stream. What came before that can still be received.
 func (s *Stream) Context() context.Context { return s.ctx }
 
-// Beside opens a stream to the same node, which is broken whenever this one is. It must be closed.
+// Beside opens another stream on the same link, so that it breaks whenever this one does. The caller must
+// close it.
 func (s *Stream) Beside(service, tenant string) (*Stream, error) { return s.link.open(service, tenant) }
 
-// end reports whether the stream was still open.
+// end closes this end of the stream, and reports whether it was still open.
 func (s *Stream) end(cause error) bool {
 	l := s.link
 	l.mu.Lock()
@@ -83,7 +84,7 @@ func (s *Stream) end(cause error) bool {
 // Close ends the stream for both sides.
 func (s *Stream) Close() { s.Abort("") }
 
-// Refuse is Close for a stream of which nothing was done. The other end gets [ErrUnreachable].
+// Refuse closes a stream for which nothing was done. The other end gets [ErrUnreachable].
 func (s *Stream) Refuse() { s.Abort(refused) }
 
 // Abort is Close with a reason, which is the other end's [Aborted].
@@ -93,8 +94,8 @@ func (s *Stream) Abort(reason string) {
 	}
 }
 
-// Send waits while the other end is behind. If it fails, the stream is over, and the message is
-// not received unless the error is [ErrBroken].
+// Send sends a message, and waits while the other end is behind. If it fails, the stream is over. The
+// message may have been received only if the error is [ErrBroken].
 func (s *Stream) Send(ctx context.Context, head any, body []byte) error {
 	return s.send(ctx, head, body, 0)
 }
@@ -122,7 +123,8 @@ func (s *Stream) send(ctx context.Context, head any, body []byte, last byte) err
 	s.sent += uint64(len(next) - len(s.opening) + len(body) - n) //nolint:gosec // a length
 	for s.opening, body = nil, body[n:]; err == nil && len(next) > 0; flags = 0 {
 		f := frame{kind: kindData, flags: flags | flagMore, stream: s.id, payload: next[:min(len(next), size)]}
-		if next = next[len(f.payload):]; len(next) == 0 {
+		next = next[len(f.payload):]
+		if len(next) == 0 {
 			next, body = body, nil
 		}
 		if len(next) == 0 {
@@ -149,7 +151,7 @@ func (s *Stream) awaitRoom(ctx context.Context) error {
 	return nil
 }
 
-// stopped is the error of a message that was not sent in full.
+// stopped returns the error for a message that was not sent in full.
 func (s *Stream) stopped() error {
 	if s.link.ctx.Err() != nil {
 		return ErrUnreachable
@@ -194,7 +196,8 @@ func (s *Stream) receive(f frame) {
 	if s.partial != nil {
 		message, s.partial = bytes.Join(append(s.partial, message), nil), nil
 	}
-	if s.inbox.Push(message, 0); f.flags&flagFinal != 0 {
+	s.inbox.Push(message, 0)
+	if f.flags&flagFinal != 0 {
 		s.end(io.EOF)
 	}
 }
@@ -207,11 +210,14 @@ func (s *Stream) Receive(ctx context.Context, head any) ([]byte, error) {
 	message, ok := s.inbox.Pop(ctx.Done())
 	if !ok {
 		return nil, context.Cause(ctx)
-	} else if s.over = message == nil; s.over {
+	}
+	s.over = message == nil
+	if s.over {
 		return nil, context.Cause(s.ctx)
 	}
-	if s.taken += uint64(len(message)); s.taken-s.told >= streamWindow/4 && s.ctx.Err() == nil {
-		s.told = s.taken
+	s.taken += uint64(len(message))
+	if s.taken-s.reported >= streamWindow/4 && s.ctx.Err() == nil {
+		s.reported = s.taken
 		_ = s.link.write(frame{kind: kindCredit, stream: s.id, payload: binary.BigEndian.AppendUint64(nil, s.taken)}) // a failure breaks the link
 	}
 	encoded, body, err := cutPart(message)
@@ -221,7 +227,7 @@ func (s *Stream) Receive(ctx context.Context, head any) ([]byte, error) {
 	return body, err
 }
 
-// Now is a context that has ended, with which [Stream.Receive] returns only what has come already.
+// Now is a context that has already ended. With it, [Stream.Receive] returns only what has already come.
 var Now = func() context.Context {
 	ctx, cancel := context.WithCancel(context.Background())
 	cancel()

@@ -23,7 +23,8 @@ type Feeds struct {
 	feeds map[string]map[*feed]bool // by tenant
 }
 
-// feed tells one node of one tenant. It sends how things stand, not each step, so it needs no bound.
+// feed tells one node about one tenant. It sends the present state and not each step, so it needs no
+// bound.
 type feed struct {
 	tenant  string
 	watch   int64
@@ -31,9 +32,10 @@ type feed struct {
 	writers *sync.WaitGroup
 	sent    map[routing.Socket]sent // only its writer uses it
 
-	// Feeds.mu guards these.
-	due   *batch // or nil
-	going *batch // nil unless it has a writer
+	// due collects changes for the next batch. It is nil if there are none.
+	due *batch
+	// going is the batch that is being sent. It is nil while no writer runs.
+	going *batch
 }
 
 // batch is what has changed since the last one was taken.
@@ -45,7 +47,8 @@ type batch struct {
 	done    chan struct{} // closed once the other node has it, or never will
 }
 
-// NewFeeds adds its service to a mesh. table returns nil for a tenant that the node does not have.
+// NewFeeds registers its service with a mesh. The function table returns nil for a tenant that is not in
+// memory.
 func NewFeeds(m *peers.Mesh, table func(tenant string) *routing.Table) *Feeds {
 	all := &Feeds{table: table, feeds: map[string]map[*feed]bool{}}
 	m.Handle(serviceNotes, all.serve)
@@ -57,7 +60,7 @@ func (all *Feeds) Changed(tenant string, s routing.Socket, capability string) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	for f := range all.feeds[tenant] {
-		all.next(f).add(s, capability)
+		all.dueLocked(f).add(s, capability)
 	}
 }
 
@@ -66,13 +69,13 @@ func (all *Feeds) Pinned(tenant string, p routing.Pin) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	for f := range all.feeds[tenant] {
-		b := all.next(f)
+		b := all.dueLocked(f)
 		b.pins = append(b.pins, p)
 	}
 }
 
-// next returns the batch that can still be added to, and sees to it that it is sent. Feeds.mu is held.
-func (all *Feeds) next(f *feed) *batch {
+// dueLocked returns the batch that still takes changes, and starts a writer if none runs.
+func (all *Feeds) dueLocked(f *feed) *batch {
 	if f.due == nil {
 		f.due = &batch{changed: map[routing.Socket][]string{}, done: make(chan struct{})}
 	}
@@ -136,7 +139,7 @@ func (all *Feeds) serve(s *peers.Stream) {
 			all.unwatch(feeds[n.Unwatch])
 			delete(feeds, n.Unwatch)
 		case n.Socket != "":
-			all.obey(n)
+			all.execute(n)
 		}
 	}
 }
@@ -155,7 +158,7 @@ func (all *Feeds) watch(f *feed) {
 	}
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	b := all.next(f)
+	b := all.dueLocked(f)
 	for _, s := range sockets {
 		b.add(s, "")
 	}
@@ -165,12 +168,14 @@ func (all *Feeds) watch(f *feed) {
 func (all *Feeds) unwatch(f *feed) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if delete(all.feeds[f.tenant], f); len(all.feeds[f.tenant]) == 0 {
+	delete(all.feeds[f.tenant], f)
+	if len(all.feeds[f.tenant]) == 0 {
 		delete(all.feeds, f.tenant)
 	}
 }
 
-func (all *Feeds) obey(n note) {
+// execute carries out a note about one of this node's sockets.
+func (all *Feeds) execute(n note) {
 	table := all.table(n.Tenant)
 	if table == nil {
 		return
@@ -201,7 +206,8 @@ func (all *Feeds) write(f *feed) {
 	}
 }
 
-// send fails only if the other node no longer listens, or will ask for everything anew.
+// send sends a batch and waits for its acknowledgement. It fails only if the other node no longer listens,
+// or will ask for everything again.
 func (f *feed) send(b *batch) {
 	s, err := f.notes.Beside(serviceUpdates, f.tenant)
 	if err != nil {
@@ -219,7 +225,7 @@ func (f *feed) send(b *batch) {
 	}
 }
 
-// record returns nil if there is nothing to tell after all.
+// record describes a socket. It returns nil for one that came and went before the listener heard of it.
 func (f *feed) record(s routing.Socket, changed []string) *record {
 	listing, before := s.Listing(), f.sent[s]
 	switch {

@@ -16,23 +16,25 @@ type Listener struct {
 	mesh       *peers.Mesh
 	nameLength int
 
-	mu      sync.Mutex
-	last    int64
-	watches map[*watch]bool
-	taps    map[int64]*tap
-	peers   map[string]*peer
-	joined  chan struct{} // closed and replaced when a peer is added
+	mu            sync.Mutex
+	last          int64
+	watches       map[*watch]bool
+	subscriptions map[int64]*subscription
+	peers         map[string]*peer
+	joined        chan struct{} // closed and replaced when a peer is added
 }
 
-// watch is one tenant. Listener.mu guards its maps.
+// watch is the listener's interest in one tenant. Listener.mu guards its maps.
 type watch struct {
-	tenant   string
-	table    *routing.Table
-	taps     map[*peer]*tap
-	unsynced map[*peer]bool // of those that were there when it began
+	tenant        string
+	table         *routing.Table
+	subscriptions map[*peer]*subscription
+	// unsynced holds the peers whose first full copy is still awaited.
+	unsynced map[*peer]bool
 	synced   chan struct{}
 }
 
+// peer is another node that the listener follows.
 type peer struct {
 	node  string
 	notes *syncx.Queue[note] // each is caused by a tenant or a socket, so they need no bound of their own
@@ -43,7 +45,14 @@ func (p *peer) tell(n note) { p.notes.Push(n, 0) }
 
 // NewListener adds its service to a mesh. It has no peers yet.
 func NewListener(m *peers.Mesh, nameLength int) *Listener {
-	l := &Listener{mesh: m, nameLength: nameLength, watches: map[*watch]bool{}, taps: map[int64]*tap{}, peers: map[string]*peer{}, joined: make(chan struct{})}
+	l := &Listener{
+		mesh:          m,
+		nameLength:    nameLength,
+		watches:       map[*watch]bool{},
+		subscriptions: map[int64]*subscription{},
+		peers:         map[string]*peer{},
+		joined:        make(chan struct{}),
+	}
 	m.Handle(serviceUpdates, l.serve)
 	return l
 }
@@ -53,43 +62,46 @@ func NewListener(m *peers.Mesh, nameLength int) *Listener {
 func (l *Listener) Watch(tenant string, table *routing.Table) (synced <-chan struct{}, stop func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	w := &watch{tenant, table, map[*peer]*tap{}, map[*peer]bool{}, make(chan struct{})}
+	w := &watch{tenant, table, map[*peer]*subscription{}, map[*peer]bool{}, make(chan struct{})}
 	for _, p := range l.peers {
 		w.unsynced[p] = true
-		l.open(w, p)
+		l.subscribeLocked(w, p)
 	}
-	if l.watches[w] = true; len(w.unsynced) == 0 {
+	l.watches[w] = true
+	if len(w.unsynced) == 0 {
 		close(w.synced)
 	}
 	return w.synced, func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		delete(l.watches, w)
-		for p, t := range w.taps {
-			l.shut(t)
+		for p, t := range w.subscriptions {
+			l.unsubscribeLocked(t)
 			p.tell(note{Unwatch: t.number})
 		}
 	}
 }
 
-// open asks a peer for a tenant's updates, and shut takes no more. Listener.mu is held for both.
-func (l *Listener) open(w *watch, p *peer) {
+// subscribeLocked asks a peer for a tenant's updates.
+func (l *Listener) subscribeLocked(w *watch, p *peer) {
 	l.last++
-	t := &tap{listener: l, number: l.last, watch: w, peer: p}
-	l.taps[t.number], w.taps[p] = t, t
+	t := &subscription{listener: l, number: l.last, watch: w, peer: p}
+	l.subscriptions[t.number], w.subscriptions[p] = t, t
 	p.tell(note{Tenant: w.tenant, Watch: t.number})
 }
 
-func (l *Listener) shut(t *tap) {
-	delete(l.taps, t.number)
-	delete(t.watch.taps, t.peer)
-	t.watch.heardAll(t.peer)
+// unsubscribeLocked stops taking a subscription's updates.
+func (l *Listener) unsubscribeLocked(t *subscription) {
+	delete(l.subscriptions, t.number)
+	delete(t.watch.subscriptions, t.peer)
+	t.watch.markSyncedLocked(t.peer)
 }
 
-// heardAll notes that nothing more is to be waited for from a peer. Listener.mu is held.
-func (w *watch) heardAll(p *peer) {
+// markSyncedLocked notes that the first full copy is no longer awaited from a peer.
+func (w *watch) markSyncedLocked(p *peer) {
 	if w.unsynced[p] {
-		if delete(w.unsynced, p); len(w.unsynced) == 0 {
+		delete(w.unsynced, p)
+		if len(w.unsynced) == 0 {
 			close(w.synced)
 		}
 	}
@@ -128,7 +140,8 @@ func (l *Listener) Follow(node string) {
 	}
 }
 
-// add waits until the node's last connection is done with, so that no old word replaces newer.
+// add starts to follow a peer. It first waits until an earlier connection to that node is cleaned up, so
+// that old news cannot replace newer.
 func (l *Listener) add(p *peer) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -141,23 +154,25 @@ func (l *Listener) add(p *peer) {
 	close(l.joined)
 	l.joined = make(chan struct{})
 	for w := range l.watches {
-		l.open(w, p)
+		l.subscribeLocked(w, p)
 	}
 }
 
+// remove marks every host of a lost peer as unreachable.
 func (l *Listener) remove(p *peer) {
 	defer close(p.gone)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for again := true; again; { // a watch may begin while the lock is given up
-		var lost []*tap
+		var lost []*subscription
 		for w := range l.watches {
-			if t := w.taps[p]; t != nil {
-				l.shut(t)
+			if t := w.subscriptions[p]; t != nil {
+				l.unsubscribeLocked(t)
 				lost = append(lost, t)
 			}
 		}
-		if again = len(lost) > 0; again {
+		again = len(lost) > 0
+		if again {
 			l.mu.Unlock()
 			for _, t := range lost {
 				t.lose()
@@ -176,17 +191,19 @@ func (l *Listener) serve(s *peers.Stream) {
 			return
 		}
 		l.mu.Lock()
-		t := l.taps[u.Watch]
+		t := l.subscriptions[u.Watch]
 		l.mu.Unlock()
 		if t == nil {
 			return
-		} else if u.Host != nil {
+		}
+		if u.Host != nil {
 			t.mirror(u.Host)
 			continue
 		}
-		if t.watch.table.SetPins(u.Pins); u.Synced {
+		t.watch.table.SetPins(u.Pins)
+		if u.Synced {
 			l.mu.Lock()
-			t.watch.heardAll(t.peer)
+			t.watch.markSyncedLocked(t.peer)
 			l.mu.Unlock()
 		}
 		return

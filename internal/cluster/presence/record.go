@@ -1,5 +1,7 @@
-// Package presence keeps each node's routing tables alike. A node hears only of the tenants that it
-// listens to, and a host's coming and going is told only to the nodes that listen to its tenant.
+// Package copies hosts and pins between the routing tables of a cluster's nodes.
+//
+// A node's [Listener] asks the others about each tenant that it serves, and their [Feeds] send it that
+// tenant's hosts and later changes. A node hears nothing of tenants that it does not serve.
 package presence
 
 import (
@@ -21,7 +23,7 @@ const (
 	serviceUpdates = "updates"
 )
 
-// note is from the node that listens. It has one of the fields after Socket.
+// note is a request from the node that listens. Exactly one of the fields after Socket is set.
 type note struct {
 	Tenant, Socket string `json:",omitempty"`
 
@@ -32,8 +34,8 @@ type note struct {
 	Refresh bool      `json:",omitempty"`
 }
 
-// update is from the node that has the sockets. The last of a batch has no host, and is answered
-// by the end of the stream.
+// update comes from the node that has the sockets. The last update of a batch has no host, and is
+// acknowledged by closing the stream.
 type update struct {
 	Watch  int64
 	Host   *record       `json:",omitempty"`
@@ -41,7 +43,7 @@ type update struct {
 	Synced bool          `json:",omitempty"` // all that was there at the watch has been sent
 }
 
-// record is a socket, less what has been sent of it before.
+// record describes one socket. It leaves out what the listener was sent before.
 type record struct {
 	routing.Listing
 	Frozen, Stale bool            `json:",omitempty"`
@@ -62,19 +64,21 @@ type list struct {
 	Withheld []catalog.Withheld `json:",omitempty"`
 }
 
-// sent is what a listener has of one socket's lists.
+// sent holds the lists of one socket as a listener last got them.
 type sent map[catalog.Kind]*catalog.List
 
-// newRecord notes in before what it holds. That is empty if the listener does not know the socket.
+// newRecord describes a socket to a listener, and updates before with the lists that it sends. Before is
+// empty if the listener does not know the socket yet.
 func newRecord(l routing.Listing, h *hostconn.Local, before sent) *record {
-	// In this order, so that no old list passes for a fresh one.
+	// Stale is read before the lists, so that no old list passes for a fresh one.
 	r := &record{Listing: l, Frozen: h.Frozen(), Stale: h.Stale(), Lists: map[string]list{}}
 	if server := h.Server; len(before) == 0 {
 		r.About = &about{h.Labels, server.Revision, server.Capabilities.Raw(), server.Info, string(server.Answer.Encode())}
 	}
 	for _, kind := range catalog.AllKinds {
 		now, old := h.Cached(kind), before[kind]
-		if before[kind] = now; old == nil {
+		before[kind] = now
+		if old == nil {
 			old = &catalog.List{}
 		}
 		if now != old && (!now.Equal(old) || len(now.Withheld)+len(old.Withheld) > 0) {
@@ -90,7 +94,10 @@ func newRecord(l routing.Listing, h *hostconn.Local, before sent) *record {
 
 func (a *about) read() (*hostconn.About, error) {
 	answer, err := wire.Parse([]byte(a.Answer))
-	return &hostconn.About{Labels: a.Labels, Server: &rpc.Server{Revision: a.Revision, Capabilities: a.Capabilities.Object(), Info: a.Info, Answer: answer}}, err
+	return &hostconn.About{
+		Labels: a.Labels,
+		Server: &rpc.Server{Revision: a.Revision, Capabilities: a.Capabilities.Object(), Info: a.Info, Answer: answer},
+	}, err
 }
 
 // lists reads the record's lists as if the host had sent them here.

@@ -16,7 +16,8 @@ type call struct {
 	stream *peers.Stream
 }
 
-// refusal is why the host's node did not start a call. Within a call of several rounds it is no answer of the host's.
+// refusal is the reason why the host's node did not start a call. It matches [hostconn.ErrNotSent], so
+// that it is not mistaken for the host's own answer.
 type refusal struct{ error }
 
 func (r refusal) Unwrap() []error { return []error{r.error, hostconn.ErrNotSent} }
@@ -56,19 +57,28 @@ func (c *call) receive(ctx context.Context) (e hostconn.Delivery, err error) {
 	case head.Failure != nil:
 		return e, refusal{head.Failure.Err()}
 	}
-	return readEvent(c.host.place.Mesh, c.stream, head.Question, frame), nil
+	return readDelivery(c.host.place.Mesh, c.stream, head.Question, frame), nil
 }
 
-// readEvent takes up the question that comes with a frame, if any.
-func readEvent(m *peers.Mesh, from *peers.Stream, token string, frame []byte) (e hostconn.Delivery) {
+// readDelivery parses a frame from another node. If the frame is a question, the token opens the stream for
+// its answer.
+func readDelivery(m *peers.Mesh, from *peers.Stream, token string, frame []byte) (e hostconn.Delivery) {
 	var err error
-	if e.Message, err = wire.Parse(frame); err != nil {
+	e.Message, err = wire.Parse(frame)
+	if err != nil {
 		from.Close()
 		return hostconn.Delivery{Message: wire.Failure(err)}
 	}
 	if token != "" {
 		q := &question{}
-		q.stream, _ = m.Start(context.Background(), from.Node, serviceQuestion, from.Tenant, token, nil) // with none, it is over
+		q.stream, _ = m.Start(
+			context.Background(),
+			from.Node,
+			serviceQuestion,
+			from.Tenant,
+			token,
+			nil,
+		) // Without a stream the question counts as over.
 		e.Question = q
 	}
 	return e
@@ -89,6 +99,8 @@ func (q *question) Context() context.Context {
 
 func (q *question) Answer(response *wire.Message) {
 	if q.stream != nil {
-		q.answering.Do(func() { _ = q.stream.Finish(context.Background(), nil, response.WithID(wire.Int(0)).Encode()) }) // else the host's node refuses it
+		q.answering.Do(
+			func() { _ = q.stream.Finish(context.Background(), nil, response.WithID(wire.Int(0)).Encode()) },
+		) // If this fails, the host's node refuses the question.
 	}
 }

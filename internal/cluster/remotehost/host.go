@@ -1,5 +1,7 @@
-// Package remotehost reaches the hosts of other nodes, and lets those reach this node's. Whose message is
-// whose is still decided in one place: on the node of the socket.
+// Package lets an agent on one node call a host that is attached to another.
+//
+// [Proxy] stands in for the host on the agent's node, and sends each request to the [Server] on the host's
+// node. Only that node decides which agent a host's message is for.
 package remotehost
 
 import (
@@ -32,7 +34,8 @@ const (
 	doStream    = "stream events"
 )
 
-// request heads the first message to a host's node. Its body is a frame, if it needs one.
+// request is the head of the first message to a host's node. The body is an MCP frame, if the request
+// needs one.
 type request struct {
 	Do, Socket   string
 	Caller       hostconn.Caller
@@ -41,7 +44,7 @@ type request struct {
 	Subject      string   `json:",omitempty"` // a URI or a task
 }
 
-// reply heads what comes back. Its body is a frame of the host's, if there is one.
+// reply is the head of each message that comes back. The body is a frame from the host, if there is one.
 type reply struct {
 	Question string         `json:",omitempty"` // is set for a request
 	Moved    bool           `json:",omitempty"`
@@ -49,7 +52,7 @@ type reply struct {
 	Failure  *peers.Failure `json:",omitempty"`
 }
 
-// Place is where a socket is.
+// Place says where a host's socket is.
 type Place struct {
 	Mesh                 *peers.Mesh
 	Node, Tenant, Socket string
@@ -66,12 +69,16 @@ type Proxy struct {
 	mu     sync.Mutex
 	lists  map[catalog.Kind]*catalog.List
 	frozen bool
-	fresh  chan struct{} // set while an announced change is being read
-	until  time.Time     // that is waited for
-	used   time.Time     // when its node was last told that the lists are in use
+	// fresh is set while the host's node reads a list that has changed, and is closed when it is done.
+	fresh chan struct{}
+	// until is how long callers wait for fresh.
+	until time.Time
+	// used is when the host's node was last told that the lists are in use.
+	used time.Time
 }
 
-// New returns a host with empty lists. It calls refresh, which must not block, when they may be old.
+// New returns a proxy with empty lists. It calls refresh, which must not block, when they may be out of
+// date.
 func New(place Place, about *hostconn.About, refresh func()) *Proxy {
 	h := &Proxy{place: place, about: about, refresh: refresh, done: make(chan struct{}), lists: map[catalog.Kind]*catalog.List{}}
 	h.leave = sync.OnceFunc(func() { close(h.done) })
@@ -85,7 +92,8 @@ func (h *Proxy) Update(lists map[catalog.Kind]*catalog.List, frozen, stale bool)
 	for kind, list := range lists {
 		h.lists[kind] = list
 	}
-	if h.frozen = frozen; stale && h.fresh == nil {
+	h.frozen = frozen
+	if stale && h.fresh == nil {
 		h.fresh, h.until = make(chan struct{}), time.Now().Add(hostconn.ListWait)
 	} else if !stale && h.fresh != nil {
 		close(h.fresh)
@@ -147,12 +155,14 @@ func (h *Proxy) List(ctx context.Context, kind catalog.Kind) *catalog.List {
 	return h.Cached(kind)
 }
 
-// open sends a request. If that fails with anything but an unknown outcome, it has not arrived.
+// open sends a request to the host's node. Unless its error says that the outcome is unknown, a request
+// that fails has not arrived.
 func (h *Proxy) open(ctx context.Context, r request, caller *hostconn.Caller, m *wire.Message) (*peers.Stream, error) {
 	if ctx.Err() != nil {
 		return nil, hostconn.ErrNotSent
 	}
-	if r.Socket, r.Caller = h.place.Socket, *caller; len(caller.Capabilities) > 0 {
+	r.Socket, r.Caller = h.place.Socket, *caller
+	if len(caller.Capabilities) > 0 {
 		r.Capabilities = caller.Capabilities.Raw()
 	}
 	if caller.Agent != nil {
@@ -174,7 +184,8 @@ func (h *Proxy) open(ctx context.Context, r request, caller *hostconn.Caller, m 
 	return nil, h.unreachable(ctx)
 }
 
-// unreachable gives the table a moment to learn of it too, so that routing anew makes sense.
+// unreachable returns the error for a node that cannot be reached. It first gives the routing table a
+// moment to notice too, so that the caller is routed elsewhere when it tries again.
 func (h *Proxy) unreachable(ctx context.Context) error {
 	select {
 	case <-h.done:
@@ -188,7 +199,8 @@ func (h *Proxy) lost() error {
 	return wire.Lostf("connection_lost", "the connection to the node of %v ended before it answered", h.about)
 }
 
-// Start implements [hostconn.Conn]. That the host refuses the call shows only when it is read.
+// Start implements [hostconn.Conn]. If the host's node refuses the call, that shows only when the call is
+// read.
 func (h *Proxy) Start(ctx context.Context, caller *hostconn.Caller, m *wire.Message) (hostconn.Call, error) {
 	return h.start(ctx, doCall, caller, m)
 }
@@ -207,11 +219,18 @@ func (h *Proxy) StreamEvents(ctx context.Context, params wire.Object, session st
 }
 
 // ask returns the first reply to a request. The stream must be closed, unless it fails.
-func (h *Proxy) ask(ctx context.Context, r request, caller *hostconn.Caller, m *wire.Message) (s *peers.Stream, answer reply, frame []byte, err error) {
-	if s, err = h.open(ctx, r, caller, m); err != nil {
+func (h *Proxy) ask(
+	ctx context.Context,
+	r request,
+	caller *hostconn.Caller,
+	m *wire.Message,
+) (s *peers.Stream, answer reply, frame []byte, err error) {
+	s, err = h.open(ctx, r, caller, m)
+	if err != nil {
 		return nil, answer, nil, err
 	}
-	switch frame, err = s.Receive(ctx, &answer); {
+	frame, err = s.Receive(ctx, &answer)
+	switch {
 	case err != nil && ctx.Err() == nil:
 		err = h.lost()
 	case answer.Moved:
@@ -262,7 +281,8 @@ func (h *Proxy) Subscribe(ctx context.Context, caller *hostconn.Caller, uri stri
 			frame, err := s.Receive(context.Background(), nil)
 			if err != nil {
 				return
-			} else if m, err := wire.Parse(frame); err == nil { // the last reply has none
+			}
+			if m, err := wire.Parse(frame); err == nil { // the last reply has none
 				updated(m)
 			}
 		}

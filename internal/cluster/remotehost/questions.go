@@ -10,13 +10,14 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
-// offer is a host's question that another node has yet to take up.
+// offer is a host's question for which another node has not yet opened a stream.
 type offer struct {
 	tenant string
 	hostconn.Delivery
 }
 
-// offer returns the token under which an event's question can be taken up, or the empty string.
+// offer keeps a delivery's question, and returns the token with which another node can answer it. It
+// returns the empty string if the delivery is no question.
 func (v *Server) offer(tenant string, e hostconn.Delivery) string {
 	if e.Question == nil {
 		return ""
@@ -37,7 +38,7 @@ func (v *Server) take(token string) offer {
 	return o
 }
 
-// withdraw refuses the questions that have not been taken up after a time.
+// withdraw refuses those of the questions that no node has taken up after a time.
 func (v *Server) withdraw(tokens []string, after time.Duration) {
 	if len(tokens) > 0 {
 		time.AfterFunc(after, func() {

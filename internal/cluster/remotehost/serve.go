@@ -15,7 +15,7 @@ import (
 // Backlog is how much may wait to go to one agent or one subscription on another node. More is dropped.
 const Backlog = 4 << 20
 
-// Tenants is what the node has. Table and Agent return nil for what it has not.
+// Tenants gives access to this node's tenants. Table and Agent return nil for what is not here.
 type Tenants interface {
 	Table(tenant string) *routing.Table
 	Agent(tenant, id string) hostconn.Agent
@@ -27,16 +27,16 @@ type Tenants interface {
 type Server struct {
 	mesh    *peers.Mesh
 	tenants Tenants
-	telling sync.WaitGroup
+	senders sync.WaitGroup
 
 	mu        sync.Mutex
 	questions map[string]offer
-	outboxes  map[agent]*syncx.Queue[told] // only while they hold something
+	outboxes  map[agent]*syncx.Queue[outgoing] // only while they hold something
 }
 
 // NewServer adds its services to a mesh.
 func NewServer(m *peers.Mesh, tenants Tenants) *Server {
-	v := &Server{mesh: m, tenants: tenants, questions: map[string]offer{}, outboxes: map[agent]*syncx.Queue[told]{}}
+	v := &Server{mesh: m, tenants: tenants, questions: map[string]offer{}, outboxes: map[agent]*syncx.Queue[outgoing]{}}
 	m.Handle(serviceHost, v.serveHost)
 	m.Handle(serviceAgent, v.serveAgent)
 	m.Handle(serviceQuestion, v.serveQuestion)
@@ -44,7 +44,7 @@ func NewServer(m *peers.Mesh, tenants Tenants) *Server {
 }
 
 // Wait returns when its goroutines have ended. Close the hosts and the mesh first.
-func (v *Server) Wait() { v.telling.Wait() }
+func (v *Server) Wait() { v.senders.Wait() }
 
 func (v *Server) serveHost(s *peers.Stream) {
 	var r request
@@ -55,7 +55,8 @@ func (v *Server) serveHost(s *peers.Stream) {
 		m, err = wire.Parse(frame)
 	}
 	caller := &r.Caller
-	if caller.Capabilities = r.Capabilities.Object(); r.Agent != "" {
+	caller.Capabilities = r.Capabilities.Object()
+	if r.Agent != "" {
 		caller.Agent = agent{v, s.Node, s.Tenant, r.Agent}
 	}
 	table := v.tenants.Table(s.Tenant)
@@ -64,7 +65,7 @@ func (v *Server) serveHost(s *peers.Stream) {
 	if table != nil {
 		socket, open = table.Socket(r.Socket)
 	}
-	// What concerns an earlier call names no session.
+	// A notification about an earlier call names no session, so the host's claims do not apply to it.
 	follows := caller.Session == "" && (r.Do == doNotify || r.Do == doRoots)
 	switch {
 	case err != nil:
@@ -80,7 +81,7 @@ func (v *Server) serveHost(s *peers.Stream) {
 	_ = s.Finish(ctx, answer, nil) // it fails if do has answered, or nobody waits any more
 }
 
-// do carries a request out. It may leave the last reply to its caller.
+// do carries out a request. If it returns without finishing the stream, its caller sends the last reply.
 func (v *Server) do(s *peers.Stream, socket routing.Socket, r *request, m *wire.Message) error {
 	ctx, h, caller := s.Context(), socket.Host(), &r.Caller
 	// The host's claims may narrow at any time. What it sends after that is not for this reader.
@@ -119,7 +120,8 @@ func (v *Server) do(s *peers.Stream, socket routing.Socket, r *request, m *wire.
 		response, err := h.RequestEvents(ctx, m.Method, m.Body, caller.Session)
 		if err != nil {
 			return err
-		} else if !entitled() {
+		}
+		if !entitled() {
 			return hostconn.ErrMoved
 		}
 		return s.Finish(ctx, nil, response.Encode())
@@ -129,10 +131,11 @@ func (v *Server) do(s *peers.Stream, socket routing.Socket, r *request, m *wire.
 	return nil
 }
 
-// relay sends what the host says during a call.
+// relay forwards what the host sends during a call, for as long as entitled is true.
 func (v *Server) relay(s *peers.Stream, call hostconn.Call, entitled func() bool) error {
 	var tokens []string
-	for ctx := s.Context(); ; {
+	ctx := s.Context()
+	for {
 		e, err := call.Next(ctx)
 		var head any
 		if token := v.offer(s.Tenant, e); token != "" {

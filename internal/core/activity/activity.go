@@ -1,4 +1,5 @@
-// Package activity remembers the latest calls and refusals, in memory, for the console.
+// Package remembers one tenant's latest calls and refusals, in memory, for the console. Begin with [Log].
+// merge.go adds those of the other nodes in a cluster.
 package activity
 
 import (
@@ -19,13 +20,15 @@ const (
 	maxText      = 500
 )
 
-// Log is safe for concurrent use. The zero value is ready to use.
+// Log holds the latest calls and refusals. It is safe for concurrent use, and its zero value is ready to
+// use.
 type Log struct {
 	mu       sync.Mutex
 	calls    [MaxCalls]*Call // a ring, by ID
 	lastCall int64
 	revision int64 // grows with each change of a call
-	watchers int   // who have asked for arguments
+	// watchers counts the consoles that have asked to see arguments.
+	watchers int
 	refusals []Refusal
 }
 
@@ -49,8 +52,10 @@ type Call struct {
 
 	revision int64
 	detailed bool
-	node     string // if it is another node's,
-	there    int64  // with its ID there
+	// node is set for a call on another node.
+	node string
+	// remoteID is the call's ID on that node.
+	remoteID int64
 }
 
 // Begin records a call as running, and returns its ID.
@@ -59,7 +64,8 @@ func (l *Log) Begin(c Call, arguments wire.Raw) int64 {
 	c.Started, c.Outcome = time.Now(), "running"
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if c.detailed = l.watchers > 0; c.detailed {
+	c.detailed = l.watchers > 0
+	if c.detailed {
 		c.Arguments = cut(string(arguments[:min(len(arguments), MaxArguments+1)]), MaxArguments)
 	}
 	l.lastCall++
@@ -87,7 +93,7 @@ func (l *Log) End(id int64, response *wire.Message) string {
 	return outcome
 }
 
-// Outcome is what [Call.Outcome] is for a response.
+// Outcome returns the [Call.Outcome] of a response.
 func Outcome(response *wire.Message) string {
 	outcome, _, _ := outcomeOf(response)
 	return outcome
@@ -102,7 +108,9 @@ func outcomeOf(m *wire.Message) (outcome, message, hostError string) {
 	if m.Error != nil {
 		said := cut(m.Error.Get("message").Text(), maxText)
 		// A host can give a reason too, as bridge-client does, but not one that hides that the call failed.
-		if reason := m.Error.Get("data", "reason").Text(); m.Error.Get("data", "ran").Exists() && word.MatchString(reason) && !slices.Contains(noErrors, reason) {
+		if reason := m.Error.Get("data", "reason").
+			Text(); m.Error.Get("data", "ran").Exists() && word.MatchString(reason) &&
+			!slices.Contains(noErrors, reason) {
 			return strings.Clone(reason), said, ""
 		}
 		return "error", "", said
@@ -132,7 +140,8 @@ func (l *Log) Calls(since int64) ([]Call, int64) {
 	return changed, l.revision
 }
 
-// Watcher is one who may ask for arguments. It is for one goroutine, and must be switched off in the end.
+// Watcher is one console's request to see arguments. It is for one goroutine, and must be switched off
+// when the console closes.
 type Watcher struct {
 	Log *Log
 	on  bool
@@ -141,8 +150,8 @@ type Watcher struct {
 // On reports whether it asks for arguments.
 func (w *Watcher) On() bool { return w.on }
 
-// Switch has the arguments of new calls kept, or no longer, and reports whether that is a change.
-// When nobody asks for them any more, all are erased.
+// Switch starts or stops keeping the arguments of new calls, and reports whether that is a change. When
+// the last watcher stops, all arguments are erased.
 func (w *Watcher) Switch(on bool) bool {
 	if on == w.on {
 		return false
@@ -150,7 +159,8 @@ func (w *Watcher) Switch(on bool) bool {
 	l := w.Log
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if w.on = on; on {
+	w.on = on
+	if on {
 		l.watchers++
 		return true
 	}
@@ -176,13 +186,16 @@ type Refusal struct {
 	node string // if it is another node's
 }
 
-// Refuse records a refusal. One that repeats is counted, so that it crowds no other out.
+// Refuse records a refusal. A repeated one is only counted, so that it does not crowd out the others.
 func (l *Log) Refuse(r Refusal) {
 	r.Who, r.Message, r.Cure = cut(r.Who, maxText), cut(r.Message, maxText), cut(r.Cure, maxText)
 	r.Count, r.Last = 1, time.Now()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if i := slices.IndexFunc(l.refusals, func(old Refusal) bool { return old.node == "" && old.Who == r.Who && old.Message == r.Message }); i >= 0 {
+	if i := slices.IndexFunc(
+		l.refusals,
+		func(old Refusal) bool { return old.node == "" && old.Who == r.Who && old.Message == r.Message },
+	); i >= 0 {
 		r.Count += l.refusals[i].Count
 		l.refusals = slices.Delete(l.refusals, i, i+1)
 	}
@@ -196,7 +209,8 @@ func (l *Log) Refusals() []Refusal {
 	return append([]Refusal{}, l.refusals...)
 }
 
-// cut copies, since even a short text may be part of a large one.
+// cut shortens a text to a limit. It always copies, since even a short text may keep a large message in
+// memory.
 func cut(text string, limit int) string {
 	if len(text) <= limit {
 		return strings.Clone(text)

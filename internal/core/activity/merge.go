@@ -31,10 +31,14 @@ func (l *Log) Merge(node string, news News) {
 	defer l.mu.Unlock()
 	for _, c := range news.Calls {
 		l.revision++
-		if c.node, c.there, c.revision = node, c.ID, l.revision; l.watchers == 0 {
+		c.node, c.remoteID, c.revision = node, c.ID, l.revision
+		if l.watchers == 0 {
 			c.Arguments, c.HostError = "", ""
 		}
-		if i := slices.IndexFunc(l.calls[:], func(old *Call) bool { return old != nil && old.node == node && old.there == c.there }); i >= 0 {
+		if i := slices.IndexFunc(
+			l.calls[:],
+			func(old *Call) bool { return old != nil && old.node == node && old.remoteID == c.remoteID },
+		); i >= 0 {
 			c.ID = l.calls[i].ID
 		} else {
 			l.lastCall++

@@ -1,18 +1,16 @@
-// Package metrics counts what a node does, for Prometheus. No label takes a value that a peer chose.
+// Package counts what a node does, for Prometheus. [New] lists the metrics. No label takes a value that a
+// peer chose, so the number of series is bounded.
+//
+// The build tag mcpbridge_omit_metrics replaces prometheus.go with omitted.go, which counts nothing.
 package metrics
 
 import (
 	"cmp"
-	"net/http"
 	"strings"
 	"time"
-
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promauto"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
+// These are the values that the labels of a request may take. Any other is counted as "other".
 var (
 	methods = known(`initialize server/discover ping tools/list tools/call prompts/list prompts/get resources/list resources/templates/list
 		resources/read resources/subscribe resources/unsubscribe completion/complete logging/setLevel subscriptions/listen
@@ -30,31 +28,27 @@ func known(words string) map[string]string {
 	return set
 }
 
-// Metrics is safe for concurrent use.
+// Metrics holds one node's metrics. It is safe for concurrent use.
 type Metrics struct {
 	// Refusals is by the name of a limit.
-	Refusals *prometheus.CounterVec
-	Events   prometheus.Counter
+	Refusals *CounterVec
+	Events   Counter
 	// Gaps is by cause.
-	Gaps *prometheus.CounterVec
+	Gaps *CounterVec
 	// Deliveries is by "ok" or the category of a failure.
-	Deliveries    *prometheus.CounterVec
-	StorageErrors prometheus.Counter
+	Deliveries    *CounterVec
+	StorageErrors Counter
 
-	registry *prometheus.Registry
-	requests *prometheus.CounterVec
-	seconds  *prometheus.HistogramVec
+	registry
+	requests *CounterVec
+	seconds  *histogramVec
 }
 
 // New returns metrics with a registry of their own.
 func New() *Metrics {
-	m := &Metrics{registry: prometheus.NewRegistry()}
-	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	m := &Metrics{registry: newRegistry()}
 	m.requests = m.Counter("requests_total", "Requests of agents that were answered.", "method", "outcome")
-	m.seconds = promauto.With(m.registry).NewHistogramVec(prometheus.HistogramOpts{
-		Namespace: "mcpbridge", Name: "request_duration_seconds", Help: "How long requests of agents took.",
-		Buckets: prometheus.ExponentialBuckets(0.001, 4, 10),
-	}, []string{"method"})
+	m.seconds = m.durations("request_duration_seconds", "How long requests of agents took.", "method")
 	m.Refusals = m.Counter("limit_refusals_total", "What was refused at a limit.", "limit")
 	m.Events = m.Counter("events_total", "Events that were stored.").WithLabelValues()
 	m.Gaps = m.Counter("gaps_total", "Gaps that were stored.", "cause")
@@ -66,26 +60,11 @@ func New() *Metrics {
 	return m
 }
 
-// startAtZero lets an alert see the first of something: a series that begins at one has not risen.
-func startAtZero(counters *prometheus.CounterVec, values string) {
+// startAtZero creates some series at zero. An alert on a rise would miss a series that begins at one.
+func startAtZero(counters *CounterVec, values string) {
 	for value := range strings.FieldsSeq(values) {
 		counters.WithLabelValues(value)
 	}
-}
-
-// Counter adds a counter.
-func (m *Metrics) Counter(name, help string, labels ...string) *prometheus.CounterVec {
-	return promauto.With(m.registry).NewCounterVec(prometheus.CounterOpts{Namespace: "mcpbridge", Name: name, Help: help}, labels)
-}
-
-// Gauge adds a gauge that is read at each scrape.
-func (m *Metrics) Gauge(name, help string, read func() int64) {
-	promauto.With(m.registry).NewGaugeFunc(prometheus.GaugeOpts{Namespace: "mcpbridge", Name: name, Help: help}, func() float64 { return float64(read()) })
-}
-
-// Total adds a counter that is read at each scrape.
-func (m *Metrics) Total(name, help string, read func() int64) {
-	promauto.With(m.registry).NewCounterFunc(prometheus.CounterOpts{Namespace: "mcpbridge", Name: name, Help: help}, func() float64 { return float64(read()) })
 }
 
 // Request counts an answered request.
@@ -93,9 +72,4 @@ func (m *Metrics) Request(method, outcome string, took time.Duration) {
 	method = cmp.Or(methods[method], "other")
 	m.requests.WithLabelValues(method, cmp.Or(outcomes[outcome], "other")).Inc()
 	m.seconds.WithLabelValues(method).Observe(took.Seconds())
-}
-
-// Handler serves the metrics.
-func (m *Metrics) Handler() http.Handler {
-	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
 }

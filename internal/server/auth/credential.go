@@ -1,5 +1,8 @@
-// Package auth makes and knows the bridge's tokens, and ends what a credential holds open when that
-// expires or is revoked. Each node has all tokens in memory.
+// Package makes, checks and revokes the bridge's tokens and console logins.
+//
+// Begin with [Keeper], which holds a node's copy of all tokens in memory. [Keeper.Find] turns a token into
+// a [Credential], [Keeper.Mint] makes one, and [Keeper.Bind] ends a request or socket when its credential
+// expires or is revoked. [Logins] lets a browser into the console.
 package auth
 
 import (
@@ -22,17 +25,21 @@ var (
 	ErrUnavailable = wire.Errorf(wire.CodeBridge, "unavailable", "the credential cannot be checked just now; try again")
 )
 
-// Credential is who sent a request. It is never changed once it is shared.
+// Credential says who sent a request, and what they may do. It is never changed once it is shared.
 type Credential struct {
 	Tenant string
 	// Principal names it to hosts and in records.
 	Principal string
-	Scope     access.Scope // normal
-	Expires   time.Time    // zero for never
-	// Revocable is for a subject, and is [Keeper.Revocations] from before it was authenticated.
+	// Scope is in its normal form.
+	Scope access.Scope
+	// Expires is zero for a credential that never expires.
+	Expires time.Time
+	// Revocable is set for a [Subject]. It is the value of [Keeper.Revocations] from before the subject was
+	// authenticated, so that any later revocation ends this credential.
 	Revocable *int64
 
-	token *token // nil unless it is stored
+	// token is nil unless the credential is a stored token.
+	token *token
 }
 
 // Subject returns the principal of someone whom another party has authenticated.
@@ -49,7 +56,8 @@ func (c *Credential) Ends() bool { return c.token != nil || c.Revocable != nil |
 // Expired reports whether its time is up.
 func (c *Credential) Expired() bool { return past(c.Expires) }
 
-// key is the principal whose revocation ends it. A pass acts as its parent, and has one of its own.
+// key returns the principal whose revocation ends this credential. A console's pass acts under its
+// parent's principal, but is revoked under its own.
 func (c *Credential) key() string {
 	if c.token != nil {
 		return c.token.principal
@@ -61,7 +69,8 @@ func (c *Credential) owns(name string) bool {
 	return c.token != nil && slices.Contains(c.token.names, name)
 }
 
-// Bind returns a context that ends with this cause when the credential does. Call release when done.
+// Bind returns a context that is cancelled, with the given cause, when the credential expires or is
+// revoked. Call release when done.
 func (k *Keeper) Bind(ctx context.Context, c *Credential, cause error) (_ context.Context, release func()) {
 	if !c.Ends() {
 		return ctx, func() {}
@@ -71,7 +80,8 @@ func (k *Keeper) Bind(ctx context.Context, c *Credential, cause error) (_ contex
 		ctx, stop = context.WithDeadlineCause(ctx, c.Expires, cause)
 	}
 	ctx, h := k.holds.add(ctx, holdKey{principal: c.key()}, cause)
-	if !k.alive(c) { // after the hold is added, so that no revocation falls between
+	// This check comes after the hold is added, so that no revocation can fall between the two.
+	if !k.alive(c) {
 		h.cancel(cause)
 	}
 	return ctx, func() { k.holds.remove(h); stop() }
@@ -86,13 +96,13 @@ func (k *Keeper) alive(c *Credential) bool {
 
 func past(expires time.Time) bool { return !expires.IsZero() && !time.Now().Before(expires) }
 
-// holds are the sockets and requests that are open, by what would end them.
+// holds keeps the open sockets and requests, indexed by the change that would end them.
 type holds struct {
 	mu    sync.Mutex
 	byKey map[holdKey]map[*hold]struct{}
 }
 
-// holdKey is a principal, or a name that no token of its tenant owns.
+// holdKey is either a principal that may be revoked, or a host name that a token may come to own.
 type holdKey struct{ principal, tenant, name string }
 
 type hold struct {
@@ -117,7 +127,8 @@ func (all *holds) remove(h *hold) {
 	h.cancel(nil)
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if delete(all.byKey[h.key], h); len(all.byKey[h.key]) == 0 {
+	delete(all.byKey[h.key], h)
+	if len(all.byKey[h.key]) == 0 {
 		delete(all.byKey, h.key)
 	}
 }

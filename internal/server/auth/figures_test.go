@@ -28,7 +28,7 @@ func pad(tokens map[string]*token, n int) {
 
 func TestLimitsAreAtTheFiguresOfTheManual(t *testing.T) {
 	mint := func(t *testing.T, k *Keeper) error { _, err := k.Mint(t.Context(), acme, adminOrder); return err }
-	link := func(t *testing.T, k *Keeper) error { _, err := k.Desk("").Code(t.Context(), acme); return err }
+	link := func(t *testing.T, k *Keeper) error { _, err := k.Logins("").Code(t.Context(), acme); return err }
 	for past, limit := range map[string]struct {
 		leaveOne func(*Keeper, *tenant)
 		use      func(*testing.T, *Keeper) error
@@ -46,7 +46,7 @@ func TestLimitsAreAtTheFiguresOfTheManual(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			k := openKeeper(t, attach.Options{})
-			k.add(store.Token{Principal: "first", Kind: kindToken, Tenant: "acme", Scope: "{}"})
+			k.addLocked(store.Token{Principal: "first", Kind: kindToken, Tenant: "acme", Scope: "{}"})
 			limit.leaveOne(k, k.tenants["acme"])
 			if under, over := limit.use(t, k), limit.use(t, k); under != nil || !strings.Contains(fmt.Sprint(over), past) {
 				t.Errorf("%s: at the limit: %v; past it: %v", past, under, over)

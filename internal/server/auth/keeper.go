@@ -6,10 +6,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
+	"github.com/mcpbridge/mcpbridge/internal/core/metrics"
 	"github.com/mcpbridge/mcpbridge/internal/core/store"
 	"github.com/mcpbridge/mcpbridge/internal/server/node"
 )
@@ -17,11 +17,12 @@ import (
 const (
 	// Poll is how often a node asks a shared database what has changed.
 	Poll = 500 * time.Millisecond
-	// readGap lies between two such queries, however many unknown tokens come.
+	// readGap is the least time between two such queries, however many unknown tokens arrive.
 	readGap = 50 * time.Millisecond
-	// readWait is how long an unknown token waits for one.
+	// readWait is how long a request with an unknown token waits for such a query.
 	readWait = 3 * time.Second
-	// settle is when a request that a node let in before it heard of a revocation has stored all that it will.
+	// settle is how long after a revocation a request that was let in just before it may still store
+	// something.
 	settle = 15 * time.Second
 	// Linger is how long a token stays in the database after its end.
 	Linger = 10 * time.Minute
@@ -29,25 +30,32 @@ const (
 
 // Keeper is a node's copy of the tokens. It is safe for concurrent use, and ends with its node.
 type Keeper struct {
-	// Refusals counts by reason.
-	Refusals *prometheus.CounterVec
+	// Refusals counts the requests and hosts that were not let in, by reason.
+	Refusals *metrics.CounterVec
 
-	node     *node.Node
-	follow   *syncx.Refresher // nil unless the database is shared
+	node *node.Node
+	// follow polls the database. It is nil unless the database is shared.
+	follow   *syncx.Refresher
 	changing *semaphore.Weighted
 	holds    holds
 
-	reading sync.Mutex // held while news is read and applied
-	change  int64      // the last that was
+	// reading is held while changes are read from the database and applied.
+	reading sync.Mutex
+	// change is the number of the last change that was applied.
+	change int64
 
-	mu          sync.RWMutex
-	tokens      map[string]*token // by principal
-	tenants     map[string]*tenant
-	origins     map[string]int   // how many tokens name each
-	revocations int64            // how many were heard of
-	revoked     map[string]int64 // which of those was a principal's last, until that has settled
-	lastEnd     time.Time
-	sweeping    bool // a sweep is due
+	mu      sync.RWMutex
+	tokens  map[string]*token // by principal
+	tenants map[string]*tenant
+	// origins counts the tokens that name each origin.
+	origins map[string]int
+	// revocations counts the revocations of subjects that this node has seen.
+	revocations int64
+	// revoked holds the number of each subject's last revocation, until that has settled.
+	revoked map[string]int64
+	lastEnd time.Time
+	// sweeping is true while a sweep of ended tokens is scheduled.
+	sweeping bool
 }
 
 // keepers has one for each open node. Two would not hear of each other's revocations.
@@ -71,7 +79,7 @@ func Of(n *node.Node) (*Keeper, error) {
 		return nil, fmt.Errorf("the tokens cannot be read: %w", err)
 	}
 	k.Refusals = n.Metrics.Counter("access_refusals_total", "Requests and hosts that were not let in.", "reason")
-	k.Refusals.WithLabelValues("unauthorized") // so that its first rise shows
+	k.Refusals.WithLabelValues("unauthorized") // A series must exist at zero for its first rise to show.
 	if n.Shared {
 		k.follow = syncx.NewRefresher(k.read, readGap, Poll-readGap)
 		n.Go(func() { k.follow.Run(n.Context(), k.report) })
@@ -100,7 +108,7 @@ func (k *Keeper) report(err error) {
 	}
 }
 
-// use runs work while the database is open.
+// use runs work, and keeps the node from closing the database meanwhile.
 func (k *Keeper) use(work func() error) error {
 	done := make(chan error, 1)
 	if !k.node.Go(func() { done <- work() }) {
@@ -114,7 +122,7 @@ func (k *Keeper) later(wait time.Duration, work func()) *time.Timer {
 	return time.AfterFunc(wait, func() { k.node.Go(work) })
 }
 
-// fresh returns once all that was committed before the call is known.
+// fresh returns once this node knows every change that was committed before the call.
 func (k *Keeper) fresh(ctx context.Context) error {
 	if k.follow != nil && k.follow.Fresh(ctx, readWait, nil) != nil {
 		return ErrUnavailable
@@ -143,7 +151,8 @@ func (k *Keeper) read() error {
 	return nil
 }
 
-// apply returns the principals that were revoked. Keeper.reading is held.
+// apply updates the copy in memory, and returns the principals that were revoked. The caller holds
+// Keeper.reading.
 func (k *Keeper) apply(news store.TokenNews) (ended []store.Token) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -151,27 +160,28 @@ func (k *Keeper) apply(news store.TokenNews) (ended []store.Token) {
 	for _, row := range news.Tokens {
 		switch {
 		case !row.Revoked && !past(row.Expires):
-			if live[row.Principal] = true; k.tokens[row.Principal] == nil {
-				k.add(row)
+			live[row.Principal] = true
+			if k.tokens[row.Principal] == nil {
+				k.addLocked(row)
 			}
 		case row.Revoked && k.change >= 0 && row.Change > k.change:
 			ended = append(ended, store.Token{Principal: row.Principal, Tenant: row.Tenant, Kind: row.Kind})
-			k.remove(row.Principal)
+			k.removeLocked(row.Principal)
 			fallthrough
 		default:
-			k.sweepLater()
+			k.sweepLaterLocked()
 		}
 	}
 	if news.Whole {
 		for principal, t := range k.tokens {
 			if !live[principal] {
 				ended = append(ended, store.Token{Principal: principal, Tenant: t.Tenant, Kind: t.kind})
-				k.remove(principal)
+				k.removeLocked(principal)
 			}
 		}
 	}
 	for _, row := range ended {
-		if row.Kind == "" { // a subject, which may come back
+		if row.Kind == "" { // This is a subject, which may be authenticated again.
 			k.revocations++
 			k.revoked[row.Principal] = k.revocations
 		}
@@ -179,7 +189,8 @@ func (k *Keeper) apply(news store.TokenNews) (ended []store.Token) {
 	return ended
 }
 
-// settled ends any webhook that a token made in its last moment.
+// settled runs a while after some revocations. It ends any webhook that a token made in its last moment,
+// and forgets the revocations of subjects.
 func (k *Keeper) settled(ended []store.Token, heard int64) {
 	for _, row := range ended {
 		if row.Kind != "" {
@@ -194,7 +205,7 @@ func (k *Keeper) settled(ended []store.Token, heard int64) {
 	}
 }
 
-// Revocations is for [Credential.Revocable].
+// Revocations returns the count to store in [Credential.Revocable].
 func (k *Keeper) Revocations() int64 {
 	k.mu.RLock()
 	defer k.mu.RUnlock()
@@ -203,17 +214,18 @@ func (k *Keeper) Revocations() int64 {
 
 func (k *Keeper) expire(t *token) {
 	k.mu.Lock()
-	k.remove(t.principal)
-	k.sweepLater()
+	k.removeLocked(t.principal)
+	k.sweepLaterLocked()
 	k.mu.Unlock()
 	if t.Scope.Call != nil {
 		k.node.Revoked(t.Tenant, t.principal)
 	}
 }
 
-// sweepLater notes that a token has ended. Keeper.mu is held.
-func (k *Keeper) sweepLater() {
-	if k.lastEnd = time.Now(); !k.sweeping {
+// sweepLaterLocked notes that a token has ended, and schedules its removal from the database.
+func (k *Keeper) sweepLaterLocked() {
+	k.lastEnd = time.Now()
+	if !k.sweeping {
 		k.sweeping = true
 		k.later(Linger+time.Minute, k.sweep)
 	}
@@ -224,7 +236,8 @@ func (k *Keeper) sweep() {
 	err := k.node.DB.SweepTokens(before)
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if k.sweeping = err != nil || !k.lastEnd.Before(before); k.sweeping {
+	k.sweeping = err != nil || !k.lastEnd.Before(before)
+	if k.sweeping {
 		k.later(Linger+time.Minute, k.sweep)
 	}
 }

@@ -40,10 +40,10 @@ func TestTenantAtALimitCostsOnlyItself(t *testing.T) {
 			}
 		}, mint},
 		"bytes":  {func(in *tenant, _ *token) { in.size = MaxTenantBytes - len(passScope) }, mint},
-		"logins": {func(in *tenant, _ *token) { in.consoles = MaxLogins - 1 }, func(by *Credential) error { _, err := k.Desk("").Code(t.Context(), by); return err }},
+		"logins": {func(in *tenant, _ *token) { in.consoles = MaxLogins - 1 }, func(by *Credential) error { _, err := k.Logins("").Code(t.Context(), by); return err }},
 	} {
 		by := &Credential{Tenant: tenant, Principal: Operator, Scope: access.Administrator}
-		k.add(store.Token{Principal: tenant, Kind: kindToken, Tenant: tenant, Scope: "{}"})
+		k.addLocked(store.Token{Principal: tenant, Kind: kindToken, Tenant: tenant, Scope: "{}"})
 		limit.fill(k.tenants[tenant], k.tokens[tenant])
 		if under, over := limit.use(by), limit.use(by); under != nil || !strings.Contains(fmt.Sprint(over), "reached the limit") {
 			t.Errorf("%s: just under: %v; just over: %v", tenant, under, over)
@@ -55,7 +55,7 @@ func TestMintingHasARateAndListsHavePages(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		k, by := openKeeper(t, attach.Options{}), &Credential{Tenant: "acme", Scope: access.Administrator}
 		for i := range PageSize {
-			k.add(store.Token{Principal: fmt.Sprint(tokenPrefix, i), Kind: kindToken, Tenant: "acme", Scope: "{}"})
+			k.addLocked(store.Token{Principal: fmt.Sprint(tokenPrefix, i), Kind: kindToken, Tenant: "acme", Scope: "{}"})
 		}
 		k.tenants["acme"].minting.AllowN(time.Now(), 2*MintRate-1)
 		_, under := k.Mint(t.Context(), by, Order{Scope: access.Scope{Administer: true}})

@@ -18,16 +18,17 @@ const (
 	MaxLogins = 10_000
 )
 
-// Desk lets a person into a tenant's console without putting a token in a browser. A link's one-time
-// code is exchanged for a pass. Both are stored as children of the credential that asked, and so
-// end with it. The operator's are hashed with the bridge's token, and so end when that is changed.
-type Desk struct {
+// Logins lets a person into a tenant's console without putting a token in a browser. The browser exchanges a
+// link's one-time code for a pass. Both are stored as children of the credential that asked for the link,
+// and so end with it. The operator's are hashed together with the bridge's token (the pepper), and so end
+// when that is changed.
+type Logins struct {
 	keeper *Keeper
 	pepper string
 }
 
-// Desk returns the desk of a bridge with this token.
-func (k *Keeper) Desk(token string) *Desk { return &Desk{k, token} }
+// Logins returns the logins of a bridge whose operator has this token.
+func (k *Keeper) Logins(token string) *Logins { return &Logins{k, token} }
 
 func pepperOf(parent, pepper string) string {
 	if parent != Operator {
@@ -39,9 +40,9 @@ func pepperOf(parent, pepper string) string {
 var passScope = string(wire.Marshal(access.Administrator))
 
 // Code returns a one-time code for an administrator.
-func (d *Desk) Code(ctx context.Context, by *Credential) (string, error) {
+func (d *Logins) Code(ctx context.Context, by *Credential) (string, error) {
 	code, row := newSecret(kindLink, by.Tenant, by.Principal, pepperOf(by.Principal, d.pepper), until(by, LinkLife))
-	// The label is the latest end of its pass: the asker may be a JWT, of which nothing else is kept.
+	// The label holds the time by which the pass must end. The asker may be a JWT, of which nothing else is stored.
 	row.Scope, row.Label = "{}", by.Expires.Format(time.RFC3339Nano)
 	return code, d.keeper.commit(ctx, by, store.TokenChange{Add: row, Check: func() error {
 		if in := d.keeper.tenants[by.Tenant]; in != nil && in.consoles >= MaxLogins {
@@ -52,13 +53,14 @@ func (d *Desk) Code(ctx context.Context, by *Credential) (string, error) {
 }
 
 // Redeem uses a code up, and returns a pass.
-func (d *Desk) Redeem(ctx context.Context, code string) (string, error) {
+func (d *Logins) Redeem(ctx context.Context, code string) (string, error) {
 	link, err := d.keeper.find(ctx, kindLink, code, d.pepper)
 	if err != nil {
 		return "", err
 	}
 	var asker Credential
-	if asker.Expires, err = time.Parse(time.RFC3339Nano, link.token.label); err != nil {
+	asker.Expires, err = time.Parse(time.RFC3339Nano, link.token.label)
+	if err != nil {
 		return "", ErrUnknown
 	}
 	pass, row := newSecret(kindPass, link.Tenant, link.Principal, pepperOf(link.Principal, d.pepper), until(&asker, PassLife))
@@ -67,11 +69,11 @@ func (d *Desk) Redeem(ctx context.Context, code string) (string, error) {
 }
 
 // Check returns the credential of a pass, which has the principal of whoever asked for its link.
-func (d *Desk) Check(ctx context.Context, pass string) (*Credential, error) {
+func (d *Logins) Check(ctx context.Context, pass string) (*Credential, error) {
 	return d.keeper.find(ctx, kindPass, pass, d.pepper)
 }
 
 // LogOut ends a pass.
-func (d *Desk) LogOut(ctx context.Context, pass *Credential) error {
+func (d *Logins) LogOut(ctx context.Context, pass *Credential) error {
 	return d.keeper.commit(ctx, pass, store.TokenChange{Revoke: &store.Token{Principal: pass.key(), Tenant: pass.Tenant}})
 }

@@ -32,19 +32,26 @@ const (
 )
 
 var (
-	errStorage = wire.Errorf(wire.CodeBridge, "storage", "the database has failed, so the change may not have been made; the bridge's log has the cause")
+	errStorage = wire.Errorf(
+		wire.CodeBridge,
+		"storage",
+		"the database has failed, so the change may not have been made; the bridge's log has the cause",
+	)
 	errNoToken = wire.Errorf(wire.CodeNotFound, "unknown_token", "this credential can see no token with that ID; it may have expired")
 )
 
 // Order is a request for a token.
 type Order struct {
 	Label string
-	Scope access.Scope  // as people write it
-	Life  time.Duration // zero for as long as its maker's
-	Share bool          // its names may have owners already
+	// Scope need not be in its normal form.
+	Scope access.Scope
+	// Life is zero for a token that lasts as long as its maker.
+	Life time.Duration
+	// Share lets the token own host names that other tokens own already.
+	Share bool
 }
 
-// Listed is all that can be told of a token.
+// Listed describes a token to whoever manages it.
 type Listed struct {
 	ID      string       `json:"id"`
 	Tenant  string       `json:"tenant"`
@@ -82,10 +89,10 @@ func (k *Keeper) Mint(ctx context.Context, by *Credential, o Order) (*Listed, er
 	secret, row := newSecret(kindToken, by.Tenant, by.Principal, "", until(by, o.Life))
 	row.Label, row.Scope = o.Label, string(wire.Marshal(scope))
 	err = k.commit(ctx, by, store.TokenChange{Add: row, Check: func() error {
-		err := k.checkRoom(by, len(row.Scope)+len(row.Label))
+		err := k.checkRoomLocked(by, len(row.Scope)+len(row.Label))
 		if scope.Attach != nil {
 			for _, name := range scope.Attach.Names.Exact() {
-				err = cmp.Or(err, k.checkOwner(by, name, o.Share))
+				err = cmp.Or(err, k.checkOwnerLocked(by, name, o.Share))
 			}
 		}
 		return err
@@ -98,7 +105,7 @@ func (k *Keeper) Mint(ctx context.Context, by *Credential, o Order) (*Listed, er
 	return &made, nil
 }
 
-// until is the end of a life from now, or the credential's if that is sooner.
+// until returns the time at which a new token ends: after life, or when its maker does if that is sooner.
 func until(by *Credential, life time.Duration) time.Time {
 	if end := time.Now().Add(life); life != 0 && (by.Expires.IsZero() || end.Before(by.Expires)) {
 		return end
@@ -110,8 +117,8 @@ func full(format string, args ...any) error {
 	return wire.Errorf(wire.CodeBridge, "busy", format, args...)
 }
 
-// checkRoom refuses a token past a limit. Keeper.mu is held.
-func (k *Keeper) checkRoom(by *Credential, size int) error {
+// checkRoomLocked refuses a new token that would pass a limit.
+func (k *Keeper) checkRoomLocked(by *Credential, size int) error {
 	depth := 0
 	for t := k.tokens[by.Principal]; t != nil && depth < MaxDepth; t = k.tokens[t.parent] {
 		depth++
@@ -130,8 +137,8 @@ func (k *Keeper) checkRoom(by *Credential, size int) error {
 	return nil
 }
 
-// commit makes a change, unless by has ended. Its check, if any, runs with Keeper.mu held and with
-// every earlier change known, whichever node made it.
+// commit stores a change, unless the credential that asks for it has ended. The change's Check, if any,
+// runs with Keeper.mu held, and after every earlier change from any node has been applied.
 func (k *Keeper) commit(ctx context.Context, by *Credential, c store.TokenChange) error {
 	if k.changing.Acquire(ctx, 1) != nil {
 		return context.Cause(ctx)
@@ -167,8 +174,8 @@ func (k *Keeper) commit(ctx context.Context, by *Credential, c store.TokenChange
 	return errStorage
 }
 
-// manages reports whether a credential that may mint can see and revoke a token. Keeper.mu is held.
-func (k *Keeper) manages(by *Credential, t *token) bool {
+// managesLocked reports whether a credential that may mint can see and revoke a token.
+func (k *Keeper) managesLocked(by *Credential, t *token) bool {
 	switch {
 	case t.kind != kindToken:
 		return false
@@ -180,14 +187,17 @@ func (k *Keeper) manages(by *Credential, t *token) bool {
 	for range MaxDepth {
 		if by.Scope.Administer || t.principal == by.Principal || t.parent == by.Principal {
 			return true
-		} else if t = k.tokens[t.parent]; t == nil {
+		}
+		t = k.tokens[t.parent]
+		if t == nil {
 			break
 		}
 	}
 	return false
 }
 
-// List returns a page of the tokens that by manages, in its tenant or in all, by their IDs after one.
+// List returns a page of the tokens that by manages, in its own tenant or in all. They are ordered by ID,
+// and begin after the given one.
 func (k *Keeper) List(ctx context.Context, by *Credential, allTenants bool, after string) (page []Listed, more bool, err error) {
 	if err := k.fresh(ctx); err != nil {
 		return nil, false, err
@@ -202,7 +212,7 @@ func (k *Keeper) List(ctx context.Context, by *Credential, allTenants bool, afte
 		tokens = in.tokens
 	}
 	for _, t := range tokens {
-		if t.principal > after && k.manages(by, t) {
+		if t.principal > after && k.managesLocked(by, t) {
 			found = append(found, t)
 		}
 	}
@@ -210,7 +220,13 @@ func (k *Keeper) List(ctx context.Context, by *Credential, allTenants bool, afte
 	slices.SortFunc(found, func(a, b *token) int { return strings.Compare(a.principal, b.principal) })
 	page = []Listed{}
 	for _, t := range found[:min(len(found), PageSize)] {
-		page = append(page, listed(&store.Token{Principal: t.principal, Tenant: t.Tenant, Label: t.label, Parent: t.parent, Created: t.created, Expires: t.Expires}, t.Scope))
+		page = append(
+			page,
+			listed(
+				&store.Token{Principal: t.principal, Tenant: t.Tenant, Label: t.label, Parent: t.parent, Created: t.created, Expires: t.Expires},
+				t.Scope,
+			),
+		)
 	}
 	return page, len(found) > PageSize, nil
 }
@@ -220,7 +236,7 @@ func (k *Keeper) Revoke(ctx context.Context, by *Credential, id string) (tenant 
 	row := &store.Token{Principal: tokenPrefix + id}
 	err = k.commit(ctx, by, store.TokenChange{Revoke: row, Check: func() error {
 		t := k.tokens[row.Principal]
-		if t == nil || !k.manages(by, t) {
+		if t == nil || !k.managesLocked(by, t) {
 			return errNoToken
 		}
 		row.Tenant = t.Tenant

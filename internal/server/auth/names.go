@@ -11,11 +11,11 @@ import (
 func (k *Keeper) Taken(c *Credential, name string) bool {
 	k.mu.RLock()
 	defer k.mu.RUnlock()
-	return !c.owns(name) && k.owners(c.Tenant, name) != nil
+	return !c.owns(name) && k.ownersLocked(c.Tenant, name) != nil
 }
 
-// owners counts a name's owners by their parent. Keeper.mu is held.
-func (k *Keeper) owners(tenant, name string) map[string]int {
+// ownersLocked counts the tokens that own a name, by the principal that made them.
+func (k *Keeper) ownersLocked(tenant, name string) map[string]int {
 	if in := k.tenants[tenant]; in != nil {
 		return in.owners[name]
 	}
@@ -35,17 +35,27 @@ func (k *Keeper) Occupy(ctx context.Context, c *Credential, name string, cause e
 	return ctx, func() { k.holds.remove(h) }
 }
 
-// checkOwner refuses a further owner of a name. An owner may add one. Whoever could revoke all
-// the owners may too, by saying so. Keeper.mu is held.
-func (k *Keeper) checkOwner(by *Credential, name string, share bool) error {
-	owners := k.owners(by.Tenant, name)
+// checkOwnerLocked says whether by may make one more token that owns a name. An owner of the name may. So may
+// anyone who could revoke all its owners, if they ask to share it.
+func (k *Keeper) checkOwnerLocked(by *Credential, name string, share bool) error {
+	owners := k.ownersLocked(by.Tenant, name)
 	switch {
 	case owners == nil || by.owns(name):
 		return nil
 	case !by.Scope.Administer && (len(owners) > 1 || owners[by.Principal] == 0):
-		return wire.Errorf(wire.CodeForbidden, "name_owned", "the name %s is owned by a token that this credential did not make", wire.Quote(name))
+		return wire.Errorf(
+			wire.CodeForbidden,
+			"name_owned",
+			"the name %s is owned by a token that this credential did not make",
+			wire.Quote(name),
+		)
 	case !share:
-		return wire.Errorf(wire.CodeForbidden, "name_owned", "the name %s is owned by another token; revoke that, or ask to share the name", wire.Quote(name))
+		return wire.Errorf(
+			wire.CodeForbidden,
+			"name_owned",
+			"the name %s is owned by another token; revoke that, or ask to share the name",
+			wire.Quote(name),
+		)
 	}
 	return nil
 }

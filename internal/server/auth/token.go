@@ -15,7 +15,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/core/store"
 )
 
-// The kinds of secret. Each is written <kind>_<id>_<random>, and is good for nothing that another is.
+// These are the kinds of secret. Each is written <kind>_<id>_<random>, and none is accepted in place of another.
 const (
 	kindToken = "mcpb"
 	kindLink  = "mcpblink"
@@ -27,15 +27,16 @@ const (
 	tokenPrefix = "token:"
 )
 
-// token is one that has not ended. Nothing in it changes.
+// token is a stored token, link or pass that has not ended. Nothing in it changes.
 type token struct {
 	Credential
 	principal, kind, parent string
 	sha256, label           string
 	created                 time.Time
-	names                   []string // that it owns
-	size                    int
-	timer                   *time.Timer // nil if it never expires
+	// names are the host names that it owns.
+	names []string
+	size  int
+	timer *time.Timer // nil if it never expires
 }
 
 func (t *token) stopTimer() {
@@ -44,7 +45,7 @@ func (t *token) stopTimer() {
 	}
 }
 
-// tenant is kept while it has any token.
+// tenant indexes one tenant's tokens. It exists while the tenant has any.
 type tenant struct {
 	tokens   map[string]*token // by principal, of every kind
 	consoles int               // how many of those are links and passes
@@ -53,8 +54,8 @@ type tenant struct {
 	minting  *rate.Limiter
 }
 
-// add takes in a row. Keeper.mu is held.
-func (k *Keeper) add(row store.Token) {
+// addLocked puts a row of the database into the copy in memory.
+func (k *Keeper) addLocked(row store.Token) {
 	t := &token{
 		principal: row.Principal, kind: row.Kind, parent: row.Parent, sha256: row.SHA256, label: row.Label, created: row.Created,
 		size: len(row.Scope) + len(row.Label),
@@ -73,28 +74,34 @@ func (k *Keeper) add(row store.Token) {
 		t.timer = k.later(time.Until(t.Expires), func() { k.expire(t) })
 	}
 	if k.tenants[t.Tenant] == nil {
-		k.tenants[t.Tenant] = &tenant{tokens: map[string]*token{}, owners: map[string]map[string]int{}, minting: rate.NewLimiter(MintRate, 2*MintRate)}
+		k.tenants[t.Tenant] = &tenant{
+			tokens:  map[string]*token{},
+			owners:  map[string]map[string]int{},
+			minting: rate.NewLimiter(MintRate, 2*MintRate),
+		}
 	}
 	k.tokens[t.principal], k.tenants[t.Tenant].tokens[t.principal] = t, t
-	k.count(t, 1)
+	k.countLocked(t, 1)
 }
 
-// remove forgets a token, if it is known. Keeper.mu is held.
-func (k *Keeper) remove(principal string) {
+// removeLocked forgets a token, if it is known.
+func (k *Keeper) removeLocked(principal string) {
 	t := k.tokens[principal]
 	if t == nil {
 		return
 	}
 	t.stopTimer()
-	k.count(t, -1)
+	k.countLocked(t, -1)
 	delete(k.tokens, principal)
-	if delete(k.tenants[t.Tenant].tokens, principal); len(k.tenants[t.Tenant].tokens) == 0 {
+	delete(k.tenants[t.Tenant].tokens, principal)
+	if len(k.tenants[t.Tenant].tokens) == 0 {
 		delete(k.tenants, t.Tenant)
 	}
 }
 
-// count adds a token to the tallies, or takes it out. A name's first owner ends its squatters.
-func (k *Keeper) count(t *token, n int) {
+// countLocked adds a token to the tallies if n is 1, and takes it out if n is -1. When a name gets its first
+// owner, other hosts with that name are disconnected.
+func (k *Keeper) countLocked(t *token, n int) {
 	in := k.tenants[t.Tenant]
 	if t.kind != kindToken {
 		in.consoles += n
@@ -106,7 +113,8 @@ func (k *Keeper) count(t *token, n int) {
 			in.owners[name] = map[string]int{}
 			k.holds.end(holdKey{tenant: t.Tenant, name: name})
 		}
-		if tally(in.owners[name], t.parent, n); len(in.owners[name]) == 0 {
+		tally(in.owners[name], t.parent, n)
+		if len(in.owners[name]) == 0 {
 			delete(in.owners, name)
 		}
 	}
@@ -118,7 +126,8 @@ func (k *Keeper) count(t *token, n int) {
 }
 
 func tally(counts map[string]int, key string, n int) {
-	if counts[key] += n; counts[key] == 0 {
+	counts[key] += n
+	if counts[key] == 0 {
 		delete(counts, key)
 	}
 }
@@ -157,7 +166,7 @@ func (k *Keeper) Find(ctx context.Context, secret string) (*Credential, error) {
 	return k.find(ctx, kindToken, secret, "")
 }
 
-// find counts the pepper only for what the operator has made.
+// find checks a secret of one kind. The pepper is used only for what the operator has made.
 func (k *Keeper) find(ctx context.Context, kind, secret, pepper string) (*Credential, error) {
 	id, ok := idOf(kind, secret)
 	if !ok {
@@ -167,7 +176,8 @@ func (k *Keeper) find(ctx context.Context, kind, secret, pepper string) (*Creden
 	if err != nil {
 		return nil, err
 	}
-	if t == nil || t.kind != kind || past(t.Expires) || subtle.ConstantTimeCompare([]byte(hash(secret, pepperOf(t.parent, pepper))), []byte(t.sha256)) != 1 {
+	if t == nil || t.kind != kind || past(t.Expires) ||
+		subtle.ConstantTimeCompare([]byte(hash(secret, pepperOf(t.parent, pepper))), []byte(t.sha256)) != 1 {
 		return nil, ErrUnknown
 	}
 	return &t.Credential, nil

@@ -1,4 +1,5 @@
-// Package console keeps an open console up to date, and carries out what its user asks for.
+// Package is the server's side of the console in web/console. [Source.Serve] sends an open console what
+// has changed, and carries out the commands that it sends back.
 package console
 
 import (
@@ -16,8 +17,8 @@ import (
 )
 
 const (
-	// Interval lies between two updates. A console samples the bridge, so a busy bridge does no
-	// more for it than an idle one, and a slow console holds nobody up.
+	// Interval is the time between two updates. A console samples the bridge, so a busy bridge does no more
+	// work for it than an idle one, and a slow console holds nobody up.
 	Interval = 200 * time.Millisecond
 	// MaxCommand is the size of the largest message from a console.
 	MaxCommand = 4096
@@ -89,7 +90,7 @@ func (s Source) Serve(ctx context.Context, socket wire.Socket) {
 			update = f.changes()
 		case c := <-commands:
 			answer := wire.Object{}.With("id", wire.Int(c.ID))
-			if err := f.obey(c); err != nil {
+			if err := f.execute(c); err != nil {
 				answer = answer.WithText("error", err.Error())
 			}
 			update = f.changes().With("answer", answer.Raw())
@@ -97,7 +98,8 @@ func (s Source) Serve(ctx context.Context, socket wire.Socket) {
 	}
 }
 
-func (f *feed) obey(c command) error {
+// execute carries out one command.
+func (f *feed) execute(c command) error {
 	if f.Pairs == nil && c.Do != "arguments" {
 		return errors.New("pages cannot pair here")
 	}
@@ -117,7 +119,8 @@ func (f *feed) obey(c command) error {
 	return errors.New("there is no such command")
 }
 
-// changes returns the sections that differ from what was sent. Of calls and tools it has only the new.
+// changes returns the sections that differ from what was last sent. For calls and tools it returns only
+// what is new.
 func (f *feed) changes() (update wire.Object) {
 	hosts, total, tools := f.hosts()
 	requests, pairings := any([]struct{}{}), []pairing.Pairing{}
@@ -145,7 +148,8 @@ func (f *feed) changes() (update wire.Object) {
 		update = update.With("tools", wire.Marshal(tools))
 	}
 	var calls []activity.Call
-	if calls, f.revision = f.Activity.Calls(f.revision); len(calls) > 0 {
+	calls, f.revision = f.Activity.Calls(f.revision)
+	if len(calls) > 0 {
 		for i := range calls {
 			if !f.arguments.On() { // another console may have asked for them
 				calls[i].Arguments, calls[i].HostError = "", ""

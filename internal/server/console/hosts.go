@@ -45,7 +45,8 @@ func (f *feed) hosts() (rows []hostRow, total int, tools map[string][]toolRow) {
 		key := h.Name + "\n" + h.Instance + "\n" + h.Location
 		rows = append(rows, hostRow{key, h.Name, h.Location, h.Instance, h.Title, s.Sessions, s.State(), h.Server.Revision, s.Since, s.Mounted})
 		now := lists{h.Cached(catalog.Tools), h.Cached(catalog.Events)}
-		if f.lists[key] = now; now != before[key] {
+		f.lists[key] = now
+		if now != before[key] {
 			tools[key] = append(toolRows(now.tools, false), toolRows(now.events, true)...)
 		}
 	}

@@ -12,11 +12,11 @@ import (
 
 const (
 	activityService = "activity"
-	// activityInterval lies between two looks at another node's calls.
+	// activityInterval is the time between two requests for another node's latest calls.
 	activityInterval = 250 * time.Millisecond
 )
 
-// Watch has the calls and refusals of the other nodes show in the tenant's activity, until stop is called.
+// Watch copies the other nodes' calls and refusals into the tenant's activity log, until stop is called.
 func (t *Tenant) Watch() (stop func()) {
 	n := t.node
 	if n.cluster == nil {
@@ -24,7 +24,8 @@ func (t *Tenant) Watch() (stop func()) {
 	}
 	t.watching.Lock()
 	defer t.watching.Unlock()
-	if t.watchers++; t.watchers == 1 {
+	t.watchers++
+	if t.watchers == 1 {
 		var ctx context.Context
 		ctx, t.unwatch = context.WithCancel(n.ctx)
 		n.Go(func() { t.gather(ctx) })
@@ -32,12 +33,14 @@ func (t *Tenant) Watch() (stop func()) {
 	return sync.OnceFunc(func() {
 		t.watching.Lock()
 		defer t.watching.Unlock()
-		if t.watchers--; t.watchers == 0 {
+		t.watchers--
+		if t.watchers == 0 {
 			t.unwatch()
 		}
 	})
 }
 
+// gather follows every other node, and looks for new ones each second.
 func (t *Tenant) gather(ctx context.Context) {
 	m := t.node.cluster.mesh
 	var following sync.WaitGroup
@@ -56,6 +59,7 @@ func (t *Tenant) gather(ctx context.Context) {
 	}
 }
 
+// follow polls one node for its latest calls until that fails or ctx ends.
 func (t *Tenant) follow(ctx context.Context, node string) {
 	s, err := t.node.cluster.mesh.Open(node, activityService, t.Name)
 	if err != nil {
@@ -72,6 +76,7 @@ func (t *Tenant) follow(ctx context.Context, node string) {
 	}
 }
 
+// serveActivity answers the polls of [Tenant.follow].
 func (n *Node) serveActivity(s *peers.Stream) {
 	var watcher activity.Watcher
 	var since int64

@@ -16,10 +16,10 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/server/streamable"
 )
 
-// joinWait is how long a node that starts waits for those that the database knows of.
+// joinWait is how long a starting node waits to hear from the nodes that the database knows of.
 const joinWait = 2 * time.Second
 
-// cluster is what joins a node to others.
+// cluster holds the parts that join a node to the others.
 type cluster struct {
 	mesh     *peers.Mesh
 	feeds    *presence.Feeds
@@ -30,7 +30,13 @@ type cluster struct {
 
 func (n *Node) newCluster() *cluster {
 	m := peers.New(n.ID, n.Bus, n.Log)
-	c := &cluster{m, presence.NewFeeds(m, tenants{n}.Table), presence.NewListener(m, n.Host.NameLength), remotehost.NewServer(m, tenants{n}), newLedger(n)}
+	c := &cluster{
+		m,
+		presence.NewFeeds(m, tenants{n}.Table),
+		presence.NewListener(m, n.Host.NameLength),
+		remotehost.NewServer(m, tenants{n}),
+		newLedger(n),
+	}
 	for service, serve := range map[string]func(*Tenant, *peers.Stream){
 		service.Service:           func(t *Tenant, s *peers.Stream) { t.Home.Serve(s) },
 		streamable.ForwardService: func(t *Tenant, s *peers.Stream) { t.Agents.ServeForwarded(s) },
@@ -92,21 +98,23 @@ func (n *Node) every(interval time.Duration, work func()) {
 	n.Go(func() { syncx.Every(n.ctx, interval, work) })
 }
 
-// adoptOrphans takes over the events of tenants that nobody has. What fails is tried again the next time.
+// adoptOrphans takes over the events of tenants whose lease no node holds. A failure is tried again at the
+// next renewal.
 func (n *Node) adoptOrphans() {
 	var adopting errgroup.Group
 	adopting.SetLimit(16)
 	for _, name := range n.leases.Orphans() {
-		adopting.Go(func() error { return n.startHome(name) })
+		adopting.Go(func() error { return n.startEvents(name) })
 	}
 	_ = adopting.Wait()
 }
 
+// resign gives up this node's leases, so that other nodes take over its tenants' events.
 func (n *Node) resign() {
 	n.leases.Resign(func() { n.each(func(t *Tenant) { t.Home.Vacate(func() {}) }) })
 }
 
-// tenants gives other nodes what this one has, and makes nothing for them.
+// tenants lets other nodes reach the tenants that this node has in memory. It never creates one.
 type tenants struct{ node *Node }
 
 func (all tenants) Table(name string) *routing.Table {

@@ -12,13 +12,14 @@ import (
 
 const (
 	inheritService = "inherit"
-	maxBequests    = math.MaxInt64
-	// lastCall is how long a node that has handed everything over stays for requests that are on their way.
+	maxHandOvers   = math.MaxInt64
+	// lastCall is how long a node stays after it has handed everything over, for requests that are still on
+	// their way.
 	lastCall = peers.Beat
 )
 
-// Drain returns when the requests in flight are answered, or ctx ends. It refuses new ones, but
-// in a cluster only after it has handed everything over to other nodes.
+// Drain waits until the requests in flight are answered, or ctx ends. It refuses new requests, but in a
+// cluster only after it has handed its work over to other nodes.
 func (n *Node) Drain(ctx context.Context) error {
 	if first := !n.draining.Swap(true); first && n.cluster != nil {
 		n.handOver(ctx)
@@ -38,13 +39,14 @@ func (n *Node) Drain(ctx context.Context) error {
 	return nil
 }
 
+// handOver moves this node's leases, hosts and sessions to the other nodes.
 func (n *Node) handOver(ctx context.Context) {
 	m := n.cluster.mesh
-	if n.inheriting.Acquire(ctx, maxBequests) != nil {
+	if n.inheriting.Acquire(ctx, maxHandOvers) != nil {
 		return
 	}
 	inherited := m.Drain()
-	n.inheriting.Release(maxBequests)
+	n.inheriting.Release(maxHandOvers)
 	if len(m.Peers(false)) == 0 {
 		return
 	}
@@ -53,7 +55,7 @@ func (n *Node) handOver(ctx context.Context) {
 	moving.Go(func() { n.each(func(t *Tenant) { t.Table.HandOver(ctx) }) })
 	// All sessions go to one node, so that their IDs still say where they are.
 	for _, heir := range m.Peers(false) {
-		if n.bequeath(ctx, heir, inherited) {
+		if n.handSessionsTo(ctx, heir, inherited) {
 			break
 		}
 	}
@@ -62,8 +64,9 @@ func (n *Node) handOver(ctx context.Context) {
 	n.each(func(t *Tenant) { t.Relay.Lull(ctx) })
 }
 
-// bequeath reports whether a node has agreed to take the sessions.
-func (n *Node) bequeath(ctx context.Context, heir string, inherited []string) (agreed bool) {
+// handSessionsTo offers this node's sessions to another, and hands them over if it agrees. Inherited lists the
+// nodes that first opened those sessions.
+func (n *Node) handSessionsTo(ctx context.Context, heir string, inherited []string) (agreed bool) {
 	s, err := n.cluster.mesh.Start(ctx, heir, inheritService, "", nil, nil)
 	if err != nil {
 		return false
@@ -81,12 +84,13 @@ func (n *Node) bequeath(ctx context.Context, heir string, inherited []string) (a
 		}
 	})
 	if s.Send(ctx, inherited, nil) == nil {
-		_, _ = s.Receive(ctx, nil) // it closes the stream once it has told the others
+		_, _ = s.Receive(ctx, nil) // The heir closes the stream once it has told the other nodes.
 	}
 	return true
 }
 
-// serveInheritance takes over a node's sessions. This one does not begin to hand its own over meanwhile.
+// serveInheritance is the other end of [Node.handSessionsTo]. This node does not begin to hand over its
+// own sessions meanwhile.
 func (n *Node) serveInheritance(s *peers.Stream) {
 	ctx, agreed := s.Context(), n.inheriting.TryAcquire(1)
 	if agreed {

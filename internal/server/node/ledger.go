@@ -9,8 +9,9 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
 )
 
-// ledger writes the owners of tasks to the database. One that finds no room, or is still waiting when
-// the node ends, is unknown if its host moves to another node.
+// ledger writes the owner of each task to the database in the background, so that the task can still be
+// found when its host moves to another node. A task that does not fit in the queue, or is still queued
+// when the node ends, cannot be found there.
 type ledger struct {
 	node    *Node
 	waiting *syncx.Queue[store.Task]
@@ -26,13 +27,15 @@ func (l *ledger) run() {
 	for task, ok := l.waiting.Pop(ctx.Done()); ok; task, ok = l.waiting.Pop(ctx.Done()) {
 		tasks := []store.Task{task}
 		for len(tasks) < ledgerBatch {
-			if task, ok = l.waiting.TryPop(); !ok {
+			task, ok = l.waiting.TryPop()
+			if !ok {
 				break
 			}
 			tasks = append(tasks, task)
 		}
 		for l.node.DB.PutTasks(tasks, time.Now().Add(-hostconn.TaskMemory)) != nil {
-			if l.node.Metrics.StorageErrors.Inc(); ctx.Err() != nil {
+			l.node.Metrics.StorageErrors.Inc()
+			if ctx.Err() != nil {
 				return
 			}
 			syncx.Sleep(ctx, time.Second)
@@ -58,6 +61,6 @@ func (l tenantLedger) Put(h ident.Identity, id, owner string) {
 }
 
 func (l tenantLedger) Has(h ident.Identity, id, owner string) bool {
-	found, _ := l.node.DB.HasTask(l.task(h, id, owner), time.Now().Add(-hostconn.TaskMemory)) // in doubt it has not
+	found, _ := l.node.DB.HasTask(l.task(h, id, owner), time.Now().Add(-hostconn.TaskMemory)) // An error counts as no.
 	return found
 }

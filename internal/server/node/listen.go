@@ -11,27 +11,28 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/events/eventlog"
 )
 
-// listen has the tenant's table hold the hosts and pins of all nodes, from now until the tenant is
-// closed. It returns when it does, or when that has taken as long as it takes to give a node up.
+// listen makes the tenant's routing table mirror the hosts and pins of all nodes, from now until the
+// tenant is closed. It waits for the first full copy, but no longer than it takes to declare a node dead.
 func (t *Tenant) listen(ctx context.Context) error {
 	t.listening.Do(func() {
 		n := t.node
 		var synced <-chan struct{}
 		synced, t.unlisten = n.cluster.listener.Watch(t.Name, t.Table)
-		giveUp := time.AfterFunc(peers.Silence+peers.Beat, t.heard)
+		giveUp := time.AfterFunc(peers.Silence+peers.Beat, t.markSynced)
 		started := n.Go(func() {
 			defer giveUp.Stop()
-			defer t.heard()
-			<-synced // a pin from before is in the database, and a later one is sent
+			defer t.markSynced()
+			// A pin that was made before the sync is in the database, and a later one is sent to us.
+			<-synced
 			for !t.loadPins() {
-				t.heard()
+				t.markSynced()
 				if !syncx.Sleep(t.Relay.Context(), time.Second) {
 					return
 				}
 			}
 		})
 		if !started {
-			t.heard()
+			t.markSynced()
 		}
 	})
 	select {
@@ -42,6 +43,7 @@ func (t *Tenant) listen(ctx context.Context) error {
 	}
 }
 
+// loadPins reads the tenant's pins from the database, and reports whether that worked.
 func (t *Tenant) loadPins() bool {
 	stored, err := t.node.DB.Tenant(t.Name).Pins()
 	pins := make([]routing.Pin, len(stored))
@@ -52,7 +54,7 @@ func (t *Tenant) loadPins() bool {
 	return err == nil
 }
 
-// exporter is a tenant's [routing.Cluster].
+// exporter tells the other nodes of changes in a tenant's routing table. It implements [routing.Cluster].
 type exporter struct{ *Tenant }
 
 func (e exporter) Changed(s routing.Socket, capability string) {

@@ -1,4 +1,8 @@
-// Package node is one bridge process: its tenants, which share nothing, and what lies under them all.
+// Package is one bridge process. It wires the other packages together: [Node] owns what all tenants share,
+// such as the database and the cluster, and each [Tenant] has its own hosts, sessions and events.
+//
+// Begin with [New] and [Node.Enter]. cluster.go joins a node to others, and drain.go hands its work over
+// to them before it stops.
 package node
 
 import (
@@ -45,7 +49,7 @@ type Config struct {
 	Bus peers.Bus
 }
 
-// Node is safe for concurrent use.
+// Node is one bridge process. It is safe for concurrent use.
 type Node struct {
 	Config
 	ID      string
@@ -60,15 +64,20 @@ type Node struct {
 	background sync.WaitGroup
 	meter      *quota.Meter
 	room       *patternrun.Room
-	leases     *service.Leases // nil unless it is shared
-	cluster    *cluster        // nil unless it is clustered
-	draining   atomic.Bool
-	inheriting *semaphore.Weighted // one is held while it takes another node's sessions
+	// leases is nil unless the database is shared.
+	leases *service.Leases
+	// cluster is nil for a node that runs alone.
+	cluster  *cluster
+	draining atomic.Bool
+	// inheriting has one unit held for each node whose sessions this one is taking over.
+	inheriting *semaphore.Weighted
 
 	mu      sync.Mutex
 	tenants map[string]*Tenant
-	closed  bool   // it takes no new tenants
-	heir    string // the node that has taken its sessions
+	// closed is true once the node takes no new tenants.
+	closed bool
+	// heir is the node that has taken over this one's sessions.
+	heir string
 }
 
 // Ref is a tenant by its name, whether or not it is in use.
@@ -86,10 +95,18 @@ func (r *Ref) Node() *Node { return r.node }
 // Tenant returns the tenant's name.
 func (r *Ref) Tenant() string { return r.tenant }
 
-// New goes on with what the database holds. The node must be closed, unless it fails.
+// New starts a node, and resumes the webhooks and patterns that the database holds. The caller must close
+// it.
 func New(config Config) (*Node, error) {
-	n := &Node{Config: config, ID: peers.NewID(), Log: config.Host.Log, Metrics: metrics.New(), room: patternrun.NewRoom(), tenants: map[string]*Tenant{}}
-	n.inheriting = semaphore.NewWeighted(maxBequests)
+	n := &Node{
+		Config:  config,
+		ID:      peers.NewID(),
+		Log:     config.Host.Log,
+		Metrics: metrics.New(),
+		room:    patternrun.NewRoom(),
+		tenants: map[string]*Tenant{},
+	}
+	n.inheriting = semaphore.NewWeighted(maxHandOvers)
 	n.ctx, n.stop = context.WithCancel(context.Background())
 	n.meter = quota.NewNode(append(slices.Collect(maps.Values(config.TenantLimits)), config.Limits),
 		func(limit string) { n.Metrics.Refusals.WithLabelValues(limit).Inc() })
@@ -102,7 +119,8 @@ func New(config Config) (*Node, error) {
 		n.cluster = n.newCluster()
 	}
 	var err error
-	if n.Default, err = n.Enter(access.DefaultTenant); err == nil {
+	n.Default, err = n.Enter(access.DefaultTenant)
+	if err == nil {
 		err = start()
 	}
 	if err != nil {
@@ -123,15 +141,16 @@ func (n *Node) addGauges() {
 	})
 }
 
+// resume starts the events of every tenant in a database that this node has to itself.
 func (n *Node) resume() error {
 	names, err := n.DB.Tenants()
 	for _, name := range names {
-		err = errors.Join(err, n.startHome(name))
+		err = errors.Join(err, n.startEvents(name))
 	}
 	return err
 }
 
-func (n *Node) startHome(name string) error {
+func (n *Node) startEvents(name string) error {
 	t, err := n.Visit(n.ctx, name)
 	if err != nil {
 		return err
@@ -186,10 +205,12 @@ func (n *Node) Close() {
 		n.mu.Lock()
 		n.closed = true
 		n.mu.Unlock()
-		if n.each((*Tenant).detach); n.cluster != nil {
+		n.each((*Tenant).detach)
+		if n.cluster != nil {
 			n.cluster.mesh.HangUp() // that detaches the hosts of other nodes
 		}
-		if n.each((*Tenant).close); n.leases != nil {
+		n.each((*Tenant).close)
+		if n.leases != nil {
 			n.resign()
 		}
 		if n.cluster != nil {

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// MaxTenants is how many may be in use on one node.
+	// MaxTenants is how many tenants may be in use on one node.
 	MaxTenants = 100_000
 	// Linger is how long a tenant stays in memory with nothing to do.
 	Linger = 5 * time.Minute
@@ -27,7 +27,7 @@ const (
 
 var errDraining = wire.Errorf(wire.CodeBridge, "draining", "the bridge is shutting down and takes no new calls")
 
-// Tenant is all that a node has of one.
+// Tenant holds one tenant's hosts, sessions and events on this node. Tenants share none of them.
 type Tenant struct {
 	Name     string
 	Table    *routing.Table
@@ -43,19 +43,22 @@ type Tenant struct {
 	// These are for a cluster.
 	listening sync.Once
 	unlisten  func()
-	synced    chan struct{}
-	heard     func() // closes that
-	watching  sync.Mutex
-	watchers  int
-	unwatch   func()
+	// synced is closed, by markSynced, once the table mirrors the other nodes.
+	synced     chan struct{}
+	markSynced func()
+	watching   sync.Mutex
+	watchers   int
+	unwatch    func()
 
-	// Node.mu guards these.
-	users   int
-	entered int // counts all who ever were
+	// users counts the calls of Enter that have not been followed by Leave.
+	users int
+	// entered counts all calls of Enter, so that retire can tell that someone came and went.
+	entered int
 	linger  *time.Timer
 }
 
-// Enter returns a tenant for one of its hosts. It stays in memory until [Tenant.Leave] is called.
+// Enter returns a tenant, and creates it if need be. The tenant stays in memory until [Tenant.Leave] is
+// called.
 func (n *Node) Enter(name string) (*Tenant, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -77,12 +80,14 @@ func (n *Node) Enter(name string) (*Tenant, error) {
 	return t, nil
 }
 
-// Visit is like [Node.Enter], for whoever looks at the tenant's hosts or calls them.
+// Visit is like [Node.Enter], but in a cluster it also waits until the tenant knows the other nodes'
+// hosts. Use it to list or call hosts.
 func (n *Node) Visit(ctx context.Context, name string) (*Tenant, error) {
 	t, err := n.Enter(name)
 	if err != nil || n.cluster == nil {
 		return t, err
-	} else if err := t.listen(ctx); err != nil {
+	}
+	if err := t.listen(ctx); err != nil {
 		t.Leave()
 		return nil, err
 	}
@@ -93,7 +98,8 @@ func (n *Node) Visit(ctx context.Context, name string) (*Tenant, error) {
 func (t *Tenant) Leave() {
 	t.node.mu.Lock()
 	defer t.node.mu.Unlock()
-	if t.users--; t.users == 0 {
+	t.users--
+	if t.users == 0 {
 		t.linger.Reset(Linger)
 	}
 }
@@ -102,7 +108,8 @@ func (n *Node) newTenant(name string) *Tenant {
 	limits := n.TenantLimits[name].Or(n.Limits)
 	t := &Tenant{Name: name, Activity: &activity.Log{}, node: n, meter: n.meter.Tenant(limits), tasks: &hostconn.Tasks{}}
 	hosts, eventConfig := n.Host, n.Events
-	if hosts.Tasks, hosts.Activity = t.tasks, t.Activity; name != access.DefaultTenant {
+	hosts.Tasks, hosts.Activity = t.tasks, t.Activity
+	if name != access.DefaultTenant {
 		hosts.Log = hosts.Log.With("tenant", name)
 	}
 	eventConfig.Meter, eventConfig.Metrics = t.meter, n.Metrics
@@ -112,19 +119,22 @@ func (n *Node) newTenant(name string) *Tenant {
 	if c := n.cluster; c != nil {
 		others, m, relayConfig.Node, relayConfig.Secret = exporter{t}, c.mesh, n.ID, n.DB.Secret
 		t.tasks.Ledger, t.synced = tenantLedger{c.ledger, n.DB.Tenant(name)}, make(chan struct{})
-		t.heard = sync.OnceFunc(func() { close(t.synced) })
+		t.markSynced = sync.OnceFunc(func() { close(t.synced) })
 	}
 	t.Table = routing.New(&hosts, n.Reserved, t.meter, others)
-	t.Home = service.New(service.Config{Tenant: name, DB: n.DB, Table: t.Table, Events: eventConfig, Room: n.room, Log: hosts.Log, Leases: n.leases, Mesh: m})
+	t.Home = service.New(
+		service.Config{Tenant: name, DB: n.DB, Table: t.Table, Events: eventConfig, Room: n.room, Log: hosts.Log, Leases: n.leases, Mesh: m},
+	)
 	t.Relay = relay.New(relayConfig, t.Table, t.Home)
-	if t.Agents = streamable.New(t.Relay, m); n.heir != "" {
-		_ = t.Agents.HandOver(n.ctx, n.heir) // with no sessions it cannot fail
+	t.Agents = streamable.New(t.Relay, m)
+	if n.heir != "" {
+		_ = t.Agents.HandOver(n.ctx, n.heir) // With no sessions this cannot fail.
 	}
 	t.linger = time.AfterFunc(Linger, func() { n.Go(t.retire) })
 	return t
 }
 
-// retire closes the tenant, unless something would be lost.
+// retire closes a tenant that nobody uses, unless it still holds something that would be lost.
 func (t *Tenant) retire() {
 	n := t.node
 	n.mu.Lock()
@@ -135,7 +145,8 @@ func (t *Tenant) retire() {
 	}
 	idle := t.meter.Sessions.Used() == 0 && t.Relay.Idle() && t.Table.Idle() && t.tasks.Idle() && t.Home.Idle()
 	n.mu.Lock()
-	if idle = idle && t.entered == entered && !n.closed; idle {
+	idle = idle && t.entered == entered && !n.closed
+	if idle {
 		delete(n.tenants, t.Name)
 	} else {
 		t.linger.Reset(Linger)
@@ -147,22 +158,24 @@ func (t *Tenant) retire() {
 	}
 }
 
+// detach stops the tenant's events and disconnects its hosts.
 func (t *Tenant) detach() {
 	t.linger.Stop()
 	t.Home.Close(t.Table.Close)
 }
 
-// close follows detach.
+// close ends the tenant's sessions. It must be called after detach.
 func (t *Tenant) close() {
 	t.Relay.Close()
-	if t.listening.Do(t.skipListening); t.unlisten != nil {
+	t.listening.Do(t.skipListening)
+	if t.unlisten != nil {
 		t.unlisten()
 	}
 }
 
 func (t *Tenant) skipListening() {
-	if t.heard != nil {
-		t.heard()
+	if t.markSynced != nil {
+		t.markSynced()
 	}
 }
 

@@ -34,7 +34,8 @@ func read(path string) ([]*record, error) {
 	content, err := os.ReadFile(path) //nolint:gosec // the user's own directory
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	records, err := decode(content)

@@ -39,7 +39,7 @@ func TestChangeThatCannotBeSavedDoesNotHappen(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	token, err := s.grant("https://a.example", "app")
+	token, err := s.grantLocked("https://a.example", "app")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -63,7 +63,7 @@ func TestChangeThatCannotBeSavedDoesNotHappen(t *testing.T) {
 func TestPairingsAreLimited(t *testing.T) {
 	s, _ := Open("")
 	for i := range 1000 + 1 {
-		if _, err := s.grant("https://a.example", "app"); (err != nil) != (i == 1000) {
+		if _, err := s.grantLocked("https://a.example", "app"); (err != nil) != (i == 1000) {
 			t.Fatalf("pairing %d: %v", i+1, err)
 		}
 	}

@@ -28,7 +28,8 @@ var (
 	errGone = errors.New("that request is over; have the page ask again")
 )
 
-// codeLetters has none that look alike, and a length that divides 256.
+// codeLetters leaves out characters that look alike. Its length divides 256, so that each is equally
+// likely.
 const codeLetters = "23456789ABCDEFGHJKLMNPQRSTUVWXYZ"
 
 // Request is a page that waits for the user. Its code is known to the page alone, so whoever
@@ -50,7 +51,7 @@ type asked struct {
 	at     time.Time
 }
 
-// Ask opens a request, which must be waited for.
+// Ask opens a request. The caller must then call [Request.Wait].
 func (s *Store) Ask(origin, name, title string) (*Request, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -124,7 +125,7 @@ func (s *Store) Approve(id, code string) error {
 		if !strings.EqualFold(plain(code), plain(r.Code)) {
 			return errors.New("that is not the code which this page shows")
 		}
-		token, err := s.grant(r.Origin, r.Name)
+		token, err := s.grantLocked(r.Origin, r.Name)
 		if err == nil {
 			r.granted <- token
 		}
@@ -140,6 +141,7 @@ func (s *Store) Deny(id string) error {
 	})
 }
 
+// settle calls decide with a waiting request, and removes the request unless that fails.
 func (s *Store) settle(id string, decide func(*Request) error) error {
 	s.changing.Lock()
 	defer s.changing.Unlock()

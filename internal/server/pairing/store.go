@@ -1,4 +1,7 @@
-// Package pairing gives web pages tokens of their own, each good for one origin and one host name.
+// Package gives web pages tokens of their own, each good for one origin and one host name.
+//
+// A page asks with [Store.Ask] and shows the request's code. The user types that code in the console,
+// which calls [Store.Approve]. From then on [Store.Find] knows the page's token.
 package pairing
 
 import (
@@ -38,13 +41,17 @@ type record struct {
 
 // Store holds the pairings and the requests for one. It is safe for concurrent use.
 type Store struct {
-	path     string     // empty if nothing is kept
-	changing sync.Mutex // held while the file is written, so that look-ups need not wait for the disk
+	// path is empty if pairings are kept only in memory.
+	path string
+	// changing is held while the file is written, so that look-ups need not wait for the disk.
+	changing sync.Mutex
 
-	mu       sync.Mutex
-	records  []*record // replaced, never changed
+	mu sync.Mutex
+	// records is replaced as a whole, and never changed in place.
+	records  []*record
 	requests []*Request
-	asked    []asked // within the last minute, oldest first
+	// asked holds the requests of the last minute, oldest first, for the rate limit.
+	asked []asked
 }
 
 // Open reads the pairings that are kept under dir. With no dir they last as long as the store.
@@ -64,8 +71,8 @@ func (s *Store) current() []*record {
 	return s.records
 }
 
-// replace takes effect only once it is on disk. Store.changing is held.
-func (s *Store) replace(records []*record) error {
+// replaceLocked saves a new list of pairings, and uses it once it is on disk. The caller holds Store.changing.
+func (s *Store) replaceLocked(records []*record) error {
 	if err := write(s.path, records); err != nil {
 		return fmt.Errorf("the pairings could not be saved, so nothing has changed: %w", err)
 	}
@@ -80,15 +87,15 @@ func hash(token string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// grant makes a pairing and returns its token. Store.changing is held.
-func (s *Store) grant(origin, name string) (string, error) {
+// grantLocked makes a pairing and returns its token. The caller holds Store.changing.
+func (s *Store) grantLocked(origin, name string) (string, error) {
 	records, token := s.current(), "paired."+rand.Text()+rand.Text()
 	if len(records) >= MaxPairings {
 		return "", fmt.Errorf("the limit of %d pairings is reached; revoke one first", MaxPairings)
 	}
 	r := &record{Pairing: Pairing{rand.Text()[:12], origin, name, time.Now().UTC()}, SHA256: hash(token)}
 	r.ctx, r.revoke = context.WithCancelCause(context.Background())
-	return token, s.replace(append(slices.Clone(records), r))
+	return token, s.replaceLocked(append(slices.Clone(records), r))
 }
 
 // Revoke ends a pairing, and with it the context that [Store.Find] gave out.
@@ -100,7 +107,7 @@ func (s *Store) Revoke(id string) error {
 	if i < 0 {
 		return errors.New("there is no such pairing")
 	}
-	if err := s.replace(slices.Delete(slices.Clone(records), i, i+1)); err != nil {
+	if err := s.replaceLocked(slices.Delete(slices.Clone(records), i, i+1)); err != nil {
 		return err
 	}
 	records[i].revoke(ErrRevoked)

@@ -9,8 +9,8 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/core/routing"
 )
 
-// tap is what one peer tells of one tenant. Its records come one at a time.
-type tap struct {
+// subscription receives what one peer tells of one tenant. Its records come one at a time.
+type subscription struct {
 	listener *Listener
 	number   int64
 	watch    *watch
@@ -21,25 +21,25 @@ type tap struct {
 	lost    bool
 }
 
-// mirror is one socket of a peer's.
+// mirror stands for one of a peer's sockets in this node's routing table.
 type mirror struct {
 	routing.Mirror
 	host         *remotehost.Proxy
-	tap          *tap
+	subscription *subscription
 	name, socket string
 }
 
 func (m *mirror) tell(n note) {
-	n.Tenant, n.Socket = m.tap.watch.tenant, m.socket
-	m.tap.peer.tell(n)
+	n.Tenant, n.Socket = m.subscription.watch.tenant, m.socket
+	m.subscription.peer.tell(n)
 }
 
 func (m *mirror) Evict(taken bool)       { m.tell(note{Evict: &taken}) }
 func (m *mirror) Inherit(rank time.Time) { m.tell(note{Inherit: rank}) }
 func (m *mirror) refresh()               { m.tell(note{Refresh: true}) }
 
-// lose says that the peer cannot be reached. No record counts after that.
-func (t *tap) lose() {
+// lose marks the peer's hosts as unreachable. Later records are ignored.
+func (t *subscription) lose() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.lost = true
@@ -49,7 +49,8 @@ func (t *tap) lose() {
 	}
 }
 
-func (t *tap) mirror(r *record) {
+// mirror applies a record to the routing table.
+func (t *subscription) mirror(r *record) {
 	t.mu.Lock()
 	m := t.mirrors[r.ID]
 	t.mu.Unlock()
@@ -58,11 +59,17 @@ func (t *tap) mirror(r *record) {
 		var err error
 		if r.About == nil {
 			return
-		} else if about, err = r.About.read(); err != nil {
+		}
+		about, err = r.About.read()
+		if err != nil {
 			return
 		}
-		m = &mirror{tap: t, name: about.Name, socket: r.ID}
-		m.host = remotehost.New(remotehost.Place{Mesh: t.listener.mesh, Node: t.peer.node, Tenant: t.watch.tenant, Socket: r.ID}, about, m.refresh)
+		m = &mirror{subscription: t, name: about.Name, socket: r.ID}
+		m.host = remotehost.New(
+			remotehost.Place{Mesh: t.listener.mesh, Node: t.peer.node, Tenant: t.watch.tenant, Socket: r.ID},
+			about,
+			m.refresh,
+		)
 	}
 	lists := r.lists(m.name, t.listener.nameLength) // large ones take a while
 	t.mu.Lock()
@@ -70,7 +77,8 @@ func (t *tap) mirror(r *record) {
 	if t.lost {
 		return
 	}
-	if m.host.Update(lists, r.Frozen, r.Stale); r.Away || r.Removed {
+	m.host.Update(lists, r.Frozen, r.Stale)
+	if r.Away || r.Removed {
 		m.host.Leave()
 	}
 	if about != nil {
@@ -81,7 +89,8 @@ func (t *tap) mirror(r *record) {
 		m.Mirror = t.watch.table.Mirror(&hostconn.Attached{About: about, Conn: m.host, Socket: r.ID}, r.Listing, m)
 		return
 	}
-	if m.Update(r.Listing); r.Removed {
+	m.Update(r.Listing)
+	if r.Removed {
 		delete(t.mirrors, r.ID)
 	}
 	for _, capability := range r.Changed {
