@@ -10,8 +10,8 @@ const (
 	MaxMemory = 128 << 20
 	// Hindsight is how long, after patience has run out, a repair or a replay can still decide an attempt.
 	Hindsight = day
-	// maxTurn is about how many events one call looks at.
-	maxTurn = 2 * MaxWork
+	// maxWorkPerCall is about how many events one call looks at.
+	maxWorkPerCall = 2 * MaxWork
 )
 
 // Advance is [Evaluator.Propose] for a caller that accepts every outcome.
@@ -27,7 +27,8 @@ func (e *Evaluator) Busy() bool { return len(e.dirty) > 0 && !e.finished }
 // make an attempt inconclusive: it never shows that something did not happen. The next call must be
 // Accept or Retract.
 func (e *Evaluator) Propose(at time.Time) []Outcome {
-	if e.undo, e.outcomes = e.undo[:0], nil; e.finished {
+	e.undo, e.outcomes = e.undo[:0], nil
+	if e.finished {
 		return nil
 	}
 	now, clock := nanosOf(at), len(e.pattern.Sources)
@@ -36,16 +37,19 @@ func (e *Evaluator) Propose(at time.Time) []Outcome {
 		if i < clock {
 			passed = e.Frontier[i]
 		}
-		for line := &e.alarms[i]; line.first() < passed; {
-			if due, opener := line.first(), line.pop(); opener.live() && opener.due[i] == due {
+		line := &e.alarms[i]
+		for line.first() < passed {
+			due := line.first()
+			opener := line.pop()
+			if opener.live() && opener.due[i] == due { // else the alarm is out of date
 				opener.due[i] = never
-				e.mark(opener)
+				e.markDirty(opener)
 			}
 		}
 	}
 	if !e.closed && now >= e.closing() {
 		e.closed = true
-		e.markAll()
+		e.markAllDirty()
 	}
 	e.judgeDirty(now)
 	e.finished = e.finished || e.closed && e.attempts == 0
@@ -56,7 +60,8 @@ func (e *Evaluator) Propose(at time.Time) []Outcome {
 // matches had to go too, it returns the record of that.
 func (e *Evaluator) Accept(at time.Time) []Outcome {
 	clear(e.undo)
-	if e.undo, e.outcomes = e.undo[:0], nil; !e.finished {
+	e.undo, e.outcomes = e.undo[:0], nil
+	if !e.finished {
 		e.sweep(nanosOf(at))
 	}
 	return e.outcomes
@@ -66,23 +71,25 @@ func (e *Evaluator) Accept(at time.Time) []Outcome {
 func (e *Evaluator) Retract() {
 	for _, change := range slices.Backward(e.undo) {
 		e.settle(change.opener, settled)
-		if e.open(change.opener); change.from == doubted {
-			e.settle(change.opener, doubted)
+		e.open(change.opener)
+		if change.from == reportedInconclusive {
+			e.settle(change.opener, reportedInconclusive)
 		}
 	}
 	if e.finished { // the attempts after the last match were passed over
-		e.markAll()
+		e.markAllDirty()
 	}
 	e.undo, e.outcomes, e.finished = nil, nil, false
 }
 
-// change is an attempt that has an outcome, and its state before that.
+// change records the state that an attempt had before its outcome was proposed.
 type change struct {
-	opener *held
+	opener *heldEvent
 	from   state
 }
 
-func (e *Evaluator) conclude(opener *held, to state) {
+// conclude is settle in a way that Retract can undo.
+func (e *Evaluator) conclude(opener *heldEvent, to state) {
 	e.undo = append(e.undo, change{opener, opener.state})
 	e.settle(opener, to)
 }
@@ -120,29 +127,32 @@ func (e *Evaluator) Awaits(source int) time.Time {
 	return timeOf(line.first()).Add(e.pattern.Lateness + e.pattern.clockError + time.Millisecond)
 }
 
-func (e *Evaluator) open(h *held) {
+// open begins an attempt with an event.
+func (e *Evaluator) open(h *heldEvent) {
 	h.state, h.due = open, slices.Repeat([]int64{never}, len(e.alarms))
 	e.attempts++
-	e.mark(h)
+	e.markDirty(h)
 }
 
-func (e *Evaluator) mark(opener *held) {
+func (e *Evaluator) markDirty(opener *heldEvent) {
 	if opener.live() && !opener.dirty {
 		opener.dirty, e.dirty = true, append(e.dirty, opener)
 	}
 }
 
-func (e *Evaluator) markAll() {
+func (e *Evaluator) markAllDirty() {
 	for opener := range e.all {
-		e.mark(opener)
+		e.markDirty(opener)
 	}
 }
 
-func (e *Evaluator) settle(opener *held, to state) {
+// settle moves an attempt to a state other than open.
+func (e *Evaluator) settle(opener *heldEvent, to state) {
 	if opener.state == open {
 		e.attempts--
 	}
-	if opener.state = to; !opener.live() {
+	opener.state = to
+	if !opener.live() {
 		opener.waits, opener.due = nil, nil
 		delete(opener.lane.waiting, opener)
 	}

@@ -18,7 +18,7 @@ type Gap struct {
 	Beginning bool
 }
 
-// hole is a gap as timestamps see it: wider by what lateness and clock error allow.
+// hole is a gap in terms of events' timestamps, so it is wider by the lateness and the clock error.
 type hole struct {
 	Source     int // noSource for all
 	ID, Cause  string
@@ -27,7 +27,8 @@ type hole struct {
 	Repaired   bool
 }
 
-// coverage is what a pattern knows about what it does not know. Each of its times only grows.
+// coverage records where a pattern may be missing events. Each of its times only grows.
+// It is stored in snapshots, so the names of its fields, and those of hole, must stay.
 type coverage struct {
 	Frontier []int64 // by source: every event before it has been seen, or lies in a hole
 	Holes    []hole
@@ -39,7 +40,8 @@ type coverage struct {
 
 func (c *coverage) add(h hole, reach int64) {
 	h.Kept = max(h.Start-reach, c.Swept+1)
-	if c.Holes = append(c.Holes, h); len(c.Holes) <= MaxGaps {
+	c.Holes = append(c.Holes, h)
+	if len(c.Holes) <= MaxGaps {
 		return
 	}
 	a, b := c.Holes[0], &c.Holes[1]

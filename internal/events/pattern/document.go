@@ -23,7 +23,7 @@ var (
 type parser struct {
 	*Pattern
 	by      *expression // for the steps that have none of their own
-	written int         // steps
+	written int         // how many steps the document has had so far
 	mistake *Mistake
 }
 
@@ -32,14 +32,16 @@ func Parse(document []byte) (*Pattern, error) {
 	var compact bytes.Buffer
 	if len(document) > MaxDocument {
 		return nil, &Mistake{Problem: fmt.Sprintf("the pattern is larger than the limit of %d KiB", MaxDocument>>10)}
-	} else if err := json.Compact(&compact, document); err != nil {
+	}
+	if err := json.Compact(&compact, document); err != nil {
 		return nil, &Mistake{Problem: "the pattern is not JSON: " + err.Error()}
 	}
 	p := &parser{Pattern: &Pattern{}}
-	if p.document(compact.Bytes()); p.mistake != nil {
+	p.document(compact.Bytes())
+	if p.mistake != nil {
 		return nil, p.mistake
 	}
-	p.root.hasten(true)
+	p.root.markEager(true)
 	return p.Pattern, nil
 }
 
@@ -55,7 +57,8 @@ func (p *parser) document(raw wire.Raw) {
 		return
 	}
 	f := p.fields("", raw)
-	if p.Name = f.text("name"); !validName.MatchString(p.Name) {
+	p.Name = f.text("name")
+	if !validName.MatchString(p.Name) {
 		p.fail("name", "give 1 to 64 letters, digits, dots, hyphens or underscores, beginning with a letter or digit")
 	}
 	f.text("description")
@@ -63,7 +66,8 @@ func (p *parser) document(raw wire.Raw) {
 	if err := ident.CheckSession(p.Session); err != nil {
 		p.fail("session", "%v", err)
 	}
-	if p.Once = f.Get("once").IsTrue(); f.has("once") && !f.Get("once").IsBool() {
+	p.Once = f.Get("once").IsTrue()
+	if f.has("once") && !f.Get("once").IsBool() {
 		p.fail("once", "must be true or false")
 	}
 	p.Lateness = f.span("lateness", DefaultLateness, day)

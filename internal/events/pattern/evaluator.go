@@ -29,26 +29,28 @@ type Evaluator struct {
 	id            string
 	start, expiry int64
 	reach         int64 // how far apart the events of one attempt can be
-	resumed       int64 // patience runs from here at the soonest
-	room          int   // in bytes
+	resumed       int64 // when it was restored; patience is not counted from before that
+	room          int   // how many bytes of events it may hold
 	closed        bool  // it has expired
-	finished      bool
+	finished      bool  // it can have no further outcome
 
 	history
 	coverage
-	alarms    []timeline // by source, attempts under the coverage that they wait for; last, under the time
-	dirty     []*held
-	attempts  int // that are open
-	outcomes  []Outcome
-	undo      []change // of the outcomes that are proposed
+	// alarms has a timeline for each source, of the attempts that wait for its coverage to reach a
+	// time, and a last one of those that wait for the clock.
+	alarms    []timeline
+	dirty     []*heldEvent // the openers of the attempts that must be judged again
+	attempts  int          // how many are open
+	outcomes  []Outcome    // what Propose or Accept is about to return
+	undo      []change     // how to retract the proposed outcomes
 	variables variables
-	arriving  held
+	arriving  heldEvent // the event that is being classified, kept here to save an allocation
 }
 
 // New begins to evaluate p. Events received before start open nothing. Outcomes derive their IDs from id.
 func New(p *Pattern, id string, start time.Time) *Evaluator {
 	e := empty(p, id, start)
-	if p.root.idle && !p.keyed {
+	if p.root.beginsSilently && !p.keyed {
 		e.beginSilence("", e.start, "start")
 	}
 	return e
@@ -56,7 +58,7 @@ func New(p *Pattern, id string, start time.Time) *Evaluator {
 
 func empty(p *Pattern, id string, start time.Time) *Evaluator {
 	e := &Evaluator{
-		pattern: p, id: id, start: nanosOf(start), expiry: never, reach: p.root.ahead + p.root.back, room: MaxMemory,
+		pattern: p, id: id, start: nanosOf(start), expiry: never, reach: p.root.maxSpan + p.root.lookback, room: MaxMemory,
 		history:   history{lanes: map[string]*lane{}},
 		coverage:  coverage{Frontier: make([]int64, len(p.Sources)), Swept: -never, Aged: -never, Shed: -never},
 		alarms:    make([]timeline, len(p.Sources)+1),
@@ -81,15 +83,16 @@ func (e *Evaluator) Event(source int, event Input) {
 	if e.finished || at > e.expiry {
 		return
 	}
-	for _, h := range e.sort(held{point: point{at, source, event.Position}, id: event.ID, data: event.Data}, make([]*held, 0, 1)) {
+	arriving := heldEvent{point: point{at, source, event.Position}, id: event.ID, data: event.Data}
+	for _, h := range e.classify(arriving, make([]*heldEvent, 0, 1)) {
 		if !e.history.add(h) {
 			continue
 		}
 		if !event.Repair && at < e.Frontier[source] && e.reach > 0 {
-			// It was held up, or its host's clock is slow; and so may be the clock that other windows count from.
-			e.distrust(noSource, CauseLate, at, received)
+			// It was delayed, or its host's clock is slow. Other windows may be counted by that clock too.
+			e.gapForBadTimestamp(noSource, CauseLate, at, received)
 		} else if ahead > int64(e.pattern.Lateness) && e.reach > 0 {
-			e.distrust(source, CauseClock, e.Frontier[source], received)
+			e.gapForBadTimestamp(source, CauseClock, e.Frontier[source], received)
 		}
 		e.wake(h)
 		if received >= e.start && (!event.Repair || at >= e.start) && e.pattern.root.opensWith(h) {
@@ -98,18 +101,19 @@ func (e *Evaluator) Event(source int, event Input) {
 	}
 }
 
-// sort returns an event once for each key under which it meets a step.
-func (e *Evaluator) sort(event held, sorted []*held) []*held {
+// classify appends to sorted a copy of the event for each key under which it meets a step.
+func (e *Evaluator) classify(event heldEvent, sorted []*heldEvent) []*heldEvent {
 	e.arriving = event
 	in := e.variables.of(&e.arriving, nil)
 	var by *expression
 	var key string
 	var keyFault *fault
 	for _, step := range e.pattern.bySource[event.source] {
-		t := taken{step: step.index}
+		t := metStep{step: step.index}
 		if step.where != nil && !step.where.correlated() {
 			var ok bool
-			if ok, t.fault = step.where.test(in); !ok && t.fault == nil {
+			ok, t.fault = step.where.test(in)
+			if !ok && t.fault == nil {
 				continue
 			}
 		}
@@ -120,7 +124,7 @@ func (e *Evaluator) sort(event held, sorted []*held) []*held {
 		if keyFault != nil {
 			key, t.fault = keyUnknown, keyFault
 		}
-		i := slices.IndexFunc(sorted, func(h *held) bool { return h.lane.key == key })
+		i := slices.IndexFunc(sorted, func(h *heldEvent) bool { return h.lane.key == key })
 		if i < 0 {
 			i, sorted = len(sorted), append(sorted, new(event))
 			sorted[i].lane = e.lane(key, len(e.pattern.steps))
@@ -131,7 +135,7 @@ func (e *Evaluator) sort(event held, sorted []*held) []*held {
 }
 
 // wake marks the attempts that an event may complete.
-func (e *Evaluator) wake(h *held) {
+func (e *Evaluator) wake(h *heldEvent) {
 	for opener := range h.lane.waiting {
 		for i := 0; i < len(opener.waits) && !opener.dirty; i++ {
 			w := &opener.waits[i]
@@ -139,16 +143,17 @@ func (e *Evaluator) wake(h *held) {
 				continue
 			}
 			if ok, _ := e.test(w.step, h, w.bound); ok {
-				if w.need--; w.need <= 0 {
-					e.mark(opener)
+				w.need--
+				if w.need <= 0 {
+					e.markDirty(opener)
 				}
 			}
 		}
 	}
 }
 
-// distrust makes a gap of the span in which an event happened whose timestamp is out of bounds.
-func (e *Evaluator) distrust(source int, cause string, at, received int64) {
+// gapForBadTimestamp makes a gap of the span in which an event happened whose timestamp is out of bounds.
+func (e *Evaluator) gapForBadTimestamp(source int, cause string, at, received int64) {
 	for i := range e.Holes {
 		if h := &e.Holes[i]; h.Source == source && h.Cause == cause && h.Start <= received && at <= h.End {
 			h.Start, h.End, h.Kept = min(h.Start, at), max(h.End, received), max(h.Kept, e.Swept+1)
@@ -178,7 +183,8 @@ func (e *Evaluator) Covered(source int) time.Time {
 // Gap takes in a gap. It must come before any proof or event from beyond its start.
 func (e *Evaluator) Gap(source int, gap Gap) {
 	p := e.pattern
-	if e.reach == 0 || gap.ID != "" && slices.ContainsFunc(e.Holes, func(h hole) bool { return h.Source == source && h.ID == gap.ID }) {
+	known := gap.ID != "" && slices.ContainsFunc(e.Holes, func(h hole) bool { return h.Source == source && h.ID == gap.ID })
+	if e.reach == 0 || known {
 		return
 	}
 	h := hole{
@@ -189,7 +195,7 @@ func (e *Evaluator) Gap(source int, gap Gap) {
 		h.End = nanosOf(gap.End) - int64(time.Millisecond)
 	}
 	e.coverage.add(h, e.reach)
-	if h.End < e.start || !p.root.countsSilenceOf(source) {
+	if h.End < e.start || !p.root.beginsWithAbsenceOf(source) {
 		return
 	}
 	// The event from which a silence is counted may lie in the gap, so one is counted from its end too.
@@ -201,9 +207,13 @@ func (e *Evaluator) Gap(source int, gap Gap) {
 		if opener.live() && opener.lane.key != keyUnknown {
 			keys[opener.lane.key] = true
 		}
-		if opener.source == noSource && opener.time == h.End+1 { // another source's gap has ended with it
+		if opener.source != noSource {
+			continue
+		}
+		withinGap := h.Start <= opener.time && opener.time <= h.End && h.End < opener.time+e.reach
+		if opener.time == h.End+1 { // another source's gap has ended at the same time
 			counted[opener.lane.key] = true
-		} else if opener.source == noSource && opener.state == open && h.Start <= opener.time && opener.time <= h.End && h.End < opener.time+e.reach {
+		} else if opener.state == open && withinGap {
 			e.settle(opener, settled) // nothing of it was seen, so the new one takes its place
 			name = "start"
 		}
@@ -215,17 +225,19 @@ func (e *Evaluator) Gap(source int, gap Gap) {
 	}
 }
 
-// countsSilenceOf reports whether n can begin with the absence of a source's events.
-func (n *node) countsSilenceOf(source int) bool {
+// beginsWithAbsenceOf reports whether n can begin with the absence of a source's events.
+func (n *node) beginsWithAbsenceOf(source int) bool {
 	if n.op == opAbsence {
 		return n.parts[0].source == source
 	}
-	return slices.ContainsFunc(n.opening(), func(part *node) bool { return part.countsSilenceOf(source) })
+	return slices.ContainsFunc(n.opening(), func(part *node) bool { return part.beginsWithAbsenceOf(source) })
 }
 
+// beginSilence opens an attempt that begins with no event, as an absence does at the pattern's start.
 func (e *Evaluator) beginSilence(key string, at int64, name string) {
 	steps := len(e.pattern.steps)
-	h := &held{point: instant(at), id: name + " " + strconv.FormatInt(at, 10), lane: e.lane(key, steps), steps: []taken{{step: steps}}}
+	id := name + " " + strconv.FormatInt(at, 10)
+	h := &heldEvent{point: instant(at), id: id, lane: e.lane(key, steps), steps: []metStep{{step: steps}}}
 	if e.history.add(h) {
 		e.open(h)
 	}
@@ -243,6 +255,6 @@ func (e *Evaluator) Repair(source int, gapID string) {
 		if opener.source == noSource && opener.id == standIn && opener.live() {
 			e.settle(opener, settled)
 		}
-		e.mark(opener)
+		e.markDirty(opener)
 	}
 }

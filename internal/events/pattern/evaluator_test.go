@@ -177,7 +177,7 @@ func TestMuchWorkIsDoneInTurns(t *testing.T) {
 
 func TestBudgets(t *testing.T) {
 	s := tell(t, aThenNoB)
-	s.SetRoom(10 * (heldSize + 4))
+	s.SetRoom(10 * (eventOverhead + 4))
 	for i := range 10 {
 		s.event("A", float64(i))
 	}

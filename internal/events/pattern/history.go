@@ -10,10 +10,10 @@ import (
 )
 
 const (
-	never      = int64(7e18) // in the year 2191
-	noSource   = -1
-	keyUnknown = "?" // of events whose key could not be worked out; it is no JSON
-	heldSize   = 400 // about what an event costs beyond its text
+	never         = int64(7e18) // in the year 2191
+	noSource      = -1
+	keyUnknown    = "?" // the key of events whose key could not be worked out; a real key is JSON
+	eventOverhead = 400 // about what an event costs beyond its text
 )
 
 // point is a place in the order of events. Events of one source with the same time go by position.
@@ -56,43 +56,44 @@ func later(p, q point) point {
 	return p
 }
 
-// state is how far the attempt has come that an event opened.
+// state is how far an attempt has come. Snapshots store these numbers.
 type state uint8
 
 const (
-	settled state = iota // it opened none, or nothing came of it
+	settled state = iota // the event opened no attempt, or nothing came of it
 	open
-	doubted // reported as inconclusive; a repair or a replay may still decide it
+	reportedInconclusive // a repair or a replay may still decide it
 	matched
 )
 
-// held is an event under one key, or with noSource the start of a silence.
-type held struct {
+// heldEvent is an event under one key or, if its source is noSource, the start of a silence.
+type heldEvent struct {
 	point
 	id    string
 	data  wire.Raw
 	lane  *lane
-	steps []taken
+	steps []metStep
 
+	// These describe the attempt that the event opened.
 	state state
-	dirty bool
-	waits []wait
+	dirty bool    // it is in Evaluator.dirty
+	waits []wait  // the events that could complete it
 	due   []int64 // by source, the coverage that it waits for; then the time on the clock
 }
 
-// taken is a step that an event meets, as far as the event alone can tell.
-type taken struct {
+// metStep is a step that an event meets, as far as the event alone can tell.
+type metStep struct {
 	step  int
 	fault *fault
 }
 
-func (h *held) size() int  { return heldSize + len(h.id) + len(h.data) + len(h.lane.key) }
-func (h *held) live() bool { return h.state == open || h.state == doubted }
+func (h *heldEvent) size() int  { return eventOverhead + len(h.id) + len(h.data) + len(h.lane.key) }
+func (h *heldEvent) live() bool { return h.state == open || h.state == reportedInconclusive }
 
 // silent reports whether h stands for the start of a silence.
-func (h *held) silent() bool { return h.source == noSource || h.steps == nil }
+func (h *heldEvent) silent() bool { return h.source == noSource || h.steps == nil }
 
-func (h *held) takes(step *node) (*fault, bool) {
+func (h *heldEvent) takes(step *node) (*fault, bool) {
 	for _, t := range h.steps {
 		if t.step == step.index {
 			return t.fault, true
@@ -101,16 +102,16 @@ func (h *held) takes(step *node) (*fault, bool) {
 	return nil, false
 }
 
-// lane is all that is known of one key.
+// lane holds the events and the waiting attempts of one key.
 type lane struct {
 	key     string
-	events  [][]*held // by step, in order; last, the starts of silences
+	events  [][]*heldEvent // for each step, in order; the last list has the starts of silences
 	count   int
-	waiting map[*held]struct{} // attempts that a further event could complete
+	waiting map[*heldEvent]struct{} // attempts that a further event could complete
 }
 
 // between returns a step's events after from and up to until.
-func (l *lane) between(step int, from, until point) []*held {
+func (l *lane) between(step int, from, until point) []*heldEvent {
 	events := l.events[step]
 	events = events[sort.Search(len(events), func(i int) bool { return events[i].follows(from) }):]
 	return events[:sort.Search(len(events), func(i int) bool { return events[i].exceeds(until) })]
@@ -119,26 +120,26 @@ func (l *lane) between(step int, from, until point) []*held {
 // history is the events that a pattern may still need.
 type history struct {
 	lanes       map[string]*lane
-	fresh, kept timeline // kept are past their use, unless a gap near them is repaired
+	fresh, kept timeline // kept has the events that are only needed if a gap near them is repaired
 	bytes       int
 }
 
-func (y *history) lane(key string, steps int) *lane {
-	l := y.lanes[key]
+func (hist *history) lane(key string, steps int) *lane {
+	l := hist.lanes[key]
 	if l == nil {
-		l = &lane{key: key, events: make([][]*held, steps+1)}
-		y.lanes[key] = l
+		l = &lane{key: key, events: make([][]*heldEvent, steps+1)}
+		hist.lanes[key] = l
 	}
 	return l
 }
 
-func place(events []*held, h *held) int {
-	i, _ := slices.BinarySearchFunc(events, h.point, func(e *held, p point) int { return e.compare(p) })
+func place(events []*heldEvent, h *heldEvent) int {
+	i, _ := slices.BinarySearchFunc(events, h.point, func(e *heldEvent, p point) int { return e.compare(p) })
 	return i
 }
 
 // add reports false for an event that is held already.
-func (y *history) add(h *held) bool {
+func (hist *history) add(h *heldEvent) bool {
 	moment := point{time: h.time, source: noSource - 1} // ties with everything
 	for _, twin := range h.lane.between(h.steps[0].step, moment, moment) {
 		if twin.id == h.id {
@@ -150,13 +151,13 @@ func (y *history) add(h *held) bool {
 		h.lane.events[t.step] = slices.Insert(events, place(events, h), h)
 	}
 	h.lane.count++
-	y.bytes += h.size()
-	y.fresh.push(h.time, h)
+	hist.bytes += h.size()
+	hist.fresh.push(h.time, h)
 	return true
 }
 
 // remove forgets an event that has been taken off its timeline.
-func (y *history) remove(h *held) {
+func (hist *history) remove(h *heldEvent) {
 	for _, t := range h.steps {
 		events := h.lane.events[t.step]
 		i := place(events, h)
@@ -168,16 +169,17 @@ func (y *history) remove(h *held) {
 			h.lane.events[t.step] = slices.Delete(events, i, i+1)
 		}
 	}
-	if h.lane.count--; h.lane.count == 0 {
-		delete(y.lanes, h.lane.key)
+	h.lane.count--
+	if h.lane.count == 0 {
+		delete(hist.lanes, h.lane.key)
 	}
-	y.bytes -= h.size()
+	hist.bytes -= h.size()
 	h.data = nil // an alarm may still point at it
 }
 
 // all yields every held event, in no order.
-func (y *history) all(yield func(*held) bool) {
-	for _, line := range []timeline{y.kept, y.fresh} {
+func (hist *history) all(yield func(*heldEvent) bool) {
+	for _, line := range []timeline{hist.kept, hist.fresh} {
 		for _, entry := range line {
 			if !yield(entry.event) {
 				return
@@ -191,7 +193,7 @@ type timeline []timed
 
 type timed struct {
 	time  int64
-	event *held
+	event *heldEvent
 }
 
 func (t timeline) Len() int           { return len(t) }
@@ -202,15 +204,16 @@ func (t timeline) Swap(i, j int)      { t[i], t[j] = t[j], t[i] }
 func (t *timeline) Push(entry any) { *t = append(*t, entry.(timed)) }
 func (t *timeline) Pop() any       { return t.pop() }
 
-func (t *timeline) push(time int64, h *held) {
+func (t *timeline) push(time int64, h *heldEvent) {
 	*t = append(*t, timed{time, h})
 	heap.Fix(t, len(*t)-1)
 }
 
-func (t *timeline) pop() *held {
+func (t *timeline) pop() *heldEvent {
 	first, last := (*t)[0].event, len(*t)-1
 	(*t)[0], (*t)[last] = (*t)[last], timed{}
-	if *t = (*t)[:last]; last > 0 {
+	*t = (*t)[:last]
+	if last > 0 {
 		heap.Fix(t, 0)
 	}
 	return first

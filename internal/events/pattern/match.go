@@ -3,107 +3,111 @@ package pattern
 import "slices"
 
 // match finds the occurrences of n that begin with h and end by until.
-func (j *judgement) match(n *node, h *held, until point, bound *binding, k next) bool {
-	if j.work--; j.work < 0 {
+func (j *judgement) match(n *node, h *heldEvent, until point, bound *binding, yield visitor) bool {
+	j.workLeft--
+	if j.workLeft < 0 {
 		return false
 	}
 	bounded := earlier(until, instant(h.time+n.within))
 	switch n.op {
 	case opEvent:
-		return j.step(n, h, bound, k)
+		return j.step(n, h, bound, yield)
 	case opAnyOf:
 		if n.within > 0 {
 			until = bounded
 		}
-		return !slices.ContainsFunc(n.parts, func(part *node) bool { return !j.match(part, h, until, bound, k) })
+		return !slices.ContainsFunc(n.parts, func(part *node) bool { return !j.match(part, h, until, bound, yield) })
 	case opAllOf:
 		for i, part := range n.parts {
-			if part.opensWith(h) && !j.allOf(n, 0, i, occurrence{opener: h, end: h.point, bound: bound}, bounded, k) {
+			if part.opensWith(h) && !j.allOf(n, 0, i, occurrence{opener: h, end: h.point, bound: bound}, bounded, yield) {
 				return false
 			}
 		}
 		return true
 	case opSequence:
-		return j.match(n.parts[0], h, bounded, bound, func(o occurrence) bool { return j.sequence(n.parts[1:], o, bounded, k) })
+		return j.match(n.parts[0], h, bounded, bound, func(o occurrence) bool { return j.sequence(n.parts[1:], o, bounded, yield) })
 	case opCount:
-		return j.count(n, h, bounded, bound, k)
+		return j.count(n, h, bounded, bound, yield)
 	case opAbsence:
 		if h.silent() {
-			return j.silence(occurrence{opener: h, end: h.point, bound: bound}, n.parts[0], n.within, until, k)
+			return j.silence(occurrence{opener: h, end: h.point, bound: bound}, n.parts[0], n.within, until, yield)
 		}
 	}
 	return j.match(n.parts[0], h, until, bound, func(o occurrence) bool {
 		switch n.op {
 		case opAbsence:
-			return j.silence(o, n.parts[0], n.within, until, k)
+			return j.silence(o, n.parts[0], n.within, until, yield)
 		case opNotFollowedBy:
-			return j.silence(o, n.parts[1], n.within, until, k)
+			return j.silence(o, n.parts[1], n.within, until, yield)
 		case opNotNext:
-			return j.notNext(n, o, until, k)
+			return j.notNext(n, o, until, yield)
 		}
 		o, absent := j.refute(o, n.parts[1], instant(h.time-n.within), h.previous())
-		return !absent || j.pass(o, k)
+		return !absent || j.pass(o, yield)
 	})
 }
 
-func (n *node) opensWith(h *held) bool {
+func (n *node) opensWith(h *heldEvent) bool {
 	if h.silent() {
-		return n.idle
+		return n.beginsSilently
 	}
 	return slices.ContainsFunc(n.openers, func(step *node) bool { _, ok := h.takes(step); return ok })
 }
 
 // allOf goes on with the part i. The part first begins with o's opener, and the others no sooner.
-func (j *judgement) allOf(n *node, i, first int, o occurrence, until point, k next) bool {
+func (j *judgement) allOf(n *node, i, first int, o occurrence, until point, yield visitor) bool {
 	if i == len(n.parts) {
-		return k(o)
+		return yield(o)
 	}
-	rest := func(part occurrence) bool { return j.allOf(n, i+1, first, o.and(part), until, k) }
+	rest := func(part occurrence) bool { return j.allOf(n, i+1, first, o.and(part), until, yield) }
 	if i == first {
 		return j.match(n.parts[i], o.opener, until, o.bound, rest)
 	}
 	return j.search(n.parts[i], o.opener.previous(), until, o.bound, rest)
 }
 
-func (j *judgement) sequence(parts []*node, o occurrence, until point, k next) bool {
+func (j *judgement) sequence(parts []*node, o occurrence, until point, yield visitor) bool {
 	if len(parts) == 0 {
-		return k(o)
+		return yield(o)
 	}
-	if o.vague && parts[0].idle { // there is no telling where its silence would begin
+	if o.vague && parts[0].beginsSilently { // there is no telling where its silence would begin
 		supposed := o
-		if supposed.end = instant(o.end.time + parts[0].least); supposed.end.exceeds(until) {
+		supposed.end = instant(o.end.time + parts[0].minSpan)
+		if supposed.end.exceeds(until) {
 			return true
 		}
-		return j.sequence(parts[1:], supposed, until, k)
+		return j.sequence(parts[1:], supposed, until, yield)
 	}
 	return j.search(parts[0], o.end, until, o.bound, func(part occurrence) bool {
 		again := slices.ContainsFunc(o.events, func(u use) bool { return u.event == part.opener })
-		return again || j.sequence(parts[1:], o.and(part), until, k)
+		return again || j.sequence(parts[1:], o.and(part), until, yield)
 	})
 }
 
 // silence goes on from o if nothing unwanted follows it within the span.
-func (j *judgement) silence(o occurrence, unwanted *node, within int64, until point, k next) bool {
+func (j *judgement) silence(o occurrence, unwanted *node, within int64, until point, yield visitor) bool {
 	from, absent := o.end, true
-	if o.end = instant(from.time + within); o.end.exceeds(until) {
+	o.end = instant(from.time + within)
+	if o.end.exceeds(until) {
 		return true
 	}
 	if !o.vague {
 		o, absent = j.refute(o, unwanted, from, o.end)
 	}
-	return !absent || j.pass(o, k)
+	return !absent || j.pass(o, yield)
 }
 
 // notNext goes on from o if there is a next event, and it is not the unwanted one.
-func (j *judgement) notNext(n *node, o occurrence, until point, k next) bool {
+func (j *judgement) notNext(n *node, o occurrence, until point, yield visitor) bool {
 	if o.vague {
-		return k(o)
+		return yield(o)
 	}
 	from, until := o.end, earlier(until, instant(o.end.time+n.within))
 	var following use
 	for _, step := range n.parts[1:] {
 		for _, h := range j.lane.between(step.index, from, until) {
-			if j.work--; j.work < 0 {
+			j.workLeft--
+			if j.workLeft < 0 {
 				return false
 			}
 			if ok, fault := j.test(step, h, o.bound); ok && fault == nil {
@@ -134,14 +138,14 @@ func (j *judgement) notNext(n *node, o occurrence, until point, k next) bool {
 	if !refuted.vague {
 		refuted.end = until
 	}
-	return j.pass(refuted, k)
+	return j.pass(refuted, yield)
 }
 
 // count needs occurrences with different openers, h among them. It ends with the last that it uses.
-func (j *judgement) count(n *node, h *held, until point, bound *binding, k next) bool {
+func (j *judgement) count(n *node, h *heldEvent, until point, bound *binding, yield visitor) bool {
 	var sure []occurrence
 	var doubts []span
-	part, possible, unseen := n.parts[0], map[*held]bool{}, false
+	part, possible, unseen := n.parts[0], map[*heldEvent]bool{}, false
 	gather := func(o occurrence) bool {
 		if o.sure() {
 			sure = append(sure, o)
@@ -149,23 +153,26 @@ func (j *judgement) count(n *node, h *held, until point, bound *binding, k next)
 		possible[o.opener], unseen, doubts = true, unseen || o.opener == nil, merge(doubts, o.doubts)
 		return !n.eager || part.op != opEvent || len(sure) < n.times || sure[0].opener != h
 	}
-	if j.match(part, h, until, bound, gather); len(possible) == 0 {
-		return j.work >= 0
+	j.match(part, h, until, bound, gather)
+	if len(possible) == 0 {
+		return j.workLeft >= 0
 	}
 	waits := len(j.waits)
-	if j.searchEvents(part, h.point, until, bound, gather); j.work < 0 {
+	j.searchEvents(part, h.point, until, bound, gather)
+	if j.workLeft < 0 {
 		return false
 	}
 	if part.op == opEvent && len(j.waits) > waits {
 		j.waits[waits].need = max(1, n.times-len(sure))
 	}
 	slices.SortStableFunc(sure, func(a, b occurrence) int { return a.end.compare(b.end) })
-	all, counted := occurrence{opener: h, end: h.point, bound: bound}, map[*held]bool{}
+	all, counted := occurrence{opener: h, end: h.point, bound: bound}, map[*heldEvent]bool{}
 	for _, o := range sure {
 		if !counted[o.opener] {
 			all.events, all.windows = append(all.events, o.events...), append(all.windows, o.windows...)
 		}
-		if counted[o.opener], all.end = true, o.end; len(counted) >= n.times && counted[h] && !k(all) {
+		counted[o.opener], all.end = true, o.end
+		if len(counted) >= n.times && counted[h] && !yield(all) {
 			return false
 		}
 	}
@@ -173,5 +180,5 @@ func (j *judgement) count(n *node, h *held, until point, bound *binding, k next)
 		return true
 	}
 	all.end, all.vague, all.doubts = h.point, true, doubts
-	return j.pass(all, k)
+	return j.pass(all, yield)
 }

@@ -76,9 +76,9 @@ func (p *parser) operator(f fields, in scope, depth int, beside []string) (*node
 		return &node{}, in
 	}
 	n.measure()
-	least := n.least
+	least := n.minSpan
 	if n.op == opNotFollowedBy || n.op == opNotPresent || n.op == opNotNext {
-		least = n.parts[1].least
+		least = n.parts[1].minSpan
 	}
 	if n.within > 0 && least > n.within {
 		body.fail("within", "is shorter than the %s that its operands take", spanText(time.Duration(least)))
@@ -125,7 +125,8 @@ func (p *parser) list(n *node, f fields, key string, in scope, depth int) scope 
 func (p *parser) operands(n *node, f fields, in scope, depth int) scope {
 	add := func(key string, in scope, single bool) scope {
 		part, out := p.part(join(f.path, key), f.Get(key), in, depth)
-		if n.parts = append(n.parts, part); single && part.op != opEvent {
+		n.parts = append(n.parts, part)
+		if single && part.op != opEvent {
 			f.fail(key, "must be a single step; notFollowedBy takes operators")
 		}
 		return out
@@ -135,7 +136,8 @@ func (p *parser) operands(n *node, f fields, in scope, depth int) scope {
 	case opCount:
 		f.only("of", "times", "within")
 		times, _ := f.Get("times").Int()
-		if n.times = int(times); times < 2 || times > MaxTimes {
+		n.times = int(times)
+		if times < 2 || times > MaxTimes {
 			f.fail("times", "must be a whole number from 2 to the limit of %d", MaxTimes)
 		}
 		add("of", in, false)
@@ -178,7 +180,8 @@ func (p *parser) nextSources(n *node, f fields, named []*node, in scope, depth i
 	for i, item := range items {
 		path := fmt.Sprintf("%s.sources[%d]", f.path, i)
 		part, _ := p.part(path, item, in, depth)
-		if n.parts = append(n.parts, part); part.op != opEvent {
+		n.parts = append(n.parts, part)
+		if part.op != opEvent {
 			p.fail(path, "must be a single step")
 		}
 	}
@@ -196,7 +199,8 @@ func (p *parser) step(f fields, in scope) (*node, scope) {
 	if f.has("arguments") {
 		var arguments map[string]any
 		decoder := json.NewDecoder(bytes.NewReader(f.Get("arguments")))
-		if decoder.UseNumber(); decoder.Decode(&arguments) != nil {
+		decoder.UseNumber()
+		if decoder.Decode(&arguments) != nil {
 			f.fail("arguments", "must be an object")
 		}
 		source.Arguments = wire.Marshal(arguments) // with its keys in order
@@ -207,7 +211,8 @@ func (p *parser) step(f fields, in scope) (*node, scope) {
 	if n.source < 0 {
 		n.source, p.Sources, p.bySource = len(p.Sources), append(p.Sources, source), append(p.bySource, nil)
 	}
-	if p.written++; p.written > MaxSteps {
+	p.written++
+	if p.written > MaxSteps {
 		p.fail(f.path, "the pattern has more steps than the limit of %d", MaxSteps)
 	}
 	switch {

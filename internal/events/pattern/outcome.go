@@ -112,7 +112,7 @@ func (e *Evaluator) window(s span) Window {
 	return Window{s.source, e.pattern.Sources[s.source].Event, timeOf(s.start), timeOf(s.end)}
 }
 
-func (e *Evaluator) outcome(kind string, opener *held, o occurrence) Outcome {
+func (e *Evaluator) outcome(kind string, opener *heldEvent, o occurrence) Outcome {
 	out := Outcome{
 		Attempt: digest(e.id, opener.lane.key, string(wire.Int(int64(opener.source))), opener.id),
 		Pattern: e.pattern.Name, Outcome: kind, Events: []Evidence{},

@@ -1,5 +1,11 @@
 // Package pattern reads pattern documents and evaluates them. Events, proofs, gaps and the time go
-// in, and outcomes come out: it has no clock, goroutine, socket or database.
+// in, and outcomes come out: it has no clock, goroutine, socket or database. Package patternrun
+// connects it to the event log, and docs/patterns.md explains the words that are used here.
+//
+// Begin at [Parse], which turns a document into a tree of nodes, and at [Evaluator]. The evaluator
+// holds recent events (history.go) and knows which spans of each source it has seen in full
+// (coverage.go). It judges an attempt (verdict.go) by searching the held events for the tree
+// (match.go and search.go), and lets go of events that nothing can need any more (sweep.go).
 package pattern
 
 import (
@@ -18,7 +24,7 @@ const (
 	MaxLifetime = 366 * day
 )
 
-// What a document may leave out.
+// Defaults for the fields that a document may leave out.
 const (
 	DefaultLateness   = 5 * time.Second
 	DefaultClockError = time.Second
@@ -31,7 +37,7 @@ const day = 24 * time.Hour
 // Pattern is a checked document. It never changes, and evaluators may share it.
 type Pattern struct {
 	Name     string
-	Session  string // that it wakes; empty for its owner
+	Session  string // the session that it wakes; empty for its owner's
 	Once     bool
 	Sources  []Source
 	Lateness time.Duration
@@ -41,16 +47,16 @@ type Pattern struct {
 	deadline             time.Time     // zero unless it expires at a time
 
 	root     *node
-	steps    []*node
-	bySource [][]*node
-	keyed    bool
+	steps    []*node   // the leaves of the tree, by their index
+	bySource [][]*node // the steps of each source
+	keyed    bool      // its steps have keys, from by
 }
 
 // Source is an event type with its arguments. An evaluator knows it by its index in [Pattern.Sources].
 type Source struct {
 	Event     string   `json:"event"`
 	Arguments wire.Raw `json:"arguments"`
-	Path      string   `json:"-"` // of the first step that names it
+	Path      string   `json:"-"` // where the document first names it
 }
 
 // Expiry returns when a pattern that began at start ends, or the zero time.
@@ -70,10 +76,10 @@ func (p *Pattern) Forever() *Pattern {
 
 // Lookback is how long before its start a pattern has a use for events.
 func (p *Pattern) Lookback() time.Duration {
-	if p.root.back == 0 {
+	if p.root.lookback == 0 {
 		return 0
 	}
-	return time.Duration(p.root.back) + p.Lateness + 2*p.clockError
+	return time.Duration(p.root.lookback) + p.Lateness + 2*p.clockError
 }
 
 // Mistake is what is wrong with a document, and where.
@@ -105,21 +111,25 @@ var operators = []string{opEvent, opAnyOf, opAllOf, opSequence, opCount, opNotFo
 
 // node is an operator or a step. Spans and times are in nanoseconds throughout the package.
 type node struct {
-	op, path string
-	parts    []*node // of a negative: what comes first, what must not come, and notNext's sources
-	within   int64
-	times    int
+	op     string
+	path   string  // where it is in the document
+	parts  []*node // the operands; a negative has what comes first, what must not come, and then notNext's sources
+	within int64
+	times  int
 
-	index, source int
-	as            string
-	where, by     *expression
-	referenced    bool // a later condition reads its name
+	// These are set for a step.
+	index      int // in Pattern.steps
+	source     int // in Pattern.Sources
+	as         string
+	where, by  *expression
+	referenced bool // a later condition reads its name
 
-	openers      []*node // the steps whose events can be the first of an occurrence
-	idle         bool    // an occurrence can also begin with no event, as an absence does
-	least, ahead int64   // bounds on how long an occurrence lasts
-	back         int64   // how far before its start it looks
-	eager        bool    // no later occurrence can succeed where an earlier one fails
+	// These follow from the parts.
+	openers          []*node // the steps whose events can be the first of an occurrence
+	beginsSilently   bool    // an occurrence can also begin with no event, as an absence does
+	minSpan, maxSpan int64   // bounds on how long an occurrence lasts
+	lookback         int64   // how far before its start it looks
+	eager            bool    // no later occurrence can succeed where an earlier one fails
 }
 
 // opening returns the parts that can come first.
@@ -133,51 +143,52 @@ func (n *node) opening() []*node {
 // measure works out what follows from a node's parts.
 func (n *node) measure() {
 	for _, part := range n.opening() {
-		n.openers, n.idle = append(n.openers, part.openers...), n.idle || part.idle
+		n.openers = append(n.openers, part.openers...)
+		n.beginsSilently = n.beginsSilently || part.beginsSilently
 	}
 	first := n.parts[0]
-	n.least, n.ahead = first.least, n.within
+	n.minSpan, n.maxSpan = first.minSpan, n.within
 	for _, part := range n.parts {
-		n.back = max(n.back, part.back)
+		n.lookback = max(n.lookback, part.lookback)
 	}
 	for _, part := range n.parts[1:] {
 		switch n.op {
 		case opAnyOf:
-			n.least = min(n.least, part.least)
+			n.minSpan = min(n.minSpan, part.minSpan)
 		case opAllOf:
-			n.least = max(n.least, part.least)
+			n.minSpan = max(n.minSpan, part.minSpan)
 		case opSequence:
-			n.least += part.least
+			n.minSpan += part.minSpan
 		}
 	}
 	switch n.op {
 	case opAnyOf:
 		for _, part := range n.parts {
-			n.ahead = max(n.ahead, part.ahead)
+			n.maxSpan = max(n.maxSpan, part.maxSpan)
 		}
 	case opNotFollowedBy:
-		n.least, n.ahead = n.least+n.within, first.ahead+n.within
+		n.minSpan, n.maxSpan = n.minSpan+n.within, first.maxSpan+n.within
 	case opNotNext:
-		n.ahead += first.ahead
+		n.maxSpan += first.maxSpan
 	case opNotPresent:
-		n.ahead, n.back = first.ahead, n.back+n.within
+		n.maxSpan, n.lookback = first.maxSpan, n.lookback+n.within
 	case opAbsence:
-		n.least, n.idle = n.within, true
+		n.minSpan, n.beginsSilently = n.within, true
 	}
 }
 
-// hasten marks the nodes that need no backtracking. eager says that whatever goes on from n is
+// markEager marks the nodes that need no backtracking. eager says that whatever goes on from n is
 // never worse off if n ends sooner.
-func (n *node) hasten(eager bool) {
+func (n *node) markEager(eager bool) {
 	n.eager = eager && !n.referenced
 	for i, part := range n.parts {
 		switch n.op {
 		case opAnyOf, opAllOf:
-			part.hasten(eager)
+			part.markEager(eager)
 		case opSequence:
-			part.hasten(eager && (i == len(n.parts)-1 || !n.parts[i+1].idle))
+			part.markEager(eager && (i == len(n.parts)-1 || !n.parts[i+1].beginsSilently))
 		default:
-			part.hasten(false)
+			part.markEager(false)
 		}
 	}
 }

@@ -7,7 +7,7 @@ const MaxWork = 250_000
 
 // occurrence is one way in which a node holds or, with doubts, may hold.
 type occurrence struct {
-	opener *held // nil if it is only supposed, in a span that was not seen
+	opener *heldEvent // nil if it is only supposed, in a span that was not seen
 	end    point
 	vague  bool // it may end later than end
 	bound  *binding
@@ -17,9 +17,10 @@ type occurrence struct {
 	doubts  []span
 }
 
+// use is an event that an occurrence has used for a step.
 type use struct {
 	step  *node
-	event *held
+	event *heldEvent
 }
 
 func (o occurrence) sure() bool { return len(o.doubts) == 0 }
@@ -38,7 +39,8 @@ func merge(doubts, more []span) []span {
 		return more
 	}
 	for _, d := range more {
-		if !slices.ContainsFunc(doubts, func(have span) bool { return have == d || len(doubts) >= MaxDoubts && have.Cause == d.Cause }) {
+		covers := func(have span) bool { return have == d || len(doubts) >= MaxDoubts && have.Cause == d.Cause }
+		if !slices.ContainsFunc(doubts, covers) {
 			doubts = append(slices.Clip(doubts), d)
 		}
 	}
@@ -50,47 +52,47 @@ type wait struct {
 	step        *node
 	bound       *binding
 	from, until point
-	need        int
+	need        int // how many such events must come before it is worth judging again
 }
 
-// next is given each occurrence, and returns whether to go on to others.
-type next func(occurrence) bool
+// visitor is given each occurrence, and returns whether to go on to others.
+type visitor func(occurrence) bool
 
-// judgement searches what is held of one key. Every method that takes a next returns false once
-// that has, or once the work has run out.
+// judgement searches what is held of one key. Every method that takes a visitor returns false once
+// the visitor has, or once the work has run out.
 type judgement struct {
 	*Evaluator
-	lane *lane
-	work int
+	lane     *lane
+	workLeft int // how many more events it may look at
 
-	quiet int // above zero, no event that is found could make a match
-	waits []wait
-	due   []int64 // by source, the least coverage that could change the answer
-	last  int64   // the end of the last span that is not covered
+	cannotMatch   int // above zero while no event that is found could make the attempt a match
+	waits         []wait
+	due           []int64 // by source, the least coverage that could change the answer
+	lastUncovered int64   // the end of the last span that is not covered
 }
 
-// pass hands an occurrence on.
-func (j *judgement) pass(o occurrence, k next) bool {
+// pass yields an occurrence. What goes on from one that has doubts cannot become a match.
+func (j *judgement) pass(o occurrence, yield visitor) bool {
 	if !o.sure() {
-		j.quiet++
-		defer func() { j.quiet-- }()
+		j.cannotMatch++
+		defer func() { j.cannotMatch-- }()
 	}
-	return k(o)
+	return yield(o)
 }
 
 // search finds the occurrences of n that begin after from and end by until.
-func (j *judgement) search(n *node, from, until point, bound *binding, k next) bool {
-	if n.idle && !j.match(n, &held{point: from}, until, bound, k) {
+func (j *judgement) search(n *node, from, until point, bound *binding, yield visitor) bool {
+	if n.beginsSilently && !j.match(n, &heldEvent{point: from}, until, bound, yield) {
 		return false
 	}
-	return j.searchEvents(n, from, until, bound, k)
+	return j.searchEvents(n, from, until, bound, yield)
 }
 
 // searchEvents is search without the occurrences that begin with no event.
-func (j *judgement) searchEvents(n *node, from, until point, bound *binding, k next) bool {
+func (j *judgement) searchEvents(n *node, from, until point, bound *binding, yield visitor) bool {
 	latest := until
-	if n.least > 0 {
-		latest = instant(until.time - n.least)
+	if n.minSpan > 0 {
+		latest = instant(until.time - n.minSpan)
 	}
 	if from.time > latest.time {
 		return true
@@ -99,7 +101,7 @@ func (j *judgement) searchEvents(n *node, from, until point, bound *binding, k n
 	for _, step := range n.openers {
 		for _, h := range j.lane.between(step.index, from, latest) {
 			found := false
-			if !j.match(n, h, until, bound, func(o occurrence) bool { found = o.sure(); return k(o) }) {
+			if !j.match(n, h, until, bound, func(o occurrence) bool { found = o.sure(); return yield(o) }) {
 				return false
 			}
 			if found && n.op == opEvent && n.eager && h.time > from.time {
@@ -116,7 +118,7 @@ func (j *judgement) searchEvents(n *node, from, until point, bound *binding, k n
 	for _, d := range doubts {
 		soonest = min(soonest, d.start)
 	}
-	return j.pass(occurrence{end: instant(soonest + n.least), vague: true, bound: bound, doubts: doubts}, k)
+	return j.pass(occurrence{end: instant(soonest + n.minSpan), vague: true, bound: bound, doubts: doubts}, yield)
 }
 
 // watch returns the reasons why a step may have an event in a range that is not held, and asks to be
@@ -130,16 +132,16 @@ func (j *judgement) watch(step *node, from, until point, bound *binding) []span 
 		}
 	}
 	if j.Frontier[step.source] <= until.time {
-		j.due[step.source], j.last = min(j.due[step.source], until.time), max(j.last, until.time)
+		j.due[step.source], j.lastUncovered = min(j.due[step.source], until.time), max(j.lastUncovered, until.time)
 	}
-	if len(doubts) > 0 && j.quiet == 0 {
+	if len(doubts) > 0 && j.cannotMatch == 0 {
 		j.waits = append(j.waits, wait{step, bound, from, until, 1})
 	}
 	return doubts
 }
 
 // test says whether an event meets a step. With a fault, it may.
-func (e *Evaluator) test(step *node, h *held, bound *binding) (bool, *fault) {
+func (e *Evaluator) test(step *node, h *heldEvent, bound *binding) (bool, *fault) {
 	fault, ok := h.takes(step)
 	if !ok || fault != nil || !step.where.correlated() {
 		return ok, fault
@@ -148,7 +150,7 @@ func (e *Evaluator) test(step *node, h *held, bound *binding) (bool, *fault) {
 	return ok || fault != nil, fault
 }
 
-func (j *judgement) step(n *node, h *held, bound *binding, k next) bool {
+func (j *judgement) step(n *node, h *heldEvent, bound *binding, yield visitor) bool {
 	ok, fault := j.test(n, h, bound)
 	if !ok {
 		return true
@@ -158,23 +160,24 @@ func (j *judgement) step(n *node, h *held, bound *binding, k next) bool {
 		o.bound = &binding{n.as, h, bound}
 	}
 	// A condition on a step that is only supposed fails too, but that step has brought its own doubt.
-	if fault != nil && (!n.where.correlated() || !slices.ContainsFunc(n.where.uses, func(name string) bool { return bound.find(name) == nil })) {
+	unbound := func(name string) bool { return bound.find(name) == nil }
+	if fault != nil && (!n.where.correlated() || !slices.ContainsFunc(n.where.uses, unbound)) {
 		o.doubts = []span{{source: h.source, start: h.time, end: h.time, fault: *fault}}
 	} else if fault != nil {
 		o.doubts = []span{{source: h.source, start: h.time, end: h.time}}
 	}
-	return j.pass(o, k)
+	return j.pass(o, yield)
 }
 
 // refute looks for n where it must not be. Unless n is surely there, it returns o with that window
 // and its doubts added.
 func (j *judgement) refute(o occurrence, n *node, from, until point) (occurrence, bool) {
-	j.quiet++
+	j.cannotMatch++
 	absent := j.search(n, from, until, o.bound, func(found occurrence) bool {
 		o.doubts = merge(o.doubts, found.doubts)
 		return !found.sure()
 	})
-	j.quiet--
+	j.cannotMatch--
 	for _, step := range n.openers {
 		if window := (span{source: step.source, start: from.time, end: until.time}); !slices.Contains(o.windows, window) {
 			o.windows = append(slices.Clip(o.windows), window)

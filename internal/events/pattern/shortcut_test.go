@@ -25,7 +25,7 @@ func TestAShortcutAnswersAsCELDoes(t *testing.T) {
 		slow, in := &expression{program: quick.program}, &variables{sources: []Source{{}}}
 		for _, first := range payloads {
 			for _, second := range payloads {
-				in.of(&held{data: []byte(first)}, &binding{name: "a", event: &held{data: []byte(second)}})
+				in.of(&heldEvent{data: []byte(first)}, &binding{name: "a", event: &heldEvent{data: []byte(second)}})
 				answer := func(x *expression) string {
 					holds, fault := x.test(in)
 					key, keyFault := x.key(in)

@@ -39,7 +39,8 @@ func (e *Evaluator) Snapshot() ([]byte, error) {
 		}
 		saved := savedEvent{h.time, h.source, h.position, h.id, h.lane.key, json.RawMessage(h.data), nil, nil, h.state}
 		for _, t := range h.steps {
-			if saved.Steps = append(saved.Steps, t.step); t.fault != nil {
+			saved.Steps = append(saved.Steps, t.step)
+			if t.fault != nil {
 				if saved.Faults == nil {
 					saved.Faults = map[int]*fault{}
 				}
@@ -66,18 +67,18 @@ func Restore(p *Pattern, id string, start time.Time, saved []byte, now time.Time
 	e.coverage, e.finished, e.resumed = s.Coverage, s.Finished, nanosOf(now)
 	slices.SortFunc(s.Events, func(a, b savedEvent) int { return a.point().compare(b.point()) })
 	for _, event := range s.Events {
-		h := &held{point: event.point(), id: event.ID, data: []byte(event.Data), lane: e.lane(event.Key, len(p.steps))}
+		h := &heldEvent{point: event.point(), id: event.ID, data: []byte(event.Data), lane: e.lane(event.Key, len(p.steps))}
 		for _, step := range event.Steps {
 			silence := step == len(p.steps) && h.source == noSource
 			if !silence && (step < 0 || step >= len(p.steps) || p.steps[step].source != h.source) {
 				return nil, errForeign
 			}
-			h.steps = append(h.steps, taken{step, event.Faults[step]})
+			h.steps = append(h.steps, metStep{step, event.Faults[step]})
 		}
 		if len(h.steps) == 0 || !e.history.add(h) {
 			return nil, errForeign
 		}
-		if event.State == open || event.State == doubted {
+		if event.State == open || event.State == reportedInconclusive {
 			e.open(h)
 		}
 		if event.State != open {

@@ -45,20 +45,21 @@ func (e *Evaluator) sweep(now int64) {
 
 // shed makes a tenth of the budget free, so that a flood does not make a record for each event.
 func (e *Evaluator) shed() {
-	var first *held
+	var first *heldEvent
 	lost, work := 0, 0
-	mayMatch := func(h *held) bool {
-		if work > maxTurn {
+	mayMatch := func(h *heldEvent) bool {
+		if work > maxWorkPerCall {
 			return true
 		}
 		v := e.judge(h)
-		work += MaxWork - v.work
+		work += MaxWork - v.workLeft
 		return v.possible
 	}
 	for e.bytes > e.room-e.room/10 {
 		h := e.oldest().pop()
 		if h.state == open && mayMatch(h) {
-			if lost++; first == nil {
+			lost++
+			if first == nil {
 				first = new(*h)
 			}
 		}
@@ -78,7 +79,7 @@ func (e *Evaluator) oldest() *timeline {
 	return &e.fresh
 }
 
-func (e *Evaluator) forget(h *held) {
+func (e *Evaluator) forget(h *heldEvent) {
 	e.settle(h, settled)
 	e.remove(h)
 }

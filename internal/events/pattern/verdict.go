@@ -16,9 +16,11 @@ func (v *verdict) because(cause string) bool {
 	return slices.ContainsFunc(v.doubts, func(d span) bool { return d.Cause == cause })
 }
 
-func (e *Evaluator) judge(opener *held) *verdict {
+// judge searches the held events for the pattern, beginning with an attempt's opener.
+func (e *Evaluator) judge(opener *heldEvent) *verdict {
 	root := e.pattern.root
-	v := &verdict{judgement: judgement{Evaluator: e, lane: opener.lane, work: MaxWork, due: slices.Repeat([]int64{never}, len(e.alarms))}}
+	due := slices.Repeat([]int64{never}, len(e.alarms))
+	v := &verdict{judgement: judgement{Evaluator: e, lane: opener.lane, workLeft: MaxWork, due: due}}
 	if opener.lane.key != keyUnknown {
 		v.match(root, opener, instant(never), nil, func(o occurrence) bool {
 			doubts := merge(v.doubts, o.doubts)
@@ -32,7 +34,7 @@ func (e *Evaluator) judge(opener *held) *verdict {
 		})
 	}
 	why := opener.steps[0].fault
-	if v.work < 0 {
+	if v.workLeft < 0 {
 		why = &fault{CauseBudget, fmt.Sprintf("judging it took more than the limit of %d events; split the stream with by", MaxWork)}
 	} else if opener.lane.key != keyUnknown {
 		return v
@@ -42,7 +44,7 @@ func (e *Evaluator) judge(opener *held) *verdict {
 }
 
 // givenUp stands for an attempt that cannot be judged.
-func (e *Evaluator) givenUp(opener *held, end int64, why fault) occurrence {
+func (e *Evaluator) givenUp(opener *heldEvent, end int64, why fault) occurrence {
 	o := occurrence{doubts: []span{{source: max(opener.source, 0), start: opener.time, end: end, fault: why}}}
 	if opener.source != noSource {
 		o.events = []use{{e.pattern.steps[opener.steps[0].step], opener}}
@@ -50,21 +52,23 @@ func (e *Evaluator) givenUp(opener *held, end int64, why fault) occurrence {
 	return o
 }
 
+// judgeDirty judges the marked attempts, oldest first, until it has done a bounded amount of work.
 func (e *Evaluator) judgeDirty(now int64) {
 	p, clock := e.pattern, len(e.pattern.Sources)
-	slices.SortFunc(e.dirty, func(a, b *held) int { return a.compare(b.point) })
+	slices.SortFunc(e.dirty, func(a, b *heldEvent) int { return a.compare(b.point) })
 	var unknown []func()
 	done := 0
-	for work := 0; done < len(e.dirty) && work < maxTurn; done++ {
+	for work := 0; done < len(e.dirty) && work < maxWorkPerCall; done++ {
 		opener := e.dirty[done]
-		if opener.dirty = false; !opener.live() || e.finished {
+		opener.dirty = false
+		if !opener.live() || e.finished {
 			continue
 		}
 		v := e.judge(opener)
-		work += MaxWork - v.work
-		patience := max(v.last+int64(p.Lateness+p.clockError), e.resumed) + int64(p.patience)
+		work += MaxWork - v.workLeft
+		patience := max(v.lastUncovered+int64(p.Lateness+p.clockError), e.resumed) + int64(p.patience)
 		switch {
-		case !v.possible, e.closed && !v.sure() && v.last >= e.expiry:
+		case !v.possible, e.closed && !v.sure() && v.lastUncovered >= e.expiry:
 			e.settle(opener, settled)
 			continue
 		case v.sure() && p.root.op == opCount && now < v.end.time+int64(p.Lateness):
@@ -75,7 +79,7 @@ func (e *Evaluator) judgeDirty(now int64) {
 		case v.because(CauseUncovered) && now < patience:
 			v.due[clock] = patience
 		case opener.state == open:
-			unknown = append(unknown, func() { e.doubt(opener, v) })
+			unknown = append(unknown, func() { e.reportInconclusive(opener, v) })
 		}
 		e.arm(opener, v)
 	}
@@ -85,7 +89,8 @@ func (e *Evaluator) judgeDirty(now int64) {
 	}
 }
 
-func (e *Evaluator) arm(opener *held, v *verdict) {
+// arm makes an undecided attempt wake when an event, a proof or the clock could change its verdict.
+func (e *Evaluator) arm(opener *heldEvent, v *verdict) {
 	for i, due := range v.due {
 		if due != opener.due[i] && due != never {
 			e.alarms[i].push(due, opener)
@@ -95,13 +100,14 @@ func (e *Evaluator) arm(opener *held, v *verdict) {
 	if l := opener.lane; len(v.waits) == 0 {
 		delete(l.waiting, opener)
 	} else if l.waiting == nil {
-		l.waiting = map[*held]struct{}{opener: {}}
+		l.waiting = map[*heldEvent]struct{}{opener: {}}
 	} else {
 		l.waiting[opener] = struct{}{}
 	}
 }
 
-func (e *Evaluator) succeed(opener *held, o occurrence) {
+// succeed reports a match. A top-level count uses up the events that it counted.
+func (e *Evaluator) succeed(opener *heldEvent, o occurrence) {
 	e.outcomes, e.finished = append(e.outcomes, e.outcome(Matched, opener, o)), e.pattern.Once
 	if e.pattern.root.op == opCount {
 		for _, used := range o.events {
@@ -113,12 +119,12 @@ func (e *Evaluator) succeed(opener *held, o occurrence) {
 	e.conclude(opener, matched)
 }
 
-// doubt reports an attempt that is unknown for good, unless another branch of anyOf has matched meanwhile.
-func (e *Evaluator) doubt(opener *held, v *verdict) {
+// reportInconclusive reports an attempt that is unknown for good, unless another branch of anyOf has matched meanwhile.
+func (e *Evaluator) reportInconclusive(opener *heldEvent, v *verdict) {
 	if opener.state != open || e.finished {
 		return
 	}
-	e.conclude(opener, doubted)
+	e.conclude(opener, reportedInconclusive)
 	out := e.outcome(Inconclusive, opener, v.occurrence)
 	if v.because(CauseBudget) {
 		out = e.outcome(BudgetExceeded, opener, v.occurrence)
@@ -126,7 +132,7 @@ func (e *Evaluator) doubt(opener *held, v *verdict) {
 		for _, branch := range root.parts {
 			if !branch.opensWith(opener) && slices.ContainsFunc(branch.openers, func(step *node) bool {
 				others := opener.lane.between(step.index, opener.point, instant(nanosOf(out.End)))
-				return slices.ContainsFunc(others, func(h *held) bool { return h.state == matched })
+				return slices.ContainsFunc(others, func(h *heldEvent) bool { return h.state == matched })
 			}) {
 				return
 			}
@@ -141,20 +147,21 @@ func (e *Evaluator) Pending(most int) (int, []Outcome) {
 	if e.finished {
 		return 0, pending
 	}
-	var openers []*held
+	var openers []*heldEvent
 	for h := range e.all {
 		if h.state == open {
 			openers = append(openers, h)
 		}
 	}
-	slices.SortFunc(openers, func(a, b *held) int { return a.compare(b.point) })
-	work := maxTurn
+	slices.SortFunc(openers, func(a, b *heldEvent) int { return a.compare(b.point) })
+	work := maxWorkPerCall
 	for _, opener := range openers {
 		if len(pending) == most || work < 0 {
 			break
 		}
 		v := e.judge(opener)
-		if work -= MaxWork - v.work; v.possible {
+		work -= MaxWork - v.workLeft
+		if v.possible {
 			pending = append(pending, e.outcome(Pending, opener, v.occurrence))
 		} else { // an unwanted event wakes nothing, so this is the first look since
 			e.settle(opener, settled)

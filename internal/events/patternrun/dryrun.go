@@ -31,7 +31,8 @@ type DryRun struct {
 	Warnings []string          `json:"warnings,omitempty"`
 }
 
-var errDryRunTime = wire.Errorf(wire.CodeExhausted, "timeout", "the dry run took longer than the limit of %v; give a later since", MaxDryRunTime)
+var errDryRunTime = wire.Errorf(wire.CodeExhausted, reasonTimeout,
+	"the dry run took longer than the limit of %v; give a later since", MaxDryRunTime)
 
 // DryRun evaluates a document over the stored log, as if it had been created at since: a time, a span
 // before now, or empty. It stores nothing, subscribes to nothing and wakes nobody.
@@ -41,12 +42,16 @@ func (e *Engine) DryRun(ctx context.Context, owner routing.Query, document []byt
 		return nil, err
 	}
 	now := time.Now().UTC()
-	d := &DryRun{Start: now.Add(-DefaultSince), Counts: map[string]int{pattern.Matched: 0, pattern.Inconclusive: 0, pattern.BudgetExceeded: 0}, Outcomes: []pattern.Outcome{}}
+	d := &DryRun{
+		Start:    now.Add(-DefaultSince),
+		Counts:   map[string]int{pattern.Matched: 0, pattern.Inconclusive: 0, pattern.BudgetExceeded: 0},
+		Outcomes: []pattern.Outcome{},
+	}
 	if span, ok := pattern.ParseSpan(since); ok {
 		d.Start = now.Add(-span)
 	} else if since != "" {
 		if d.Start, err = time.Parse(time.RFC3339, since); err != nil || d.Start.After(now) {
-			return nil, refusal("since", `must be a span before now, such as "2h", or a past time, such as "2030-01-31T09:00:00Z"`)
+			return nil, badPattern("since", `must be a span before now, such as "2h", or a past time, such as "2030-01-31T09:00:00Z"`)
 		}
 	}
 	if !e.dryRuns.TryAcquire(1) {
@@ -60,15 +65,18 @@ func (e *Engine) DryRun(ctx context.Context, owner routing.Query, document []byt
 	replays, from := make([]*eventlog.Replay, len(p.Sources)), d.Start.Add(-p.Lookback())
 	for i, source := range p.Sources {
 		if replays[i], err = e.hub.Replay(ctx, subscription(source, owner)); err != nil {
-			return nil, blame(source, err)
+			return nil, sourceError(source, err)
 		} else if err := replays[i].Seek(from, math.MaxInt32); err != nil {
 			return nil, err
 		}
-		if f.blind(i, from); !replays[i].Stored() {
-			d.Warnings = append(d.Warnings, fmt.Sprintf("the log has nothing of %s with these arguments, since nobody has subscribed to it", source.Event))
+		f.markUnseenBefore(i, from)
+		if !replays[i].Stored() {
+			d.Warnings = append(d.Warnings,
+				fmt.Sprintf("the log has nothing of %s with these arguments, since nobody has subscribed to it", source.Event))
 		}
 	}
-	for more := true; (more || f.Busy()) && !f.Finished(); {
+	more := true
+	for (more || f.Busy()) && !f.Finished() {
 		for i, replay := range replays {
 			if !f.due(i) {
 				continue

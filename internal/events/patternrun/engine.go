@@ -1,5 +1,8 @@
 // Package patternrun runs patterns on the event log: it feeds each its sources, stores its state, and
 // commits its outcomes as events.
+//
+// Begin at [Engine.Create]. Each pattern is a run (run.go) with a goroutine of its own, which repeats
+// one step (step.go): read the sources, judge, and commit.
 package patternrun
 
 import (
@@ -27,7 +30,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
-// Limits. Patterns that have ended count too, but make room.
+// Limits on the number of patterns. Those that have ended count too, but are removed to make room.
 const (
 	MaxPatterns = 10_000
 	MaxPerOwner = 1000
@@ -35,7 +38,14 @@ const (
 	KeepEnded = 7 * 24 * time.Hour
 )
 
-// Engine is safe for concurrent use.
+// Reasons for which a request about a pattern fails.
+const (
+	reasonBadPattern     = "bad_pattern"
+	reasonTimeout        = "timeout"
+	reasonUnknownPattern = "unknown_pattern"
+)
+
+// Engine runs the patterns of one tenant. It is safe for concurrent use.
 type Engine struct {
 	hub     *eventlog.Hub
 	log     *slog.Logger
@@ -50,9 +60,12 @@ type Engine struct {
 	runs map[string]*run // by ID
 }
 
-// New goes on with the stored patterns. The engine must be closed before the hub.
+// New resumes the stored patterns. The engine must be closed before the hub.
 func New(hub *eventlog.Hub, room *Room, log *slog.Logger) (*Engine, error) {
-	e := &Engine{hub: hub, room: room, log: log, storing: semaphore.NewWeighted(1), dryRuns: semaphore.NewWeighted(MaxDryRuns), runs: map[string]*run{}}
+	e := &Engine{
+		hub: hub, room: room, log: log,
+		storing: semaphore.NewWeighted(1), dryRuns: semaphore.NewWeighted(MaxDryRuns), runs: map[string]*run{},
+	}
 	e.ctx, e.stop = context.WithCancel(context.Background())
 	var stored []store.Pattern
 	err := hub.WithStore(func(s *store.Store) (err error) {
@@ -89,7 +102,7 @@ func (e *Engine) start(r *run) {
 		return
 	}
 	e.runs[r.record.ID] = r
-	e.running.Go(r.live)
+	e.running.Go(r.work)
 }
 
 // all returns the runs that are wanted, the oldest first.
@@ -99,7 +112,8 @@ func (e *Engine) all(wanted func(*run) bool) []*run {
 	e.mu.Unlock()
 	runs = slices.DeleteFunc(runs, func(r *run) bool { return !wanted(r) })
 	slices.SortFunc(runs, func(a, b *run) int {
-		return cmp.Or(a.record.Created.Compare(b.record.Created), strings.Compare(a.record.Name, b.record.Name), strings.Compare(a.record.ID, b.record.ID))
+		return cmp.Or(a.record.Created.Compare(b.record.Created),
+			strings.Compare(a.record.Name, b.record.Name), strings.Compare(a.record.ID, b.record.ID))
 	})
 	return runs
 }
@@ -121,15 +135,15 @@ func (e *Engine) byName(owner, name string) *run {
 	return nil
 }
 
-// Find returns the ID of a session's pattern. One whose owner named no session is also found by its
-// ID, which only that owner was told: such a session ends with its connection.
+// Find returns the ID of a session's pattern. An owner that named no session loses its session with its
+// connection, so its pattern is also found by its ID, which only that owner was told.
 func (e *Engine) Find(session, name string) (id string, err error) {
 	if r := e.byName(session, name); r != nil {
 		return r.record.ID, nil
 	} else if r := e.byID(name); r != nil && !r.record.Named {
 		return name, nil
 	}
-	return "", wire.Errorf(wire.CodeNotFound, "unknown_pattern", "this session has no pattern %s", wire.Quote(name))
+	return "", wire.Errorf(wire.CodeNotFound, reasonUnknownPattern, "this session has no pattern %s", wire.Quote(name))
 }
 
 // Inherit lets a subscription to outcomes that gives such an ID for a name act as that pattern's owner.
@@ -146,28 +160,29 @@ func (e *Engine) Inherit(sub *eventlog.Subscription) {
 func parse(document []byte) (*pattern.Pattern, error) {
 	p, err := pattern.Parse(document)
 	if mistake, ok := errors.AsType[*pattern.Mistake](err); ok {
-		return nil, refusal(mistake.Path, mistake.Problem)
+		return nil, badPattern(mistake.Path, mistake.Problem)
 	}
 	for _, source := range p.Sources {
 		switch host, name, _ := strings.Cut(source.Event, "."); {
 		case ident.CheckName(host) != nil || ident.CheckEventName(name) != nil:
-			return nil, refusal(source.Path, fmt.Sprintf("there is no event type %s: names have the form <host>.<name>", wire.Quote(source.Event)))
+			return nil, badPattern(source.Path,
+				fmt.Sprintf("there is no event type %s: names have the form <host>.<name>", wire.Quote(source.Event)))
 		case host == eventlog.OwnHost:
-			return nil, refusal(source.Path, "a pattern cannot follow the outcomes of patterns; nest their operators instead")
+			return nil, badPattern(source.Path, "a pattern cannot follow the outcomes of patterns; nest their operators instead")
 		}
 	}
 	return p, nil
 }
 
-func refusal(path, problem string) error {
+func badPattern(path, problem string) error {
 	mistake := &pattern.Mistake{Path: path, Problem: problem}
-	return wire.Errorf(wire.CodeInvalidParams, "bad_pattern", "%v", mistake).With("path", wire.String(path))
+	return wire.Errorf(wire.CodeInvalidParams, reasonBadPattern, "%v", mistake).With("path", wire.String(path))
 }
 
-// blame gives an error of a source the path of its step.
-func blame(source pattern.Source, err error) error {
+// sourceError adds to the error of a source the path of its step.
+func sourceError(source pattern.Source, err error) error {
 	if eventlog.IsFinal(err) {
-		return refusal(source.Path, err.Error())
+		return badPattern(source.Path, err.Error())
 	}
 	return fmt.Errorf("%s: %w", source.Path, err)
 }
@@ -184,12 +199,16 @@ func (e *Engine) Create(ctx context.Context, owner routing.Query, document []byt
 	if err != nil {
 		return nil, err
 	}
-	record := store.Pattern{ID: "pattern~" + rand.Text(), Owner: owner.Session, Named: owner.Named, Location: owner.Location, Name: p.Name, Document: compact(document)}
+	record := store.Pattern{
+		ID:    "pattern~" + rand.Text(),
+		Owner: owner.Session, Named: owner.Named, Location: owner.Location, Name: p.Name, Document: compact(document),
+	}
 	if same, err := e.conflict(record); same != nil || err != nil {
 		return same, err
 	}
 	if expiry := p.Expiry(time.Now()); !expiry.IsZero() && (!expiry.After(time.Now()) || time.Until(expiry) > pattern.MaxLifetime) {
-		return nil, refusal("expires", fmt.Sprintf("must be within the next %d days; it is now %s", pattern.MaxLifetime/(24*time.Hour), time.Now().UTC().Format(time.RFC3339)))
+		return nil, badPattern("expires", fmt.Sprintf("must be within the next %d days; it is now %s",
+			pattern.MaxLifetime/(24*time.Hour), time.Now().UTC().Format(time.RFC3339)))
 	}
 	r := e.newRun(record, p)
 	var same *Summary
@@ -213,7 +232,7 @@ func (e *Engine) conflict(record store.Pattern) (*Summary, error) {
 	case bytes.Equal(old.record.Document, record.Document) && old.record.Location == record.Location:
 		return new(old.summary()), nil
 	}
-	return nil, refusal("name", "another pattern of this name is active, and patterns cannot be changed; delete it, or choose another name")
+	return nil, badPattern("name", "another pattern of this name is active, and patterns cannot be changed; delete it, or choose another name")
 }
 
 func (e *Engine) add(ctx context.Context, r *run) (*Summary, error) {
@@ -244,7 +263,8 @@ func (e *Engine) add(ctx context.Context, r *run) (*Summary, error) {
 	return nil, err
 }
 
-// makeRoom removes the oldest pattern that has ended, if as many as the limit are among some.
+// makeRoom makes room for one more among the runs that pass a test. If they have reached the limit,
+// it removes the oldest that has ended, or fails.
 func (e *Engine) makeRoom(limit int, among func(*run) bool) error {
 	count := 0
 	e.mu.Lock()
@@ -262,7 +282,7 @@ func (e *Engine) makeRoom(limit int, among func(*run) bool) error {
 	return wire.Exhausted("patterns", limit)
 }
 
-var errUnknown = wire.Errorf(wire.CodeNotFound, "unknown_pattern", "there is no such pattern")
+var errUnknown = wire.Errorf(wire.CodeNotFound, reasonUnknownPattern, "there is no such pattern")
 
 // Delete returns once the pattern can have no further outcome.
 func (e *Engine) Delete(id string) error {

@@ -15,11 +15,11 @@ import (
 type feed struct {
 	*pattern.Evaluator
 	hub  *eventlog.Hub
-	last []eventlog.Stretch // by source, less the entries
+	last []eventlog.Stretch // what was last read of each source, without its entries
 }
 
-// blind tells the evaluator that it is given nothing of a source from before a time.
-func (f *feed) blind(source int, until time.Time) {
+// markUnseenBefore tells the evaluator that it is given nothing of a source from before a time.
+func (f *feed) markUnseenBefore(source int, until time.Time) {
 	f.Gap(source, pattern.Gap{Cause: eventlog.GapNotSubscribed, End: until, Beginning: true})
 }
 
@@ -76,7 +76,10 @@ func (f *feed) take(ctx context.Context, source int, s eventlog.Stretch) error {
 }
 
 func (f *feed) gap(source int, stored int64, e store.Entry) pattern.Gap {
-	gap := pattern.Gap{Cause: e.Gap.Cause, Start: e.Gap.From, End: cmp.Or(e.Gap.To, time.Now()), Beginning: e.Gap.Cause == eventlog.GapNotSubscribed}
+	gap := pattern.Gap{
+		Cause: e.Gap.Cause, Start: e.Gap.From, End: cmp.Or(e.Gap.To, time.Now()),
+		Beginning: e.Gap.Cause == eventlog.GapNotSubscribed,
+	}
 	if e.Position > 0 {
 		gap.ID = f.hub.GapID(stored, e.Position)
 	} else {

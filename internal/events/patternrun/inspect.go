@@ -37,7 +37,7 @@ type Summary struct {
 // ForOwner leaves out what only the console has a use for.
 func (s *Summary) ForOwner() { s.ID, s.Owner = "", "" }
 
-// Detail is all that there is to tell of a pattern.
+// Detail is a pattern as inspecting it shows it.
 type Detail struct {
 	Summary
 	Document wire.Raw          `json:"document"`
@@ -66,7 +66,7 @@ type Moment struct {
 }
 
 func (r *run) summary() Summary {
-	now := r.show(nil)
+	now := r.currentStatus()
 	counts := map[string]int{}
 	for _, kind := range []string{pattern.Matched, pattern.Inconclusive, pattern.BudgetExceeded} {
 		counts[kind] = now.counts[kind]
@@ -88,13 +88,16 @@ func (e *Engine) List(owner string) []Summary {
 	return all
 }
 
-// Inspect tells of one pattern, and with timeline of its sources' latest events too.
+// Inspect describes one pattern. With timeline, it adds the latest events of its sources.
 func (e *Engine) Inspect(ctx context.Context, id string, timeline bool) (*Detail, error) {
 	r := e.byID(id)
 	if r == nil {
 		return nil, errUnknown
 	}
-	d := &Detail{Document: r.record.Document, Now: time.Now().UTC(), Sources: make([]Source, len(r.pattern.Sources)), Pending: []pattern.Outcome{}, Outcomes: []wire.Raw{}}
+	d := &Detail{
+		Document: r.record.Document, Now: time.Now().UTC(),
+		Sources: make([]Source, len(r.pattern.Sources)), Pending: []pattern.Outcome{}, Outcomes: []wire.Raw{},
+	}
 	r.judging.Lock()
 	if r.feed != nil {
 		d.Open, d.Pending = r.feed.Pending(MaxShown)
@@ -111,7 +114,8 @@ func (e *Engine) Inspect(ctx context.Context, id string, timeline bool) (*Detail
 			return nil, err
 		}
 	}
-	bodies, err := e.hub.Outcomes(r.recipient(), r.prefix(), min(MaxShown, d.Counts[pattern.Matched]+d.Counts[pattern.Inconclusive]+d.Counts[pattern.BudgetExceeded]))
+	total := d.Counts[pattern.Matched] + d.Counts[pattern.Inconclusive] + d.Counts[pattern.BudgetExceeded]
+	bodies, err := e.hub.Outcomes(r.recipient(), r.prefix(), min(MaxShown, total))
 	for _, body := range bodies {
 		d.Outcomes = append(d.Outcomes, body.Get("data"))
 	}
@@ -121,7 +125,7 @@ func (e *Engine) Inspect(ctx context.Context, id string, timeline bool) (*Detail
 func (r *run) describe(ctx context.Context, i int, s *Source, timeline bool) error {
 	s.Source, s.Gaps = r.pattern.Sources[i], []eventlog.Gap{}
 	sub := subscription(s.Source, r.owner())
-	if cursors := r.show(nil).cursors; i < len(cursors) {
+	if cursors := r.currentStatus().cursors; i < len(cursors) {
 		sub.Cursor = &cursors[i]
 	}
 	replay, err := r.engine.hub.Replay(ctx, sub)
@@ -137,7 +141,8 @@ func (r *run) describe(ctx context.Context, i int, s *Source, timeline bool) err
 		return err
 	}
 	err = replay.Seek(r.record.Created.Add(-r.pattern.Lookback()), MaxTimeline)
-	for stretch := (eventlog.Stretch{More: true}); stretch.More && err == nil; {
+	stretch := eventlog.Stretch{More: true}
+	for stretch.More && err == nil {
 		stretch, err = replay.Stretch(ctx)
 		for _, e := range stretch.Entries {
 			if e.IsEvent() {

@@ -21,7 +21,8 @@ func NewRoom() *Room { return &Room{limit: MaxMemory, held: map[*run]int{}} }
 func (m *Room) claim(r *run, bytes int) int {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.total, m.held[r] = m.total-m.held[r]+bytes, bytes; bytes == 0 {
+	m.total, m.held[r] = m.total-m.held[r]+bytes, bytes
+	if bytes == 0 {
 		delete(m.held, r)
 	}
 	return max(m.limit-m.total+bytes, m.limit/max(1, len(m.held)))

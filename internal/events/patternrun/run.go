@@ -35,20 +35,20 @@ type run struct {
 	wake    chan struct{}
 
 	// Only its own goroutine uses these.
-	readers []*eventlog.Reader
-	outlet  *eventlog.Outlet
-	unsent  []pattern.Outcome // records of the budget, which cannot be taken back
-	unsaved time.Time         // since when it differs from its snapshot
+	readers   []*eventlog.Reader
+	outlet    *eventlog.Outlet
+	unsent    []pattern.Outcome // budget_exceeded outcomes that are yet to be committed, and cannot be retracted
+	changedAt time.Time         // when it first came to differ from its snapshot; zero if it does not
 
-	judging sync.Mutex
-	feed    *feed // nil until it is restored, and once it has ended
+	judging sync.Mutex // guards feed against Inspect
+	feed    *feed      // nil until it is restored, and once it has ended
 
-	mu    sync.Mutex
-	shown shown
+	mu     sync.Mutex
+	status status
 }
 
-// shown is what can be told of a run without waiting for it. Its parts are replaced, never changed.
-type shown struct {
+// status is what can be read of a run without waiting for its goroutine. Its parts are replaced, never changed.
+type status struct {
 	counts  map[string]int
 	ending  string
 	ended   time.Time
@@ -64,7 +64,7 @@ func compact(document []byte) []byte {
 
 func (e *Engine) newRun(record store.Pattern, p *pattern.Pattern) *run {
 	r := &run{engine: e, pattern: p, record: record, wake: make(chan struct{}, 1)}
-	r.shown = shown{counts: record.Counts, ending: record.Ending, ended: record.Ended, cursors: record.Cursors}
+	r.status = status{counts: record.Counts, ending: record.Ending, ended: record.Ended, cursors: record.Cursors}
 	r.ctx, r.stop = context.WithCancel(e.ctx)
 	return r
 }
@@ -75,27 +75,31 @@ func (r *run) owner() routing.Query {
 
 func (r *run) recipient() string { return cmp.Or(r.pattern.Session, r.record.Owner) }
 
-func (r *run) show(change func(*shown)) shown {
+func (r *run) updateStatus(change func(*status)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if change != nil {
-		change(&r.shown)
-	}
-	return r.shown
+	change(&r.status)
 }
 
-func (r *run) ended() bool { return r.show(nil).ending != "" }
+func (r *run) currentStatus() status {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.status
+}
+
+func (r *run) ended() bool { return r.currentStatus().ending != "" }
 
 // open subscribes to what is not subscribed to yet: at the stored cursors, or else from now.
 func (r *run) open(ctx context.Context) (err error) {
 	for i := len(r.readers); i < len(r.pattern.Sources); i++ {
 		sub := subscription(r.pattern.Sources[i], r.owner())
-		if sub.Wake = r.wake; i < len(r.record.Cursors) {
+		sub.Wake = r.wake
+		if i < len(r.record.Cursors) {
 			sub.Cursor = &r.record.Cursors[i]
 		}
 		reader, err := r.engine.hub.Open(ctx, sub)
 		if err != nil {
-			return blame(r.pattern.Sources[i], err)
+			return sourceError(r.pattern.Sources[i], err)
 		}
 		r.readers = append(r.readers, reader)
 	}
@@ -113,14 +117,15 @@ func (r *run) release() {
 		r.outlet.Close()
 	}
 	r.readers, r.outlet = nil, nil
-	r.use(nil)
+	r.setEvaluator(nil)
 	r.engine.room.claim(r, 0)
 }
 
-func (r *run) use(evaluator *pattern.Evaluator) {
+func (r *run) setEvaluator(evaluator *pattern.Evaluator) {
 	r.judging.Lock()
 	defer r.judging.Unlock()
-	if r.feed = nil; evaluator != nil {
+	r.feed = nil
+	if evaluator != nil {
 		r.feed = &feed{evaluator, r.engine.hub, make([]eventlog.Stretch, len(r.pattern.Sources))}
 	}
 }
@@ -139,17 +144,18 @@ func (r *run) begin(ctx context.Context) error {
 		return err
 	}
 	r.record.Created, r.record.Origin = time.Now().UTC().Truncate(time.Millisecond), r.outlet.Cursor()
-	r.use(pattern.New(r.pattern, r.record.ID, r.record.Created))
+	r.setEvaluator(pattern.New(r.pattern, r.record.ID, r.record.Created))
 	since := r.record.Created.Add(-r.pattern.Lookback())
 	for i, reader := range r.readers {
-		if r.feed.blind(i, since); since.Before(r.record.Created) {
+		r.feed.markUnseenBefore(i, since)
+		if since.Before(r.record.Created) {
 			if err := reader.Rewind(since); err != nil {
 				return err
 			}
 		}
 	}
 	r.record.Cursors = r.cursors()
-	r.shown.cursors = r.record.Cursors
+	r.status.cursors = r.record.Cursors
 	return nil
 }
 
@@ -163,26 +169,29 @@ func (r *run) restore() error {
 		return err
 	}
 	evaluator, err := pattern.Restore(r.pattern, r.record.ID, r.record.Created, snapshot, time.Now())
-	r.use(evaluator)
+	r.setEvaluator(evaluator)
 	return err
 }
 
-func (r *run) live() {
+// work is the run's goroutine. It follows the sources until the pattern ends, and removes it after KeepEnded.
+func (r *run) work() {
 	defer r.stop()
-	for backoff := (syncx.Backoff{}); r.ctx.Err() == nil && !r.ended(); {
+	var backoff syncx.Backoff
+	for r.ctx.Err() == nil && !r.ended() {
 		began := time.Now()
 		if err := r.follow(); err != nil && r.ctx.Err() == nil {
-			r.show(func(s *shown) { s.problem = err.Error() })
+			r.updateStatus(func(s *status) { s.problem = err.Error() })
 			backoff.Wait(r.ctx, time.Since(began))
 		}
 	}
-	if !r.unsaved.IsZero() && !r.ended() {
-		_ = r.checkpoint() // it is logged, and the log is read again instead
+	if !r.changedAt.IsZero() && !r.ended() {
+		_ = r.checkpoint() // a failure is logged, and the events are read again after the restart
 	}
-	if r.release(); r.ctx.Err() != nil {
+	r.release()
+	if r.ctx.Err() != nil {
 		return
 	}
-	if syncx.Sleep(r.ctx, time.Until(r.show(nil).ended.Add(KeepEnded))) {
+	if syncx.Sleep(r.ctx, time.Until(r.currentStatus().ended.Add(KeepEnded))) {
 		_ = r.engine.remove(r) // it is logged, and tried again after a restart
 	}
 }
@@ -204,15 +213,16 @@ func (r *run) follow() error {
 		if err != nil || r.ended() {
 			return err
 		}
-		if !r.unsaved.IsZero() {
+		if !r.changedAt.IsZero() {
 			// A large state is stored less often, so that storing it takes a bounded share of the time.
-			if save := r.unsaved.Add(checkpointInterval * time.Duration(1+r.feed.Size()>>22)); time.Now().Before(save) {
+			if save := r.changedAt.Add(checkpointInterval * time.Duration(1+r.feed.Size()>>22)); time.Now().Before(save) {
 				due = sooner(due, save)
 			} else if err := r.checkpoint(); err != nil {
 				return err
 			}
 		}
-		if timer.Stop(); !due.IsZero() {
+		timer.Stop()
+		if !due.IsZero() {
 			timer.Reset(time.Until(due))
 		}
 		select {
@@ -225,7 +235,7 @@ func (r *run) follow() error {
 }
 
 func (r *run) checkpoint() error {
-	if len(r.unsent) > 0 { // the state no longer has what they tell of
+	if len(r.unsent) > 0 { // a crash would lose them, since the state no longer has their attempts
 		return nil
 	}
 	r.judging.Lock()
@@ -235,7 +245,7 @@ func (r *run) checkpoint() error {
 		err = r.engine.hub.WithStore(func(s *store.Store) error { return s.Checkpoint(r.record.ID, r.cursors(), snapshot) })
 	}
 	if err == nil {
-		r.unsaved = time.Time{}
+		r.changedAt = time.Time{}
 	}
 	return err
 }

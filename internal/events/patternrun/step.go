@@ -27,12 +27,13 @@ func (r *run) step() (due time.Time, err error) {
 		if err != nil {
 			return due, err
 		} else if len(stretch.Entries) > 0 {
-			r.unsaved = cmp.Or(r.unsaved, now)
+			r.changedAt = cmp.Or(r.changedAt, now)
 		}
 		r.judging.Lock()
 		err = r.feed.take(r.ctx, i, stretch)
-		if r.judging.Unlock(); err != nil {
-			r.unsaved = time.Time{} // its cursor is ahead of its state, so the last snapshot must stand
+		r.judging.Unlock()
+		if err != nil {
+			r.changedAt = time.Time{} // its cursor is ahead of its state, so the last snapshot must stand
 			return due, err
 		}
 	}
@@ -40,7 +41,8 @@ func (r *run) step() (due time.Time, err error) {
 	defer r.judging.Unlock()
 	at, more := r.feed.clock(now)
 	if err := r.conclude(slices.Concat(r.unsent, r.feed.Propose(at))); err != nil {
-		if r.feed.Retract(); !errors.Is(err, store.ErrOvertaken) {
+		r.feed.Retract()
+		if !errors.Is(err, store.ErrOvertaken) {
 			return due, err
 		} else if more {
 			return now, nil
@@ -51,7 +53,7 @@ func (r *run) step() (due time.Time, err error) {
 	r.unsent = r.feed.Accept(at)
 	r.engine.room.claim(r, r.feed.Size())
 	cursors := r.cursors()
-	r.show(func(s *shown) { s.problem, s.cursors = "", cursors })
+	r.updateStatus(func(s *status) { s.problem, s.cursors = "", cursors })
 	if more || r.feed.Busy() || len(r.unsent) > 0 {
 		return now, nil
 	}
@@ -66,7 +68,7 @@ func (r *run) step() (due time.Time, err error) {
 	return due, nil
 }
 
-// sooner takes the zero time for never.
+// sooner returns the earlier of two times. A zero due stands for never.
 func sooner(due, other time.Time) time.Time {
 	if due.IsZero() || other.Before(due) {
 		return other
@@ -77,6 +79,7 @@ func sooner(due, other time.Time) time.Time {
 // prefix begins the IDs of a pattern's events. It does not give the pattern's own ID away.
 func (r *run) prefix() string { return store.Digest(r.record.ID)[:12] }
 
+// conclude commits outcomes to the log, and with them the end of a pattern that has finished.
 func (r *run) conclude(outcomes []pattern.Outcome) error {
 	c := store.Conclusion{Pattern: r.record.ID}
 	if r.feed.Finished() {
@@ -107,13 +110,14 @@ func (r *run) conclude(outcomes []pattern.Outcome) error {
 	}
 	counts, err := r.outlet.Conclude(c)
 	if errors.Is(err, store.ErrEnded) { // it was deleted, or another node was first
-		counts, c.Ending = r.show(nil).counts, cmp.Or(c.Ending, endingExpired)
+		counts, c.Ending = r.currentStatus().counts, cmp.Or(c.Ending, endingExpired)
 	} else if err != nil {
 		return err
 	}
-	r.unsaved = cmp.Or(r.unsaved, now)
-	r.show(func(s *shown) {
-		if s.counts, s.ending = counts, c.Ending; c.Ending != "" {
+	r.changedAt = cmp.Or(r.changedAt, now)
+	r.updateStatus(func(s *status) {
+		s.counts, s.ending = counts, c.Ending
+		if c.Ending != "" {
 			s.ended = now
 		}
 	})

@@ -1,6 +1,8 @@
 package pattern
 
 import (
+	"fmt"
+	"math"
 	"reflect"
 	"strconv"
 
@@ -12,49 +14,29 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
-// binding is a list of the named steps so far, the latest first.
-type binding struct {
-	name  string
-	event *held
-	next  *binding
-}
-
-func (b *binding) find(name string) *held {
-	for ; b != nil; b = b.next {
-		if b.name == name {
-			return b.event
-		}
-	}
-	return nil
-}
-
-// variables is what an expression sees. What it hands out lasts until the next call of of.
-type variables struct {
-	sources []Source
-	event   *held
-	bound   *binding
-	views   []*view
-	used    int
+// activation shows variables to CEL. What it hands out lasts until the next evaluation.
+type activation struct {
+	*variables
+	views []*view
+	used  int // how many of the views belong to this evaluation
 }
 
 // view is an event and its data.
 type view struct{ event, data object }
 
-func (v *variables) of(event *held, bound *binding) *variables {
-	v.event, v.bound, v.used = event, bound, 0
-	return v
-}
-
-func (v *variables) find(name string) *held {
-	if name == opEvent {
-		return v.event
+func activationOf(in *variables) *activation {
+	a, _ := in.scratch.(*activation)
+	if a == nil {
+		a = &activation{}
+		in.scratch = a
 	}
-	return v.bound.find(name)
+	a.variables, a.used = in, 0
+	return a
 }
 
-func (v *variables) Parent() interpreter.Activation { return nil }
+func (v *activation) Parent() interpreter.Activation { return nil }
 
-func (v *variables) ResolveName(name string) (any, bool) {
+func (v *activation) ResolveName(name string) (any, bool) {
 	event := v.find(name)
 	if event == nil {
 		return nil, false
@@ -64,7 +46,8 @@ func (v *variables) ResolveName(name string) (any, bool) {
 			return &w.event, true
 		}
 	}
-	if v.used++; v.used > len(v.views) {
+	v.used++
+	if v.used > len(v.views) {
 		v.views = append(v.views, &view{})
 	}
 	w := v.views[v.used-1]
@@ -79,7 +62,7 @@ type object struct {
 	scans   int
 	members traits.Mapper // once it has been scanned often, as in a loop
 
-	held *held // these are set for an event
+	held *heldEvent // these are set for an event
 	name string
 	data *object
 }
@@ -91,7 +74,8 @@ func (o *object) Find(key ref.Val) (ref.Val, bool) {
 	switch {
 	case !ok:
 	case o.held == nil:
-		if o.scans++; o.scans > maxScans {
+		o.scans++
+		if o.scans > maxScans {
 			return o.whole().Find(key)
 		} else if member := o.raw.Get(string(name)); member != nil {
 			return decode(member), true
@@ -170,4 +154,29 @@ func decode(raw wire.Raw) ref.Val {
 		return &object{raw: raw}
 	}
 	return types.NullValue
+}
+
+// keyOf writes a value as a key, and reports whether it can be one.
+func keyOf(value ref.Val) (wire.Raw, bool) {
+	switch v := value.(type) {
+	case types.String:
+		return wire.String(string(v)), true
+	case types.Int, types.Uint, types.Bool:
+		return fmt.Append(nil, v.Value()), true
+	case types.Double:
+		return strconv.AppendFloat(nil, float64(v), 'f', -1, 64), math.Abs(float64(v)) <= math.MaxFloat64
+	case types.Null:
+		return wire.Null, true
+	case traits.Lister:
+		var items []wire.Raw
+		for it := v.Iterator(); it.HasNext() == types.True; {
+			item, ok := keyOf(it.Next())
+			items = append(items, item)
+			if !ok || len(items) > MaxKey {
+				return nil, false
+			}
+		}
+		return wire.Array(items), true
+	}
+	return nil, false
 }
