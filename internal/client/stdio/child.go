@@ -30,13 +30,13 @@ type Child struct {
 	family         *proc.Family
 	stdout, stderr *os.File
 	exited         chan struct{}
-	exit           error
+	exit           error // How it ended. It is set before exited is closed.
 	logging        sync.WaitGroup
 }
 
 // Start runs a command from [proc.Command]. What it prints besides messages is logged.
 func Start(cmd *exec.Cmd, limit int, log *slog.Logger) (*Child, error) {
-	// The pipes are ours, so that the child's exit does not cut off its last words.
+	// The pipes are ours, because those of os/exec are closed at the child's exit, with its last output unread.
 	stdout, stdoutEnd, errOut := os.Pipe()
 	stderr, stderrEnd, errErr := os.Pipe()
 	cmd.Stdout, cmd.Stderr = stdoutEnd, stderrEnd
@@ -53,27 +53,27 @@ func Start(cmd *exec.Cmd, limit int, log *slog.Logger) (*Child, error) {
 	}
 	c.Socket = New(stdout, stdin, limit)
 	c.Noise = func(line []byte) {
-		log.Warn("a line of the server's output is not MCP, and was skipped", "line", short(line))
+		log.Warn("a line of the server's output is not MCP, and was skipped", "line", forLog(line))
 	}
 	c.logging.Go(func() { logLines(stderr, log) })
-	go c.wait(cmd) // Close waits for it
+	go c.wait(cmd) // Close waits for it.
 	return c, nil
 }
 
 func closeAll(files ...*os.File) {
 	for _, f := range files {
-		_ = f.Close() // of a pipe, so nothing is left to flush
+		_ = f.Close() // A pipe has nothing left to flush.
 	}
 }
 
-func short(line []byte) redact.Cut { return redact.Cut{Text: string(line), Most: maxLogLine} }
+func forLog(line []byte) redact.Cut { return redact.Cut{Text: string(line), Most: maxLogLine} }
 
 func logLines(r io.Reader, log *slog.Logger) {
 	lines := wire.NewLines(r, 1<<20)
 	for {
 		line, err := lines.Next()
 		if len(line) > 0 {
-			log.Info("server", "stderr", short(line))
+			log.Info("server", "stderr", forLog(line))
 		}
 		if _, long := errors.AsType[*wire.BadFrame](err); long {
 			log.Info("the server printed a line too long to log")
@@ -84,11 +84,11 @@ func logLines(r io.Reader, log *slog.Logger) {
 }
 
 func (c *Child) wait(cmd *exec.Cmd) {
-	_ = cmd.Wait() // the state says it all
+	_ = cmd.Wait() // ProcessState has all that the error would say.
 	c.exit = fmt.Errorf("the server has exited (%v)", cmd.ProcessState)
 	c.family.Kill()
 	for _, f := range []*os.File{c.stdout, c.stderr} {
-		_ = f.SetReadDeadline(time.Now().Add(ExitWait)) // a daemon that left the group may hold it open
+		_ = f.SetReadDeadline(time.Now().Add(ExitWait)) // A daemon that left the group may hold it open.
 	}
 	close(c.exited)
 }
@@ -99,24 +99,30 @@ func (c *Child) Read() ([]byte, bool, error) {
 	if _, bad := errors.AsType[*wire.BadFrame](err); err == nil || bad {
 		return frame, false, err
 	}
+	if c.exitsSoon() {
+		return nil, false, c.exit
+	}
+	return nil, false, errors.New("the server has closed its output")
+}
+
+// exitsSoon waits up to [ExitWait] for the child to exit, and reports whether it has.
+func (c *Child) exitsSoon() bool {
 	select {
 	case <-c.exited:
-		return nil, false, c.exit
+		return true
 	case <-time.After(ExitWait):
-		return nil, false, errors.New("the server has closed its output")
+		return false
 	}
 }
 
 // Close ends the child and its descendants: by closing its input, then by asking, then by force.
 func (c *Child) Close(int, string) error {
-	for _, step := range []func(){func() { _ = c.w.Close() }, c.family.Terminate, c.family.Kill} {
-		step()
-		select {
-		case <-c.exited:
-		case <-time.After(ExitWait):
-			continue
+	_ = c.w.Close() // It fails only if the child has exited.
+	if !c.exitsSoon() {
+		c.family.Terminate()
+		if !c.exitsSoon() {
+			c.family.Kill()
 		}
-		break
 	}
 	<-c.exited
 	c.logging.Wait()

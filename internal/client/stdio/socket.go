@@ -1,4 +1,5 @@
 // Package stdio carries MCP over standard input and output: our own, or a child process's.
+// [New] makes a socket of any reader and writer, and [Start] runs a server as a [Child].
 package stdio
 
 import (
@@ -16,7 +17,7 @@ type Socket struct {
 
 	lines *wire.Lines
 	w     io.WriteCloser
-	err   error // of reading
+	err   error // The error that ended reading.
 }
 
 // New reads messages of up to limit bytes from r, and writes to w.
@@ -32,7 +33,8 @@ func (s *Socket) Read() ([]byte, bool, error) {
 			return nil, false, bad
 		}
 		s.err = err
-		switch line = bytes.TrimSpace(line); {
+		line = bytes.TrimSpace(line)
+		switch {
 		case len(line) == 0:
 		case s.Noise != nil && (line[0] != '{' || !bytes.Contains(line, []byte(`"jsonrpc"`))):
 			s.Noise(line)

@@ -1,4 +1,5 @@
-// Package dial keeps a host's socket to the bridge open.
+// Package dial keeps a host's socket to the bridge open. Begin at [Dialer.Run], which dials again
+// with backoff whenever the socket ends, and gives up only on a refusal that cannot be cured.
 package dial
 
 import (
@@ -45,12 +46,18 @@ func ParseBridge(base string) (*url.URL, error) {
 
 // Dialer describes a host to a bridge.
 type Dialer struct {
+	// Bridge is the base URL, from [ParseBridge].
 	Bridge *url.URL
-	Token  string // if empty, it is looked for before each try
-	Data   string // the directory of the token file; empty for the default
-	Query  func() url.Values
-	Client *http.Client // may be nil
-	Limit  int          // of a message
+	// Token is sent as a bearer token. If it is empty, one is looked for before each try.
+	Token string
+	// Data is the directory of the token file. If it is empty, the default is used.
+	Data string
+	// Query returns the host's name and other labels. It is called before each try.
+	Query func() url.Values
+	// Client may be nil, for the default one.
+	Client *http.Client
+	// Limit is the size of the largest message that is read, in bytes.
+	Limit int
 	// GetToken, if set, is called before each try, in the place of Token. Attached must then report
 	// whether the socket that has just ended had been attached.
 	GetToken func(context.Context) (string, error)
@@ -62,12 +69,13 @@ type Dialer struct {
 // Run dials, serves, and dials again, until ctx ends or the bridge refuses for good. serve must
 // close the socket, and return why it ended.
 func (d *Dialer) Run(ctx context.Context, serve func(wire.Socket) error) error {
-	for backoff := (syncx.Backoff{}); ; {
+	var backoff syncx.Backoff
+	for {
 		var held time.Duration
 		socket, err := d.dial(ctx)
 		if err == nil {
 			opened := time.Now()
-			err = d.explain(serve(socket))
+			err = d.explainClose(serve(socket))
 			held = time.Since(opened)
 		}
 		switch {
@@ -77,15 +85,15 @@ func (d *Dialer) Run(ctx context.Context, serve func(wire.Socket) error) error {
 			return err
 		}
 		d.Lost(err)
-		later, _ := errors.AsType[busy](err)
-		if !syncx.Sleep(ctx, later.wait) || !backoff.Wait(ctx, held) {
+		busy, _ := errors.AsType[busyError](err)
+		if !syncx.Sleep(ctx, busy.retryAfter) || !backoff.Wait(ctx, held) {
 			return context.Cause(ctx)
 		}
 	}
 }
 
-// explain says what the end of a socket means for the host.
-func (d *Dialer) explain(err error) error {
+// explainClose says what the end of a socket means for the host.
+func (d *Dialer) explainClose(err error) error {
 	closed, ok := errors.AsType[websocket.CloseError](err)
 	if !ok {
 		return err
@@ -93,22 +101,22 @@ func (d *Dialer) explain(err error) error {
 	err = fmt.Errorf("closed with code %d: %s", closed.Code, wire.Quote(closed.Reason))
 	switch {
 	case closed.Code == wire.CloseTryLater:
-		return busy{cause: err}
+		return busyError{cause: err}
 	case closed.Code == wire.CloseUnauthorized && d.GetToken != nil && d.Attached():
 		return fmt.Errorf("the token has expired or was revoked, so a new one is tried: %w", err)
-	case closed.Code/100 == 44:
+	case closed.Code/100 == 44: // The codes from 4400 to 4499 mean that dialling again is no use.
 		return fmt.Errorf("%w: %w", ErrRefused, err)
 	}
 	return err
 }
 
-// busy is the error of a bridge that is full or stopping.
-type busy struct {
-	cause error
-	wait  time.Duration // that it asked for
+// busyError is the error of a bridge that is full or stopping.
+type busyError struct {
+	cause      error
+	retryAfter time.Duration // It is zero if the bridge did not ask for a wait.
 }
 
-func (b busy) Error() string {
+func (b busyError) Error() string {
 	return fmt.Sprintf("the bridge cannot take this host now, and is tried again later: %v", b.cause)
 }
 
@@ -137,20 +145,27 @@ func (d *Dialer) dial(ctx context.Context) (wire.Socket, error) {
 	socket, response, err := ws.Dial(ctx, u.String(), &client, header, d.Limit) //nolint:bodyclose // the library closes it
 	if err == nil {
 		return socket, nil
-	} else if response == nil {
+	}
+	if response == nil {
 		return nil, fmt.Errorf("the bridge at %s cannot be reached: %w", d.Bridge, WithoutURL(err))
 	}
+	return nil, d.explainStatus(response)
+}
+
+// explainStatus says what a response that opened no socket means for the host.
+func (d *Dialer) explainStatus(response *http.Response) error {
 	switch status := response.StatusCode; {
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
-		return nil, fmt.Errorf("%w: HTTP %d from %s", ErrRefused, status, d.Bridge)
+		return fmt.Errorf("%w: HTTP %d from %s", ErrRefused, status, d.Bridge)
 	case status == http.StatusTooManyRequests, status == http.StatusServiceUnavailable:
-		return nil, busy{fmt.Errorf("HTTP %d from %s", status, d.Bridge), retryAfter(response.Header.Get("Retry-After"))}
+		return busyError{fmt.Errorf("HTTP %d from %s", status, d.Bridge), retryAfter(response.Header.Get("Retry-After"))}
 	case status == http.StatusBadGateway, status == http.StatusGatewayTimeout:
-		return nil, fmt.Errorf("the bridge at %s cannot be reached: its proxy answered HTTP %d", d.Bridge, status)
+		return fmt.Errorf("the bridge at %s cannot be reached: its proxy answered HTTP %d", d.Bridge, status)
 	case status/100 == 3:
-		return nil, fmt.Errorf("%s answered with a redirect, which a token does not follow; give the bridge's own URL, perhaps with https", d.Bridge)
+		return fmt.Errorf("%s answered with a redirect, which a token does not follow; "+
+			"give the bridge's own URL, perhaps with https", d.Bridge)
 	}
-	return nil, fmt.Errorf("%s answered HTTP %d and opened no socket; is that the bridge's base URL?", d.Bridge, response.StatusCode)
+	return fmt.Errorf("%s answered HTTP %d and opened no socket; is that the bridge's base URL?", d.Bridge, response.StatusCode)
 }
 
 func (d *Dialer) header(ctx context.Context) (http.Header, error) {
@@ -179,7 +194,7 @@ func Authorization(bridge *url.URL, given, dir string) (http.Header, error) {
 	return http.Header{"Authorization": {"Bearer " + given}}, nil
 }
 
-// WithoutURL returns the cause of a failed HTTP request less the URL, whose query may be secret.
+// WithoutURL returns the cause of a failed HTTP request without the URL, whose query may be secret.
 func WithoutURL(err error) error {
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		return failed.Err

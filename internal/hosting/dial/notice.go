@@ -14,7 +14,7 @@ func Notice(m *wire.Message, log *slog.Logger, attached func()) bool {
 	case m.Method == wire.MethodWithheld:
 		log.Warn("the bridge withholds an entry from agents",
 			"list", m.Body.Get("list").Text(), "name", m.Body.Get("name").Text(), "reason", m.Body.Get("reason").Text())
-	case m.Method == wire.MethodUnsubscribed: // it matters only to a host with a server for each session
+	case m.Method == wire.MethodUnsubscribed: // It matters only to a host with a server for each session.
 	case m.IsResponse() && !m.ID.Exists():
 		log.Warn("the bridge could not read a message", "error", m.Err())
 	default:
@@ -23,7 +23,7 @@ func Notice(m *wire.Message, log *slog.Logger, attached func()) bool {
 	return true
 }
 
-// Waiting returns what stops, or restarts, the bridge's clock for the call with this tag.
+// Waiting returns the notification that pauses, or resumes, the bridge's timeout for the call with this tag.
 func Waiting(call string, waiting bool) *wire.Message {
 	m := wire.New(wire.MethodWaiting, wire.Object{}.With("waiting", wire.Bool(waiting)))
 	m.Meta = m.Meta.WithText(wire.MetaCall, call)

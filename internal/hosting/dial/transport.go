@@ -12,8 +12,8 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/base/textfile"
 )
 
-// Transport returns one that honours HTTPS_PROXY, HTTP_PROXY and NO_PROXY, and trusts the
-// certificates in these PEM files besides the system's. Empty paths are passed over.
+// Transport returns an HTTP transport that honours HTTPS_PROXY, HTTP_PROXY and NO_PROXY, and trusts
+// the certificates in these PEM or DER files besides the system's. Empty paths are ignored.
 func Transport(caFiles ...string) (*http.Transport, error) {
 	t := &http.Transport{
 		Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, DialContext: (&net.Dialer{Timeout: Timeout}).DialContext,
@@ -36,7 +36,7 @@ func Transport(caFiles ...string) (*http.Transport, error) {
 		if err != nil {
 			return nil, fmt.Errorf("the CA file cannot be read: %w", err)
 		}
-		if certificate, err := x509.ParseCertificate(content); err == nil { // Windows exports DER
+		if certificate, err := x509.ParseCertificate(content); err == nil { // Windows exports DER.
 			t.TLSClientConfig.RootCAs.AddCert(certificate)
 		} else if !t.TLSClientConfig.RootCAs.AppendCertsFromPEM(textfile.PEM(content)) {
 			return nil, fmt.Errorf("the CA file %s holds no certificate in PEM or DER form", path)

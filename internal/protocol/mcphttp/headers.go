@@ -1,5 +1,6 @@
 // Package mcphttp holds what both ends of Streamable HTTP must agree on: the headers, and how
-// they repeat parts of a message.
+// they repeat parts of a message. [Standard] and [Params] say which headers a message needs; a client
+// writes them with [Set], and a server verifies them with [Check].
 package mcphttp
 
 import (
@@ -29,7 +30,7 @@ const (
 // Mirror is a header of a stateless request, and the value in the body that it repeats.
 type Mirror struct {
 	Header string
-	Value  wire.Raw // the header must be absent if this is
+	Value  wire.Raw // If the body has no such value, the header must be absent too.
 }
 
 // Standard returns the headers that repeat a message's method and its subject.
@@ -66,9 +67,11 @@ func Params(m *wire.Message, headers []catalog.Header) []Mirror {
 	return mirrors
 }
 
+// A value that a header cannot carry as it is goes in Base64, between these two marks.
 const prefix, suffix = "=?base64?", "?="
 
-func encoded(text string) (string, bool) {
+// cutMarks returns what is between the marks of an encoded value, and whether text is one.
+func cutMarks(text string) (string, bool) {
 	text, ok := strings.CutPrefix(text, prefix)
 	if !ok {
 		return "", false
@@ -83,16 +86,18 @@ func printable(text string) bool {
 // Set writes the headers of a request.
 func Set(header http.Header, mirrors []Mirror) {
 	for _, m := range mirrors {
+		if !m.Value.Exists() {
+			continue
+		}
 		text := string(m.Value)
 		if m.Value.IsString() {
 			text = m.Value.Text()
 		}
-		if _, ambiguous := encoded(text); ambiguous || !printable(text) || text == "" || strings.TrimSpace(text) != text {
+		_, looksEncoded := cutMarks(text)
+		if looksEncoded || !printable(text) || text == "" || strings.TrimSpace(text) != text {
 			text = prefix + base64.StdEncoding.EncodeToString([]byte(text)) + suffix
 		}
-		if m.Value.Exists() {
-			header.Set(m.Header, text)
-		}
+		header.Set(m.Header, text)
 	}
 }
 
@@ -102,23 +107,25 @@ func Check(header http.Header, mirrors []Mirror) error {
 		switch values := header.Values(m.Header); {
 		case len(values) == 0 && m.Value.Exists():
 			return wire.Errorf(wire.CodeHeaderMismatch, "header_mismatch", "the header %s is missing", wire.Quote(m.Header))
-		case len(values) > 1, len(values) == 1 && (!agrees(values[0], m.Value) || disguised(m, values[0])):
+		case len(values) > 1, len(values) == 1 && (!agrees(values[0], m.Value) || needlesslyEncoded(m, values[0])):
 			return wire.Errorf(wire.CodeHeaderMismatch, "header_mismatch", "the header %s does not match the body", wire.Quote(m.Header))
 		}
 	}
 	return nil
 }
 
-// disguised reports whether a method or a version is needlessly encoded. Gateways do not decode those.
-func disguised(m Mirror, text string) bool {
+// needlesslyEncoded reports whether a method or a version is encoded though it is printable. Gateways
+// route on those two headers and do not decode them.
+func needlesslyEncoded(m Mirror, text string) bool {
 	return (m.Header == "Mcp-Method" || m.Header == Version) && text != m.Value.Text() && printable(m.Value.Text())
 }
 
+// agrees reports whether the text of a header stands for this value.
 func agrees(text string, value wire.Raw) bool {
 	if !printable(text) {
 		return false
 	}
-	if inner, ok := encoded(text); ok {
+	if inner, ok := cutMarks(text); ok {
 		decoded, err := base64.StdEncoding.DecodeString(inner)
 		if err != nil {
 			return false
