@@ -25,16 +25,21 @@ type call struct {
 	id     int64
 	caller *Caller
 	method string
-	task   string   // that the request is about
-	token  wire.Raw // the agent's progress token
-	events *syncx.Queue[Delivery]
+	// task is the ID of the task that the request is about, if any.
+	task       string
+	token      wire.Raw // the agent's progress token
+	deliveries *syncx.Queue[Delivery]
 
-	// Guarded by Local.mu.
-	timer     *time.Timer // for the timeout, and then for the grace
-	questions int         // open ones, which stop the clock
-	reminder  *time.Timer // set while the host's user decides, which stops the clock too
-	progress  wire.Raw    // the last that the agent was told
-	stream    bool        // it is a subscription: it has no timeout and gets only what is tagged for it
+	// timer measures the call's timeout and, once the call is abandoned, its grace period.
+	timer *time.Timer
+	// questions counts the host's open questions to the agent. The timeout stops while there are any.
+	questions int
+	// reminder is set while the host's user decides about the call. That stops the timeout too.
+	reminder *time.Timer
+	// progress is the last progress that the agent was told.
+	progress wire.Raw
+	// stream is true for a subscription, which has no timeout and gets only what is tagged for it.
+	stream    bool
 	abandoned bool
 }
 
@@ -53,10 +58,10 @@ func (h *Local) Start(ctx context.Context, caller *Caller, m *wire.Message) (Cal
 	}
 	c := &call{
 		host: h, id: h.link.NextID(), caller: caller, method: m.Method,
-		task:   m.Body.Get("taskId").Text(),
-		token:  m.Meta.Get(wire.MetaProgressToken).Clone(),
-		events: syncx.NewQueue[Delivery](callBacklog),
-		stream: m.Method == wire.MethodListen,
+		task:       m.Body.Get("taskId").Text(),
+		token:      m.Meta.Get(wire.MetaProgressToken).Clone(),
+		deliveries: syncx.NewQueue[Delivery](callBacklog),
+		stream:     m.Method == wire.MethodListen,
 	}
 	m = m.Copy()
 	m.Meta = caller.stamp(m.Meta).WithText(wire.MetaCall, h.salt+strconv.FormatInt(c.id, 10))
@@ -77,12 +82,13 @@ func (h *Local) Start(ctx context.Context, caller *Caller, m *wire.Message) (Cal
 	if err := h.link.Start(c.id, m, c.answered); err != nil {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		c.remove()
+		c.removeLocked()
 		return nil, err
 	}
 	return c, nil
 }
 
+// admit registers a call, or refuses it. First is true if this is the first call of its agent.
 func (h *Local) admit(c *call) (first bool, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -98,12 +104,12 @@ func (h *Local) admit(c *call) (first bool, err error) {
 	h.calls[c.id] = c
 	h.active++
 	c.timer = time.AfterFunc(h.config.CallTimeout, c.expire)
-	c.renew()
+	c.renewLocked()
 	return h.callers.note(c.caller), nil
 }
 
 func (c *call) Next(ctx context.Context) (Delivery, error) {
-	e, ok := c.events.Pop(ctx.Done())
+	e, ok := c.deliveries.Pop(ctx.Done())
 	if !ok || ctx.Err() != nil {
 		e.Refuse(ErrAgentLeft)
 		c.Cancel(context.Cause(ctx))
@@ -116,7 +122,7 @@ func (c *call) Next(ctx context.Context) (Delivery, error) {
 	return e, nil
 }
 
-// settle returns when other nodes know all that the host has said of itself, and whether it has left.
+// settle waits until the other nodes know all that the host has said of itself, and whether it has left.
 func (h *Local) settle(ctx context.Context) {
 	if h.Gone() {
 		h.observer.Touched()
@@ -124,25 +130,26 @@ func (h *Local) settle(ctx context.Context) {
 	h.observer.Settle(ctx)
 }
 
-func (c *call) Waiting() (Delivery, bool) { return c.events.TryPop() }
+func (c *call) Waiting() (Delivery, bool) { return c.deliveries.TryPop() }
 
 func (c *call) Cancel(cause error) {
 	c.abandon(cause)
-	for e, ok := c.events.TryPop(); ok; e, ok = c.events.TryPop() {
+	for e, ok := c.deliveries.TryPop(); ok; e, ok = c.deliveries.TryPop() {
 		e.Refuse(ErrAgentLeft)
 	}
 }
 
-// abandon tells the host to stop, and ends the call with cause for whoever still reads it.
+// abandon tells the host to stop, and fails the call with cause. The call stays registered for a grace
+// period, so that what the host still sends for it reaches no other agent.
 func (c *call) abandon(cause error) {
 	h := c.host
 	h.mu.Lock()
 	live := h.calls[c.id] == c && !c.abandoned
 	if live {
 		c.abandoned = true
-		h.callEnded()
+		h.callEndedLocked()
 		c.timer.Reset(wire.CancelGrace)
-		c.events.PushUrgent(Delivery{Message: wire.Failure(cause)}, 0)
+		c.deliveries.PushUrgent(Delivery{Message: wire.Failure(cause)}, 0)
 	}
 	h.mu.Unlock()
 	if live && !h.link.Withdraw(c.id) {
@@ -150,7 +157,7 @@ func (c *call) abandon(cause error) {
 	}
 }
 
-// Reason is what a host is told of the cause of a cancellation.
+// Reason returns the text that tells a host why its call was cancelled.
 func Reason(cause error) string {
 	if withdrawn, ok := errors.AsType[Withdrawn](cause); ok {
 		return string(withdrawn)
@@ -166,12 +173,13 @@ func (w Withdrawn) Error() string { return "the agent cancelled the call" }
 // Unwrap gives the error that the agent gets.
 func (w Withdrawn) Unwrap() error { return wire.Lostf("cancelled", "%s", w.Error()) }
 
+// expire runs when the timeout or the grace period is over.
 func (c *call) expire() {
 	h := c.host
 	h.mu.Lock()
 	over := c.abandoned
 	if over {
-		c.remove()
+		c.removeLocked()
 	}
 	h.mu.Unlock()
 	if over {
@@ -181,8 +189,8 @@ func (c *call) expire() {
 	c.abandon(wire.Lostf("timeout", "%v sent no answer or progress within the call timeout of %v", h, h.config.CallTimeout))
 }
 
-// renew restarts the timeout, or stops it while there is a reason to wait. Local.mu is held.
-func (c *call) renew() {
+// renewLocked restarts the timeout, or stops it while there is a reason to wait.
+func (c *call) renewLocked() {
 	switch {
 	case c.abandoned || c.host.calls[c.id] != c:
 	case c.stream || c.questions > 0 || c.reminder != nil || c.method == "tasks/result":
@@ -192,8 +200,8 @@ func (c *call) renew() {
 	}
 }
 
-// remove takes the call off the books, and reports whether anyone waits for it. Local.mu is held.
-func (c *call) remove() bool {
+// removeLocked unregisters the call, and reports whether anyone still waits for it.
+func (c *call) removeLocked() bool {
 	h := c.host
 	if h.calls[c.id] != c {
 		return false
@@ -204,14 +212,15 @@ func (c *call) remove() bool {
 	}
 	delete(h.calls, c.id)
 	if !c.abandoned {
-		h.callEnded()
+		h.callEndedLocked()
 	}
 	return !c.abandoned
 }
 
+// answered takes the host's response.
 func (c *call) answered(m *wire.Message) {
 	h := c.host
-	// Done here, on the reader, so that the host's next message already finds the owner.
+	// The task is recorded on the socket's reader, so that the host's next message already finds its owner.
 	if err := h.config.Tasks.record(c, m); err != nil {
 		m = wire.Failure(err)
 	}
@@ -221,8 +230,8 @@ func (c *call) answered(m *wire.Message) {
 			h.callers.elicited(elicitation.Get("elicitationId").Text(), c.caller)
 		}
 	}
-	if c.remove() {
-		c.events.PushUrgent(Delivery{Message: m}, 0)
+	if c.removeLocked() {
+		c.deliveries.PushUrgent(Delivery{Message: m}, 0)
 	}
 	h.mu.Unlock()
 	if c.method == wire.MethodListen {
@@ -230,9 +239,9 @@ func (c *call) answered(m *wire.Message) {
 	}
 }
 
-// push hands the call's reader an event, and reports whether there is a reader. Local.mu is held.
-func (c *call) push(e Delivery) bool {
-	return !c.abandoned && c.events.Push(e, min(e.Message.Size(), callBacklog/2))
+// pushLocked hands a delivery to the call's reader, and reports whether there is a reader with room for it.
+func (c *call) pushLocked(e Delivery) bool {
+	return !c.abandoned && c.deliveries.Push(e, min(e.Message.Size(), callBacklog/2))
 }
 
 // dropAbandoned stops the timers of a host that has left.
@@ -241,7 +250,7 @@ func (h *Local) dropAbandoned() {
 	defer h.mu.Unlock()
 	for _, c := range h.calls {
 		if c.abandoned {
-			c.remove()
+			c.removeLocked()
 		}
 	}
 }

@@ -10,7 +10,7 @@ import (
 // maxKnown bounds each of a host's records of sessions and URL elicitations.
 const maxKnown = 10_000
 
-// Caller is the agent's side of a request.
+// Caller says which agent makes a request.
 type Caller struct {
 	// Party is equal for two requests only if they surely come from one conversation of one agent.
 	Party string
@@ -37,8 +37,8 @@ type Agent interface {
 	Gone() bool
 }
 
-// Owner is who a task or a request state belongs to. Unlike a party it outlives an MCP session,
-// if the agent names its session.
+// Owner returns whom a task or a request state belongs to. Unlike Party, it stays the same across MCP
+// sessions if the agent names its session.
 func (c *Caller) Owner() string { return c.Principal + "\x00" + c.Session }
 
 // stamp writes the keys of _meta that say who is calling.
@@ -64,7 +64,8 @@ func (c *Caller) describe(meta wire.Object) wire.Object {
 
 // callers remembers who has used a host, for what it sends outside any call. Local.mu guards it.
 type callers struct {
-	sole         *Caller // the only party that has ever called
+	// sole is the only party that has ever called, or nil if several have.
+	sole         *Caller
 	several      bool
 	bySession    map[string]*Caller
 	elicitations map[string]*Caller // by elicitationId and session, since a host may have a server for each
@@ -72,7 +73,10 @@ type callers struct {
 
 // note records a call, and reports whether it is the first of its party that can be reached later.
 func (k *callers) note(c *Caller) bool {
-	if k.several = k.several || k.sole != nil && k.sole.Party != c.Party; k.several {
+	if k.sole != nil && k.sole.Party != c.Party {
+		k.several = true
+	}
+	if k.several {
 		k.sole = nil
 	} else {
 		k.sole = cmp.Or(k.sole, c)
@@ -92,12 +96,13 @@ func (k *callers) elicited(id string, c *Caller) {
 func (k *callers) completed(m *wire.Message) *Caller {
 	prefix, session := m.Body.Get("elicitationId").Text()+"\x00", m.Meta.Get(wire.MetaSession).Text()
 	found := k.elicitations[prefix+session]
-	// Beside a tag, the session is that of the call which has completed it.
+	// With a call's tag, the session is that of the call which completed the elicitation, not of its addressee.
 	if found == nil && (session == "" || m.Meta.Get(wire.MetaCall) != nil) {
 		for key, c := range k.elicitations {
 			if key != prefix+c.Session {
 				continue
-			} else if found != nil {
+			}
+			if found != nil {
 				return nil
 			}
 			found = c
@@ -109,6 +114,8 @@ func (k *callers) completed(m *wire.Message) *Caller {
 	return found
 }
 
+// remember stores a caller that can be reached later, and reports whether it did. It keeps the records
+// within maxKnown.
 func remember(records *map[string]*Caller, key string, c *Caller) bool {
 	if c.Agent == nil || key == "" || len(key) > wire.MaxIDBytes {
 		return false

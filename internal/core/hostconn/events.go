@@ -13,7 +13,8 @@ import (
 // EventBacklog is how much of one stream may wait to be stored. Past it the stream is opened again.
 const EventBacklog = 16 << 20
 
-// eventRequest is stateless whatever the socket's revision: the extension exists in no other.
+// eventRequest builds a request of the Events extension. It is stateless whatever the socket's revision,
+// since the extension exists in no other.
 func eventRequest(method string, params wire.Object, session string) *wire.Message {
 	m := (&rpc.Server{Revision: wire.Stateless}).Request(method, params)
 	m.Meta = m.Meta.WithText(wire.MetaSession, session)
@@ -32,29 +33,29 @@ func (h *Local) RequestEvents(ctx context.Context, method string, params wire.Ob
 func (h *Local) StreamEvents(_ context.Context, params wire.Object, session string) (Call, error) {
 	c := &call{
 		host: h, id: h.link.NextID(), caller: &Caller{}, method: wire.MethodStreamEvents,
-		events: syncx.NewQueue[Delivery](EventBacklog), stream: true,
+		deliveries: syncx.NewQueue[Delivery](EventBacklog), stream: true,
 	}
 	h.mu.Lock()
 	h.calls[c.id] = c
 	h.active++
 	c.timer = time.AfterFunc(h.config.CallTimeout, c.expire)
-	c.renew()
+	c.renewLocked()
 	h.mu.Unlock()
 	if err := h.link.Start(c.id, eventRequest(c.method, params, session), c.answered); err != nil {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		c.remove()
+		c.removeLocked()
 		return nil, err
 	}
 	return &eventStream{call: c}, nil
 }
 
-// MethodCaughtUp is the bridge's own, and follows a heartbeat on a stream of events: all that the
-// host had sent by the time in "at", in Unix milliseconds, has come before it.
+// MethodCaughtUp is a notification that the bridge adds to a stream of events after a heartbeat. It proves
+// that everything which the host had sent by the time in "at" (Unix milliseconds) has come before it.
 const MethodCaughtUp = "notifications/mcpbridge/caught_up"
 
-// eventStream answers each heartbeat with a ping. A heartbeat has no time, and may have waited for
-// long in a socket or a queue; the ping's answer cannot be older than the ping.
+// eventStream turns each heartbeat into a [MethodCaughtUp], by pinging the host. A heartbeat carries no
+// time, and may have waited long in a queue, but the answer to a ping cannot be older than the ping.
 type eventStream struct {
 	*call
 	asking atomic.Bool
@@ -78,8 +79,9 @@ func (s *eventStream) note(e Delivery) Delivery {
 	err := h.link.Start(h.link.NextID(), h.Server.Request(wire.MethodPing, nil), func(*wire.Message) {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		if s.asking.Store(false); !h.Gone() {
-			s.push(Delivery{Message: caughtUp})
+		s.asking.Store(false)
+		if !h.Gone() {
+			s.pushLocked(Delivery{Message: caughtUp})
 		}
 	})
 	if err != nil {

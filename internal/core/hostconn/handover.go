@@ -28,15 +28,16 @@ func (h *Local) AwaitCalls(ctx context.Context) {
 	}
 }
 
-// callEnded wakes AwaitCalls. Local.mu is held.
-func (h *Local) callEnded() {
-	if h.active--; h.ended != nil {
+// callEndedLocked counts a call as over, and wakes AwaitCalls.
+func (h *Local) callEndedLocked() {
+	h.active--
+	if h.ended != nil {
 		close(h.ended)
 		h.ended = nil
 	}
 }
 
-// Hold has new calls fail with [ErrMoved], so that they wait for the host's next socket.
+// Hold makes new calls fail with [ErrMoved], so that they wait for the host's next socket.
 func (h *Local) Hold() {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -1,5 +1,8 @@
-// Package hostconn is the bridge's end of one host's socket: the handshake, the cached lists, the calls
-// in flight, and the rule for which agent gets what the host sends back.
+// Package is the bridge's end of one host's socket.
+//
+// [Local] runs the socket: the handshake (local.go), the cached lists (lists.go) and the calls in flight
+// (call.go). inbound.go decides which agent gets each message that the host sends, and never guesses. The
+// rest of the bridge sees a host as [Attached], whether its socket is on this node or another.
 package hostconn
 
 import (
@@ -12,7 +15,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
-// Attached is one socket, on this node or on another. It is safe for concurrent use.
+// Attached is an attached host, on this node or on another. It is safe for concurrent use.
 type Attached struct {
 	*About
 	Conn
@@ -38,7 +41,7 @@ func (a *About) Offers(path ...string) bool {
 	return value.IsObject() || value.IsTrue()
 }
 
-// Conn is the way to a host. [Local] has each method's contract.
+// Conn reaches a host. The methods of [Local] document the contract.
 type Conn interface {
 	Start(ctx context.Context, caller *Caller, m *wire.Message) (Call, error)
 	Notify(caller *Caller, m *wire.Message)
@@ -80,22 +83,25 @@ type Question interface {
 	Answer(response *wire.Message)
 }
 
-// Refuse answers with an error, if the event is a request.
+// Refuse answers a question with an error. It does nothing for any other delivery.
 func (e Delivery) Refuse(err error) {
 	if e.Question != nil {
 		e.Question.Answer(wire.Failure(err))
 	}
 }
 
-// ErrMoved is the error of a request that was not sent, since the routing has changed. It can be routed anew.
+// ErrMoved is the error of a request that was not sent because the routing has changed. The request can be
+// routed again.
 var ErrMoved = wire.Errorf(wire.CodeBridge, "not_connected", "the host has left, or no longer serves this session")
 
-// Do makes a call whose side messages go to the caller's agent as if sent outside a call.
+// Do makes a call and waits for its response. Anything else that the host sends meanwhile goes to the
+// caller's agent, as if it were sent outside a call.
 func (h *Attached) Do(ctx context.Context, caller *Caller, m *wire.Message) (*wire.Message, error) {
 	call, err := h.Start(ctx, caller, m)
 	for err == nil {
 		var e Delivery
-		if e, err = call.Next(ctx); err != nil {
+		e, err = call.Next(ctx)
+		if err != nil {
 			break
 		}
 		if e.Message.IsResponse() {

@@ -62,21 +62,22 @@ func (h *Local) cancelled(id wire.Raw) {
 func (h *Local) deliver(m *wire.Message) {
 	m = m.Copy()
 	h.mu.Lock()
-	call, caller, err := h.addressee(m)
+	call, caller, err := h.addresseeLocked(m)
 	e := Delivery{Message: m}
 	if err == nil && m.IsRequest() {
-		e.Question, err = h.newQuestion(m, call)
+		e.Question, err = h.newQuestionLocked(m, call)
 	}
 	if err == nil && m.Method == wire.MethodElicit {
 		h.callers.elicited(m.Body.Get("elicitationId").Text(), caller)
 	}
-	if call == nil || call.method != wire.MethodStreamEvents { // there the session is an event's audience
+	// On a stream of events the session stays, since it says whom an event is for.
+	if call == nil || call.method != wire.MethodStreamEvents {
 		m.Meta = wire.WithoutOwn(m.Meta).Without(wire.MetaSession)
 	}
 	if len(m.Meta) == 0 {
 		m.Meta = nil
 	}
-	pushed := err == nil && call != nil && call.push(e)
+	pushed := err == nil && call != nil && call.pushLocked(e)
 	h.mu.Unlock()
 
 	switch {
@@ -94,36 +95,37 @@ func (h *Local) deliver(m *wire.Message) {
 	}
 }
 
-// addressee finds whom m is for, and the call that should carry it if there is one. It goes by
-// what the host says, then by what cannot be otherwise, and never guesses. Local.mu is held.
-func (h *Local) addressee(m *wire.Message) (*call, *Caller, error) {
+// addresseeLocked finds the agent that m is for, and the call that should carry it if there is one. It goes by
+// what the host says, and then by what leaves only one possibility. It never guesses.
+func (h *Local) addresseeLocked(m *wire.Message) (*call, *Caller, error) {
 	if id := m.Meta.Get(wire.MetaSubscription); id != nil && !m.IsRequest() {
-		c := h.callByID(string(id))
+		c := h.callByIDLocked(string(id))
 		if c != nil {
 			c.stream = true
-			c.renew()
+			c.renewLocked()
 		}
 		return through(c)
 	}
 	if m.Method == wire.MethodProgress {
-		return h.progressed(m)
+		return h.progressedLocked(m)
 	}
 	if m.Method == wire.MethodElicited {
-		return h.reach(h.callers.completed(m), "")
+		return h.reachLocked(h.callers.completed(m), "")
 	}
 	if id := wire.TaskOf(m); id != "" {
-		return h.reach(h.config.Tasks.owner(h, id, m.Meta.Get(wire.MetaSession).Text()), id)
+		return h.reachLocked(h.config.Tasks.owner(h, id, m.Meta.Get(wire.MetaSession).Text()), id)
 	}
 	session := m.Meta.Get(wire.MetaSession).Text()
 	if tag := m.Meta.Get(wire.MetaCall); tag != nil {
-		if c := h.callByTag(tag); c != nil || session == "" {
+		if c := h.callByTagLocked(tag); c != nil || session == "" {
 			return through(c)
 		}
-		return h.reach(h.callers.bySession[session], "")
+		return h.reachLocked(h.callers.bySession[session], "")
 	}
-	return h.untagged(m, session)
+	return h.untaggedLocked(m, session)
 }
 
+// through returns a call and its caller, or an error if the call is over.
 func through(c *call) (*call, *Caller, error) {
 	if c == nil || c.abandoned {
 		return nil, nil, ErrAgentLeft
@@ -131,36 +133,37 @@ func through(c *call) (*call, *Caller, error) {
 	return c, c.caller, nil
 }
 
-func (h *Local) callByID(id string) *call {
+func (h *Local) callByIDLocked(id string) *call {
 	n, _ := strconv.ParseInt(id, 10, 64)
 	return h.calls[n]
 }
 
-func (h *Local) callByTag(tag wire.Raw) *call {
+func (h *Local) callByTagLocked(tag wire.Raw) *call {
 	id, ours := strings.CutPrefix(tag.Text(), h.salt)
 	if !ours {
 		return nil
 	}
-	return h.callByID(id)
+	return h.callByIDLocked(id)
 }
 
-// progressed renews a call's timeout and gives m the agent's own token back.
-func (h *Local) progressed(m *wire.Message) (*call, *Caller, error) {
+// progressedLocked finds the call of a progress notification, renews its timeout, and puts the agent's own
+// progress token back in m.
+func (h *Local) progressedLocked(m *wire.Message) (*call, *Caller, error) {
 	token := m.Body.Get("progressToken")
-	c := h.callByID(string(token))
+	c := h.callByIDLocked(string(token))
 	if c == nil {
 		if n, ok := token.Int(); ok {
 			if t := h.config.Tasks.startedBy(h, n); t != nil { // the token lasts as long as the task
 				m.Body = m.Body.With("progressToken", t.token)
-				return h.reach(t.caller, t.id)
+				return h.reachLocked(t.caller, t.id)
 			}
 		}
-		c = h.callByTag(m.Meta.Get(wire.MetaCall))
+		c = h.callByTagLocked(m.Meta.Get(wire.MetaCall))
 	}
 	if c == nil {
 		return through(nil)
 	}
-	c.renew()
+	c.renewLocked()
 	if !c.token.Exists() {
 		return through(nil)
 	}
@@ -168,8 +171,9 @@ func (h *Local) progressed(m *wire.Message) (*call, *Caller, error) {
 	return through(c)
 }
 
-// reach prefers a call of the caller's that waits for task, then any call of the caller's.
-func (h *Local) reach(caller *Caller, task string) (*call, *Caller, error) {
+// reachLocked finds a call that can carry a message to a caller. It prefers one that waits for the given task.
+// The call is nil if the caller has none in flight.
+func (h *Local) reachLocked(caller *Caller, task string) (*call, *Caller, error) {
 	if caller == nil {
 		return nil, nil, ErrAgentLeft
 	}
@@ -188,8 +192,9 @@ func (h *Local) reach(caller *Caller, task string) (*call, *Caller, error) {
 	return found, caller, nil
 }
 
-// untagged handles a message that names no call. It may name a session.
-func (h *Local) untagged(m *wire.Message, session string) (*call, *Caller, error) {
+// untaggedLocked finds the agent for a message that names no call, though it may name a session. It fails if
+// more than one agent could be meant.
+func (h *Local) untaggedLocked(m *wire.Message, session string) (*call, *Caller, error) {
 	var found *call
 	for _, c := range h.calls {
 		if c.stream || session != "" && c.caller.Session != session {
@@ -206,7 +211,7 @@ func (h *Local) untagged(m *wire.Message, session string) (*call, *Caller, error
 	case found != nil:
 		return through(found)
 	case session != "":
-		return h.reach(h.callers.bySession[session], "")
+		return h.reachLocked(h.callers.bySession[session], "")
 	case h.callers.sole != nil && (!m.IsRequest() || m.Method == wire.MethodListRoots):
 		return nil, h.callers.sole, nil
 	}

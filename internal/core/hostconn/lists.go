@@ -23,22 +23,26 @@ const (
 
 // lists is the cache of what a host offers.
 type lists struct {
-	keep func() // starts the goroutine that reads them
+	// startReader starts the goroutine that reads the lists.
+	startReader func()
 
-	mu       sync.Mutex
-	current  map[catalog.Kind]*catalog.List
-	read     time.Time
-	stale    map[string]bool // by capability; true if the host announced the change
-	fresh    chan struct{}   // closed when no announced change waits to be read
-	deadline time.Time       // of the wait for fresh
+	mu      sync.Mutex
+	current map[catalog.Kind]*catalog.List
+	read    time.Time
+	stale   map[string]bool // by capability; true if the host announced the change
+	fresh   chan struct{}   // closed when no announced change waits to be read
+	// deadline is when callers stop waiting for fresh.
+	deadline time.Time
 	relisten bool
-	woken    bool // there is something to read
-	kept     bool // that goroutine runs, or the host is not ready
-	closed   bool
+	// pending is true when there is something to read.
+	pending bool
+	// reading is true while that goroutine runs, and before the host is ready.
+	reading bool
+	closed  bool
 }
 
 func (l *lists) init(keep func()) {
-	l.keep, l.kept = keep, true
+	l.startReader, l.reading = keep, true
 	l.stale = map[string]bool{}
 	l.current = map[catalog.Kind]*catalog.List{}
 	for _, kind := range catalog.AllKinds {
@@ -53,18 +57,18 @@ func (l *lists) invalidate(capability string) {
 	if l.fresh == nil {
 		l.fresh, l.deadline = make(chan struct{}), time.Now().Add(ListWait)
 	}
-	l.signal()
+	l.startReaderLocked()
 }
 
-// doubt has every list read again, with word to agents only if it differs. lists.mu is held.
-func (l *lists) doubt() {
+// refreshLocked has every list read again. Agents are told only of those that turn out to differ.
+func (l *lists) refreshLocked() {
 	for _, capability := range catalog.AllCapabilities {
 		if !l.stale[capability] {
 			l.stale[capability] = false
 		}
 	}
 	l.read = time.Now()
-	l.signal()
+	l.startReaderLocked()
 }
 
 // listenAgain renews the subscription to a stateless host's list changes. It is needed when that
@@ -73,14 +77,15 @@ func (l *lists) listenAgain() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.relisten = true
-	l.doubt()
+	l.refreshLocked()
 }
 
-// signal has the stale lists read. lists.mu is held.
-func (l *lists) signal() {
-	if l.woken = true; !l.kept && !l.closed {
-		l.kept = true
-		l.keep()
+// startReaderLocked starts the goroutine that reads the stale lists, unless it is running.
+func (l *lists) startReaderLocked() {
+	l.pending = true
+	if !l.reading && !l.closed {
+		l.reading = true
+		l.startReader()
 	}
 }
 
@@ -88,8 +93,8 @@ func (l *lists) signal() {
 func (l *lists) due() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.kept = l.woken && !l.closed
-	return l.kept
+	l.reading = l.pending && !l.closed
+	return l.reading
 }
 
 func (l *lists) close() {
@@ -118,7 +123,7 @@ func (h *Local) List(ctx context.Context, kind catalog.Kind) *catalog.List {
 	l.mu.Lock()
 	fresh, deadline := l.fresh, l.deadline
 	if time.Since(l.read) > ListAge {
-		l.doubt()
+		l.refreshLocked()
 	}
 	l.mu.Unlock()
 	if fresh != nil {
@@ -134,7 +139,7 @@ func (h *Local) List(ctx context.Context, kind catalog.Kind) *catalog.List {
 func (h *Local) readFirstLists() {
 	h.listenForChanges()
 	h.lists.mu.Lock()
-	h.lists.doubt()
+	h.lists.refreshLocked()
 	h.lists.mu.Unlock()
 	h.readStaleLists()
 }
@@ -152,12 +157,13 @@ func (h *Local) keepListsCurrent() {
 	}
 }
 
-// readStaleLists returns the capabilities whose change agents should hear of.
+// readStaleLists reads the lists that are stale, and returns the capabilities whose change agents should
+// hear of.
 func (h *Local) readStaleLists() (changed []string) {
 	l := &h.lists
 	l.mu.Lock()
 	stale, relisten := l.stale, l.relisten
-	l.stale, l.relisten, l.woken = map[string]bool{}, false, false
+	l.stale, l.relisten, l.pending = map[string]bool{}, false, false
 	l.mu.Unlock()
 	if relisten {
 		h.listenForChanges()
@@ -178,7 +184,8 @@ func (h *Local) readStaleLists() (changed []string) {
 	return slices.Compact(changed)
 }
 
-// readList reports whether the list differs from the cached one, which stays if reading fails.
+// readList reads one list, and reports whether it differs from the cached one. If reading fails, the
+// cached one stays.
 func (h *Local) readList(kind catalog.Kind) bool {
 	source := catalog.Source{Name: h.Name, NameLength: h.config.NameLength, Call: h.request}
 	if kind == catalog.Events {
@@ -222,7 +229,8 @@ func (h *Local) listenForChanges() {
 		h.changes.close()
 	}
 	var err error
-	if h.changes, err = h.listen(h.ctx, h.Server.Request(wire.MethodListen, nil), filter); err != nil && !h.Gone() {
+	h.changes, err = h.listen(h.ctx, h.Server.Request(wire.MethodListen, nil), filter)
+	if err != nil && !h.Gone() {
 		h.log.Warn("the host refused to announce its list changes", "error", wire.Quote(err.Error()))
 	}
 }

@@ -11,7 +11,7 @@ const frozenAdvice = "is connected but does not answer; if it is a browser tab, 
 // Frozen reports whether the host has stopped handling messages, though its socket is alive.
 func (h *Local) Frozen() bool { return h.frozen.Load() || h.asleep.Load() }
 
-// watchLiveness has the host checked after one keepalive, unless it has left.
+// watchLiveness schedules the next check, unless the host has left.
 func (h *Local) watchLiveness() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -34,8 +34,8 @@ func (h *Local) stopLiveness() {
 	}
 }
 
-// checkLiveness pings in MCP. A frozen tab's browser still answers the socket's own pings.
-// Any answer counts, since the stateless revision has no ping.
+// checkLiveness sends an MCP ping, since the browser of a frozen tab still answers WebSocket pings. Any
+// answer counts, even an error, since the stateless revision has no ping.
 func (h *Local) checkLiveness() {
 	switch heard, ping := h.link.Heard(), h.ping.Load(); {
 	case ping == 0:
@@ -62,9 +62,10 @@ func (h *Local) ponged(*wire.Message) {
 	}
 }
 
-// freeze fails the calls that were sent after an unanswered ping, and refuses new ones. A server
-// that does one thing at a time is let be while a call from before the ping may be keeping it busy.
-// A call that waits for the host's user is kept, since a dialog may be what holds the host up.
+// freeze handles an unanswered ping: it fails the calls that were sent after it, and refuses new ones. It
+// does nothing while a call from before the ping is in flight, since that may be keeping a single-threaded
+// server busy. It spares calls that wait for the host's user, since a dialog may be what holds the host
+// up.
 func (h *Local) freeze(ping int64) {
 	var stuck []*call
 	h.mu.Lock()
@@ -91,8 +92,8 @@ func (h *Local) freeze(ping int64) {
 	h.failStuck(stuck)
 }
 
-// sleep takes the word of a tab that its browser is freezing it, or has resumed it. That is quicker
-// than a ping, and also covers the calls that were under way or wait for the user.
+// sleep handles a tab's notice that its browser is freezing it, or has resumed it. That is quicker than a
+// ping, and also fails the calls that were under way or wait for the user.
 func (h *Local) sleep(asleep bool) {
 	var stuck []*call
 	h.mu.Lock()
@@ -103,7 +104,8 @@ func (h *Local) sleep(asleep bool) {
 		}
 	}
 	h.mu.Unlock()
-	if h.observer.Touched(); asleep {
+	h.observer.Touched()
+	if asleep {
 		h.log.Info("the host is frozen by its browser")
 	} else if woke {
 		h.log.Info("the host answers again")

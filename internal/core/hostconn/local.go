@@ -55,7 +55,7 @@ type Observer interface {
 // Local is a host whose socket is on this node. It is safe for concurrent use.
 type Local struct {
 	About
-	// Shared is how everyone else knows it.
+	// Shared is the handle by which the rest of the bridge knows this host.
 	Shared *Attached
 
 	config   *Config
@@ -64,17 +64,20 @@ type Local struct {
 	observer Observer
 	ctx      context.Context // ends with the link
 	stop     context.CancelFunc
-	salt     string // makes this socket's call tags differ from any other's
+	// salt makes this socket's call tags differ from any other socket's.
+	salt string
 
-	lists       lists
-	changes     *stream // of list changes, from a stateless host; used by one goroutine
+	lists lists
+	// changes is the subscription to a stateless host's list changes. Only one goroutine uses it.
+	changes     *stream
 	subscribers subscribers
 	opened      atomic.Bool // Server is set
 	logging     atomic.Bool // the host was asked for its logs
 	frozen      atomic.Bool // it leaves a ping unanswered
 	asleep      atomic.Bool // it has said that it is frozen
 
-	ping    atomic.Int64 // the id of the one that is out
+	// ping is the ID of the ping that awaits its answer, or zero.
+	ping    atomic.Int64
 	workers sync.WaitGroup
 
 	mu        sync.Mutex
@@ -83,8 +86,9 @@ type Local struct {
 	active    int             // calls that are not abandoned
 	questions map[string]*question
 	callers   callers
-	held      bool          // it is about to be sent to another node
-	ended     chan struct{} // set while someone waits for a call to end
+	// held is true once the host is about to be sent to another node.
+	held  bool
+	ended chan struct{} // set while someone waits for a call to end
 }
 
 // New returns a host that does nothing until it is run.
@@ -126,6 +130,8 @@ func (h *Local) Run(observer Observer) error {
 	return h.link.Err()
 }
 
+// open makes the handshake and reads the first lists. If that fails, it closes the socket and returns
+// false.
 func (h *Local) open() bool {
 	ctx, cancel := context.WithTimeoutCause(h.ctx, OpenTimeout, fmt.Errorf("no answer within %v", OpenTimeout))
 	defer cancel()
@@ -133,7 +139,8 @@ func (h *Local) open() bool {
 	if errors.Is(err, rpc.ErrNoRevision) {
 		h.Close(wire.CloseForbidden, err)
 		return false
-	} else if err != nil {
+	}
+	if err != nil {
 		h.Close(wire.CloseTryLater, fmt.Errorf("the MCP handshake failed: %w", err))
 		return false
 	}

@@ -23,17 +23,19 @@ var (
 	ErrNoAnswer = wire.Lostf("timeout", "the agent did not answer within %v", AnswerTimeout)
 )
 
+// question is a host's open request to an agent.
 type question struct {
-	host   *Local
-	id     wire.Raw
-	call   *call // whose clock it stops; may be nil
+	host *Local
+	id   wire.Raw
+	// call is the call whose timeout it stops. It may be nil.
+	call   *call
 	ctx    context.Context
 	cancel context.CancelFunc
 	timer  *time.Timer
 }
 
-// newQuestion opens a question. Local.mu is held.
-func (h *Local) newQuestion(m *wire.Message, call *call) (Question, error) {
+// newQuestionLocked opens a question for a request of the host.
+func (h *Local) newQuestionLocked(m *wire.Message, call *call) (Question, error) {
 	if len(h.questions) >= MaxQuestions {
 		return nil, wire.Errorf(wire.CodeBridge, "busy", "the limit of %d open requests to agents is reached", MaxQuestions)
 	}
@@ -47,7 +49,7 @@ func (h *Local) newQuestion(m *wire.Message, call *call) (Question, error) {
 	h.questions[m.ID.Key()] = q
 	if call != nil {
 		call.questions++
-		call.renew()
+		call.renewLocked()
 	}
 	return q, nil
 }
@@ -73,7 +75,7 @@ func (q *question) close() bool {
 	q.cancel()
 	if q.call != nil {
 		q.call.questions--
-		q.call.renew()
+		q.call.renewLocked()
 	}
 	return true
 }

@@ -118,7 +118,8 @@ func (s *subscribers) remove(uri string, sub *subscriber) (last bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	w := s.byURI[uri]
-	if delete(w.by, sub); len(w.by) == 0 {
+	delete(w.by, sub)
+	if len(w.by) == 0 {
 		delete(s.byURI, uri)
 	}
 	return len(w.by) == 0
@@ -132,7 +133,8 @@ func (s *subscribers) deliver(m *wire.Message) {
 		session = "" // that is the session whose call made the change, not the audience
 	}
 	m = m.Copy()
-	if m.Meta = wire.WithoutOwn(m.Meta).Without(wire.MetaSession, wire.MetaSubscription); len(m.Meta) == 0 {
+	m.Meta = wire.WithoutOwn(m.Meta).Without(wire.MetaSession, wire.MetaSubscription)
+	if len(m.Meta) == 0 {
 		m.Meta = nil
 	}
 	s.mu.Lock()

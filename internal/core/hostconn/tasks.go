@@ -41,8 +41,8 @@ type Ledger interface {
 type task struct {
 	id     string
 	caller *Caller
-	salt   string // of the socket, and
-	call   int64  // the id of the call, that started it
+	salt   string // This and call identify the request that started the task.
+	call   int64
 	token  wire.Raw
 	used   time.Time
 }
@@ -69,41 +69,45 @@ func (t *Tasks) record(c *call, response *wire.Message) error {
 func (t *Tasks) add(key ident.Identity, added *task, separate bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.sweep()
+	t.sweepLocked()
 	if t.count[key] >= MaxTasks {
-		t.forgetOldest(key)
+		t.forgetOldestLocked(key)
 	}
 	if t.byHost[key] == nil {
 		t.byHost[key] = map[string][]*task{}
 	}
-	t.drop(key, added.id, func(old *task) bool { return !separate || old.caller.Session == added.caller.Session })
+	t.dropLocked(key, added.id, func(old *task) bool { return !separate || old.caller.Session == added.caller.Session })
 	t.byHost[key][added.id] = append(t.byHost[key][added.id], added)
 	t.count[key]++
 }
 
-func (t *Tasks) drop(key ident.Identity, id string, unwanted func(*task) bool) {
+// dropLocked forgets the unwanted tasks among those with one ID.
+func (t *Tasks) dropLocked(key ident.Identity, id string, unwanted func(*task) bool) {
 	tasks := t.byHost[key][id]
 	kept := slices.DeleteFunc(tasks, unwanted)
 	t.count[key] -= len(tasks) - len(kept)
-	if t.byHost[key][id] = kept; len(kept) == 0 {
+	t.byHost[key][id] = kept
+	if len(kept) == 0 {
 		delete(t.byHost[key], id)
 	}
 }
 
-func (t *Tasks) all(key ident.Identity) []*task {
+func (t *Tasks) allLocked(key ident.Identity) []*task {
 	return slices.Concat(slices.Collect(maps.Values(t.byHost[key]))...)
 }
 
-// forgetOldest makes room for many more tasks, since it has to sort them all.
-func (t *Tasks) forgetOldest(key ident.Identity) {
-	tasks := t.all(key)
+// forgetOldestLocked forgets a tenth of a host's tasks at once, since it has to sort them all to find the
+// oldest.
+func (t *Tasks) forgetOldestLocked(key ident.Identity) {
+	tasks := t.allLocked(key)
 	slices.SortFunc(tasks, func(a, b *task) int { return a.used.Compare(b.used) })
 	for _, oldest := range tasks[:len(tasks)/10] {
-		t.drop(key, oldest.id, func(other *task) bool { return other == oldest })
+		t.dropLocked(key, oldest.id, func(other *task) bool { return other == oldest })
 	}
 }
 
-func (t *Tasks) sweep() {
+// sweepLocked forgets expired tasks, at most once a minute.
+func (t *Tasks) sweepLocked() {
 	if t.byHost == nil {
 		t.byHost, t.count = map[ident.Identity]map[string][]*task{}, map[ident.Identity]int{}
 	}
@@ -113,7 +117,7 @@ func (t *Tasks) sweep() {
 	t.swept = time.Now()
 	for key, tasks := range t.byHost {
 		for id := range tasks {
-			t.drop(key, id, func(old *task) bool { return time.Since(old.used) > TaskMemory })
+			t.dropLocked(key, id, func(old *task) bool { return time.Since(old.used) > TaskMemory })
 		}
 		if len(tasks) == 0 {
 			delete(t.byHost, key)
@@ -126,7 +130,7 @@ func (t *Tasks) sweep() {
 func (t *Tasks) Idle() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.sweep()
+	t.sweepLocked()
 	return len(t.byHost) == 0
 }
 
@@ -139,7 +143,8 @@ func (h *Local) OwnsTask(_ context.Context, caller *Caller, id string) bool {
 		return owns
 	}
 	// The instance may have been on another node when it began the task.
-	if owns = t.Ledger.Has(h.Identity(), id, caller.Owner()); owns && id != "" {
+	owns = t.Ledger.Has(h.Identity(), id, caller.Owner())
+	if owns && id != "" {
 		t.add(h.Identity(), &task{id: id, caller: caller, used: time.Now()}, true)
 	}
 	return owns
@@ -148,10 +153,10 @@ func (h *Local) OwnsTask(_ context.Context, caller *Caller, id string) bool {
 func (t *Tasks) owns(caller *Caller, host ident.Identity, id string) (known, owns bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.sweep()
+	t.sweepLocked()
 	tasks := t.byHost[host][id]
 	if id == "" {
-		tasks = t.all(host)
+		tasks = t.allLocked(host)
 	}
 	i := slices.IndexFunc(tasks, func(task *task) bool { return task.caller.Owner() == caller.Owner() })
 	if i >= 0 && id != "" {
@@ -160,6 +165,7 @@ func (t *Tasks) owns(caller *Caller, host ident.Identity, id string) (known, own
 	return len(tasks) > 0, i >= 0
 }
 
+// owner returns the caller that a task belongs to, or nil if that is not certain.
 func (t *Tasks) owner(h *Local, id, session string) *Caller {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -11,11 +11,12 @@ import (
 // firstReminder is late enough that a host which decides without a person causes none.
 const firstReminder = time.Second
 
-// waiting stops or restarts the clock of a call, while the host's own user decides about it.
+// waiting stops a call's timeout while the host's own user decides about the call, and restarts it
+// afterwards.
 func (h *Local) waiting(m *wire.Message) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	c, waits := h.callByTag(m.Meta.Get(wire.MetaCall)), m.Body.Get("waiting").IsTrue()
+	c, waits := h.callByTagLocked(m.Meta.Get(wire.MetaCall)), m.Body.Get("waiting").IsTrue()
 	if c == nil || waits == (c.reminder != nil) {
 		return
 	}
@@ -25,7 +26,7 @@ func (h *Local) waiting(m *wire.Message) {
 		c.reminder.Stop()
 		c.reminder = nil
 	}
-	c.renew()
+	c.renewLocked()
 }
 
 // remind reports progress to the agent, which has a timeout of its own.
@@ -43,7 +44,7 @@ func (c *call) remind() {
 	}
 	params := wire.Object{}.With("progressToken", c.token).With("progress", c.progress).
 		WithText("message", "Waiting for the user of "+h.String()+" to decide")
-	if c.push(Delivery{Message: wire.New(wire.MethodProgress, params)}) {
+	if c.pushLocked(Delivery{Message: wire.New(wire.MethodProgress, params)}) {
 		c.reminder.Reset(h.config.Keepalive)
 	}
 }

@@ -22,7 +22,7 @@ var AllCapabilities = wire.Raw(`{
 	"extensions": {"io.modelcontextprotocol/ui": {"mimeTypes": ["text/html;profile=mcp-app"]}}
 }`).Object()
 
-// Server is what a handshake told us.
+// Server is what a server said of itself in the handshake.
 type Server struct {
 	Revision     string
 	Capabilities wire.Object
@@ -99,7 +99,8 @@ func (l *Link) discover(ctx context.Context) (*Server, error) {
 	return &Server{wire.Stateless, answer.Body.Get("capabilities").Object(), answer.Meta.Get(wire.MetaServerInfo), answer}, nil
 }
 
-// greet tells the server's own refusal from a failure to reach it.
+// greet sends a handshake's request. It returns [ErrNoRevision] if the server itself refused, and not if
+// it could not be reached.
 func (l *Link) greet(ctx context.Context, m *wire.Message) (*wire.Message, error) {
 	answer, err := l.Call(ctx, m)
 	if answer != nil && err != nil && answer.ErrorCode() != wire.CodeBridge {

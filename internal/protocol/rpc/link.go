@@ -1,5 +1,8 @@
-// Package rpc runs JSON-RPC over one socket: a reader, a writer, and the table of requests that
+// Package runs JSON-RPC over one socket. A [Link] has a reader, a writer, and a table of the requests that
 // wait for an answer. Sending never blocks, so a peer that stops reading holds nobody up.
+//
+// Begin with [Link.Run] and [Link.Start]. handshake.go opens an MCP connection, and write.go bounds what
+// is queued.
 package rpc
 
 import (
@@ -24,7 +27,8 @@ type Handler interface {
 	BadFrame(*wire.BadFrame)
 }
 
-// Link is safe for concurrent use. While idle it has no goroutine but the one that runs it.
+// Link is one JSON-RPC connection. It is safe for concurrent use. While idle it has no goroutine but the
+// one that runs it.
 type Link struct {
 	// Ended, if set before Run, is called as soon as the link has ended, before its socket is closed.
 	Ended func()
@@ -43,11 +47,13 @@ type Link struct {
 	end     ending
 	running bool
 	writing bool
-	large   int // how many requests in out are large
-	passed  int // bytes of the small ones that those have let in past the limit
+	// large counts the large requests in out.
+	large int
+	// reserved counts the bytes of small requests that are queued in the reserve.
+	reserved int
 }
 
-// request waits for its answer.
+// request is a request that waits for its answer.
 type request struct {
 	answered func(*wire.Message)
 	stream   bool // it is a subscription
@@ -72,10 +78,11 @@ func New(socket wire.Socket, peer string, limit int) *Link {
 // request has its answer, and the handler will not be called again.
 func (l *Link) Run(h Handler) error {
 	l.mu.Lock()
-	if l.running = true; l.pending == nil {
+	l.running = true
+	if l.pending == nil {
 		l.workers.Go(l.closeSocket)
 	}
-	l.startWriter()
+	l.startWriterLocked()
 	l.mu.Unlock()
 	l.read(h)
 	l.workers.Wait()
@@ -89,8 +96,8 @@ func (l *Link) closeSocket() {
 	_ = l.socket.Close(l.end.code, l.end.cause.Error()) // the first cause is the one to report
 }
 
-// Heard reports whether, since it was last asked, a message has come or a large one has moved on
-// in either direction. An answer to a ping may be stuck behind that one.
+// Heard reports whether a message has come, or a large one has moved in either direction, since the last
+// call. That counts as life, since the answer to a ping may be stuck behind a large message.
 func (l *Link) Heard() bool {
 	stirred := wire.Stirred(l.socket)
 	return l.heard.Swap(false) || stirred
@@ -119,6 +126,8 @@ func (l *Link) read(h Handler) {
 	}
 }
 
+// refuse handles a frame that could not be read: it fails the call that the frame answers, or refuses the
+// request that it makes.
 func (l *Link) refuse(bad *wire.BadFrame) {
 	switch {
 	case bad.ID == nil:
@@ -152,7 +161,8 @@ func (l *Link) Close(code int, cause error) {
 	pending := l.pending
 	if pending != nil {
 		l.pending, l.end = nil, ending{code, cause}
-		if close(l.done); l.running {
+		close(l.done)
+		if l.running {
 			l.workers.Go(l.closeSocket)
 		}
 	}
@@ -180,14 +190,14 @@ func (l *Link) Send(m *wire.Message) {
 	frame := m.Encode()
 	l.mu.Lock()
 	queued := l.pending == nil || l.out.PushUrgent(outgoing{frame: frame}, len(frame))
-	l.startWriter()
+	l.startWriterLocked()
 	l.mu.Unlock()
 	if !queued {
 		l.Close(wire.CloseOverflow, errors.New("the peer does not read its messages"))
 	}
 }
 
-// Flushed returns a channel that is closed once all that is queued has been taken to be written.
+// Flushed returns a channel that is closed once the writer has taken everything that is now queued.
 func (l *Link) Flushed() <-chan struct{} { return l.out.Empty() }
 
 // NextID returns an id for [Link.Start].
@@ -202,11 +212,11 @@ func (l *Link) Start(id int64, m *wire.Message, answered func(*wire.Message)) er
 	if l.pending == nil {
 		return wire.Errorf(wire.CodeBridge, "not_connected", "%s is not connected", l.peer)
 	}
-	if !l.queueRequest(id, frame) {
+	if !l.queueRequestLocked(id, frame) {
 		return wire.Errorf(wire.CodeBridge, "busy", "%s has not read the messages that wait for it", l.peer)
 	}
 	l.pending[id] = request{answered, m.Method == wire.MethodListen || m.Method == wire.MethodStreamEvents}
-	l.startWriter()
+	l.startWriterLocked()
 	return nil
 }
 

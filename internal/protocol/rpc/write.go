@@ -12,13 +12,15 @@ const smallReserve = 4 << 20
 
 // outgoing is a frame that waits to be written.
 type outgoing struct {
-	frame  []byte
-	large  int64 // the id, if it is a large request
-	passed bool  // it is in the reserve
+	frame []byte
+	// large is the request's ID if the frame is a large request, and otherwise zero.
+	large int64
+	// reserved is true if the frame is queued in the reserve.
+	reserved bool
 }
 
-// queueRequest reports whether there was room. Link.mu is held.
-func (l *Link) queueRequest(id int64, frame []byte) bool {
+// queueRequestLocked queues a request, and reports whether there was room for it.
+func (l *Link) queueRequestLocked(id int64, frame []byte) bool {
 	switch size := len(frame); {
 	case size > membudget.Small:
 		if !l.out.Push(outgoing{frame: frame, large: id}, size) {
@@ -26,8 +28,8 @@ func (l *Link) queueRequest(id int64, frame []byte) bool {
 		}
 		l.large++
 	case l.out.Push(outgoing{frame: frame}, size):
-	case l.large > 0 && l.passed < smallReserve && l.out.PushUrgent(outgoing{frame: frame, passed: true}, size):
-		l.passed += size
+	case l.large > 0 && l.reserved < smallReserve && l.out.PushUrgent(outgoing{frame: frame, reserved: true}, size):
+		l.reserved += size
 	default:
 		return false
 	}
@@ -46,8 +48,8 @@ func (l *Link) Withdraw(id int64) bool {
 	return withdrawn
 }
 
-// startWriter sees to it that what is queued is written. Link.mu is held.
-func (l *Link) startWriter() {
+// startWriterLocked starts the goroutine that writes the queue, unless it is running.
+func (l *Link) startWriterLocked() {
 	if l.running && !l.writing && l.pending != nil {
 		l.writing = true
 		l.workers.Go(l.write)
@@ -63,7 +65,7 @@ func (l *Link) write() {
 	}
 }
 
-// next returns nil when the writer is to end.
+// next returns the next frame to write, or nil when the writer must end.
 func (l *Link) next() []byte {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -74,8 +76,8 @@ func (l *Link) next() []byte {
 		return nil
 	case o.large != 0:
 		l.large--
-	case o.passed:
-		l.passed -= len(o.frame)
+	case o.reserved:
+		l.reserved -= len(o.frame)
 	}
 	return o.frame
 }

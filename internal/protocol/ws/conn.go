@@ -1,4 +1,5 @@
-// Package ws fits coder/websocket to [wire.Socket], and finds dead peers by pinging them.
+// Package adapts coder/websocket to [wire.Socket], and finds dead peers by pinging them. Begin with
+// [Accept] or [Dial], which return a [Conn]. buffer.go keeps a slow network from ending the connection.
 package ws
 
 import (
@@ -36,20 +37,25 @@ var _ wire.Stirrer = (*Conn)(nil)
 
 // Conn is a [wire.Socket]. It must be closed. While idle it has no goroutine.
 type Conn struct {
-	conn      *websocket.Conn
-	line      *line // nil if someone else opened the connection
+	conn *websocket.Conn
+	// buffer is nil if someone else opened the connection.
+	buffer    *writeBuffer
 	limit     int
 	keepalive time.Duration
 	room      *membudget.Budget
-	hold      *membudget.Hold // of the frame that was read last
-	ctx       context.Context
-	cancel    context.CancelCauseFunc
-	heard     atomic.Bool // a message has moved since the pinger last ran
-	stirred   atomic.Bool
-	waiting   atomic.Bool // for room, so the silence is ours
+	// hold is the room in the budget that the last frame takes.
+	hold   *membudget.Hold
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	// heard is true if a message has moved since the last ping was due.
+	heard   atomic.Bool
+	stirred atomic.Bool
+	// waiting is true while Read waits for room in the budget. The silence is then not the peer's fault.
+	waiting atomic.Bool
 
-	pinger  *time.Timer
-	pinging sync.WaitGroup // from when that is set until it has run
+	pinger *time.Timer
+	// pinging counts the ping that is scheduled or running.
+	pinging sync.WaitGroup
 	missed  int
 }
 
@@ -59,18 +65,19 @@ func Wrap(conn *websocket.Conn, limit int, keepalive time.Duration) *Conn {
 	return newConn(conn, nil, limit, keepalive, nil)
 }
 
-func newConn(conn *websocket.Conn, l *line, limit int, keepalive time.Duration, room *membudget.Budget) *Conn {
+func newConn(conn *websocket.Conn, l *writeBuffer, limit int, keepalive time.Duration, room *membudget.Budget) *Conn {
 	conn.SetReadLimit(-1)
-	c := &Conn{conn: conn, line: l, limit: limit, keepalive: keepalive, room: room}
+	c := &Conn{conn: conn, buffer: l, limit: limit, keepalive: keepalive, room: room}
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
-	c.pinger = time.AfterFunc(math.MaxInt64, c.ping) // it must be stored before it runs
+	c.pinger = time.AfterFunc(math.MaxInt64, c.ping) // The timer must be stored before it can fire.
 	c.pingIn(keepalive)
 	return c
 }
 
 func (c *Conn) pingIn(wait time.Duration) {
 	c.pinging.Add(1)
-	if c.pinger.Reset(wait); c.ctx.Err() != nil {
+	c.pinger.Reset(wait)
+	if c.ctx.Err() != nil {
 		c.stopPinger()
 	}
 }
@@ -81,12 +88,14 @@ func (c *Conn) stopPinger() {
 	}
 }
 
-// ping leaves a peer alone while messages move. One that is busy sending may not get to write its
-// pong, and coder/websocket would then end the connection at that end.
+// ping checks that the peer is alive, and schedules the next check. It sends no ping while messages move:
+// a peer that is busy sending may not get to write its pong in time, and coder/websocket would then end
+// the connection.
 func (c *Conn) ping() {
 	defer c.pinging.Done()
 	next := time.Now().Add(c.keepalive)
-	if c.missed++; c.heard.Swap(false) || c.waiting.Load() || c.answers(next) {
+	c.missed++
+	if c.heard.Swap(false) || c.waiting.Load() || c.answers(next) {
 		c.missed = 0
 	}
 	if c.missed < missedPings {
@@ -96,24 +105,25 @@ func (c *Conn) ping() {
 	}
 }
 
-// answers pings, and reports whether the peer shows any life by the deadline.
+// answers sends a ping, and reports whether the peer shows any life by the deadline.
 func (c *Conn) answers(deadline time.Time) bool {
 	ctx, cancel := context.WithDeadline(c.ctx, deadline)
 	defer cancel()
-	if c.line != nil {
-		c.line.heard.Store(false)
+	if c.buffer != nil {
+		c.buffer.heard.Store(false)
 	}
 	if c.conn.Ping(ctx) == nil {
 		return true
 	}
 	<-ctx.Done() // it may have failed at once
-	return c.heard.Load() || c.line != nil && c.line.heard.Load()
+	return c.heard.Load() || c.buffer != nil && c.buffer.heard.Load()
 }
 
 // drop ends the connection with no closing handshake.
 func (c *Conn) drop(cause error) {
-	if c.cancel(cause); c.line != nil {
-		c.line.cut()
+	c.cancel(cause)
+	if c.buffer != nil {
+		c.buffer.cut()
 	}
 }
 
@@ -122,10 +132,10 @@ func (c *Conn) drop(cause error) {
 func (c *Conn) Read() (frame []byte, binary bool, err error) {
 	c.hold.Release()
 	c.hold = nil
-	// With no line to cut, only the end of a read's context makes the library drop the connection.
-	// It watches that anew for each part of each frame. No caller's context ever reaches it.
+	// Without a write buffer to cut, only the end of a read's context makes the library drop the connection.
+	// Watching a context costs time for each part of each frame, so it is done only then.
 	ctx := c.ctx
-	if c.line != nil {
+	if c.buffer != nil {
 		ctx = context.Background()
 	}
 	kind, r, err := c.conn.Reader(ctx)
@@ -145,7 +155,8 @@ func (c *Conn) Read() (frame []byte, binary bool, err error) {
 	return frame, kind == websocket.MessageBinary, err
 }
 
-// listening counts any data as a sign of life: a pong may be stuck behind a large message.
+// listening is a reader that counts any data as a sign of life, since a pong may be stuck behind a large
+// message.
 type listening struct {
 	io.Reader
 	conn *Conn
@@ -170,23 +181,23 @@ func (c *Conn) Stirred() bool { return c.stirred.Swap(false) || c.waiting.Load()
 // Write sends a text message. A large one goes in fragments, so that pings pass between them.
 func (c *Conn) Write(frame []byte) error {
 	if len(frame) <= fragment {
-		return c.line.send(func() error { return c.conn.Write(context.Background(), websocket.MessageText, frame) })
+		return c.buffer.send(func() error { return c.conn.Write(context.Background(), websocket.MessageText, frame) })
 	}
 	w, err := c.conn.Writer(context.Background(), websocket.MessageText)
 	if err != nil {
 		return err
 	}
 	for part := range slices.Chunk(frame, fragment) {
-		err := c.line.send(func() error {
+		err := c.buffer.send(func() error {
 			_, err := w.Write(part)
 			return err
 		})
 		if err != nil {
 			return err
 		}
-		c.stir() // a dead peer takes no more than the network holds
+		c.stir() // This is a sign of life, since a dead peer takes no more than the network holds.
 	}
-	return c.line.send(w.Close)
+	return c.buffer.send(w.Close)
 }
 
 // Close sends the close frame and waits briefly for the peer's.
@@ -194,8 +205,8 @@ func (c *Conn) Close(code int, reason string) error {
 	impatient := time.AfterFunc(closeWait, func() { c.drop(net.ErrClosed) })
 	defer impatient.Stop()
 	err := c.conn.Close(websocket.StatusCode(code), strings.ToValidUTF8(reason[:min(len(reason), maxReason)], ""))
-	if c.line != nil {
-		c.line.wait()
+	if c.buffer != nil {
+		c.buffer.wait()
 	}
 	dropped := c.ctx.Err() != nil
 	c.drop(net.ErrClosed)
