@@ -38,8 +38,8 @@ func metaText(request mcp.Request, key string) string {
 	return text
 }
 
-// tag rides in a handler's context. What the handler sends with that context echoes it, which
-// tells the bridge whose call it belongs to. It goes only to the bridge that it came from.
+// tag is kept in a handler's context. Whatever the handler sends with that context repeats the tag, which
+// tells the bridge whose call it belongs to. A tag is sent only to the bridge that it came from.
 type tag struct {
 	transport     *Transport
 	call, session string

@@ -12,11 +12,11 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
-// Claim has the calls of these sessions come to this host, rather than to others of its name.
-// A host that has ever claimed gets only its own sessions' calls, even while it holds none.
+// Claim routes the calls of these sessions to this host, rather than to others of its name. A host that
+// has ever claimed gets only its own sessions' calls, even while it holds none.
 //
-// Claim returns when the bridge has applied it. If the host is not attached it returns at once,
-// and the claim counts from the next connection.
+// Claim returns when the bridge has applied it. If the host is not attached it returns at once, and the
+// claim counts from the next connection.
 func (h *Host) Claim(ctx context.Context, sessions ...string) error {
 	return h.claims.change(ctx, func(held []string) []string {
 		held = append(held, sessions...)
@@ -36,9 +36,11 @@ func (h *Host) Release(ctx context.Context, sessions ...string) error {
 	})
 }
 
+// claims holds the sessions that a host has claimed, and keeps the bridge informed of them.
 type claims struct {
 	changing *semaphore.Weighted // held until a change is sent, so that changes arrive in order
-	waiting  sync.Map            // of the id of a ping to a channel that its answer closes
+	// waiting maps the ID of a ping to a channel that its answer closes.
+	waiting sync.Map
 
 	mu        sync.Mutex
 	sessions  []string // nil if the host has never claimed
@@ -65,13 +67,14 @@ func (c *claims) use(ctx context.Context, t *Transport) {
 	c.send(t)
 }
 
-// send may fail, since the next socket then carries the claims.
+// send tells the bridge of the claims. A failure does no harm, since the next socket sends them again.
 func (c *claims) send(t *Transport) {
 	if sessions := c.current(); sessions != nil {
 		_ = t.write(t.ctx, wire.New(wire.MethodClaim, wire.Object{{Key: "sessions", Value: wire.Marshal(sessions)}}).Encode())
 	}
 }
 
+// change edits the claims, and waits until the bridge has applied them.
 func (c *claims) change(ctx context.Context, edit func([]string) []string) error {
 	t, err := c.apply(ctx, edit)
 	if t == nil {
@@ -91,7 +94,7 @@ func (c *claims) change(ctx context.Context, edit func([]string) []string) error
 	return nil
 }
 
-// apply returns the transport on which the change was sent, if any.
+// apply edits and sends the claims. It returns the transport that they were sent on, if any.
 func (c *claims) apply(ctx context.Context, edit func([]string) []string) (*Transport, error) {
 	if err := c.changing.Acquire(ctx, 1); err != nil {
 		return nil, err

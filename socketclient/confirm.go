@@ -31,7 +31,7 @@ func Confirm(ask func(context.Context, *mcp.CallToolRequest) (bool, error)) mcp.
 			announceWaiting(ctx, call, false)
 			refusal := "The user declined, so the tool did not run."
 			switch {
-			case ctx.Err() != nil: // a late yes must not run a call that its agent takes for over
+			case ctx.Err() != nil: // A late yes must not run a call that its agent has given up.
 				return nil, context.Cause(ctx)
 			case err != nil:
 				refusal = "The user could not be asked, so the tool did not run: " + err.Error()
@@ -43,7 +43,8 @@ func Confirm(ask func(context.Context, *mcp.CallToolRequest) (bool, error)) mcp.
 	}
 }
 
-// announceWaiting does nothing for a session that is not with a bridge.
+// announceWaiting tells the bridge that a call waits for the user, or no longer does. It does nothing for
+// a session that is not with a bridge.
 func announceWaiting(ctx context.Context, call *mcp.CallToolRequest, waiting bool) {
 	if t, ok := ctx.Value(transportKey{}).(*Transport); ok {
 		_ = t.write(ctx, dial.Waiting(metaText(call, wire.MetaCall), waiting).Encode()) // if it fails, the call is over

@@ -94,7 +94,13 @@ type Host struct {
 func Connect(ctx context.Context, server *mcp.Server, options Options) (*Host, error) {
 	options.Instance = cmp.Or(options.Instance, rand.Text()[:12])
 	options.Logger = cmp.Or(options.Logger, slog.Default())
-	who := ident.Labels{Name: options.Name, Location: options.Location, Instance: options.Instance, Title: options.Title, Protocol: options.Protocol}
+	who := ident.Labels{
+		Name:     options.Name,
+		Location: options.Location,
+		Instance: options.Instance,
+		Title:    options.Title,
+		Protocol: options.Protocol,
+	}
 	bridge, err := dial.ParseBridge(cmp.Or(options.Bridge, os.Getenv("MCPBRIDGE_BRIDGE")))
 	if options.Token != "" && options.GetToken != nil {
 		err = errors.New("give either Token or GetToken")
@@ -128,7 +134,8 @@ func (h *Host) run(ctx context.Context, dialer *dial.Dialer) {
 	h.serving.Wait()
 }
 
-// serve returns when the socket ends. A handler that is slow to stop must not delay the next one.
+// serve runs the server on one socket. It returns as soon as the socket ends, so that a handler which is
+// slow to stop does not delay the next connection.
 func (h *Host) serve(ctx context.Context, socket wire.Socket) error {
 	log, ended := h.options.Logger, make(chan error, 1)
 	t := newTransport(socket, TransportOptions{

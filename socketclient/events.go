@@ -46,7 +46,10 @@ func AddEvent[Args, Data any](server *mcp.Server, event EventType[Args, Data]) *
 	if err := cmp.Or(ident.CheckEventName(event.Name), badInput, badPayload); err != nil {
 		panic(fmt.Errorf("socketclient.AddEvent %q: %w", event.Name, err))
 	}
-	entry := wire.Object{}.WithText("name", event.Name).WithText("description", event.Description).With("inputSchema", input).With("payloadSchema", payload)
+	entry := wire.Object{}.WithText("name", event.Name).
+		WithText("description", event.Description).
+		With("inputSchema", input).
+		With("payloadSchema", payload)
 	e := &Emitter[Data]{&adopt(server).events, emit.NewType(entry, event.filter, cmp.Or(max(event.Replay, 0), emit.DefaultReplay))}
 	e.set.Add(e.kind)
 	return e

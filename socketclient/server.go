@@ -21,29 +21,47 @@ type adopted struct {
 	events emit.Set
 }
 
-var servers sync.Map // of weak.Pointer[mcp.Server] to *adopted
+// servers finds what is kept for a server. Both pointers are weak, because an event type's Match may
+// refer to its server. The only strong pointer to an adopted is in the server's own middleware.
+var servers = struct {
+	sync.Mutex
+	adopted map[weak.Pointer[mcp.Server]]weak.Pointer[adopted]
+}{adopted: map[weak.Pointer[mcp.Server]]weak.Pointer[adopted]{}}
 
-// adopt gives a server our middleware, once.
+// adopt returns what is kept for a server. The first call adds our middleware to it.
 func adopt(server *mcp.Server) *adopted {
 	key := weak.Make(server)
-	stored, _ := servers.LoadOrStore(key, &adopted{})
-	a := stored.(*adopted)
+	servers.Lock()
+	a := servers.adopted[key].Value()
+	if a == nil {
+		a = &adopted{}
+		servers.adopted[key] = weak.Make(a)
+	}
+	servers.Unlock()
 	a.once.Do(func() {
-		runtime.AddCleanup(server, func(key weak.Pointer[mcp.Server]) { servers.Delete(key) }, key)
-		server.AddReceivingMiddleware(onBridge)
+		runtime.AddCleanup(server, forgetServer, key)
+		server.AddReceivingMiddleware(a.middleware)
 	})
 	return a
 }
 
-// onBridge tags each handler's context with its call, and announces events on our own sockets.
-// It does so with no event type too, since one may be added later.
-func onBridge(next mcp.MethodHandler) mcp.MethodHandler {
+func forgetServer(key weak.Pointer[mcp.Server]) {
+	servers.Lock()
+	defer servers.Unlock()
+	delete(servers.adopted, key)
+}
+
+// middleware tags each handler's context with its call, and announces the Events extension on our own
+// sockets. It announces that even for a server with no event type, since one may be added later.
+func (a *adopted) middleware(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+		runtime.KeepAlive(a) // This reference makes a last as long as the server.
 		transport, ours := ctx.Value(transportKey{}).(*Transport)
 		if !ours {
 			return next(ctx, method, request)
 		}
-		if t := (tag{transport, metaText(request, wire.MetaCall), metaText(request, wire.MetaSession)}); t.call != "" || t.session != "" {
+		t := tag{transport, metaText(request, wire.MetaCall), metaText(request, wire.MetaSession)}
+		if t.call != "" || t.session != "" {
 			ctx = context.WithValue(ctx, callerKey{}, t)
 		}
 		result, err := next(ctx, method, request)
@@ -62,8 +80,8 @@ func onBridge(next mcp.MethodHandler) mcp.MethodHandler {
 	}
 }
 
-// encodable puts an error in the place of a result that has a value such as NaN. The SDK would send
-// nothing, and the agent would wait out its timeout.
+// encodable replaces a result that cannot be encoded, such as one with NaN, by a tool error. The SDK would
+// send nothing for it, and the agent would wait until its timeout.
 func encodable(result *mcp.CallToolResult) *mcp.CallToolResult {
 	if result == nil {
 		return nil

@@ -19,7 +19,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
-// verdictWait is how long a failed write waits for the reader to say why the socket has ended.
+// verdictWait is how long a failed write waits for the reader to learn why the socket has ended.
 const verdictWait = time.Second
 
 // TransportOptions configure a [Transport]. The zero value is ready to use.
@@ -167,10 +167,11 @@ func (t *Transport) accept(m *wire.Message) {
 	}
 }
 
-// maxID is the largest that the SDK, which reads an id as a float, does not turn into another.
+// maxID is the largest ID that survives the SDK, which reads an ID as a float.
 const maxID = 1 << 53
 
-// forSDK spares the usual messages a second parse.
+// forSDK converts a message for the SDK. The usual messages are converted without parsing them a second
+// time.
 func forSDK(m *wire.Message) (jsonrpc.Message, error) {
 	n, numbered := m.ID.Int()
 	if !numbered || m.Error != nil {
@@ -183,7 +184,8 @@ func forSDK(m *wire.Message) (jsonrpc.Message, error) {
 	return &jsonrpc.Request{ID: id, Method: m.Method, Params: json.RawMessage(m.Payload())}, err
 }
 
-// fromSDK spares a result the SDK's second encoding, which goes byte by byte.
+// fromSDK encodes a message of the SDK's. A result is copied as it is, since the SDK would encode it a
+// second time.
 func fromSDK(message jsonrpc.Message) ([]byte, error) {
 	if r, ok := message.(*jsonrpc.Response); ok && r.Error == nil {
 		if id, numbered := r.ID.Raw().(int64); numbered && wire.Valid(r.Result) {
@@ -212,14 +214,15 @@ func (t *Transport) refuse(bad *wire.BadFrame) {
 	}
 }
 
-// writeRefusals keeps the reader from waiting for a write.
+// writeRefusals sends the answers to bad requests, so that the reader never waits for a write.
 func (t *Transport) writeRefusals() {
 	for frame, ok := t.refusals.Pop(t.ctx.Done()); ok; frame, ok = t.refusals.Pop(t.ctx.Done()) {
 		_ = t.write(t.ctx, frame) // the reader learns of a broken socket
 	}
 }
 
-// write may be given up while it waits its turn, but not midway: that would end the socket.
+// write sends a frame. The context can end the wait for its turn, but not the write itself, which would
+// break the socket.
 func (t *Transport) write(ctx context.Context, frame []byte) error {
 	select {
 	case t.writing <- struct{}{}:

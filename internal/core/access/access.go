@@ -1,5 +1,8 @@
-// Package access says what a credential may do. In every list of patterns, * is any run of
-// characters; a nil list allows everything, and an empty one nothing.
+// Package says what a credential may do. Begin with [Scope], which has an [Attach] part for hosts and a
+// [Call] part for agents.
+//
+// Each part is made of [Patterns], in which * is any run of characters. A nil list allows everything, and
+// an empty one nothing.
 package access
 
 import (

@@ -48,9 +48,9 @@ var Any = Patterns{"*"}
 // Administrator is the scope of a whole tenant.
 var Administrator = Scope{Attach: &Attach{Names: Any}, Call: &Call{Tools: Any, Events: Any}, Mint: true, Administer: true}
 
-// Normal checks a scope as people write it, and returns it with nothing left implied. Names, tools
-// and events grant, so a missing list allows none. Locations, sessions and origins bind, so a missing
-// list allows all.
+// Normal checks a scope as people write it, and returns it with nothing left implied. Names, tools and
+// events grant access, so a missing list allows none. Locations, sessions and origins restrict it, so a
+// missing list allows all.
 func (s Scope) Normal() (Scope, error) {
 	uses := s.Attach != nil || s.Call != nil
 	switch {
@@ -80,7 +80,8 @@ func (a Attach) normal(mints bool) (*Attach, error) {
 	switch {
 	case len(a.Names) == 0:
 		return nil, errors.New("attach needs names; * is any that no token owns")
-	case a.Origins != nil && a.Sessions == nil && !mints: // or one forgotten field gives a user everyone's calls
+	case a.Origins != nil && a.Sessions == nil && !mints:
+		// Otherwise one forgotten field would give a user's page everyone's calls.
 		return nil, errors.New("attach with origins needs sessions too: those of the page's user, or * for everyone's")
 	}
 	err := cmp.Or(
@@ -119,7 +120,8 @@ func (p Patterns) check(list string, each func(string) error) error {
 	for _, pattern := range p {
 		if pattern == "" {
 			return fmt.Errorf("%s has an empty entry", list)
-		} else if err := each(pattern); err != nil {
+		}
+		if err := each(pattern); err != nil {
 			return fmt.Errorf("%s: %w", list, err)
 		}
 	}
@@ -165,7 +167,7 @@ func (a *Attach) Check(name, location string) error {
 // Exceeds names a part of the scope that allows something which the other does not, if there is one.
 // Both are normal.
 func (s Scope) Exceeds(other Scope) string {
-	a, b, c, d := s.Attach, other.Attach, s.Call, other.Call
+
 	switch {
 	case s.Metrics && !other.Metrics:
 		return "metrics"
@@ -173,29 +175,30 @@ func (s Scope) Exceeds(other Scope) string {
 		return "administer"
 	case s.Mint && !other.Mint:
 		return "mint"
-	case a != nil && b == nil:
+	case s.Attach != nil && other.Attach == nil:
 		return "attach"
-	case c != nil && d == nil:
+	case s.Call != nil && other.Call == nil:
 		return "call"
-	case a != nil && !a.Names.within(b.Names):
+	case s.Attach != nil && !s.Attach.Names.within(other.Attach.Names):
 		return "attach.names"
-	case a != nil && !a.Locations.within(b.Locations):
+	case s.Attach != nil && !s.Attach.Locations.within(other.Attach.Locations):
 		return "attach.locations"
-	case a != nil && !a.Sessions.within(b.Sessions):
+	case s.Attach != nil && !s.Attach.Sessions.within(other.Attach.Sessions):
 		return "attach.sessions"
-	case a != nil && !a.Origins.within(b.Origins):
+	case s.Attach != nil && !s.Attach.Origins.within(other.Attach.Origins):
 		return "attach.origins"
-	case c != nil && !c.Tools.within(d.Tools):
+	case s.Call != nil && !s.Call.Tools.within(other.Call.Tools):
 		return "call.tools"
-	case c != nil && !c.Events.within(d.Events):
+	case s.Call != nil && !s.Call.Events.within(other.Call.Events):
 		return "call.events"
-	case c != nil && !c.Sessions.within(d.Sessions):
+	case s.Call != nil && !s.Call.Sessions.within(other.Call.Sessions):
 		return "call.sessions"
 	}
 	return ""
 }
 
-// within takes each pattern for a name: nothing but a * of the other's can match a * in it.
+// within reports whether other allows everything that p does. It matches each pattern as if it were a
+// name, since only a * in other can match a * in it.
 func (p Patterns) within(other Patterns) bool {
 	return other == nil || p != nil && !slices.ContainsFunc(p, func(pattern string) bool { return !other.Allow(pattern) })
 }

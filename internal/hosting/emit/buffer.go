@@ -1,5 +1,5 @@
-// Package emit is a host's side of the Events extension: a bounded buffer for each event type,
-// served by poll and by push.
+// Package is a Go host's side of the Events extension. Each [Type] keeps its latest events in a bounded
+// buffer. A [Set] holds a server's types, and its [Conn] serves them to one bridge by poll and by push.
 package emit
 
 import (
@@ -27,15 +27,18 @@ type Filter func(arguments wire.Raw) (func(data wire.Raw) bool, error)
 
 // Type is one event type. It is safe for concurrent use.
 type Type struct {
-	name   string
-	entry  wire.Raw // as it is listed
+	name string
+	// entry is the type as events/list gives it.
+	entry  wire.Raw
 	filter Filter
 	replay int
-	epoch  string // makes its cursors and IDs differ from those of any other buffer
+	// epoch makes its cursors and event IDs differ from those of any other buffer.
+	epoch string
 
-	mu      sync.Mutex
-	events  []event // never changed
-	dropped int64   // events[i] has the number dropped+i+1
+	mu     sync.Mutex
+	events []event // never changed
+	// dropped counts the events that have left the buffer, so events[i] has the number dropped+i+1.
+	dropped int64
 	bytes   int
 	removed bool
 	changed chan struct{}
@@ -73,11 +76,11 @@ func (t *Type) Emit(session string, data wire.Raw) error {
 		t.dropped, t.bytes = t.dropped+1, t.bytes-len(t.events[0].data)
 		t.events[0], t.events = event{}, t.events[1:]
 	}
-	t.wake()
+	t.wakeLocked()
 	return nil
 }
 
-func (t *Type) wake() {
+func (t *Type) wakeLocked() {
 	close(t.changed)
 	t.changed = make(chan struct{})
 }
@@ -86,7 +89,7 @@ func (t *Type) remove() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.removed = true
-	t.wake()
+	t.wakeLocked()
 }
 
 func (t *Type) cursor(number int64) string { return t.epoch + "." + strconv.FormatInt(number, 10) }
@@ -114,7 +117,8 @@ func (t *Type) follow(r wire.EventRequest, session string) (*follower, error) {
 	}
 	// A cursor of another buffer is from before all of this one.
 	number, ours := strings.CutPrefix(*r.Cursor, t.epoch+".")
-	if f.position, err = strconv.ParseInt(number, 10, 64); !ours || err != nil || f.position < t.dropped || f.position > head {
+	f.position, err = strconv.ParseInt(number, 10, 64)
+	if !ours || err != nil || f.position < t.dropped || f.position > head {
 		f.position, f.truncated = t.dropped, true
 	}
 	for r.MaxAge > 0 && f.position < head && time.Since(t.events[f.position-t.dropped].at) > r.MaxAge {
@@ -132,6 +136,7 @@ type page struct {
 	changed       <-chan struct{}
 }
 
+// next returns up to count events, and moves past them.
 func (f *follower) next(count int) page {
 	t := f.Type
 	t.mu.Lock()
@@ -143,12 +148,14 @@ func (f *follower) next(count int) page {
 
 	p.start = t.cursor(f.position)
 	size := 0
-	for _, e := range rest { // the filter is the user's code, so no lock is held
+	// The filter is the user's code, so it runs with no lock held.
+	for _, e := range rest {
 		if size >= readBytes {
 			p.more = true
 			break
 		}
-		if f.position++; e.session != "" && f.session != "" && e.session != f.session || !f.wants(e.data) {
+		f.position++
+		if e.session != "" && f.session != "" && e.session != f.session || !f.wants(e.data) {
 			continue
 		}
 		cursor := t.cursor(f.position)

@@ -106,7 +106,8 @@ func (c *Conn) Handle(m *wire.Message) bool {
 	c.open[m.ID.Key()] = cancel
 	c.work.Go(func() {
 		defer cancel()
-		response, err := (*wire.Message)(nil), error(wire.Exhausted("subscriptions", MaxStreams))
+		var response *wire.Message
+		var err error = wire.Exhausted("subscriptions", MaxStreams)
 		if !full {
 			response, err = c.answer(ctx, m)
 		}
@@ -162,7 +163,8 @@ func (c *Conn) answer(ctx context.Context, m *wire.Message) (*wire.Message, erro
 	return wire.Polled(events, f.cursor(f.position), p.truncated, p.more), nil
 }
 
-// stream ends without a word when its type is removed: the list change says whether another took its place.
+// stream pushes events until the stream is cancelled. It ends silently when its type is removed, since the
+// list change tells the bridge whether another type took its place.
 func (c *Conn) stream(ctx context.Context, id wire.Raw, f *follower, heartbeat time.Duration) {
 	silence := time.NewTimer(heartbeat)
 	defer silence.Stop()
@@ -171,7 +173,8 @@ func (c *Conn) stream(ctx context.Context, id wire.Raw, f *follower, heartbeat t
 		c.send(m)
 		silence.Reset(heartbeat)
 	}
-	for first, due, last := true, false, false; ctx.Err() == nil; first = false {
+	heartbeatDue, last := false, false
+	for first := true; ctx.Err() == nil; first = false {
 		p := f.next(1000)
 		if first || p.truncated {
 			send(wire.Active(p.start, p.truncated, heartbeat))
@@ -185,14 +188,14 @@ func (c *Conn) stream(ctx context.Context, id wire.Raw, f *follower, heartbeat t
 			continue
 		case p.removed || last:
 			return
-		case due:
+		case heartbeatDue:
 			send(wire.New(wire.MethodEventsHeartbeat, wire.Object{}.WithText("cursor", f.cursor(f.position))))
 		}
 		select {
 		case <-p.changed:
-			due = false
+			heartbeatDue = false
 		case <-silence.C:
-			due = true
+			heartbeatDue = true
 		case <-c.leaving:
 			last = true
 		case <-ctx.Done():

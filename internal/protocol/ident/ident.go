@@ -1,4 +1,5 @@
-// Package ident checks what hosts and agents say of themselves, and puts a host's in a URL.
+// Package checks the names and IDs that hosts and agents give for themselves. [Labels] holds a host's, and
+// converts them to and from the query of /attach.
 package ident
 
 import (
@@ -63,7 +64,7 @@ func (h Labels) Query(sessions []string) url.Values {
 	return query
 }
 
-// FromQuery undoes [Host.Query].
+// FromQuery undoes [Labels.Query].
 func FromQuery(query url.Values) (h Labels, sessions []string) {
 	for key, value := range h.fields() {
 		*value = query.Get(key)

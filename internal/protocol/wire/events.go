@@ -43,7 +43,14 @@ func UnknownEvent(name, why string) *Error {
 
 // Exhausted is the error for one subscription too many.
 func Exhausted(limit string, most int) *Error {
-	return Errorf(CodeExhausted, "busy", "the limit of %d %s is reached", most, limit).With("limit", String(limit)).With("max", Int(int64(most)))
+	return Errorf(
+		CodeExhausted,
+		"busy",
+		"the limit of %d %s is reached",
+		most,
+		limit,
+	).With("limit", String(limit)).
+		With("max", Int(int64(most)))
 }
 
 // ReadCursor reads an event cursor. Absent is the same as null, and gives nil.
@@ -108,7 +115,10 @@ func Bool(b bool) Raw {
 
 // Active returns the notification that opens a stream, or tells of a gap in it.
 func Active(cursor string, truncated bool, heartbeat time.Duration) *Message {
-	return New(MethodEventsActive, Object{}.WithText("cursor", cursor).With("truncated", Bool(truncated)).With("heartbeatMs", Int(heartbeat.Milliseconds())))
+	return New(
+		MethodEventsActive,
+		Object{}.WithText("cursor", cursor).With("truncated", Bool(truncated)).With("heartbeatMs", Int(heartbeat.Milliseconds())),
+	)
 }
 
 // Polled returns the result of a poll.

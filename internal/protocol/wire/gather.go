@@ -16,7 +16,7 @@ func ReadFrame(r io.Reader, limit int) ([]byte, error) {
 	return new(Gatherer).Read(r, limit, func(int) {})
 }
 
-// Gatherer reads one frame, of which it can be told to let go meanwhile.
+// Gatherer reads one frame. Another goroutine can make it drop what it has read so far.
 type Gatherer struct {
 	mu    sync.Mutex
 	parts [][]byte // each a whole chunk
@@ -29,7 +29,8 @@ func (g *Gatherer) Read(r io.Reader, limit int, grown func(size int)) ([]byte, e
 	for size := 0; ; {
 		chunk := chunks.Get().(*[chunkSize]byte)
 		n, err := fill(r, chunk[:])
-		if size += n; size > limit && size-n <= limit {
+		size += n
+		if size > limit && size-n <= limit {
 			g.Abandon(TooLarge(limit))
 		}
 		ended := err == io.EOF //nolint:errorlint // an error that wraps it is a cut
@@ -45,7 +46,7 @@ func (g *Gatherer) Read(r io.Reader, limit int, grown func(size int)) ([]byte, e
 	}
 }
 
-// fill is io.ReadFull, which cannot tell a short frame from a cut one.
+// fill is like io.ReadFull, but tells a short frame from a broken connection.
 func fill(r io.Reader, p []byte) (n int, err error) {
 	for n < len(p) && err == nil {
 		var more int
@@ -59,7 +60,8 @@ func fill(r io.Reader, p []byte) (n int, err error) {
 func (g *Gatherer) add(part []byte) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.parts = append(g.parts, part); g.cause != nil {
+	g.parts = append(g.parts, part)
+	if g.cause != nil {
 		g.free()
 	}
 	return g.cause == nil

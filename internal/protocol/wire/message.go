@@ -1,7 +1,8 @@
-// Package wire reads and writes the JSON-RPC frames of MCP.
+// Package reads and writes the JSON-RPC frames of MCP. Begin with [Parse], which makes a [Message], and
+// with [Raw] and [Object], which hold its JSON. protocol.go names the methods and the keys of _meta.
 //
-// It splits only what a relay needs: the envelope, the top level of the params or result, and
-// _meta. Every value below stays raw, so unknown fields and large integers arrive unchanged.
+// A message is split only as far as a relay needs: the envelope, the top level of the params or result,
+// and _meta. Every value below stays raw, so unknown fields and large integers arrive unchanged.
 package wire
 
 import "bytes"

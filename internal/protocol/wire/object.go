@@ -107,7 +107,8 @@ func (o Object) appendMembers(out []byte) []byte {
 		if i > 0 {
 			out = append(out, ',')
 		}
-		if out = append(out, m.quoted...); m.quoted == nil {
+		out = append(out, m.quoted...)
+		if m.quoted == nil {
 			out = appendString(out, m.Key)
 		}
 		out = append(append(out, ':'), m.Value...)

@@ -46,7 +46,8 @@ func (p pipeEnd) Write(frame []byte) error {
 
 func (p pipeEnd) Close(code int, reason string) error {
 	p.once.Do(func() {
-		if p.cause = io.EOF; code != CloseNormal {
+		p.cause = io.EOF
+		if code != CloseNormal {
 			p.cause = errors.New(reason)
 		}
 		close(p.closed)

@@ -44,7 +44,8 @@ func (s *scanner) peek() byte {
 }
 
 func (s *scanner) end() error {
-	if s.peek(); s.pos < len(s.data) {
+	s.peek()
+	if s.pos < len(s.data) {
 		return s.unexpected()
 	}
 	return nil
@@ -98,7 +99,8 @@ func (s *scanner) sequence(opening, closing byte, item func() error) error {
 	if s.peek() != opening {
 		return s.unexpected()
 	}
-	if s.depth++; s.depth > MaxDepth {
+	s.depth++
+	if s.depth > MaxDepth {
 		return errTooDeep
 	}
 	s.pos++

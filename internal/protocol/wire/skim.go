@@ -37,7 +37,8 @@ type Skimmer struct {
 func (k *Skimmer) Write(p []byte) (int, error) {
 	for i := 0; i < len(p); i++ {
 		if k.inString && !k.escaped && k.depth > 1 {
-			if i += plainPrefix(p[i:]); i == len(p) {
+			i += plainPrefix(p[i:])
+			if i == len(p) {
 				break
 			}
 		}

@@ -34,9 +34,10 @@ type Socket interface {
 	Close(code int, reason string) error
 }
 
-// Stirrer is a [Socket] that can tell when a large message is on its way. What wraps a socket should be one.
+// Stirrer is a [Socket] that can tell when a large message is on its way. Anything that wraps a socket
+// should implement it too.
 type Stirrer interface {
-	// Stirred reports whether a part of one has come or gone since it was last asked.
+	// Stirred reports whether a part of a message has been read or written since the last call.
 	Stirred() bool
 }
 

@@ -61,7 +61,8 @@ func Marshal(v any) Raw {
 
 // UnmarshalJSON undoes [Raw.MarshalJSON].
 func (r *Raw) UnmarshalJSON(data []byte) error {
-	if *r = Raw(data).Clone(); !r.Exists() {
+	*r = Raw(data).Clone()
+	if !r.Exists() {
 		*r = nil
 	}
 	return nil

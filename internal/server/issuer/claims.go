@@ -50,8 +50,9 @@ func split(template string) (before, claim, after string) {
 	return before, claim, after
 }
 
-// fill returns what templates stand for: each once for every value of its claim. A value may have
-// neither a * nor what parts it from one, or "ann/b" would lie within the "ann/*" of another user.
+// fill expands templates, each once for every value of its claim. A value may contain neither a * nor the
+// character that separates it from one. Otherwise the user "ann/b" would lie within the "ann/*" of another
+// user.
 func (c claims) fill(templates []string) (access.Patterns, error) {
 	filled := access.Patterns{}
 	for _, template := range templates {
@@ -111,7 +112,14 @@ func (config *Config) credential(subject string, c claims) (*auth.Credential, er
 		return nil, errors.New("a claim cannot name the operator's tenant")
 	}
 	scope, err := config.scope(c)
-	return &auth.Credential{Tenant: tenants[0], Principal: auth.Subject("oidc", tenants[0], subject), Scope: scope}, cmp.Or(ident.CheckTenant(tenants[0]), err)
+	return &auth.Credential{
+			Tenant:    tenants[0],
+			Principal: auth.Subject("oidc", tenants[0], subject),
+			Scope:     scope,
+		}, cmp.Or(
+			ident.CheckTenant(tenants[0]),
+			err,
+		)
 }
 
 func (config *Config) scope(c claims) (scope access.Scope, err error) {
@@ -122,7 +130,8 @@ func (config *Config) scope(c claims) (scope access.Scope, err error) {
 	}
 	var lists [4]access.Patterns
 	for i, templates := range [][]string{config.Sessions, config.Tools, config.Events, config.Names} {
-		if lists[i], err = c.fill(templates); err != nil {
+		lists[i], err = c.fill(templates)
+		if err != nil {
 			return scope, err
 		}
 	}
@@ -139,7 +148,7 @@ func (config *Config) scope(c claims) (scope access.Scope, err error) {
 	if slices.Contains(granted, ScopeAttach) && len(names) > 0 {
 		scope.Attach = &access.Attach{Names: names, Sessions: sessions}
 	}
-	if scope == (access.Scope{}) { // it is let in, to be told what it lacks
+	if scope == (access.Scope{}) { // It is let in, so that it can be told which scope it lacks.
 		return scope, nil
 	}
 	return scope.Normal()

@@ -1,4 +1,5 @@
-// Package issuer accepts the JWTs of one OIDC provider.
+// Package accepts the JWTs of one OIDC provider. Begin with [Issuer.Verify], which turns a JWT into a
+// credential. claims.go derives the scope from its claims, and keys.go keeps the provider's keys current.
 package issuer
 
 import (
@@ -73,7 +74,13 @@ func secure(u *url.URL) bool {
 func (i *Issuer) Run(ctx context.Context, log *slog.Logger) {
 	i.loop.Run(ctx, func(err error) {
 		if err != nil {
-			log.Error("the OIDC provider's keys cannot be read; those that are known go on working", "issuer", i.config.Issuer, "error", wire.Quote(err.Error()))
+			log.Error(
+				"the OIDC provider's keys cannot be read; those that are known go on working",
+				"issuer",
+				i.config.Issuer,
+				"error",
+				wire.Quote(err.Error()),
+			)
 		} else {
 			log.Info("the OIDC provider's keys can be read again")
 		}
@@ -102,7 +109,8 @@ func (i *Issuer) Verify(ctx context.Context, jwt string, ours func(resource stri
 	i.mu.RUnlock()
 	if v == nil {
 		var err error
-		if v, keys, err = i.verify(ctx, jwt, keys); err != nil {
+		v, keys, err = i.verify(ctx, jwt, keys)
+		if err != nil {
 			return nil, err
 		}
 		i.remember(sum, v, keys)
@@ -119,7 +127,7 @@ func (i *Issuer) Verify(ctx context.Context, jwt string, ours func(resource stri
 	return v.credential, nil
 }
 
-// verify also returns the keys that it went by.
+// verify checks a JWT's signature and claims. It also returns the keys that it used.
 func (i *Issuer) verify(ctx context.Context, jwt string, keys *keySet) (*verified, *keySet, error) {
 	signed, err := parse(jwt)
 	if err != nil {
@@ -130,7 +138,8 @@ func (i *Issuer) verify(ctx context.Context, jwt string, keys *keySet) (*verifie
 	_, err = oidc.NewVerifier(i.config.Issuer, keys, &config).Verify(ctx, jwt) // only to refuse it without asking the provider
 	if _, expired := errors.AsType[*oidc.TokenExpiredError](err); expired {
 		return nil, nil, refused("it has expired, or has no exp")
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, nil, refused("its issuer is not " + i.config.Issuer + ", it is not valid yet, or its claims are malformed")
 	}
 	config.InsecureSkipSignatureCheck = false

@@ -26,10 +26,21 @@ const (
 )
 
 // algorithms leaves out those with a shared secret, which a public key could be passed off as.
-var algorithms = []string{oidc.RS256, oidc.RS384, oidc.RS512, oidc.PS256, oidc.PS384, oidc.PS512, oidc.ES256, oidc.ES384, oidc.ES512, oidc.EdDSA}
+var algorithms = []string{
+	oidc.RS256,
+	oidc.RS384,
+	oidc.RS512,
+	oidc.PS256,
+	oidc.PS384,
+	oidc.PS512,
+	oidc.ES256,
+	oidc.ES384,
+	oidc.ES512,
+	oidc.EdDSA,
+}
 
-// keySet is an [oidc.KeySet] that fetches nothing. The library's own fetches at every bad signature,
-// and otherwise never.
+// keySet is an [oidc.KeySet] that fetches nothing. The library's own fetches the keys at every bad
+// signature, and at no other time.
 type keySet struct {
 	document string
 	keys     []jose.JSONWebKey
