@@ -12,8 +12,8 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
-// maxAgo is ten years, in milliseconds. A focus from before that is as good as none.
-const maxAgo = 10 * 365 * 24 * 60 * 60 * 1000
+// maxFocusAge is ten years, in milliseconds. A focus from before that is as good as none.
+const maxFocusAge = 10 * 365 * 24 * 60 * 60 * 1000
 
 // claims is the set of sessions that a host serves, or nil if it has never claimed. It is replaced,
 // never changed.
@@ -21,7 +21,10 @@ type claims map[string]bool
 
 func newClaims(sessions []string, within access.Patterns) (claims, error) {
 	sessions = slices.DeleteFunc(slices.Clone(sessions), func(id string) bool { return id == "" })
-	if err := ident.CheckClaims(sessions); sessions == nil || err != nil {
+	if sessions == nil {
+		return nil, nil
+	}
+	if err := ident.CheckClaims(sessions); err != nil {
 		return nil, err
 	}
 	c := claims{}
@@ -38,7 +41,7 @@ func (c claims) allow(session string) bool { return c == nil || c[session] }
 
 func (c claims) equal(other claims) bool { return (c == nil) == (other == nil) && maps.Equal(c, other) }
 
-// list is in order, and nil for a host that has never claimed.
+// list returns the sessions in order, or nil for a host that has never claimed.
 func (c claims) list() []string {
 	if c == nil {
 		return nil
@@ -58,8 +61,8 @@ func (c claims) within(p access.Patterns) bool {
 	return c != nil || p == nil
 }
 
-// meet reports whether the host serves any session that the patterns allow.
-func (c claims) meet(p access.Patterns) bool {
+// intersect reports whether the host serves any session that the patterns allow.
+func (c claims) intersect(p access.Patterns) bool {
 	for session := range c {
 		if p.Allow(session) {
 			return true
@@ -86,9 +89,12 @@ func (e *entry) Claimed(claim wire.Object) error {
 		claimed = e.claims
 	}
 	rank := e.rank
-	if ago, _ := claim.Get("ago").Int(); claim.Get("focused").IsTrue() {
-		rank, e.focused = t.now().Add(-time.Duration(min(max(ago, 0), maxAgo))*time.Millisecond), true
+	if claim.Get("focused").IsTrue() {
+		ago, _ := claim.Get("ago").Int()
+		age := time.Duration(min(max(ago, 0), maxFocusAge)) * time.Millisecond
+		rank = t.nowLocked().Add(-age)
+		e.focused = true
 	}
-	e.change(claimed, rank)
+	e.updateLocked(claimed, rank)
 	return nil
 }

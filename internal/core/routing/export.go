@@ -23,7 +23,7 @@ type Cluster interface {
 	Pin(ctx context.Context, p Pin) error
 }
 
-// successorWait is how long a socket that another node has replaced stays listed, while word of that one arrives.
+// successorWait is how long a socket that another node has replaced stays listed, until its successor is known here.
 const successorWait = 500 * time.Millisecond
 
 // Socket is a host on this node.
@@ -37,45 +37,48 @@ type Listing struct {
 	Within   access.Patterns `json:",omitzero"`
 	Since    time.Time
 	Rank     time.Time
-	Focused  bool `json:",omitempty"` // its rank is its own word
+	Focused  bool `json:",omitempty"` // its rank is a time of focus that it reported
 	Away     bool `json:",omitempty"` // its calls wait for its next socket
 	Removed  bool `json:",omitempty"`
-	Awaited  bool `json:",omitempty"` // though it is removed, since its next socket may not be known yet
+	Awaited  bool `json:",omitempty"` // it is removed, but others should wait for its next socket
 }
 
-// export tells the cluster of a change. Table.mu is held.
-func (e *entry) export(capability string) {
-	if c := e.table.cluster; c != nil && e.local != nil && e.ready == nil && !e.since.IsZero() {
+// exportLocked tells the cluster of a change.
+func (e *entry) exportLocked(capability string) {
+	if c := e.table.cluster; c != nil && e.local != nil && !e.isMount() && !e.since.IsZero() {
 		c.Changed(Socket{e}, capability)
 		e.exported.Add(1)
 	}
 }
 
-// Touched passes on what concerns only other nodes.
+// Touched tells other nodes of a change that does not affect routing here.
 func (e *entry) Touched() {
 	if e.table.cluster != nil {
 		e.table.mu.Lock()
 		defer e.table.mu.Unlock()
-		e.export("")
+		e.exportLocked("")
 	}
 }
 
-// Settle costs nothing unless the host has changed since the last time.
+// Settle waits until other nodes know of the host's changes. It returns at once if there are no new ones.
 func (e *entry) Settle(ctx context.Context) {
-	if n := e.exported.Load(); e.settled.Load() != n {
-		if e.table.cluster.Settle(ctx); ctx.Err() == nil {
-			e.settled.Store(n)
-		}
+	exported := e.exported.Load()
+	if e.settled.Load() == exported {
+		return
+	}
+	e.table.cluster.Settle(ctx)
+	if ctx.Err() == nil {
+		e.settled.Store(exported)
 	}
 }
 
-// Sockets returns those that other nodes should list.
+// Sockets returns the sockets that other nodes should list.
 func (t *Table) Sockets() (all []Socket) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	for _, entries := range t.byName {
 		for _, e := range entries {
-			if e.local != nil && e.ready == nil {
+			if e.local != nil && !e.isMount() {
 				all = append(all, Socket{e})
 			}
 		}
@@ -88,7 +91,7 @@ func (t *Table) Socket(id string) (Socket, bool) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	e := t.byID[id]
-	return Socket{e}, e != nil && e.local != nil && e.ready == nil
+	return Socket{e}, e != nil && e.local != nil && !e.isMount()
 }
 
 // Host is the host at the other end.
@@ -99,9 +102,11 @@ func (s Socket) Listing() Listing {
 	e := s.entry
 	e.table.mu.RLock()
 	defer e.table.mu.RUnlock()
+	movesToAnotherNode := e.table.closed && (e.hasInstance || e.handingOver)
 	return Listing{
-		ID: e.id, Returns: e.returns, Sessions: e.claims.list(), Within: e.within, Since: e.since, Rank: e.rank, Focused: e.focused,
-		Away: e.away(), Removed: !e.listed, Awaited: !e.listed && (e.replaced || e.table.closed && (e.returns || e.held)),
+		ID: e.id, Returns: e.hasInstance, Sessions: e.claims.list(), Within: e.within,
+		Since: e.since, Rank: e.rank, Focused: e.focused,
+		Away: e.awayLocked(), Removed: !e.listed, Awaited: !e.listed && (e.replaced || movesToAnotherNode),
 	}
 }
 
@@ -112,8 +117,8 @@ func (s Socket) Serves(session string) bool {
 	return s.entry.claims.allow(session)
 }
 
-// Evict closes the socket for good, since another node has one of its instance. Taken means that it
-// is the newer one, and may not replace that.
+// Evict closes the socket for good, since another node has a socket of the same instance. Taken means
+// that this socket is the newer one, but its token does not let it replace the other.
 func (s Socket) Evict(taken bool) {
 	cause := ErrReplaced
 	if taken {
@@ -122,18 +127,19 @@ func (s Socket) Evict(taken bool) {
 	e := s.entry
 	e.table.mu.Lock()
 	defer e.table.mu.Unlock()
-	if e.local.Close(wire.CloseConflict, cause); e.waiting != nil {
-		e.waiting.Reset(successorWait)
+	e.local.Close(wire.CloseConflict, cause)
+	if e.unlistTimer != nil {
+		e.unlistTimer.Reset(successorWait)
 	}
 	e.replaced = true
-	e.await(successorWait)
+	e.unlistAfterLocked(successorWait)
 }
 
 // Inherit gives the socket the rank of the one that it has replaced on another node.
 func (s Socket) Inherit(rank time.Time) {
 	s.entry.table.mu.Lock()
 	defer s.entry.table.mu.Unlock()
-	s.entry.succeed(rank)
+	s.entry.inheritRankLocked(rank)
 }
 
 // HandOver sends every host to another node, each between two calls, and returns when all are closed.
@@ -146,14 +152,14 @@ func (t *Table) HandOver(ctx context.Context) {
 	var moving sync.WaitGroup
 	defer moving.Wait()
 	for _, e := range entries {
-		if e.ready != nil {
+		if e.isMount() {
 			continue
 		}
 		moving.Go(func() {
 			e.local.AwaitCalls(ctx) // a long call must not keep new ones waiting
 			t.mu.Lock()
-			e.held = true
-			e.export("")
+			e.handingOver = true
+			e.exportLocked("")
 			t.mu.Unlock()
 			e.local.Hold()
 			e.Settle(ctx)

@@ -6,7 +6,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
 )
 
-// Remote passes word to the node of a socket, as [Socket] has it. Its methods must not block.
+// Remote calls the methods of a [Socket] on the node that has it. Its methods must not block.
 type Remote interface {
 	Evict(taken bool)
 	Inherit(rank time.Time)
@@ -17,33 +17,38 @@ type Mirror struct{ entry *entry }
 
 // Mirror lists a host of another node. All nodes that are told the same route alike.
 func (t *Table) Mirror(h *hostconn.Attached, l Listing, remote Remote) Mirror {
-	e := &entry{table: t, host: h, id: l.ID, remote: remote, returns: l.Returns, within: l.Within, since: l.Since, rank: l.Rank, focused: l.Focused, held: l.Away}
+	e := &entry{
+		table: t, host: h, id: l.ID, remote: remote, hasInstance: l.Returns, within: l.Within,
+		since: l.Since, rank: l.Rank, focused: l.Focused, handingOver: l.Away,
+	}
 	e.claims, _ = newClaims(l.Sessions, nil) // its node has checked them
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.witness(l.Since, l.Rank); t.closed || t.checkFree(h.Name) != nil {
+	t.observeTimeLocked(l.Since, l.Rank)
+	if t.closed || t.checkFreeLocked(h.Name) != nil {
 		return Mirror{e}
 	}
-	if err := t.list(e); err != nil {
+	if err := t.listLocked(e); err != nil {
 		e.close(err)
 	}
 	return Mirror{e}
 }
 
-// Update takes the next listing. The host must be gone by now if that says so.
+// Update applies a new listing. If the listing says that the host is gone, its connection must say so already.
 func (m Mirror) Update(l Listing) {
 	e, t := m.entry, m.entry.table
 	claimed, _ := newClaims(l.Sessions, nil)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.witness(l.Rank)
-	switch e.focused, e.held = l.Focused, l.Away; {
+	t.observeTimeLocked(l.Rank)
+	e.focused, e.handingOver = l.Focused, l.Away
+	switch {
 	case l.Awaited:
-		e.await(ReloadWait)
+		e.unlistAfterLocked(ReloadWait)
 	case l.Removed:
-		t.unlist(e)
+		t.unlistLocked(e)
 	default:
-		e.change(claimed, l.Rank)
+		e.updateLocked(claimed, l.Rank)
 	}
 }
 
@@ -55,10 +60,10 @@ func (m Mirror) Lost() {
 	e, t := m.entry, m.entry.table
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if e.returns || e.held {
-		e.await(ReloadWait)
+	if e.hasInstance || e.handingOver {
+		e.unlistAfterLocked(ReloadWait)
 	} else {
-		t.unlist(e)
+		t.unlistLocked(e)
 	}
 }
 

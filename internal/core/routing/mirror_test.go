@@ -17,11 +17,13 @@ func (e *evictions) Evict(bool)      { *e++ }
 func (*evictions) Inherit(time.Time) {}
 
 func TestSocketThatIsToldOfTwiceDoesNotEvictItself(t *testing.T) {
-	table, about := New(&hostconn.Config{}, nil, nil, nil), &hostconn.About{Labels: ident.Labels{Name: "app", Instance: "1"}, Server: &rpc.Server{}}
+	table := New(&hostconn.Config{}, nil, nil, nil)
+	about := &hostconn.About{Labels: ident.Labels{Name: "app", Instance: "1"}, Server: &rpc.Server{}}
 	var evicted evictions
 	for range 2 {
 		h := &hostconn.Attached{About: about, Socket: "s"}
-		if table.Mirror(h, Listing{ID: "s"}, &evicted); table.ByID("s") != h || len(table.byName["app"]) != 1 || evicted != 0 {
+		table.Mirror(h, Listing{ID: "s"}, &evicted)
+		if table.ByID("s") != h || len(table.byName["app"]) != 1 || evicted != 0 {
 			t.Fatalf("it is listed %d times, and was evicted %d times", len(table.byName["app"]), evicted)
 		}
 	}
@@ -45,11 +47,15 @@ func TestTwoSocketsOfAnInstanceFareAlikeInEitherOrder(t *testing.T) {
 		{Listing{}, Listing{Focused: true}, [2]told{"evict taken=false", ""}, "second", 2},
 		{Listing{}, Listing{Away: true}, [2]told{"inherit 2", "evict taken=false"}, "first", 2},
 		{Listing{}, Listing{Sessions: bob, Within: access.Patterns(bob)}, [2]told{"", "evict taken=true"}, "first", 1},
-		{Listing{Sessions: ada, Within: access.Patterns(ada)}, Listing{Sessions: bob, Within: access.Patterns(bob), Away: true}, [2]told{"", "evict taken=true"}, "first", 1},
+		{
+			Listing{Sessions: ada, Within: access.Patterns(ada)}, Listing{Sessions: bob, Within: access.Patterns(bob), Away: true},
+			[2]told{"", "evict taken=true"}, "first", 1,
+		},
 		{Listing{Sessions: ada, Away: true}, Listing{Sessions: bob, Within: access.Patterns(bob)}, [2]told{"", "evict taken=true"}, "first", 1},
 	} {
 		for _, order := range [][]int{{0, 1}, {1, 0}} {
-			table, about := New(&hostconn.Config{}, nil, nil, nil), &hostconn.About{Labels: ident.Labels{Name: "app", Instance: "1"}, Server: &rpc.Server{}}
+			table := New(&hostconn.Config{}, nil, nil, nil)
+			about := &hostconn.About{Labels: ident.Labels{Name: "app", Instance: "1"}, Server: &rpc.Server{}}
 			var got [2]told
 			for _, i := range order {
 				l := []Listing{c.first, c.second}[i]
@@ -57,7 +63,8 @@ func TestTwoSocketsOfAnInstanceFareAlikeInEitherOrder(t *testing.T) {
 				table.Mirror(&hostconn.Attached{About: about, Conn: present{}, Socket: l.ID}, l, &got[i])
 			}
 			if listed := table.byName["app"]; got != c.want || len(listed) != 1 || listed[0].id != c.stays || listed[0].rank.Unix() != c.rank {
-				t.Errorf("%+v in the order %v: the nodes are told %q, and %s leads %d at rank %d", c, order, got, listed[0].id, len(listed), listed[0].rank.Unix())
+				t.Errorf("%+v in the order %v: the nodes are told %q, and %s leads %d at rank %d",
+					c, order, got, listed[0].id, len(listed), listed[0].rank.Unix())
 			}
 		}
 	}

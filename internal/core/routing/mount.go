@@ -18,14 +18,14 @@ func (t *Table) Mount(ctx context.Context, name string, socket wire.Socket) erro
 		return err
 	}
 	t.mu.Lock()
-	for _, squatter := range slices.Clone(t.byName[name]) {
-		t.evict(squatter, fmt.Errorf("%w: %s", ErrReserved, name))
+	for _, namesake := range slices.Clone(t.byName[name]) {
+		t.evictLocked(namesake, fmt.Errorf("%w: %s", ErrReserved, name))
 	}
 	t.mu.Unlock()
 	ended := make(chan error, 1)
 	go func() { ended <- e.run() }() // Close waits for it
 	select {
-	case <-e.ready:
+	case <-e.mounted:
 		return nil
 	case err := <-ended:
 		return err

@@ -7,7 +7,7 @@ type Origin struct {
 	Host *hostconn.Attached
 	// Instance is empty for a host that gave none. All such hosts count as one.
 	Instance string
-	// Session is empty if the host is every session's at its location.
+	// Session is empty if the host serves every session at its location.
 	Session string
 
 	entry *entry
@@ -15,7 +15,7 @@ type Origin struct {
 
 func originOf(e *entry, session string) *Origin {
 	o := &Origin{Host: e.host, Session: session, entry: e}
-	if e.returns {
+	if e.hasInstance {
 		o.Instance = e.host.Instance
 	}
 	return o
@@ -26,7 +26,7 @@ func originOf(e *entry, session string) *Origin {
 func (t *Table) OriginFor(name string, q Query) (*Origin, error) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	e, err := t.choose(name, q)
+	e, err := t.chooseLocked(name, q)
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +54,7 @@ func (t *Table) Origin(name, location, session string) *Origin {
 }
 
 // Entitled reports whether the host's claims still let its events go to the origin's session, or to
-// every session. It holds good after the host has left.
+// every session. It can still be asked after the host has left.
 func (o *Origin) Entitled() bool {
 	t := o.entry.table
 	t.mu.RLock()

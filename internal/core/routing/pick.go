@@ -12,7 +12,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
-// Query says who is looking.
+// Query describes the agent for which a host is looked up.
 type Query struct {
 	Session  string
 	Named    bool // the agent named its session, as opposed to our deriving it
@@ -21,6 +21,7 @@ type Query struct {
 	Within   access.Patterns `json:",omitzero"` // the sessions that the agent may name
 }
 
+// sees reports whether the location and the instance that the agent gave leave a host in view.
 func (q Query) sees(e *entry) bool {
 	if q.Instance != "" {
 		return e.host.Instance == q.Instance && e.host.Location == q.Location
@@ -30,17 +31,17 @@ func (q Query) sees(e *entry) bool {
 
 // lists reports whether a host with these claims shows in the agent's lists. Some agents name
 // their session only when they call, so one that names none is shown claiming hosts too.
-func (q Query) lists(c claims) bool { return c.allow(q.Session) || !q.Named && c.meet(q.Within) }
+func (q Query) lists(c claims) bool { return c.allow(q.Session) || !q.Named && c.intersect(q.Within) }
 
 // Pick returns the host of this name that gets the agent's calls. It waits for one that reloads.
 func (t *Table) Pick(ctx context.Context, name string, q Query) (*hostconn.Attached, error) {
-	return t.await(ctx, func() (*entry, error) { return t.choose(name, q) })
+	return t.waitFor(ctx, func() (*entry, error) { return t.chooseLocked(name, q) })
 }
 
 // Find is like Pick for one instance, such as the one that holds a task.
 func (t *Table) Find(ctx context.Context, id ident.Identity, q Query) (*hostconn.Attached, error) {
-	return t.await(ctx, func() (*entry, error) {
-		if e := t.find(id, q); e != nil {
+	return t.waitFor(ctx, func() (*entry, error) {
+		if e := t.findLocked(id, q); e != nil {
 			return e, nil
 		}
 		return nil, wire.Errorf(wire.CodeBridge, "not_connected", "the instance of host %q that began this is not connected", id.Name)
@@ -51,17 +52,18 @@ func (t *Table) Find(ctx context.Context, id ident.Identity, q Query) (*hostconn
 func (t *Table) Peek(name string, q Query) *hostconn.Attached {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	if e, err := t.choose(name, q); err == nil && !e.away() {
+	if e, err := t.chooseLocked(name, q); err == nil && !e.awayLocked() {
 		return e.host
 	}
 	return nil
 }
 
-func (t *Table) await(ctx context.Context, choose func() (*entry, error)) (*hostconn.Attached, error) {
+// waitFor returns the host that choose picks, and chooses again for as long as that host is away.
+func (t *Table) waitFor(ctx context.Context, choose func() (*entry, error)) (*hostconn.Attached, error) {
 	for {
 		t.mu.RLock()
 		e, err := choose()
-		changed, away := t.changed, err == nil && e.away()
+		changed, away := t.changed, err == nil && e.awayLocked()
 		t.mu.RUnlock()
 		if err != nil {
 			return nil, err
@@ -77,7 +79,7 @@ func (t *Table) await(ctx context.Context, choose func() (*entry, error)) (*host
 	}
 }
 
-func (t *Table) find(id ident.Identity, q Query) *entry {
+func (t *Table) findLocked(id ident.Identity, q Query) *entry {
 	for _, e := range t.byName[id.Name] {
 		if e.host.Identity() == id && q.sees(e) && e.claims.allow(q.Session) {
 			return e
@@ -86,17 +88,17 @@ func (t *Table) find(id ident.Identity, q Query) *entry {
 	return nil
 }
 
-// choose applies the routing rules. Table.mu is held.
-func (t *Table) choose(name string, q Query) (*entry, error) {
+// chooseLocked applies the routing rules.
+func (t *Table) chooseLocked(name string, q Query) (*entry, error) {
 	if id, ok := t.pins.get(q.Session, name); ok && q.Instance == "" {
-		if e := t.find(id, q); e != nil {
+		if e := t.findLocked(id, q); e != nil {
 			return e, nil
 		}
 		return nil, wire.Errorf(wire.CodeBridge, "pinned_host_gone",
 			"this session is pinned to instance %s of host %q, which is not there for it; choose again with bridge_use_host",
 			wire.Quote(id.Instance), name)
 	}
-	candidates := t.candidates(name, q)
+	candidates := t.candidatesLocked(name, q)
 	if len(candidates) == 0 {
 		if slices.ContainsFunc(t.byName[name], q.sees) {
 			return nil, wire.Errorf(wire.CodeBridge, "not_claimed", "host %q serves only the sessions that it claims, and not this one", name)
@@ -104,7 +106,9 @@ func (t *Table) choose(name string, q Query) (*entry, error) {
 		return nil, wire.Errorf(wire.CodeBridge, "not_connected", "host %s is not connected", wire.Quote(name))
 	}
 	if q.Location != "" {
-		return candidates[max(0, slices.IndexFunc(candidates, func(e *entry) bool { return e.host.Location != "" }))], nil
+		// A host at the agent's location comes before one that has no location.
+		located := slices.IndexFunc(candidates, func(e *entry) bool { return e.host.Location != "" })
+		return candidates[max(0, located)], nil
 	}
 	if locations := locationsOf(candidates); len(locations) > 1 {
 		return nil, wire.Errorf(wire.CodeBridge, "ambiguous_location",
@@ -114,8 +118,8 @@ func (t *Table) choose(name string, q Query) (*entry, error) {
 	return candidates[0], nil
 }
 
-// candidates are the hosts in view that claim the session, else those that claim nothing.
-func (t *Table) candidates(name string, q Query) []*entry {
+// candidatesLocked returns the hosts in view that claim the session, else those that claim nothing.
+func (t *Table) candidatesLocked(name string, q Query) []*entry {
 	var claiming, open []*entry
 	for _, e := range t.byName[name] {
 		switch {
@@ -149,10 +153,10 @@ func (t *Table) Listed(name string, q Query) []*hostconn.Attached {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	var hosts []*hostconn.Attached
-	for _, name := range t.names(name) {
+	for _, name := range t.namesLocked(name) {
 		// Without a choice, the agent is still shown the tools, so that its call can tell it why.
-		shown := t.candidates(name, q)
-		if e, err := t.choose(name, q); err == nil {
+		shown := t.candidatesLocked(name, q)
+		if e, err := t.chooseLocked(name, q); err == nil {
 			shown = []*entry{e}
 		}
 		for _, e := range t.byName[name] {
@@ -167,7 +171,7 @@ func (t *Table) Listed(name string, q Query) []*hostconn.Attached {
 	return hosts
 }
 
-func (t *Table) names(only string) []string {
+func (t *Table) namesLocked(only string) []string {
 	if only != "" {
 		return []string{only}
 	}

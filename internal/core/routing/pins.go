@@ -16,11 +16,11 @@ const (
 	MaxPins = 100_000
 	// PinLife is how long a pin holds.
 	PinLife = 7 * 24 * time.Hour
-	// pinAge is how old a pin must be to make room for a new one when there are MaxPins.
-	pinAge = 24 * time.Hour
+	// pinEvictionAge is how old a pin must be to make room for a new one when there are MaxPins.
+	pinEvictionAge = 24 * time.Hour
 )
 
-// Pin is a session's choice among the hosts of one name. With no instance it says that there is none.
+// Pin is a session's choice among the hosts of one name. A pin with no instance records that the choice was undone.
 type Pin struct {
 	Session, Name      string
 	Location, Instance string
@@ -61,11 +61,12 @@ func (t *Table) Pin(ctx context.Context, name, instance string, q Query) error {
 func (t *Table) newPin(name, instance string, q Query) (*Pin, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	p := &Pin{Session: q.Session, Name: name, Instance: instance, Made: t.now().UnixNano()}
+	p := &Pin{Session: q.Session, Name: name, Instance: instance, Made: t.nowLocked().UnixNano()}
 	_, replaces := t.pins[pinKey{q.Session, name}]
 	if instance == "" && !replaces {
 		return nil, nil
-	} else if instance == "" {
+	}
+	if instance == "" {
 		return p, nil
 	}
 	i := slices.IndexFunc(t.byName[name], func(e *entry) bool {
@@ -76,7 +77,7 @@ func (t *Table) newPin(name, instance string, q Query) (*Pin, error) {
 			"host %s has no instance %s that this session can use", wire.Quote(name), wire.Quote(instance))
 	}
 	if len(t.pins) >= MaxPins {
-		t.pins.expire(pinAge)
+		t.pins.expire(pinEvictionAge)
 	}
 	if !replaces && len(t.pins) >= MaxPins {
 		return nil, wire.Errorf(wire.CodeBridge, "busy", "the limit of %d pins is reached", MaxPins)
@@ -85,7 +86,7 @@ func (t *Table) newPin(name, instance string, q Query) (*Pin, error) {
 	return p, nil
 }
 
-// SetPins takes those that are later than what the table has.
+// SetPins applies pins, except where the table has a later one for the same session and name.
 func (t *Table) SetPins(all []Pin) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -94,15 +95,18 @@ func (t *Table) SetPins(all []Pin) {
 		if p.Made <= t.pins[key].Made {
 			continue
 		}
-		t.witness(time.Unix(0, p.Made))
-		if t.pins[key] = p; p.Instance == "" && t.cluster == nil { // else it must outlast older word from another node
+		t.observeTimeLocked(time.Unix(0, p.Made))
+		t.pins[key] = p
+		// In a cluster an undone pin is kept, or an older one that arrives late from another node would win.
+		if p.Instance == "" && t.cluster == nil {
 			delete(t.pins, key)
 		}
-		t.notify(Change{p.Name, catalog.AllCapabilities, true}, func(other Query) bool { return !other.Named || other.Session == p.Session })
+		concerns := func(q Query) bool { return !q.Named || q.Session == p.Session }
+		t.notifyLocked(Change{Name: p.Name, Capabilities: catalog.AllCapabilities, Routing: true}, concerns)
 	}
 }
 
-// Pins returns them all.
+// Pins returns every pin in the table.
 func (t *Table) Pins() []Pin {
 	t.mu.RLock()
 	defer t.mu.RUnlock()

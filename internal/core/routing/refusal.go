@@ -18,7 +18,7 @@ func (t *Table) CheckName(name string) error {
 	}
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	return t.checkFree(name)
+	return t.checkFreeLocked(name)
 }
 
 // refused tells the console of a host that was never listed. Admitted means that its handshake had begun.
@@ -29,7 +29,8 @@ func (t *Table) refused(name string, cause error, admitted bool) {
 	case errors.Is(cause, ErrClosed), errors.Is(cause, io.EOF):
 		return
 	case errors.Is(cause, ErrReserved):
-		r.Reason, r.Cure = "reserved_name", "Give the host another name. This one is the bridge's own, a mounted server's, or held by --reserve."
+		r.Reason = "reserved_name"
+		r.Cure = "Give the host another name. This one is the bridge's own, a mounted server's, or held by --reserve."
 	case full && !admitted:
 		r.Reason, r.Cure = limit.Reason, "Close some hosts, or raise the limit. This one will dial again."
 	case errors.Is(cause, access.ErrSession), errors.Is(cause, ErrTaken):

@@ -39,18 +39,21 @@ func (t *Table) statuses(name string, q *Query) []Status {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	var all []Status
-	for _, name := range t.names(name) {
+	for _, name := range t.namesLocked(name) {
 		var chosen *entry
 		var pinned bool
 		if q != nil {
-			chosen, _ = t.choose(name, *q) // with none, none serves
+			chosen, _ = t.chooseLocked(name, *q) // after an error no host serves
 			_, pinned = t.pins.get(q.Session, name)
 		}
 		for _, e := range t.byName[name] {
 			if q != nil && (!q.sees(e) || !e.claims.allow(q.Session)) {
 				continue
 			}
-			all = append(all, Status{Host: e.host, Sessions: e.claims.list(), Since: e.since, Mounted: e.ready != nil, Serves: e == chosen, Pinned: pinned && e == chosen})
+			all = append(all, Status{
+				Host: e.host, Sessions: e.claims.list(), Since: e.since, Mounted: e.isMount(),
+				Serves: e == chosen, Pinned: pinned && e == chosen,
+			})
 		}
 	}
 	return all

@@ -1,4 +1,8 @@
-// Package routing knows who is attached under which names, and which host gets a call.
+// Package routing knows which hosts are attached under which names, and decides which one gets a call.
+//
+// Each tenant has one [Table]. Begin with [Table.Serve], which attaches a host, and then read pick.go, which has the
+// routing rules. A host may claim sessions (claims.go), and a session may pin a host (pins.go). order.go keeps the
+// hosts of one name in order. In a cluster, export.go tells other nodes of this node's hosts, and mirror.go lists theirs.
 package routing
 
 import (
@@ -23,13 +27,13 @@ import (
 )
 
 const (
-	// OwnName holds the bridge's own tools.
+	// OwnName is the host name under which the bridge offers its own tools.
 	OwnName = "bridge"
 	// ReloadWait is how long a host with an instance stays listed after its socket has dropped.
 	ReloadWait = 5 * time.Second
 )
 
-// Refusals of a host.
+// These are the reasons for which a host is refused or detached.
 var (
 	ErrReserved = errors.New("the name is reserved")
 	ErrReplaced = errors.New("a newer connection of this instance has taken over")
@@ -37,7 +41,7 @@ var (
 	ErrTaken    = errors.New("this instance belongs to a host with sessions that the token does not allow")
 )
 
-// Table is safe for concurrent use.
+// Table holds one tenant's hosts and pins. It is safe for concurrent use.
 type Table struct {
 	config  *hostconn.Config
 	log     *slog.Logger
@@ -47,8 +51,8 @@ type Table struct {
 
 	mu       sync.RWMutex
 	closed   bool
-	leaving  bool // its hosts are being sent to other nodes
-	latest   time.Time
+	leaving  bool                // its hosts are being sent to other nodes
+	latest   time.Time           // the latest time that the table has issued or seen
 	open     map[string]*entry   // every socket here, listed or still in its handshake
 	byID     map[string]*entry   // the listed ones, of all nodes
 	byName   map[string][]*entry // the listed ones, newest first
@@ -59,30 +63,34 @@ type Table struct {
 	changed  chan struct{} // closed and replaced at each change of routing
 }
 
-// entry is one socket.
+// entry is one host's socket, on this node or another. It is the [hostconn.Local]'s owner, which calls
+// its exported methods.
 type entry struct {
-	table   *Table
-	id      string
-	host    *hostconn.Attached
-	local   *hostconn.Local // or else
-	remote  Remote
-	returns bool            // it gave an instance, so it may come back after a reload
-	ready   chan struct{}   // closed once it is listed; only for a mounted server
-	within  access.Patterns // the sessions that it may claim
+	table       *Table
+	id          string
+	host        *hostconn.Attached
+	local       *hostconn.Local // set for a host on this node
+	remote      Remote          // set for a host on another node
+	hasInstance bool            // the host named its instance, so it may come back after a reload
+	mounted     chan struct{}   // set only for a mounted server, and closed once it is listed
+	within      access.Patterns // the sessions that its token lets it claim
 
-	exported, settled atomic.Int64 // changes that other nodes are told of, and that they have
+	exported atomic.Int64 // how many changes were sent to other nodes
+	settled  atomic.Int64 // how many of those they have confirmed
 
 	// Table.mu guards these.
-	claims   claims
-	listed   bool
-	since    time.Time
-	rank     time.Time // when it last had the focus, else when it attached
-	focused  bool
-	held     bool        // it is being sent to another node
-	replaced bool        // by a later socket of its instance
-	waiting  *time.Timer // set while it is away
-	cause    error       // of its end
+	claims      claims
+	listed      bool        // agents can see it
+	since       time.Time   // when it was listed
+	rank        time.Time   // when it last had the focus, else when it attached
+	focused     bool        // it has reported having the focus
+	handingOver bool        // it is being sent to another node
+	replaced    bool        // a later socket of its instance has taken over
+	unlistTimer *time.Timer // set while it is away
+	cause       error       // why it ended
 }
+
+func (e *entry) isMount() bool { return e.mounted != nil }
 
 // New returns an empty table. No socket may take one of the reserved names. The cluster may be nil.
 func New(config *hostconn.Config, reserved []string, meter *quota.Meter, cluster Cluster) *Table {
@@ -104,8 +112,9 @@ func New(config *hostconn.Config, reserved []string, meter *quota.Meter, cluster
 }
 
 // Serve attaches the host on socket, and returns when it has left or was refused, or ctx has ended.
-// The socket is closed by then. Sessions is nil for a host that has never claimed any. Unless within
-// is nil too, the host gets no calls but of sessions within it, and to begin with of those that it spells out.
+// The socket is closed by then. Sessions is nil for a host that has never claimed any. Within, unless it
+// is nil, limits what the host may claim; a host that claims nothing then claims the sessions that within
+// names without a wildcard.
 func (t *Table) Serve(ctx context.Context, socket wire.Socket, info ident.Labels, sessions []string, within access.Patterns) error {
 	if sessions == nil && within != nil {
 		sessions = within.Exact()
@@ -130,13 +139,14 @@ func (e *entry) run() error {
 	return e.local.Run(e)
 }
 
+// admit counts a socket in, before its handshake. With an error it returns the code to close the socket with.
 func (t *Table) admit(socket wire.Socket, info ident.Labels, sessions []string, within access.Patterns, mount bool) (*entry, int, error) {
 	claimed, err := newClaims(sessions, within)
 	if err := cmp.Or(info.Check(), err); err != nil {
 		return nil, wire.CloseForbidden, err
 	}
-	e := &entry{table: t, claims: claimed, within: within, returns: info.Instance != ""}
-	if !e.returns {
+	e := &entry{table: t, claims: claimed, within: within, hasInstance: info.Instance != ""}
+	if !e.hasInstance {
 		info.Instance = rand.Text()[:12]
 	}
 	t.mu.Lock()
@@ -145,21 +155,22 @@ func (t *Table) admit(socket wire.Socket, info ident.Labels, sessions []string, 
 	case t.closed, t.leaving:
 		return nil, wire.CloseGoingAway, ErrClosed
 	case !mount:
-		err = t.checkFree(info.Name)
+		err = t.checkFreeLocked(info.Name)
 	case info.Name == OwnName || old != nil && old.cause == nil:
 		err = fmt.Errorf("%w: %s", ErrReserved, info.Name)
 	}
 	if err != nil {
 		return nil, wire.CloseConflict, err
 	}
-	if err = t.meter.Attaches.Take(); err == nil {
-		err = t.meter.Sockets.Take()
+	if err := t.meter.Attaches.Take(); err != nil {
+		return nil, wire.CloseTryLater, err
 	}
-	if err != nil {
+	if err := t.meter.Sockets.Take(); err != nil {
 		return nil, wire.CloseTryLater, err
 	}
 	if mount {
-		e.ready, t.mounts[info.Name] = make(chan struct{}), e
+		e.mounted = make(chan struct{})
+		t.mounts[info.Name] = e
 	}
 	e.local = hostconn.New(socket, info, t.config)
 	e.host, e.id = e.local.Shared, e.local.Shared.Socket
@@ -168,14 +179,14 @@ func (t *Table) admit(socket wire.Socket, info ident.Labels, sessions []string, 
 	return e, 0, nil
 }
 
-func (t *Table) checkFree(name string) error {
+func (t *Table) checkFreeLocked(name string) error {
 	if name == OwnName || t.reserved[name] || t.mounts[name] != nil {
 		return fmt.Errorf("%w: %s", ErrReserved, name)
 	}
 	return nil
 }
 
-// Ready lists the host.
+// Ready lists the host, once its handshake is done.
 func (e *entry) Ready() error {
 	t, name := e.table, e.host.Name
 	t.mu.Lock()
@@ -183,17 +194,17 @@ func (e *entry) Ready() error {
 	if e.cause != nil {
 		return e.cause
 	}
-	if err := t.checkFree(name); e.ready == nil && err != nil {
+	if err := t.checkFreeLocked(name); !e.isMount() && err != nil {
 		return err
 	}
-	e.since = t.now()
+	e.since = t.nowLocked()
 	e.rank = cmp.Or(e.rank, e.since)
-	if err := t.list(e); err != nil {
+	if err := t.listLocked(e); err != nil {
 		e.since = time.Time{}
 		return err
 	}
-	if e.ready != nil {
-		close(e.ready)
+	if e.isMount() {
+		close(e.mounted)
 	}
 	t.log.Info("host attached", "host", name, "location", e.host.Location, "revision", e.host.Server.Revision,
 		"tools", len(e.host.Cached(catalog.Tools).Entries))
@@ -208,13 +219,14 @@ func (e *entry) Left(cause error) {
 	delete(t.open, e.id)
 	e.cause = cause
 	t.log.Info("host left", "host", e.host.Name, "cause", cause)
-	if e.since.IsZero() && e.ready == nil {
+	if e.since.IsZero() && !e.isMount() {
 		t.refused(e.host.Name, cause, true)
 	}
-	if !e.returns && !e.held || t.closed || errors.Is(cause, io.EOF) {
-		t.unlist(e)
+	mayReturn := e.hasInstance || e.handingOver
+	if !mayReturn || t.closed || errors.Is(cause, io.EOF) {
+		t.unlistLocked(e)
 	} else {
-		e.await(ReloadWait)
+		e.unlistAfterLocked(ReloadWait)
 	}
 }
 
@@ -242,7 +254,7 @@ func (t *Table) Close() {
 	t.closed = true
 	for _, entries := range t.byName {
 		for _, e := range slices.Clone(entries) {
-			t.unlist(e)
+			t.unlistLocked(e)
 		}
 	}
 	for _, e := range t.open {

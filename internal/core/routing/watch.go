@@ -39,23 +39,25 @@ func (e *entry) ListChanged(capability string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if e.listed {
-		e.export(capability)
-		t.notify(Change{e.host.Name, []string{capability}, false}, func(q Query) bool { return q.sees(e) && q.lists(e.claims) })
+		e.exportLocked(capability)
+		concerns := func(q Query) bool { return q.sees(e) && q.lists(e.claims) }
+		t.notifyLocked(Change{Name: e.host.Name, Capabilities: []string{capability}}, concerns)
 	}
 }
 
-// announce reports that a host has come, gone, or changed its claims from before. Table.mu is held.
-func (t *Table) announce(e *entry, before claims) {
-	e.export("")
-	// What its namesakes offer is covered or uncovered too.
+// announceLocked reports that a host has come, gone, or changed its claims from before.
+func (t *Table) announceLocked(e *entry, before claims) {
+	e.exportLocked("")
+	// The change may also hide or reveal what other hosts of this name offer.
 	offered := slices.DeleteFunc(slices.Clone(catalog.AllCapabilities), func(capability string) bool {
 		offers := func(e *entry) bool { return e.host.Offers(capability) }
 		return capability != catalog.Tools.Capability && !offers(e) && !slices.ContainsFunc(t.byName[e.host.Name], offers)
 	})
-	t.notify(Change{e.host.Name, offered, true}, func(q Query) bool { return q.sees(e) && (q.lists(e.claims) || q.lists(before)) })
+	concerns := func(q Query) bool { return q.sees(e) && (q.lists(e.claims) || q.lists(before)) }
+	t.notifyLocked(Change{Name: e.host.Name, Capabilities: offered, Routing: true}, concerns)
 }
 
-func (t *Table) notify(change Change, concerns func(Query) bool) {
+func (t *Table) notifyLocked(change Change, concerns func(Query) bool) {
 	if change.Routing {
 		close(t.changed)
 		t.changed = make(chan struct{})
