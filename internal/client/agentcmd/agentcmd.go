@@ -1,5 +1,6 @@
-// Package agentcmd acts as an agent for those who have only standard input and output: a person at a
-// prompt, a script, or an agent with no HTTP.
+// Package agentcmd has the commands with which a person or a script acts as an agent.
+//
+// [Printer] serves list and call, [Watch] serves watch, [Patterns] serves pattern, and [Listing] completes names in a shell.
 package agentcmd
 
 import (
@@ -33,7 +34,7 @@ func (p Printer) session(ctx context.Context, socket wire.Socket, limit int, wor
 	l, done := rpc.New(socket, "the bridge", limit), make(chan struct{})
 	go func() {
 		defer close(done)
-		_ = l.Run(&aside{w: p.Err}) // its calls have the cause
+		_ = l.Run(&progressPrinter{w: p.Err}) // the calls on it report the cause
 	}()
 	defer func() { <-done }()
 	defer l.Close(wire.CloseNormal, io.EOF)
@@ -45,24 +46,27 @@ func (p Printer) session(ctx context.Context, socket wire.Socket, limit int, wor
 	return work(l)
 }
 
-// aside prints progress and logs.
-type aside struct {
+// progressPrinter prints the progress and log messages that arrive during a call.
+type progressPrinter struct {
 	w    io.Writer
 	last string
 }
 
-func (*aside) BadFrame(*wire.BadFrame) {}
+func (*progressPrinter) BadFrame(*wire.BadFrame) {}
 
-func (a *aside) Message(m *wire.Message) {
+func (a *progressPrinter) Message(m *wire.Message) {
 	var line string
 	switch m.Method {
 	case wire.MethodProgress:
 		message, total := m.Body.Get("message").Text(), m.Body.Get("total")
-		if total != nil || message == "" {
+switch {
+case total != nil || message == "":
 			line = strings.TrimSuffix("progress "+string(m.Body.Get("progress"))+"/"+string(total), "/") + " " + message
-		} else if line = message; line == a.last { // a sign of life, and no news
-			return
-		}
+case message == a.last:
+return // the host only shows that it is alive
+default:
+line = message
+}
 		a.last = line
 	case wire.MethodLog:
 		line = m.Body.Get("level").Text() + ": " + string(m.Body.Get("data"))
@@ -83,7 +87,8 @@ func (p Printer) List(ctx context.Context, socket wire.Socket, limit int) error 
 				return err
 			}
 			tools = append(tools, page.Body.Get("tools").Items()...)
-			if params = params.WithText("cursor", page.Body.Get("nextCursor").Text()); len(params) == 0 {
+			params = params.WithText("cursor", page.Body.Get("nextCursor").Text())
+if len(params) == 0 {
 				return nil
 			}
 		}
@@ -97,7 +102,8 @@ func (p Printer) List(ctx context.Context, socket wire.Socket, limit int) error 
 	}
 	table := tabwriter.NewWriter(p.Out, 0, 0, 2, ' ', 0)
 	for _, tool := range tools {
-		_, _ = fmt.Fprintf(table, "%s\t%s\n", summary(tool.Get("name").Text(), 128), summary(tool.Get("description").Text(), 80)) // Flush reports it
+name, description := summary(tool.Get("name").Text(), 128), summary(tool.Get("description").Text(), 80)
+_, _ = fmt.Fprintf(table, "%s\t%s\n", name, description) // Flush reports it
 	}
 	return table.Flush()
 }
@@ -131,9 +137,10 @@ func (p Printer) Call(ctx context.Context, socket wire.Socket, limit int, tool s
 
 func (p Printer) printResult(result *wire.Message) error {
 	blocks := result.Body.Get("content").Items()
-	if structured := result.Body.Get("structuredContent"); p.JSON {
+if p.JSON {
 		return p.printJSON(result.Payload())
-	} else if len(blocks) == 0 && structured != nil {
+}
+if structured := result.Body.Get("structuredContent"); len(blocks) == 0 && structured != nil {
 		return p.printJSON(structured)
 	}
 	var out strings.Builder

@@ -12,8 +12,8 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
-// Patterns uses the bridge's pattern tools. It opens no MCP session, since a pattern would then belong
-// to that; so what one run has created, the next one and [Watch] can see.
+// Patterns uses the bridge's pattern tools. It opens no MCP session, because a pattern would belong to
+// that session, and neither the next command nor [Watch] could see it.
 type Patterns struct {
 	Printer
 	Socket wire.Socket // it is the caller's to close
@@ -22,11 +22,12 @@ type Patterns struct {
 
 // call prints a tool's result as JSON if that is asked for, and otherwise what describe makes of it.
 func (p Patterns) call(ctx context.Context, tool string, arguments wire.Raw, describe func(wire.Raw) []string) error {
-	switch result, err := ask(ctx, p.Socket, p.Limit, wire.MethodCallTool, wire.Object{}.WithText("name", tool).With("arguments", arguments)); {
+result, err := ask(ctx, p.Socket, p.Limit, wire.MethodCallTool, wire.Object{}.WithText("name", tool).With("arguments", arguments))
+switch {
 	case err != nil:
 		return err
 	case result.Get("isError").IsTrue():
-		return errors.New(each(result.Get("content"), "; ", func(block wire.Raw) string { return block.Get("text").Text() }))
+		return errors.New(joinItems(result.Get("content"), "; ", func(block wire.Raw) string { return block.Get("text").Text() }))
 	case p.JSON:
 		return p.printJSON(result.Get("structuredContent"))
 	default:
@@ -69,7 +70,7 @@ func row(cells ...string) string {
 	return strings.Join(cells, "\t")
 }
 
-func each(list wire.Raw, separator string, text func(wire.Raw) string) string {
+func joinItems(list wire.Raw, separator string, text func(wire.Raw) string) string {
 	var texts []string
 	for _, item := range list.Items() {
 		texts = append(texts, text(item))
@@ -106,12 +107,16 @@ func (p Patterns) Show(ctx context.Context, name string) error {
 	return p.call(ctx, "bridge_inspect_pattern", named(name), func(detail wire.Raw) []string {
 		rows := []string{patternRow(detail), ""}
 		for _, source := range detail.Get("sources").Items() {
-			state := map[bool]string{true: "connected", false: "not connected"}[source.Get("connected").IsTrue()]
+			state := "not connected"
+if source.Get("connected").IsTrue() {
+state = "connected"
+}
 			rows = append(rows, row("source", source.Get("event").Text(), fmt.Sprintf("%s, covered until %s, revision %s %s",
 				state, source.Get("coveredUntil").Text(), source.Get("completenessRevision"), source.Get("problem").Text())))
 			for _, gap := range source.Get("gaps").Items() {
 				if gap.Get("from").Exists() && !gap.Get("repaired").IsTrue() {
-					rows = append(rows, row("gap", gap.Get("id").Text(), gap.Get("cause").Text()+" from "+gap.Get("from").Text()+" to "+gap.Get("to").Text()))
+					about := fmt.Sprintf("%s from %s to %s", gap.Get("cause").Text(), gap.Get("from").Text(), gap.Get("to").Text())
+rows = append(rows, row("gap", gap.Get("id").Text(), about))
 				}
 			}
 		}
@@ -147,7 +152,7 @@ func patternRow(pattern wire.Raw) string {
 
 func outcomeRows(outcomes []wire.Raw) (rows []string) {
 	for _, o := range outcomes {
-		evidence := each(o.Get("events"), ", ", func(e wire.Raw) string { return e.Get("name").Text() + " " + e.Get("eventId").Text() })
+		evidence := joinItems(o.Get("events"), ", ", func(e wire.Raw) string { return e.Get("name").Text() + " " + e.Get("eventId").Text() })
 		rows = append(rows, row(o.Get("outcome").Text(), o.Get("start").Text(), string(o.Get("key"))+" "+evidence))
 		for _, d := range o.Get("doubts").Items() {
 			rows = append(rows, row("", "", fmt.Sprintf("%s: %s from %s to %s %s",

@@ -1,7 +1,6 @@
 package agentcmd
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -9,13 +8,12 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
-	"os/exec"
 	"regexp"
 	"strings"
+"sync/atomic"
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
-	"github.com/mcpbridge/mcpbridge/internal/client/proc"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/rpc"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
@@ -38,26 +36,29 @@ type Watch struct {
 	Log     *slog.Logger
 
 	cursor string
-	seen   int
-	opened bool
+	seen   int // how many events were handled
+	opened bool // a stream has worked once, so later failures are retried
 }
 
-// final marks an error after which it is no use to go on.
+// final ends the watch rather than one stream. Its error is nil if the watch has done its work.
 type final struct{ error }
 
 // Run returns nil when ctx ends or the count is reached.
 func (w *Watch) Run(ctx context.Context) error {
-	if err := w.load(); err != nil {
+	if err := w.loadCursor(); err != nil {
 		return err
 	}
-	for backoff := (syncx.Backoff{}); ; {
+var backoff syncx.Backoff
+for {
 		began := time.Now()
 		err := w.follow(ctx)
-		if stop, ok := errors.AsType[final](err); ok {
+if ctx.Err() != nil {
+			return nil //nolint:nilerr // it was asked to stop, which also interrupts a handler
+}
+if stop, ok := errors.AsType[final](err); ok {
 			return stop.error
-		} else if ctx.Err() != nil {
-			return nil //nolint:nilerr // it was asked to stop
-		} else if !w.opened {
+}
+if !w.opened {
 			return err
 		}
 		w.Log.Warn("the stream has ended, and will be resumed", "cause", err)
@@ -65,20 +66,25 @@ func (w *Watch) Run(ctx context.Context) error {
 	}
 }
 
-func (w *Watch) load() error {
+func (w *Watch) loadCursor() error {
 	if w.CursorFile == "" {
 		return nil
 	}
 	f, err := os.Open(w.CursorFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if err != nil {
+}
+if err != nil {
 		return err
 	}
 	defer f.Close()
 	content, err := readText(f, 400)
+if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
+return err
+}
+w.cursor = strings.TrimSpace(string(content))
 	// A wrong path must not cost the user a file.
-	if w.cursor = strings.TrimSpace(string(content)); err != nil || w.cursor != "" && !cursorForm.MatchString(w.cursor) {
+	if err != nil || w.cursor != "" && !cursorForm.MatchString(w.cursor) {
 		return fmt.Errorf("%s holds something other than a cursor, and is left as it is", w.CursorFile)
 	}
 	return nil
@@ -86,11 +92,12 @@ func (w *Watch) load() error {
 
 var cursorForm = regexp.MustCompile(`^[A-Z0-9]+\.\d+\.\d+$`)
 
-func (w *Watch) advance(cursor string) error {
+func (w *Watch) saveCursor(cursor string) error {
 	if cursor == w.cursor || cursor == "" {
 		return nil
 	}
-	if w.cursor = cursor; w.CursorFile == "" {
+	w.cursor = cursor
+if w.CursorFile == "" {
 		return nil
 	}
 	next := w.CursorFile + ".new"
@@ -110,26 +117,45 @@ func (w *Watch) follow(ctx context.Context) error {
 	hangUp := func() { _ = socket.Close(wire.CloseNormal, "") } // a stateless connection has nothing to end
 	defer hangUp()
 	defer context.AfterFunc(ctx, hangUp)()
-	silence := time.AfterFunc(time.Minute, hangUp)
+var silent atomic.Bool
+silence := time.AfterFunc(time.Minute, func() {
+silent.Store(true)
+hangUp()
+})
 	defer silence.Stop()
-	// The list says which arguments must be repeated in headers. If it fails, so will the stream, with the cause.
+receive := func() (*wire.Message, error) {
+m, bad, err := wire.Receive(socket, w.Limit)
+switch {
+case bad != nil:
+return nil, final{bad}
+case err != nil && silent.Load():
+return nil, errors.New("the bridge has fallen silent")
+case err != nil:
+return nil, fmt.Errorf("the stream cannot be read: %w", err)
+}
+return m, nil
+}
+	// The connection learns from the list which arguments must be repeated in headers. If the bridge refuses
+	// the list, it refuses the stream too, and says why.
 	bridge := &rpc.Server{Revision: wire.Stateless}
-	if socket.Write(bridge.Request(wire.MethodListEvents, nil).WithID(wire.Int(0)).Encode()) == nil {
-		_, _, _ = socket.Read()
+	if err := socket.Write(bridge.Request(wire.MethodListEvents, nil).WithID(wire.Int(0)).Encode()); err != nil {
+return err
 	}
+if _, err := receive(); err != nil {
+return err
+}
 	request := bridge.Request(wire.MethodStreamEvents, wire.Object{}.WithText("name", w.Name).
 		With("arguments", w.Arguments).WithText("cursor", w.cursor).With("heartbeatMs", wire.Int(heartbeat.Milliseconds())))
 	if err := socket.Write(request.WithID(wire.Int(1)).Encode()); err != nil {
 		return err
 	}
 	for {
-		m, bad, err := wire.Receive(socket, w.Limit)
-		switch silence.Stop(); {
-		case bad != nil:
-			return final{bad}
-		case err != nil:
-			return errors.New("the bridge has fallen silent")
-		case m.IsResponse():
+m, err := receive()
+silence.Stop()
+if err != nil {
+return err
+}
+if m.IsResponse() {
 			if code := m.ErrorCode(); code != 0 && code != wire.CodeBridge && code != wire.CodeInternal {
 				return final{m.Err()}
 			}
@@ -142,6 +168,7 @@ func (w *Watch) follow(ctx context.Context) error {
 	}
 }
 
+// take handles one message of the stream, and then saves its cursor.
 func (w *Watch) take(ctx context.Context, m *wire.Message) (err error) {
 	cursor := m.Body.Get("cursor")
 	switch m.Method {
@@ -153,12 +180,14 @@ func (w *Watch) take(ctx context.Context, m *wire.Message) (err error) {
 		if !w.opened {
 			defer w.Log.Info("watching", "event", w.Name)
 		}
-		if w.opened = true; m.Body.Get("truncated").IsTrue() {
+		w.opened = true
+if m.Body.Get("truncated").IsTrue() {
 			gap := wire.Object{}.With("gap", m.Meta.Get(wire.MetaGap).Object().Raw()).WithText("name", w.Name).With("cursor", cursor)
 			err = w.Handle(ctx, append(gap.Raw(), '\n'))
 		}
 	case wire.MethodEvent:
-		if m.Meta = m.Meta.Without(wire.MetaSubscription); len(m.Meta) == 0 {
+		m.Meta = m.Meta.Without(wire.MetaSubscription)
+if len(m.Meta) == 0 {
 			m.Meta = nil
 		}
 		w.seen++
@@ -167,28 +196,9 @@ func (w *Watch) take(ctx context.Context, m *wire.Message) (err error) {
 	if err != nil {
 		return err
 	}
-	return w.advance(cursor.Text())
+	return w.saveCursor(cursor.Text())
 }
 
 // Line prints a line of JSON.
 func (p Printer) Line(_ context.Context, line []byte) error { return p.print(string(line)) }
 
-// Exec returns a handler that runs a shell command with the line on its standard input. Nothing of
-// an event is ever part of the command.
-func Exec(command string) func(context.Context, []byte) error {
-	return func(ctx context.Context, line []byte) error {
-		cmd, err := proc.Shell(command, nil, "")
-		if err != nil {
-			return err
-		}
-		cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = bytes.NewReader(line), os.Stdout, os.Stderr, time.Second
-		if err = cmd.Start(); err == nil {
-			defer context.AfterFunc(ctx, func() { _ = cmd.Process.Kill() })()
-			err = cmd.Wait()
-		}
-		if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
-			return fmt.Errorf("the command has failed, so the watch stops before this event: %w", err)
-		}
-		return nil
-	}
-}

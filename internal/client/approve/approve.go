@@ -1,4 +1,6 @@
 // Package approve asks the person at the machine before an agent may act.
+//
+// Begin with [Gate.Ask], which holds a request until a person answers. A [Rule] allows a terminal ahead of time.
 package approve
 
 import (
@@ -45,7 +47,7 @@ type Request struct {
 	Text string
 	// About is the terminal that Text is for, if any.
 	About string
-	// JSON says that Text has its own escapes.
+	// JSON says that Text is JSON, whose backslashes need no further escaping.
 	JSON bool
 	// Scope says what [ForSession] grants, and Key is equal for the requests that this covers.
 	Scope, Key string
@@ -58,7 +60,7 @@ type Question struct {
 	answer   chan Answer
 }
 
-// Answer decides. It does nothing if the question is settled.
+// Answer gives the decision. It does nothing if the question is settled.
 func (q *Question) Answer(a Answer) {
 	select {
 	case q.answer <- a:
@@ -66,12 +68,14 @@ func (q *Question) Answer(a Answer) {
 	}
 }
 
+// grant records an answer of [ForSession].
 type grant struct {
 	Caller
 	key string
 }
 
-// Gate is safe for concurrent use. The zero value has nobody to ask, and denies everything.
+// Gate holds the open questions and the answers that still apply. It is safe for concurrent use.
+// The zero value has nobody to ask, and denies everything.
 type Gate struct {
 	// Changed, if set, says that a person is there, and is called when the questions change. It must not block.
 	Changed func()
@@ -98,7 +102,7 @@ func (g *Gate) Waiting() []*Question {
 
 // Ask returns nil if the request is approved. Silence is a denial.
 func (g *Gate) Ask(ctx context.Context, r Request) error {
-	q, timeout, err := g.enter(r)
+	q, timeout, err := g.enqueue(r)
 	if q == nil {
 		return err
 	}
@@ -112,16 +116,18 @@ func (g *Gate) Ask(ctx context.Context, r Request) error {
 		err = fmt.Errorf("%w: the user did not answer within %v", ErrDenied, timeout)
 	case <-ctx.Done():
 	}
-	if g.leave(q, answer); ctx.Err() != nil {
+	g.settle(q, answer)
+	if ctx.Err() != nil {
 		return context.Cause(ctx)
-	} else if answer == Deny {
+	}
+	if answer == Deny {
 		return err
 	}
 	return nil
 }
 
-// enter returns no question if there is no need to ask, or no way.
-func (g *Gate) enter(r Request) (*Question, time.Duration, error) {
+// enqueue adds a question. It returns none if an earlier answer covers the request, or if it cannot be asked.
+func (g *Gate) enqueue(r Request) (*Question, time.Duration, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	switch {
@@ -140,14 +146,18 @@ func (g *Gate) enter(r Request) (*Question, time.Duration, error) {
 	return q, timeout, nil
 }
 
-func (g *Gate) leave(q *Question, answer Answer) {
+// settle removes a question. An answer for the session is kept, and also settles the open questions that it covers.
+func (g *Gate) settle(q *Question, answer Answer) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.waiting = slices.DeleteFunc(g.waiting, func(other *Question) bool { return other == q })
 	if answer != ForSession || q.Session == "" {
 		return
 	}
-	g.grants = append(g.grants[max(0, len(g.grants)+1-MaxGrants):], grant{q.Caller, q.Key})
+if len(g.grants) == MaxGrants {
+g.grants = g.grants[1:]
+}
+g.grants = append(g.grants, grant{q.Caller, q.Key})
 	for _, other := range g.waiting {
 		if other.Caller == q.Caller && other.Key == q.Key {
 			other.Answer(Once)

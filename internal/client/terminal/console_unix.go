@@ -46,7 +46,7 @@ func openConsole(cmd *exec.Cmd, cols, rows int) (console, *proc.Family, error) {
 	return c, family, nil
 }
 
-// wait counts a signal as shells do.
+// wait reports death by a signal as shells do: 128 plus its number.
 func (c unixConsole) wait() int {
 	_ = c.cmd.Wait() // the state says it all
 	if status, ok := c.cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {

@@ -2,7 +2,6 @@ package terminal
 
 import (
 	"bytes"
-	"reflect"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -30,28 +29,30 @@ type screen struct {
 	emulator *vt.Emulator
 	history  []string // as text: the emulator's own lines take over 100 bytes for each character
 	scrolled int      // lines that have left the screen, including those no longer kept
+primary []uv.Line // the primary screen, put aside while the alternate screen shows; otherwise nil
 }
 
-// newScreen returns a screen whose emulator must be read, for its answers and the keys.
+// newScreen returns a screen. Its emulator must be read, since it writes the keys and its answers to a pipe.
 func newScreen(cols, rows int) *screen {
 	e := vt.NewEmulator(cols, rows)
 	e.SetScrollbackSize(piece)
-	// The library has no setting for these: a 4 MiB buffer, and 10,000 lines above the alternate
-	// screen, which nothing can read.
-	fields := reflect.ValueOf(e).Elem()
-	(*ansi.Parser)(fields.FieldByName("parser").UnsafePointer()).SetDataSize(4 << 10)
-	(*vt.Screen)(fields.FieldByName("scrs").Index(1).Addr().UnsafePointer()).SetScrollback(nil)
-	e.RegisterOscHandler(8, func([]byte) bool { return true }) // a link would reach the user's terminal
-	// It takes counts, margins and the numbers of modes on trust.
+	s := &screen{emulator: e}
+	// Titles (0 to 2) and the directory (7) would only take memory, and a link (8) would reach the user's terminal.
+	for _, command := range []int{0, 1, 2, 7, 8} {
+		e.RegisterOscHandler(command, func([]byte) bool { return true })
+	}
+	// The library does not check counts, margins or the numbers of modes.
 	for finals, most := range map[string]int{"bIZX@Ps": cols, "STLMr": rows, "hl": 9999} {
 		for _, final := range []byte(finals) {
 			e.RegisterCsiHandler(int(final), clamp(most))
 			e.RegisterCsiHandler(ansi.Command('?', 0, final), clamp(9999))
 		}
 	}
-	return &screen{emulator: e}
+	s.handleAlternateScreen()
+	return s
 }
 
+// clamp returns a handler that lowers the parameters of a sequence to at most a limit.
 func clamp(most int) vt.CsiHandler {
 	return func(params ansi.Params) bool {
 		for i, param := range params {
@@ -68,12 +69,14 @@ func clamp(most int) vt.CsiHandler {
 func (s *screen) write(output []byte) {
 	for len(output) > 0 && !s.abandoned.Load() {
 		n := pieceEnd(output)
-		s.feed(output[:n]) // which ends a sequence that the last write began
+		s.feed(output[:n]) // never skipped, since it may end a sequence that the last write began
 		output = output[n:]
 		plain := plainPrefix(output)
-		for text := output[s.unseen(output[:plain]):plain]; len(text) > 0; text = text[n:] {
+text := output[s.unseen(output[:plain]):plain]
+for len(text) > 0 {
 			n = pieceEnd(text)
 			s.feed(text[:n])
+text = text[n:]
 		}
 		output = output[plain:]
 	}
@@ -112,8 +115,11 @@ func plainPrefix(output []byte) int {
 func (s *screen) unseen(text []byte) int {
 	rows, fullRow := MaxScrollback+s.emulator.Height()+1, 4*s.emulator.Width() // the size never changes
 	for i, run := len(text)-1, 0; i > 0; i-- {
-		if run++; text[i] == '\n' || run > fullRow {
-			if rows, run = rows-1, 0; rows == 0 {
+run++
+if text[i] == '\n' || run > fullRow {
+rows--
+run = 0
+if rows == 0 {
 				return i
 			}
 		} else if text[i] < ' ' {
@@ -132,10 +138,17 @@ func (s *screen) feed(output []byte) {
 		}
 	}()
 	_, _ = s.emulator.Write(output) // it fails only once closed
+s.takeScrollbackLocked()
+}
+
+// takeScrollbackLocked moves the lines that have left the screen into the history. Those of the alternate screen are dropped.
+func (s *screen) takeScrollbackLocked() {
+if s.primary == nil {
 	for _, line := range s.emulator.Scrollback().Lines() {
 		s.history = append(s.history, lineText(line))
 		s.scrolled++
 	}
+}
 	clear(s.emulator.Scrollback().Lines())
 	s.emulator.ClearScrollback()
 	s.history = s.history[max(0, len(s.history)-MaxScrollback):]
@@ -156,8 +169,8 @@ func lineText(line uv.Line) string {
 	return strings.TrimRight(text, " ")
 }
 
-// row copies a line of the screen, less what a real terminal might act on. screen.mu is held.
-func (s *screen) row(y int) uv.Line {
+// rowLocked copies a line of the screen, less what a real terminal might act on.
+func (s *screen) rowLocked(y int) uv.Line {
 	line := make(uv.Line, s.emulator.Width())
 	for x := range line {
 		line[x] = *s.emulator.CellAt(x, y)
@@ -177,7 +190,7 @@ func (s *screen) text(scrollback int) string {
 		out.WriteString(line + "\n")
 	}
 	for y := range s.emulator.Height() {
-		out.WriteString(lineText(s.row(y)) + "\n")
+		out.WriteString(lineText(s.rowLocked(y)) + "\n")
 	}
 	return strings.TrimRight(out.String(), "\n")
 }
@@ -205,7 +218,7 @@ func (s *screen) picture(up int) Picture {
 		if y := i - min(up, len(s.history)); y < 0 {
 			p.Rows = append(p.Rows, s.history[len(s.history)+y])
 		} else {
-			p.Rows = append(p.Rows, s.row(y).Render())
+			p.Rows = append(p.Rows, s.rowLocked(y).Render())
 		}
 	}
 	return p

@@ -4,14 +4,11 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/charmbracelet/x/ansi"
-	"github.com/charmbracelet/x/vt"
 	"go.uber.org/goleak"
 
 	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
@@ -41,19 +38,21 @@ func TestScreenIsWhatAPersonWouldSee(t *testing.T) {
 	testkit.Equal(t, s.picture(1).Rows[0], "one")
 }
 
-// newScreen sets two private fields of the library's through unsafe pointers.
-func TestLibrarysPrivateFieldsAreWhatWeTakeThemFor(t *testing.T) {
-	for name, want := range map[string]reflect.Type{"parser": reflect.TypeFor[*ansi.Parser](), "scrs": reflect.TypeFor[[2]vt.Screen]()} {
-		if field, _ := reflect.TypeFor[vt.Emulator]().FieldByName(name); field.Type != want {
-			t.Fatalf("vt.Emulator.%s is %v, not %v: change newScreen", name, field.Type, want)
-		}
+func TestAlternateScreenKeepsNoScrollbackAndGivesThePrimaryBack(t *testing.T) {
+	for _, leave := range []string{"\x1b[?1049l", "\x1b[?25;1049l"} {
+		s := testScreen(t, 2)
+		s.write([]byte("zero\r\none\r\n\x1b[31m日本\x1b[m\x1b[?1049h"))
+		testkit.Equal(t, s.text(9), "zero")
+		s.write([]byte("\x1b[H1\r\n2\r\n3\r\n4444444"))
+		testkit.Equal(t, s.text(9), "zero\n3\n4444444")
+		testkit.Equal(t, s.emulator.IsAltScreen(), false) // the library's would hold the lines that scrolled off
+		s.write([]byte(leave + "!"))
+		testkit.Equal(t, s.text(9), "zero\none\n日本!")
+		testkit.Contains(t, s.picture(0).Rows[1], "\x1b[31m日本")
 	}
-	s, title := testScreen(t, 2), ""
-	s.emulator.SetCallbacks(vt.Callbacks{Title: func(text string) { title = text }})
-	s.write([]byte("\x1b]2;" + strings.Repeat("x", 8<<10) + "\a\x1b[?1049h1\r\n2\r\n3\r\n4"))
-	testkit.Equal(t, len("2;"+title), 4<<10)
-	alternate := (*vt.Screen)(reflect.ValueOf(s.emulator).Elem().FieldByName("scrs").Index(1).Addr().UnsafePointer())
-	testkit.Equal(t, []any{alternate.CellAt(0, 1).Content, alternate.Scrollback() == nil}, []any{"4", true})
+	s := testScreen(t, 2)
+	s.write([]byte("\x1b[?1047hfull\x1bc1\r\n2\r\n3"))
+	testkit.Equal(t, s.text(9), "1\n2\n3")
 }
 
 func TestSkippingAFloodChangesNothingThatCanBeRead(t *testing.T) {

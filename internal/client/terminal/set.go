@@ -62,7 +62,7 @@ func (s *Set) All() []*Terminal {
 	return slices.Clone(s.all)
 }
 
-// find says the same of another session's terminal as of one that never was.
+// find returns one of the owner's terminals. Another session's gets the same error as one that does not exist.
 func (s *Set) find(owner approve.Caller, id string) (*Terminal, error) {
 	for _, t := range s.All() {
 		if t.ID == id && t.Owner == owner {
@@ -72,11 +72,12 @@ func (s *Set) find(owner approve.Caller, id string) (*Terminal, error) {
 	return nil, fmt.Errorf("this session has no terminal %s; list_terminals shows those that it has", wire.Quote(id))
 }
 
-// vacancy returns the terminal that a new one would replace, or -1. Set.mu is held.
-func (s *Set) vacancy() (int, error) {
+// vacancyLocked returns the index of the terminal that a new one would replace, or -1 if there is room.
+func (s *Set) vacancyLocked() (int, error) {
 	if s.closed {
 		return -1, errors.New("the host is stopping")
-	} else if len(s.all) < MaxTerminals {
+}
+if len(s.all) < MaxTerminals {
 		return -1, nil
 	}
 	for i, t := range s.all {
@@ -87,10 +88,10 @@ func (s *Set) vacancy() (int, error) {
 	return -1, fmt.Errorf("the limit of %d running terminals is reached; close one", MaxTerminals)
 }
 
-func (s *Set) hasRoom() error {
+func (s *Set) checkRoom() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	_, err := s.vacancy()
+	_, err := s.vacancyLocked()
 	return err
 }
 
@@ -98,17 +99,18 @@ func (s *Set) start(t *Terminal, cols, rows int) error {
 	defer s.Changed()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	old, err := s.vacancy()
+	old, err := s.vacancyLocked()
 	if err != nil {
 		return err
 	}
 	s.lastID++
 	t.ID, t.notify = "t"+strconv.Itoa(s.lastID), s.Changed
-	t.exited = s.exited
+	t.onExit = s.announceExit
 	if err := t.start(cols, rows); err != nil {
 		return err
 	}
-	if s.all = append(s.all, t); old >= 0 {
+	s.all = append(s.all, t)
+if old >= 0 {
 		s.all = slices.Delete(s.all, old, old+1)
 	}
 	return nil

@@ -1,4 +1,7 @@
 // Package terminal runs commands on pseudo-terminals, and serves them to agents as tools.
+//
+// Begin with tools.go, which has the tools that a [Set] serves. A [Terminal] is one running command: its output is
+// read from a console (a PTY, or a ConPTY on Windows) and fed to a screen, which is a terminal emulator.
 package terminal
 
 import (
@@ -45,8 +48,8 @@ type Terminal struct {
 	family  *proc.Family
 	screen  *screen
 	input   *syncx.Queue[[]byte]
-	notify  func()
-	exited  func(*Terminal)
+	notify  func() // is called after each change of the screen
+	onExit  func(*Terminal)
 	typedAt atomic.Int64 // the lines that had scrolled off by the last input
 	done    chan struct{}
 	code    int // valid once done
@@ -72,17 +75,14 @@ func (t *Terminal) start(cols, rows int) error {
 	return nil
 }
 
+// run moves input and output until the program has exited, and then cleans up.
 func (t *Terminal) run() {
 	var output, input sync.WaitGroup
 	exited := make(chan struct{})
 	output.Go(t.readOutput)
 	output.Go(t.emulate)
 	input.Go(t.readAnswers)
-	input.Go(func() {
-		for text, ok := t.input.Pop(exited); ok; text, ok = t.input.Pop(exited) {
-			_, _ = t.console.Write(text) // it fails only once the program is gone
-		}
-	})
+	input.Go(func() { t.writeInput(exited) })
 	t.code = t.console.wait()
 	t.family.Kill()
 	close(exited)
@@ -94,27 +94,43 @@ func (t *Terminal) run() {
 	_ = t.screen.emulator.InputPipe().(io.Closer).Close() // the emulator's own Close races with its Read
 	input.Wait()
 	close(t.done)
-	t.exited(t)
+	t.onExit(t)
 	t.notify()
 }
 
+func (t *Terminal) writeInput(exited <-chan struct{}) {
+for {
+text, ok := t.input.Pop(exited)
+if !ok {
+return
+}
+_, _ = t.console.Write(text) // it fails only once the program is gone
+}
+}
+
+// readOutput moves the program's output to the backlog, and waits while that is full.
 func (t *Terminal) readOutput() {
-	for buffer, failed := make([]byte, 32<<10), false; !failed; {
+buffer := make([]byte, 32<<10)
+for {
 		n, err := t.console.Read(buffer)
-		failed = err != nil
 		t.mu.Lock()
 		for len(t.backlog)+n > maxBacklog {
 			t.room.Wait()
 		}
-		if len(t.backlog)+n > max(cap(t.backlog), len(buffer)) { // a flood, so it is grown only once
+		if len(t.backlog)+n > max(cap(t.backlog), len(buffer)) { // in a flood, grow it to its limit in one step
 			t.backlog = append(make([]byte, 0, maxBacklog), t.backlog...)
 		}
-		t.backlog, t.drained = append(t.backlog, buffer[:n]...), failed
+t.backlog = append(t.backlog, buffer[:n]...)
+t.drained = err != nil
 		t.room.Broadcast()
 		t.mu.Unlock()
+if err != nil {
+return
+}
 	}
 }
 
+// emulate moves the backlog to the screen, a batch at a time.
 func (t *Terminal) emulate() {
 	var batch []byte
 	for drained := false; !drained; {
@@ -137,7 +153,8 @@ func (t *Terminal) emulate() {
 
 // readAnswers passes on the user's keys, and what the emulator answers to a program's questions.
 func (t *Terminal) readAnswers() {
-	for buffer := make([]byte, 4<<10); ; {
+buffer := make([]byte, 4<<10)
+for {
 		n, err := t.screen.emulator.Read(buffer)
 		if err != nil {
 			return

@@ -94,16 +94,17 @@ func (s *Set) describe() {
 		"The user sees it and may have to approve it. It returns at once; use read_terminal for the output."}, s.open)
 	mcp.AddTool(server, &mcp.Tool{Name: "send_input", Description: "Type into a terminal. The user may have to approve each input."}, s.send)
 	mcp.AddTool(server, &mcp.Tool{Name: "read_terminal", Annotations: readOnly,
-		Description: "Read a terminal's screen as text, with scrollback if asked, perhaps after waiting for a pattern or for the program to exit."}, s.read)
+		Description: "Read a terminal's screen as text, with scrollback if asked, " +
+"perhaps after waiting for a pattern or for the program to exit."}, s.read)
 	mcp.AddTool(server, &mcp.Tool{Name: "list_terminals", Annotations: readOnly, Description: "List this session's terminals."}, s.list)
 	mcp.AddTool(server, &mcp.Tool{Name: "close_terminal", Description: "End a terminal's processes and discard its output."}, s.close)
-	// It has no command, which may hold a secret and would be kept in the bridge's log.
+	// The event leaves out the command, which may hold a secret and would be kept in the bridge's log.
 	s.server, s.exits = server, socketclient.AddEvent(server, socketclient.EventType[exitFilter, exit]{
 		Name: "exited", Description: "The program in one of this session's terminals has exited. Its output is still there to read.",
 	})
 }
 
-func (s *Set) exited(t *Terminal) {
+func (s *Set) announceExit(t *Terminal) {
 	if err := s.exits.EmitTo(t.Owner.Session, exit{t.ID, t.code}); err != nil {
 		s.Log.Warn("a terminal's exit was not announced", "id", t.ID, "cause", err)
 	}
@@ -154,7 +155,7 @@ func (s *Set) open(ctx context.Context, request *mcp.CallToolRequest, in openInp
 		return nil, nil, fmt.Errorf("a command has at most %d bytes, and no NUL", MaxInput)
 	}
 	dir, err := s.resolve(in.Dir)
-	if err := cmp.Or(err, s.hasRoom()); err != nil {
+	if err := cmp.Or(err, s.checkRoom()); err != nil {
 		return nil, nil, err
 	}
 	t := &Terminal{Command: cmp.Or(in.Command, proc.UserShell()), Dir: dir, Owner: callerOf(request)}
@@ -198,10 +199,12 @@ func (s *Set) send(ctx context.Context, request *mcp.CallToolRequest, in sendInp
 	t, err := s.find(callerOf(request), in.ID)
 	if err != nil {
 		return nil, nil, err
-	} else if in.Text == "" || len(in.Text) > MaxInput {
+}
+if in.Text == "" || len(in.Text) > MaxInput {
 		return nil, nil, fmt.Errorf("an input has 1 to %d bytes", MaxInput)
 	}
-	if _, exited := t.Exited(); !exited && !slices.ContainsFunc(s.allowing(t), func(r approve.Rule) bool { return r.Types(in.Text) }) {
+allowed := slices.ContainsFunc(s.allowing(t), func(r approve.Rule) bool { return r.Types(in.Text) })
+if _, exited := t.Exited(); !exited && !allowed {
 		err = s.Gate.Ask(ctx, approve.Request{
 			Caller: t.Owner, Action: fmt.Sprintf("type into %s (%.60s)", t.ID, t.Command), Text: in.Text, About: t.ID,
 			Scope: "all input to " + t.ID, Key: "input " + t.ID,
@@ -216,22 +219,31 @@ func (s *Set) send(ctx context.Context, request *mcp.CallToolRequest, in sendInp
 	return nil, new(t.summary()), nil
 }
 
+// check returns the pattern to wait for, or nil if there is none.
+func (in readInput) check() (*regexp.Regexp, error) {
+	switch {
+	case in.Timeout < 0 || in.Timeout > MaxWait.Seconds():
+		return nil, fmt.Errorf("timeout_seconds must be from 0 to %g", MaxWait.Seconds())
+	case in.Scrollback < 0:
+		return nil, errors.New("scrollback must not be negative")
+	case len(in.WaitFor) > MaxPattern:
+		return nil, fmt.Errorf("wait_for is longer than the limit of %d bytes", MaxPattern)
+	case in.WaitFor == "":
+		return nil, nil
+	}
+	pattern, err := regexp.Compile("(?m)" + in.WaitFor)
+	if err != nil {
+		return nil, fmt.Errorf("wait_for: %w", err)
+	}
+	return pattern, nil
+}
+
 func (s *Set) read(ctx context.Context, request *mcp.CallToolRequest, in readInput) (*mcp.CallToolResult, *reading, error) {
 	t, err := s.find(callerOf(request), in.ID)
-	var pattern *regexp.Regexp
-	switch {
-	case err != nil:
-	case in.Timeout < 0 || in.Timeout > MaxWait.Seconds():
-		err = fmt.Errorf("timeout_seconds must be from 0 to %g", MaxWait.Seconds())
-	case in.Scrollback < 0:
-		err = errors.New("scrollback must not be negative")
-	case len(in.WaitFor) > MaxPattern:
-		err = fmt.Errorf("wait_for is longer than the limit of %d bytes", MaxPattern)
-	case in.WaitFor != "":
-		if pattern, err = regexp.Compile("(?m)" + in.WaitFor); err != nil {
-			err = fmt.Errorf("wait_for: %w", err)
-		}
+	if err != nil {
+		return nil, nil, err
 	}
+	pattern, err := in.check()
 	if err != nil {
 		return nil, nil, err
 	}
@@ -247,13 +259,15 @@ func (s *Set) read(ctx context.Context, request *mcp.CallToolRequest, in readInp
 	}
 	out := &reading{summary: t.summary(), Text: t.screen.text(in.Scrollback)}
 	state := "running"
-	if out.TimedOut = waits && !matched && out.Running; out.TimedOut {
+	out.TimedOut = waits && !matched && out.Running
+if out.TimedOut {
 		state = "running; the wait timed out"
 	} else if !out.Running {
 		state = fmt.Sprint("exited with code ", *out.ExitCode)
 	}
 	if pattern != nil {
-		if out.Matched = &matched; !matched {
+		out.Matched = &matched
+if !matched {
 			state += "; the pattern was not found"
 		}
 	}
@@ -264,7 +278,9 @@ func (s *Set) read(ctx context.Context, request *mcp.CallToolRequest, in readInp
 // reportWait sends progress each second until ctx ends, so that the call does not time out.
 func reportWait(ctx context.Context, request *mcp.CallToolRequest) {
 	for seconds := 1.0; syncx.Sleep(ctx, time.Second); seconds++ {
-		progress := &mcp.ProgressNotificationParams{ProgressToken: request.Params.GetProgressToken(), Progress: seconds, Message: "Waiting for the terminal"}
+		progress := &mcp.ProgressNotificationParams{
+ProgressToken: request.Params.GetProgressToken(), Progress: seconds, Message: "Waiting for the terminal",
+}
 		_ = request.Session.NotifyProgress(ctx, progress) // if it fails, the call is over
 	}
 }

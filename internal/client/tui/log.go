@@ -23,7 +23,7 @@ type Feed struct {
 	lines []string
 }
 
-// NewFeed returns an empty one.
+// NewFeed returns a feed with an empty log.
 func NewFeed() *Feed { return &Feed{changed: make(chan struct{}, 1)} }
 
 // Changed has the screen drawn again soon. It does not block.
@@ -31,7 +31,7 @@ func (f *Feed) Changed() {
 	syncx.Wake(f.changed)
 }
 
-// Logger returns one whose lines are shown on the screen.
+// Logger returns a logger whose lines are shown on the screen.
 func (f *Feed) Logger() *slog.Logger {
 	return slog.New(slog.NewTextHandler(f, &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
 		if a.Key == slog.TimeKey {

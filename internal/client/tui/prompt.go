@@ -2,6 +2,7 @@ package tui
 
 import (
 	"fmt"
+"slices"
 	"strings"
 	"time"
 
@@ -9,8 +10,8 @@ import (
 )
 
 const (
-	// armAfter is how long a prompt is up before a key can approve it. One that was meant for the
-	// prompt before it must not count.
+	// armAfter is how long a prompt is up before a key can approve it. A key that was meant for the
+	// previous prompt must not count.
 	armAfter = 400 * time.Millisecond
 	// promptFrame is how many of a prompt's lines are not its text.
 	promptFrame = 2
@@ -20,21 +21,23 @@ const (
 type prompt struct {
 	*approve.Question
 	since  time.Time
-	others int // that wait behind it
+	others int // how many more questions wait behind it
 
 	lines         []string
 	width, height int
-	top           int
-	read          bool // its last line has been shown
+	top int // the first line that is shown
+	readToEnd       bool // its last line has been shown
 }
 
+// layout wraps the text for a screen, and notes when its end has been shown.
 func (p *prompt) layout(width, height int) {
 	if width != p.width {
 		escape := exact
 		if p.JSON {
 			escape = visible
 		}
-		p.lines, p.width = wrap(fmt.Sprintf("Session %s wants to %s:", visible(p.Session), visible(p.Action)), width), width
+		p.width = width
+p.lines = wrap(fmt.Sprintf("Session %s wants to %s:", visible(p.Session), visible(p.Action)), width)
 		for line := range strings.Lines(p.Text) {
 			for _, part := range wrap(escape(line), width-2) {
 				p.lines = append(p.lines, yellow("┃ ")+bold(part))
@@ -43,14 +46,17 @@ func (p *prompt) layout(width, height int) {
 	}
 	p.height = max(1, min(height, len(p.lines)))
 	p.top = max(0, min(p.top, len(p.lines)-p.height))
-	p.read = p.read || p.top+p.height >= len(p.lines)
+	p.readToEnd = p.readToEnd || p.top+p.height >= len(p.lines)
 }
 
-func (p *prompt) armed() bool { return p.read && time.Since(p.since) >= armAfter }
+// armed reports whether a key may approve the request.
+func (p *prompt) armed() bool { return p.readToEnd && time.Since(p.since) >= armAfter }
 
-// key reports whether the key was one of the prompt's.
+// key acts on a key, and reports whether it meant anything to the prompt.
 func (p *prompt) key(key string) bool {
-	step, scrolls := map[string]int{"up": -1, "down": 1, "pgup": -p.height, "pgdown": p.height, "space": p.height, "home": -len(p.lines), "end": len(p.lines)}[key]
+	step, scrolls := map[string]int{
+"up": -1, "down": 1, "pgup": -p.height, "pgdown": p.height, "space": p.height, "home": -len(p.lines), "end": len(p.lines),
+}[key]
 	switch {
 	case scrolls && len(p.lines) > p.height:
 		p.top += step
@@ -75,10 +81,10 @@ func (p *prompt) view(typing bool) []string {
 	switch {
 	case typing:
 		keys = "Your keys go to the terminal. Press " + bold("ctrl+]") + " to answer."
-	case !p.read:
+	case !p.readToEnd:
 		keys = fmt.Sprintf("%s  %s read on: %d more lines", keys, bold("↓ pgdn end"), len(p.lines)-p.top-p.height)
 	case p.armed():
 		keys = fmt.Sprintf("%s  %s once  %s for this session: %s", keys, bold("y"), bold("s"), p.Scope)
 	}
-	return append(append([]string{rule(alert(title), p.width)}, p.lines[p.top:p.top+p.height]...), keys)
+	return slices.Concat([]string{rule(alert(title), p.width)}, p.lines[p.top:p.top+p.height], []string{keys})
 }

@@ -1,4 +1,7 @@
 // Package tui shows a person what agents do on their machine, and asks for their approval.
+//
+// It is a Bubble Tea program. Begin with [Run]; the model in this file handles keys, view.go draws the screen,
+// and prompt.go is the question that the person answers.
 package tui
 
 import (
@@ -27,7 +30,7 @@ type Desktop struct {
 	Feed      *Feed
 }
 
-// Run has the user's terminal until they quit or ctx ends.
+// Run takes over the user's terminal until they quit or ctx ends.
 func Run(ctx context.Context, d Desktop) error {
 	ctx, stop := context.WithCancel(ctx)
 	m := &model{Desktop: d}
@@ -62,9 +65,9 @@ type model struct {
 	server    int // the selected one
 	terminals []*terminal.Terminal
 	shown     *terminal.Terminal
-	known     []*terminal.Terminal // any other is new, and is shown
-	up        int                  // how far the pane is scrolled
-	showLog   bool                 // in the place of a terminal
+	known     []*terminal.Terminal // the terminals at the last look, to tell which is new
+	scrollUp int                  // how many lines the pane is scrolled up
+	showLog   bool                 // the pane shows the log, not a terminal
 	// typing sends keys to the shown terminal. Only the user ends it, even if the terminal is gone:
 	// what they type must never answer a prompt.
 	typing   bool
@@ -84,9 +87,12 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 			m.shown.Paste(msg.Content)
 		}
 	case tea.KeyPressMsg:
-		if !m.typing {
-			cmd = m.command(msg.String())
-		} else if m.typing = msg.String() != "ctrl+]" && msg.String() != "ctrl+5"; m.typing {
+switch key := msg.String(); {
+case !m.typing:
+cmd = m.command(key)
+case key == "ctrl+]", key == "ctrl+5": // some terminals report the first as the second
+m.typing = false
+default:
 			m.shown.Press(uv.Key(msg))
 		}
 	}
@@ -101,22 +107,29 @@ func (m *model) sync() {
 	if !m.typing {
 		m.follow()
 	}
-	switch waiting := m.Gate.Waiting(); {
-	case len(waiting) == 0:
+	m.syncPrompt()
+}
+
+// syncPrompt shows the oldest open question, with the terminal that it is about.
+func (m *model) syncPrompt() {
+	waiting := m.Gate.Waiting()
+	if len(waiting) == 0 {
 		m.prompt = nil
-	case m.prompt == nil || m.prompt.Question != waiting[0]:
+		return
+	}
+	if m.prompt == nil || m.prompt.Question != waiting[0] {
 		m.prompt = &prompt{Question: waiting[0], since: time.Now()}
-		fallthrough
-	default:
-		m.prompt.others = len(waiting) - 1
-		if m.width >= minWidth && m.height >= minHeight { // else it is not shown, and cannot be approved
-			m.prompt.layout(m.width, m.height/2-promptFrame)
-		}
-		if m.typing || m.quitting {
-			m.prompt.since = time.Now()
-		} else if i := slices.IndexFunc(m.terminals, func(t *terminal.Terminal) bool { return t.ID == m.prompt.About }); i >= 0 {
-			m.shown, m.showLog, m.up = m.terminals[i], false, 0 // what it would be typed into
-		}
+	}
+	m.prompt.others = len(waiting) - 1
+	if m.width >= minWidth && m.height >= minHeight { // on a smaller screen it is not shown, and cannot be approved
+		m.prompt.layout(m.width, m.height/2-promptFrame)
+	}
+	if m.typing || m.quitting {
+		m.prompt.since = time.Now() // keys mean something else now, so the prompt must not be armed
+		return
+	}
+	if i := slices.IndexFunc(m.terminals, func(t *terminal.Terminal) bool { return t.ID == m.prompt.About }); i >= 0 {
+		m.shown, m.showLog, m.scrollUp = m.terminals[i], false, 0
 	}
 }
 
@@ -127,8 +140,9 @@ func (m *model) follow() {
 		last = m.terminals[len(m.terminals)-1]
 	}
 	if !slices.Contains(m.known, last) || !slices.Contains(m.terminals, m.shown) {
-		if m.shown = last; !m.showLog {
-			m.up = 0
+		m.shown = last
+if !m.showLog {
+			m.scrollUp = 0
 		}
 	}
 	m.known = m.terminals
@@ -136,7 +150,8 @@ func (m *model) follow() {
 
 func (m *model) command(key string) tea.Cmd {
 	if m.quitting {
-		if m.quitting = false; key == "q" || key == "ctrl+c" {
+		m.quitting = false
+if key == "q" || key == "ctrl+c" {
 			return tea.Quit
 		}
 		return nil
@@ -146,7 +161,8 @@ func (m *model) command(key string) tea.Cmd {
 	}
 	switch key {
 	case "q", "ctrl+c":
-		if m.quitting = m.running() > 0; !m.quitting {
+		m.quitting = m.running() > 0
+if !m.quitting {
 			return tea.Quit
 		}
 	case "up", "k":
@@ -158,11 +174,11 @@ func (m *model) command(key string) tea.Cmd {
 			_ = m.Servers.Restart(m.statuses[m.server].Name) // one that is skipped already shows why
 		}
 	case "l":
-		m.showLog, m.up = !m.showLog, 0
+		m.showLog, m.scrollUp = !m.showLog, 0
 	case "pgup":
-		m.up += m.height / 3
+		m.scrollUp += m.height / 3
 	case "pgdown":
-		m.up = max(0, m.up-m.height/3)
+		m.scrollUp = max(0, m.scrollUp-m.height/3)
 	default:
 		m.terminalCommand(key)
 	}
@@ -188,7 +204,7 @@ func (m *model) terminalCommand(key string) {
 	default:
 		return
 	}
-	m.showLog, m.up = false, 0
+	m.showLog, m.scrollUp = false, 0
 }
 
 func (m *model) running() (count int) {

@@ -30,7 +30,7 @@ func (m *model) View() tea.View {
 		lines = append(lines, m.overview(rows)...)
 	}
 	height := m.height - len(lines) - 1 - len(bottom)
-	pane, cursor := m.pane(height) // which bounds the scrolling that the title tells of
+	pane, cursor := m.pane(height) // this limits scrollUp, so it comes before the title that shows it
 	lines = append(lines, m.paneTitle())
 	if cursor != nil {
 		cursor.Y += len(lines)
@@ -133,40 +133,36 @@ func (m *model) paneTitle() string {
 	t := m.shown
 	if m.showLog {
 		return rule("Log", m.width)
-	} else if t == nil {
+	}
+if t == nil {
 		return rule("Terminals", m.width)
 	}
 	state := green("running")
 	if code, exited := t.Exited(); exited {
 		state = fmt.Sprint("exited with ", code)
 	}
-	if m.up > 0 {
-		state += yellow(fmt.Sprintf(", %d lines up", m.up))
+	if m.scrollUp > 0 {
+		state += yellow(fmt.Sprintf(", %d lines up", m.scrollUp))
 	}
 	return rule(fmt.Sprintf("%s %d/%d · %s · session %s · %s", bold(t.ID), slices.Index(m.terminals, t)+1, len(m.terminals),
 		state, visible(fmt.Sprintf("%.16s", t.Owner.Session)), visible(fmt.Sprintf("%.300s", t.Command))), m.width)
 }
 
-// pane returns at most so many lines: of the log, or of the part of a terminal that has the cursor.
+// pane returns at most height lines: of the log, or of the part of a terminal that has the cursor.
 func (m *model) pane(height int) ([]string, *tea.Cursor) {
 	if m.showLog {
-		var lines []string
-		for _, line := range slices.Backward(m.Feed.log()) {
-			if lines = append(wrap(visible(line), m.width), lines...); len(lines) >= height+m.up {
-				break
-			}
-		}
-		m.up = min(m.up, max(0, len(lines)-height))
-		return lines[max(0, len(lines)-m.up-height) : len(lines)-m.up], nil
-	} else if m.shown == nil {
+return m.logPane(height), nil
+}
+if m.shown == nil {
 		return []string{dim("  None yet. One appears here when an agent calls open_terminal.")}, nil
 	}
 	picture := m.shown.Picture(0)
 	top := max(0, picture.Y+1-height)
-	if m.up = min(m.up, top+m.shown.Scrollback()); m.up > top {
-		picture = m.shown.Picture(m.up - top)
+	m.scrollUp = min(m.scrollUp, top+m.shown.Scrollback())
+if m.scrollUp > top {
+		picture = m.shown.Picture(m.scrollUp - top)
 	}
-	top = max(0, top-m.up)
+	top = max(0, top-m.scrollUp)
 	lines, left := picture.Rows[top:min(top+height, len(picture.Rows))], 0
 	if m.typing {
 		left = max(0, picture.X+1-m.width)
@@ -178,4 +174,16 @@ func (m *model) pane(height int) ([]string, *tea.Cursor) {
 		return lines, nil
 	}
 	return lines, tea.NewCursor(picture.X-left, picture.Y-top)
+}
+
+func (m *model) logPane(height int) []string {
+		var lines []string
+		for _, line := range slices.Backward(m.Feed.log()) {
+			lines = append(wrap(visible(line), m.width), lines...)
+if len(lines) >= height+m.scrollUp {
+				break
+			}
+		}
+		m.scrollUp = min(m.scrollUp, max(0, len(lines)-height))
+		return lines[max(0, len(lines)-m.scrollUp-height) : len(lines)-m.scrollUp]
 }
