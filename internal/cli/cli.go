@@ -1,4 +1,6 @@
-// Package cli holds what the two commands share: flags with variables, and how a command ends.
+// Package cli holds what bridge-server and bridge-client share as commands. Begin with [Main], which
+// runs one. flags.go fills flags from MCPBRIDGE_* variables and remembers where each value came from,
+// and values.go has the types of flags for sizes, counts and choices.
 package cli
 
 import (
@@ -25,8 +27,11 @@ func Main(root *cobra.Command) {
 	root.SilenceUsage, root.SilenceErrors = true, true
 	own := root.PersistentPreRunE
 	root.PersistentPreRunE = func(cmd *cobra.Command, args []string) error {
-		if err := FromEnvironment(cmd.Flags()); err != nil || own == nil {
+		if err := FromEnvironment(cmd.Flags()); err != nil {
 			return err
+		}
+		if own == nil {
+			return nil
 		}
 		return own(cmd, args)
 	}
@@ -47,7 +52,7 @@ func Logger(verbose bool) *slog.Logger {
 	return slog.New(slog.NewTextHandler(os.Stderr, options))
 }
 
-// Printable escapes what a terminal would act on, but for line breaks and tabs. The escapes are
+// Printable escapes what a terminal would act on, except line breaks and tabs. The escapes are
 // JSON's, so JSON stays valid.
 func Printable(text string) string {
 	var out strings.Builder

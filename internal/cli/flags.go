@@ -31,7 +31,7 @@ func annotation(f *pflag.Flag, key, otherwise string) string {
 	return otherwise
 }
 
-// SetVariable gives a flag another variable than the one of its name.
+// SetVariable makes a flag read this environment variable, in place of the one made from its name.
 func SetVariable(f *pflag.Flag, name string) { annotate(f, variableKey, name) }
 
 // Source says where a flag got its value: it is the flag, its variable, or a place in a file.
@@ -43,7 +43,7 @@ func Fill(f *pflag.Flag, source string, values ...string) error {
 	f.Changed = true
 	for _, value := range values {
 		if err := f.Value.Set(value); err != nil {
-			if want, builtIn := wanted[f.Value.Type()]; builtIn { // whose own errors speak of Go's functions
+			if want, builtIn := expectedByType[f.Value.Type()]; builtIn {
 				err = errors.New("it takes " + want)
 			}
 			return fmt.Errorf("%s: %w", source, err)
@@ -52,7 +52,8 @@ func Fill(f *pflag.Flag, source string, values ...string) error {
 	return nil
 }
 
-var wanted = map[string]string{
+// expectedByType replaces the errors of pflag's own types, which speak of Go's functions.
+var expectedByType = map[string]string{
 	"bool": "true or false", "int": "a whole number", "duration": "a time with its unit, such as 30s, 5m or 168h",
 }
 
@@ -61,12 +62,14 @@ var wanted = map[string]string{
 func FromEnvironment(flags *pflag.FlagSet, only ...string) (err error) {
 	flags.VisitAll(func(f *pflag.Flag) {
 		name := annotation(f, variableKey, "MCPBRIDGE_"+strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_")))
-		values := []string{os.Getenv(name)}
-		if f.Changed || values[0] == "" || f.Name == "help" || f.Name == "version" || only != nil && !slices.Contains(only, f.Name) {
+		value := os.Getenv(name)
+		selected := only == nil || slices.Contains(only, f.Name)
+		if !selected || f.Changed || value == "" || f.Name == "help" || f.Name == "version" {
 			return
 		}
+		values := []string{value}
 		if Repeatable(f) {
-			values = strings.Split(values[0], ",")
+			values = strings.Split(value, ",")
 		}
 		for i := range values {
 			values[i] = strings.TrimSpace(values[i])
@@ -88,22 +91,25 @@ func IsPath(f *pflag.Flag) bool {
 	return name == "file" || name == "directory"
 }
 
-// Complete has shells offer what suits each flag of a command and of those under it: files,
+// Complete sets up shell completion for each flag of a command and its subcommands: files,
 // directories, choices or nothing.
 func Complete(cmd *cobra.Command) {
 	cmd.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
 	cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
 		var offer cobra.CompletionFunc
-		if choice, is := f.Value.(*Choice); is {
+		choice, isChoice := f.Value.(*Choice)
+		valueName, _ := pflag.UnquoteUsage(f)
+		switch {
+		case isChoice:
 			offer = cobra.FixedCompletions(choice.Of, cobra.ShellCompDirectiveNoFileComp)
-		} else if name, _ := pflag.UnquoteUsage(f); name == "directory" {
+		case valueName == "directory":
 			offer = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
-		} else if IsPath(f) {
+		case IsPath(f):
 			offer = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault)
-		} else {
+		default:
 			return
 		}
-		_ = cmd.RegisterFlagCompletionFunc(f.Name, offer) // one that it has already stays
+		_ = cmd.RegisterFlagCompletionFunc(f.Name, offer) // it fails if the flag has a completion already, which then stays
 	})
 	for _, sub := range cmd.Commands() {
 		Complete(sub)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -33,7 +34,8 @@ func (b *Bytes) String() string {
 // Set implements [pflag.Value].
 func (b *Bytes) Set(text string) error {
 	number := strings.TrimRightFunc(text, unicode.IsLetter)
-	unit := slices.IndexFunc(units, func(unit string) bool { return number == text || strings.EqualFold(unit, text[len(number):]) })
+	suffix := cmp.Or(text[len(number):], "B")
+	unit := slices.IndexFunc(units, func(unit string) bool { return strings.EqualFold(unit, suffix) })
 	n, err := strconv.ParseInt(strings.TrimSpace(number), 10, 64)
 	if err != nil || unit < 0 || n < 1 || n > math.MaxInt64>>(10*unit) {
 		return errors.New("a size is a positive whole number of bytes, KiB, MiB or GiB, such as 64MiB")
@@ -90,7 +92,8 @@ func (c *Count) String() string { return strconv.Itoa(int(*c)) }
 
 // Set implements [pflag.Value].
 func (c *Count) Set(text string) error {
-	n, err := strconv.Atoi(strings.ReplaceAll(strings.TrimSuffix(text, ".0"), "_", "")) // as programs write JSON; 5.000 is unclear
+	// Some programs write 5 as 5.0 in JSON. 5.000 is refused, since it may mean five thousand.
+	n, err := strconv.Atoi(strings.ReplaceAll(strings.TrimSuffix(text, ".0"), "_", ""))
 	if err != nil || n < 1 || n > 1e9 {
 		return errors.New("it takes a whole number from 1 to 1000000000")
 	}

@@ -1,4 +1,5 @@
-// Package glob matches the patterns that users write in rules.
+// Package glob matches the patterns that users write in rules: [Any] for names, such as those of
+// tools, and [Command] for lines that a shell will run.
 package glob
 
 import (
@@ -7,8 +8,8 @@ import (
 	"strings"
 )
 
-// harmless is what no shell gives a meaning to, but for the space between words.
-const harmless = `[\pL\pN _./:=,@+-]*`
+// plainWords matches words and spaces with no character that is special to any shell.
+const plainWords = `[\pL\pN _./:=,@+-]*`
 
 // Any reports whether a name matches one of the patterns, in which * is any run of characters.
 func Any(patterns []string, name string) bool {
@@ -39,7 +40,7 @@ func Command(pattern, text string) bool {
 	if !strings.Contains(pattern, "*") {
 		return pattern == text
 	}
-	expression := strings.NewReplacer(`\*\*`, ".*", `\*`, harmless).Replace(regexp.QuoteMeta(pattern))
+	expression := strings.NewReplacer(`\*\*`, ".*", `\*`, plainWords).Replace(regexp.QuoteMeta(pattern))
 	matched, _ := regexp.MatchString(`^(?s:`+expression+`)$`, text) // a pattern that is not UTF-8 matches nothing
 	return matched
 }

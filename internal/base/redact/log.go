@@ -10,7 +10,8 @@ func Logger(log *slog.Logger, scrub func(string) string) *slog.Logger {
 	return slog.New(handler{log.Handler(), scrub})
 }
 
-// Cut is a value of which a log gets only the start. It is masked first, since half of a secret would not be found.
+// Cut is a log value of which only the first Most bytes are written. [Logger] masks it before it is
+// shortened, since half of a secret would not be recognised.
 type Cut struct {
 	Text string
 	Most int

@@ -1,4 +1,5 @@
-// Package redact keeps credentials out of what people and agents get to read.
+// Package redact keeps credentials out of what people and agents get to read. [Hide] masks whatever
+// looks like a credential, and [Scrubber] masks values that are known to be credentials.
 package redact
 
 import (
@@ -16,7 +17,7 @@ const Mask = "***"
 const minLength = 6
 
 var (
-	named = regexp.MustCompile(`(?i)key|token|secret|pass|pwd|auth|credential|cookie|bearer|signature|(^|[_-])(pat|dsn)$`)
+	secretName = regexp.MustCompile(`(?i)key|token|secret|pass|pwd|auth|credential|cookie|bearer|signature|(^|[_-])(pat|dsn)$`)
 	// Each of these has the secret as its first group.
 	shapes = []*regexp.Regexp{
 		regexp.MustCompile(`://([^/\s]+)@`),
@@ -26,12 +27,13 @@ var (
 		regexp.MustCompile(`(?i)(?:key|token|secret|password|passwd|pwd|cookie|authorization)[\w-]*["']?\s*[=:]\s*["']?([^\s"'&;]+)`),
 		regexp.MustCompile(`(?i)(?:^|\s)--?[\w-]*(?:key|token|secret|password) +["']?([^\s"']+)`),
 	}
-	long   = regexp.MustCompile(`[A-Za-z0-9_+=-]{20,}`)
-	digits = regexp.MustCompile(`[0-9].*[A-Za-z].*[0-9]|[a-z][A-Z]+[0-9]|[0-9]{8}`)
+	// A long word is taken for a credential if it also looks random.
+	longWord    = regexp.MustCompile(`[A-Za-z0-9_+=-]{20,}`)
+	looksRandom = regexp.MustCompile(`[0-9].*[A-Za-z].*[0-9]|[a-z][A-Z]+[0-9]|[0-9]{8}`)
 )
 
 // Named reports whether a variable or flag of this name is likely to hold a credential.
-func Named(name string) bool { return named.MatchString(name) }
+func Named(name string) bool { return secretName.MatchString(name) }
 
 // find returns where text has what looks like a credential: in a URL, after a telling name, or as a
 // long run of letters and digits.
@@ -41,8 +43,8 @@ func find(text string) (spans [][]int) {
 			spans = append(spans, at[2:4])
 		}
 	}
-	for _, at := range long.FindAllStringIndex(text, -1) {
-		if digits.MatchString(text[at[0]:at[1]]) {
+	for _, at := range longWord.FindAllStringIndex(text, -1) {
+		if looksRandom.MatchString(text[at[0]:at[1]]) {
 			spans = append(spans, at)
 		}
 	}
@@ -68,19 +70,23 @@ func Hide(text string) string {
 func HideCommand(command []string) []string {
 	shown := slices.Clone(command)
 	for i, arg := range command {
-		if shown[i] = Hide(arg); isSecretValue(command, i) {
+		if isSecretValue(command, i) {
 			shown[i] = Mask
+		} else {
+			shown[i] = Hide(arg)
 		}
 	}
 	return shown
 }
 
+// isSecretValue reports whether argument i is the value of a flag such as --api-key or --header.
 func isSecretValue(command []string, i int) bool {
 	if i == 0 || strings.HasPrefix(command[i], "--") {
 		return false
 	}
 	flag := command[i-1]
-	return strings.HasPrefix(flag, "-") && !strings.Contains(flag, "=") && (Named(flag) || flag == "-H" || strings.HasPrefix(flag, "--header"))
+	takesValue := strings.HasPrefix(flag, "-") && !strings.Contains(flag, "=")
+	return takesValue && (Named(flag) || flag == "-H" || strings.HasPrefix(flag, "--header"))
 }
 
 // In returns the values that [HideCommand] would mask.

@@ -18,7 +18,7 @@ const (
 // Backoff doubles a wait, with jitter. The zero value is ready to use.
 type Backoff struct{ ceiling time.Duration }
 
-// Next returns the wait after a try that held for the given time.
+// Next returns how long to wait before the next try. held is how long the last connection lasted.
 func (b *Backoff) Next(held time.Duration) time.Duration {
 	if held >= StableAfter {
 		b.ceiling = 0

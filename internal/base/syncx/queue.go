@@ -8,7 +8,8 @@ import (
 // overhead is charged for each item, so that many tiny ones are bounded too.
 const overhead = 256
 
-// Queue is safe for many producers and one consumer.
+// Queue is a first-in, first-out queue that is bounded by bytes, and never blocks a producer.
+// It is safe for many producers and one consumer.
 type Queue[T any] struct {
 	limit int
 	ready chan struct{}
@@ -16,7 +17,7 @@ type Queue[T any] struct {
 	mu    sync.Mutex
 	items []item[T]
 	bytes int
-	empty chan struct{} // set while someone waits for that
+	empty chan struct{} // not nil while someone waits for the queue to become empty
 }
 
 type item[T any] struct {
@@ -75,12 +76,15 @@ func (q *Queue[T]) TryPop() (v T, ok bool) {
 	}
 	first := q.items[0]
 	q.items[0] = item[T]{}
-	if len(q.items) == 1 && cap(q.items) <= 8 {
-		q.items = q.items[:0] // a queue that is kept short allocates nothing
-	} else if q.items = q.items[1:]; len(q.items) == 0 {
+	switch {
+	case len(q.items) > 1:
+		q.items = q.items[1:]
+	case cap(q.items) <= 8:
+		q.items = q.items[:0] // a queue that stays short reuses its array
+	default:
 		q.items = nil
 	}
-	q.shrink(first.size)
+	q.releaseLocked(first.size)
 	return first.value, true
 }
 
@@ -92,13 +96,15 @@ func (q *Queue[T]) Remove(matches func(T) bool) bool {
 	if i >= 0 {
 		size := q.items[i].size
 		q.items = slices.Delete(q.items, i, i+1)
-		q.shrink(size)
+		q.releaseLocked(size)
 	}
 	return i >= 0
 }
 
-func (q *Queue[T]) shrink(size int) {
-	if q.bytes -= size; len(q.items) == 0 && q.empty != nil {
+// releaseLocked gives back the bytes of an item that was taken out.
+func (q *Queue[T]) releaseLocked(size int) {
+	q.bytes -= size
+	if len(q.items) == 0 && q.empty != nil {
 		close(q.empty)
 		q.empty = nil
 	}

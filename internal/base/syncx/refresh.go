@@ -6,38 +6,35 @@ import (
 	"time"
 )
 
-// Refresher reads at intervals, and sooner when it is asked to. It is safe for concurrent use.
+// Refresher keeps a copy of something current. It calls a read function at intervals, and sooner
+// when [Refresher.Fresh] asks for that. It is safe for concurrent use.
 type Refresher struct {
 	read       func() error
 	gap, every time.Duration
-	wanted     chan struct{}
+	wanted     chan struct{} // signalled when a caller waits for the next read
 
-	mu         sync.Mutex
-	last, next *round // the first is nil until a read has begun
+	mu   sync.Mutex
+	last *round // the read that began last, or nil before the first
+	next *round // the read that will begin next
 }
 
+// round is one call of the read function. Its err may be read once done is closed.
 type round struct {
 	done chan struct{}
 	err  error
 }
 
-// NewRefresher returns a loop that leaves at least gap, and at most gap and every, between two reads.
+// NewRefresher returns a Refresher that waits at least gap, and at most gap plus every, between two reads.
 func NewRefresher(read func() error, gap, every time.Duration) *Refresher {
 	return &Refresher{read: read, gap: gap, every: every, wanted: make(chan struct{}, 1), next: &round{done: make(chan struct{})}}
 }
 
-// Run reads at once, and goes on until ctx ends. It tells changed when reads begin to fail, and
-// with nil when they work again.
+// Run reads at once, and goes on until ctx ends. It calls changed with the error when reads begin to
+// fail, and with nil when they work again.
 func (l *Refresher) Run(ctx context.Context, changed func(error)) {
-	for failing := false; ctx.Err() == nil; {
-		l.mu.Lock()
-		this := l.next
-		l.last, l.next = this, &round{done: make(chan struct{})}
-		select {
-		case <-l.wanted:
-		default:
-		}
-		l.mu.Unlock()
+	failing := false
+	for ctx.Err() == nil {
+		this := l.beginRound()
 		this.err = l.read()
 		close(this.done)
 		if failing != (this.err != nil) && ctx.Err() == nil {
@@ -53,10 +50,24 @@ func (l *Refresher) Run(ctx context.Context, changed func(error)) {
 	}
 }
 
-// Fresh waits for a read that begins after this call, and returns its error, or else why it gave up.
-// A read that is under way will do if found, which may be nil, is true after it.
-func (l *Refresher) Fresh(ctx context.Context, patience time.Duration, found func() bool) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+// beginRound makes the next round the current one. That serves everyone who has asked for a read so far.
+func (l *Refresher) beginRound() *round {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.last = l.next
+	l.next = &round{done: make(chan struct{})}
+	select {
+	case <-l.wanted:
+	default:
+	}
+	return l.last
+}
+
+// Fresh waits for a read that begins after this call, and returns that read's error, or the context's
+// if the timeout passes first. If found is not nil and reports true after the read that is already
+// under way, Fresh returns then.
+func (l *Refresher) Fresh(ctx context.Context, timeout time.Duration, found func() bool) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	l.mu.Lock()
 	last, next := l.last, l.next

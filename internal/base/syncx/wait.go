@@ -29,7 +29,7 @@ func Every(ctx context.Context, interval time.Duration, work func()) {
 	}
 }
 
-// Wake leaves a value in c, which has room for one, unless one is there. It never blocks.
+// Wake signals a channel that has a buffer of one, unless it is signalled already. It never blocks.
 func Wake(c chan<- struct{}) {
 	select {
 	case c <- struct{}{}:

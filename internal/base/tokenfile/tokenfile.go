@@ -1,4 +1,5 @@
 // Package tokenfile keeps the bridge's token in a file, where its user's other programs find it.
+// The server calls [Ensure], and its clients call [Find].
 package tokenfile
 
 import (
@@ -57,12 +58,13 @@ func Ensure(path string) (string, error) {
 	return read(path)
 }
 
-// keepFirst has two servers that start at once both get the first one's token.
+// keepFirst puts a new file in place unless one is there, so that two servers that start at once
+// both get the first one's token.
 func keepFirst(written, path string) error {
 	if err := os.Link(written, path); err == nil || errors.Is(err, fs.ErrExist) {
 		return nil
 	}
-	return os.Rename(written, path) // the file system may have no links
+	return datadir.Replace(written, path) // the file system may have no hard links
 }
 
 // Find returns the token for a bridge: that of the variable, else that of the file if the bridge
@@ -74,11 +76,11 @@ func Find(hostname, dir string) (string, error) {
 		}
 		return token, nil
 	}
-	var token string
-	var err error
-	if path, noDir := File(dir); noDir == nil && IsLoopback(hostname) {
-		token, err = read(path)
+	path, err := File(dir)
+	if err != nil || !IsLoopback(hostname) {
+		return "", nil //nolint:nilerr // with no data directory there is no token file
 	}
+	token, err := read(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	}

@@ -1,5 +1,6 @@
 // Package audit appends JSON lines to a file without holding up those who add them. What the file
-// cannot take yet waits in a queue, and what the queue has no room for is counted.
+// cannot take yet waits in a queue, and what the queue has no room for is counted. Begin with [New];
+// [OpenFile] gives it a file that can be rotated while it is open.
 package audit
 
 import (
@@ -28,11 +29,11 @@ type Log struct {
 	wake, closing chan struct{}
 	done          chan struct{}
 
-	mu      sync.Mutex
-	queue   []byte
-	lost    int // since the last line that said so
-	pending int // records that are neither written nor counted in a line that is
-	total   int64
+	mu        sync.Mutex
+	queue     []byte
+	lost      int // the records that were dropped since the last line that gave such a count
+	pending   int // the records that the file does not yet hold, either whole or as part of a count
+	totalLost int64
 }
 
 // New returns a log that writes to out, and closes it in the end. A write that fails is tried again
@@ -51,7 +52,7 @@ func (l *Log) Add(record any) {
 	full := err != nil || len(l.queue)+len(line) >= MaxQueue
 	if full {
 		l.lost++
-		l.total++
+		l.totalLost++
 	} else {
 		l.queue = append(append(l.queue, line...), '\n')
 	}
@@ -67,18 +68,20 @@ func (l *Log) Add(record any) {
 func (l *Log) Lost() int64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.total
+	return l.totalLost
 }
 
 func (l *Log) run(out io.WriteCloser) {
 	defer close(l.done)
-	for last := false; !last; {
+	closing := false
+	for !closing {
 		select {
 		case <-l.wake:
 		case <-l.closing:
-			last = true
+			closing = true
 		}
-		if batch, lost := l.take(); !l.write(out, batch, lost) {
+		batch, lost := l.take()
+		if !l.write(out, batch, lost) {
 			break
 		}
 	}
@@ -90,7 +93,8 @@ func (l *Log) run(out io.WriteCloser) {
 // take empties the queue. If records were lost, its last line says how many.
 func (l *Log) take() (batch []byte, lost int) {
 	l.mu.Lock()
-	batch, lost, l.queue, l.lost = l.queue, l.lost, nil, 0
+	batch, lost = l.queue, l.lost
+	l.queue, l.lost = nil, 0
 	l.mu.Unlock()
 	if lost > 0 {
 		l.log.Error("audit records were lost", "count", lost)
@@ -99,31 +103,38 @@ func (l *Log) take() (batch []byte, lost int) {
 	return batch, lost
 }
 
-// write tries until the batch is written, and gives up only once the log is closing.
+// write tries until the batch is written, and reports whether it was. It gives up only once the log
+// is closing. lost is the count that the batch's last line gives, if any.
 func (l *Log) write(out io.Writer, batch []byte, lost int) bool {
-	for failed, last := false, false; len(batch) > 0; failed = true {
+	failedBefore, lastTry := false, false
+	for len(batch) > 0 {
 		n, err := out.Write(batch)
-		l.mu.Lock()
-		if l.pending -= bytes.Count(batch[:n], []byte("\n")); n == len(batch) && lost > 0 {
-			l.pending -= lost - 1
+		written := bytes.Count(batch[:n], []byte("\n"))
+		batch = batch[n:]
+		if len(batch) == 0 && lost > 0 {
+			written += lost - 1 // the last line stands for all the records that were lost
 		}
+		l.mu.Lock()
+		l.pending -= written
 		l.mu.Unlock()
-		switch batch = batch[n:]; {
-		case len(batch) == 0 && failed:
-			l.log.Info("the audit file takes records again")
-			fallthrough
-		case len(batch) == 0:
-			return true
-		case last:
+		if len(batch) == 0 {
+			break
+		}
+		if lastTry {
 			return false
-		case !failed:
+		}
+		if !failedBefore {
 			l.log.Error("the audit file cannot be written; records wait in memory", "error", err)
+			failedBefore = true
 		}
 		select {
 		case <-time.After(retry):
 		case <-l.closing:
-			last = true
+			lastTry = true
 		}
+	}
+	if failedBefore {
+		l.log.Info("the audit file takes records again")
 	}
 	return true
 }

@@ -7,21 +7,23 @@ import (
 	"os"
 )
 
-// file follows its path: once it is renamed or deleted, a new one is made.
+// file appends to whatever file is at its path: once that is renamed or deleted, a new one is made.
+// A line that a failed write left unfinished is begun again in the new file.
 type file struct {
 	path string
 	open *os.File
 	info os.FileInfo
-	torn []byte // the part of the last line that a failed write got as far as
-	owed []byte // what must come before the next write
+	torn []byte // the start of a line, if a failed write stopped in the middle of it
+	owed []byte // what must be written before the next lines, so that every line is whole
 }
 
-// OpenFile opens a file for [New] to append to. A new one has mode 0600.
+// OpenFile opens a file for [New] to append to. Only its user can read a new one.
 func OpenFile(path string) (io.WriteCloser, error) {
 	f := &file{path: path}
 	return f, f.follow()
 }
 
+// follow makes sure that the open file is the one that is at the path now.
 func (f *file) follow() error {
 	info, err := os.Stat(f.path)
 	if f.open != nil && err == nil && os.SameFile(info, f.info) {
@@ -30,7 +32,7 @@ func (f *file) follow() error {
 		}
 		return nil
 	}
-	open, err := os.OpenFile(f.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	open, err := openToAppend(f.path)
 	if err != nil {
 		return err
 	}
@@ -40,7 +42,9 @@ func (f *file) follow() error {
 	if f.open != nil {
 		_ = f.open.Close()
 	}
-	if f.open, f.info, f.owed = open, info, f.torn; endsWithinALine(f.path, info) {
+	f.open, f.info = open, info
+	f.owed = f.torn
+	if endsWithinALine(f.path, info) {
 		f.owed = append([]byte("\n"), f.torn...)
 	}
 	return nil
@@ -66,7 +70,8 @@ func (f *file) Write(lines []byte) (int, error) {
 	}
 	if len(f.owed) > 0 {
 		n, err := f.open.Write(f.owed)
-		if f.owed = f.owed[n:]; err != nil {
+		f.owed = f.owed[n:]
+		if err != nil {
 			return 0, err
 		}
 	}

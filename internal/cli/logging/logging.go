@@ -1,4 +1,5 @@
-// Package logging makes the server's log: text or JSON, with no passwords, and proof against floods.
+// Package logging makes the server's log, as text or JSON. It masks passwords, and limits how often one
+// warning is repeated so that a flood cannot fill the disk. Begin with [New].
 package logging
 
 import (
@@ -21,15 +22,15 @@ const (
 	maxKinds = 1000 // past it, the tenants that come later share one count
 )
 
-// New returns a logger, and a function that writes the counts that are still due.
+// New returns a logger, and a function to call before exit, which logs how many lines were left out.
 func New(w io.Writer, asJSON bool, level slog.Level) (*slog.Logger, func()) {
 	options := &slog.HandlerOptions{Level: level, ReplaceAttr: clean}
 	var out slog.Handler = slog.NewTextHandler(w, options)
 	if asJSON {
 		out = slog.NewJSONHandler(w, options)
 	}
-	d := &dam{out: out, counts: map[kind]int{}}
-	return slog.New(handler{Handler: out, dam: d}), d.flush
+	l := &limiter{out: out, counts: map[kind]int{}}
+	return slog.New(handler{Handler: out, limiter: l}), l.flush
 }
 
 func clean(_ []string, a slog.Attr) slog.Attr {
@@ -46,21 +47,22 @@ func clean(_ []string, a slog.Attr) slog.Attr {
 
 type handler struct {
 	slog.Handler
-	dam    *dam
-	tenant string
+	limiter *limiter
+	tenant  string
 }
 
 func (h handler) Handle(ctx context.Context, record slog.Record) error {
 	if record.Level >= slog.LevelWarn {
-		record.Attrs(h.note)
-		if !h.dam.admits(kind{record.Level, record.Message, h.tenant}) {
+		record.Attrs(h.noteTenant)
+		if !h.limiter.admits(kind{record.Level, record.Message, h.tenant}) {
 			return nil
 		}
 	}
 	return h.Handler.Handle(ctx, record)
 }
 
-func (h *handler) note(a slog.Attr) bool {
+// noteTenant remembers the attribute that names the tenant. It returns true, as [slog.Record.Attrs] wants.
+func (h *handler) noteTenant(a slog.Attr) bool {
 	if a.Key == "tenant" {
 		h.tenant = a.Value.String()
 	}
@@ -69,7 +71,7 @@ func (h *handler) note(a slog.Attr) bool {
 
 func (h handler) WithAttrs(attrs []slog.Attr) slog.Handler {
 	for _, a := range attrs {
-		h.note(a)
+		h.noteTenant(a)
 	}
 	h.Handler = h.Handler.WithAttrs(attrs)
 	return h
@@ -80,13 +82,14 @@ func (h handler) WithGroup(name string) slog.Handler {
 	return h
 }
 
+// kind is what makes two lines count as repetitions of each other.
 type kind struct {
 	level           slog.Level
 	message, tenant string
 }
 
-// dam counts lines by kind. A window begins with its first line.
-type dam struct {
+// limiter counts lines by kind, and admits a Burst of each in a Window. A window begins with its first line.
+type limiter struct {
 	out slog.Handler
 
 	mu     sync.Mutex
@@ -94,35 +97,35 @@ type dam struct {
 	timer  *time.Timer
 }
 
-func (d *dam) admits(k kind) bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.timer == nil {
-		d.timer = time.AfterFunc(Window, d.flush)
+func (l *limiter) admits(k kind) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.timer == nil {
+		l.timer = time.AfterFunc(Window, l.flush)
 	}
-	if d.counts[k] == 0 && len(d.counts) >= maxKinds {
+	if l.counts[k] == 0 && len(l.counts) >= maxKinds {
 		k.tenant = ""
 	}
-	d.counts[k]++
-	return d.counts[k] <= Burst
+	l.counts[k]++
+	return l.counts[k] <= Burst
 }
 
-func (d *dam) flush() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.timer != nil {
-		d.timer.Stop()
+func (l *limiter) flush() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.timer != nil {
+		l.timer.Stop()
 	}
-	for k, count := range d.counts {
+	for k, count := range l.counts {
 		if count > Burst {
 			attrs := []any{"line", k.message, "count", count - Burst}
 			if k.tenant != "" {
 				attrs = append(attrs, "tenant", k.tenant)
 			}
-			slog.New(d.out).Log(context.Background(), k.level, "more lines of one kind were left out", attrs...)
+			slog.New(l.out).Log(context.Background(), k.level, "more lines of one kind were left out", attrs...)
 		}
 	}
-	d.counts, d.timer = map[kind]int{}, nil
+	l.counts, l.timer = map[kind]int{}, nil
 }
 
 // ForHTTP returns an ErrorLog for net/http. Its lines name addresses, so they are given one message.

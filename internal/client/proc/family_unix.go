@@ -14,15 +14,18 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+const maxKillRounds = 100
+
 // Family is a child with its descendants. They are known by their session or, if they have left
 // it as a daemon does, by a variable that they inherit.
 type Family struct {
-	leader int
-	mark   string
+	leader int    // the child's process ID, which is also its session's ID
+	mark   string // the variable, as NAME=1
 	killed sync.Once
 }
 
-func adapt(*exec.Cmd) error { return nil }
+// wrapBatchScript has work to do only on Windows.
+func wrapBatchScript(*exec.Cmd) error { return nil }
 
 // Shell prepares a command line for /bin/sh, as [Command] does.
 func Shell(line string, env map[string]string, dir string) (*exec.Cmd, error) {
@@ -32,8 +35,8 @@ func Shell(line string, env map[string]string, dir string) (*exec.Cmd, error) {
 // UserShell is the program that a person's terminal would run.
 func UserShell() string { return cmp.Or(os.Getenv("SHELL"), "/bin/sh") }
 
-// Start has start run cmd in a session of its own, from which it cannot reach our terminal. The
-// family must be killed.
+// Start runs cmd in a session of its own, from which it cannot reach our terminal. It calls start,
+// which is usually cmd.Start, to do so. The caller must kill the family in the end.
 func Start(cmd *exec.Cmd, start func() error) (*Family, error) {
 	f := &Family{mark: "BRIDGE_CHILD_" + rand.Text()[:12] + "=1"}
 	cmd.Env = append(cmd.Env, f.mark)
@@ -58,27 +61,38 @@ func (f *Family) Terminate() { f.signal(syscall.SIGTERM, map[int]bool{}) }
 // Kill ends the family. Only the first call counts, since its IDs may then be used again.
 func (f *Family) Kill() {
 	f.killed.Do(func() {
-		// One may have forked just before it was hit.
-		for hit, rounds := map[int]bool{}, 0; f.signal(syscall.SIGKILL, hit) && rounds < 100; {
-			rounds++
+		// A member may fork just before it is killed, so this goes on until a round finds nobody new.
+		signalled := map[int]bool{}
+		for range maxKillRounds {
+			if !f.signal(syscall.SIGKILL, signalled) {
+				break
+			}
 		}
 		guardian.tell(f.mark, gone)
 	})
 }
 
-// signal reports whether it found a member that was not hit before. A kill fails only if its
-// process is gone, or is another user's.
-func (f *Family) signal(signal syscall.Signal, hit map[int]bool) (found bool) {
+// signal sends a signal to each member that is not yet in signalled, and reports whether there was
+// one. Errors are ignored: they mean that the process is gone, or is another user's.
+func (f *Family) signal(signal syscall.Signal, signalled map[int]bool) (found bool) {
 	all := processes()
-	if all == nil && f.leader > 0 {
+	if all == nil && f.leader > 0 { // with no list of processes, the process group is the best that we have
 		_ = syscall.Kill(-f.leader, signal)
 	}
 	for _, pid := range all {
-		session, err := unix.Getsid(pid)
-		if err == nil && !hit[pid] && (f.leader > 0 && session == f.leader || bytes.Contains(environment(pid), []byte(f.mark))) {
-			hit[pid], found = true, true
+		if !signalled[pid] && f.includes(pid) {
+			signalled[pid] = true
+			found = true
 			_ = syscall.Kill(pid, signal)
 		}
 	}
 	return found
+}
+
+func (f *Family) includes(pid int) bool {
+	session, err := unix.Getsid(pid)
+	if err != nil {
+		return false
+	}
+	return f.leader > 0 && session == f.leader || bytes.Contains(environment(pid), []byte(f.mark))
 }

@@ -26,7 +26,8 @@ func Guard() {}
 // UserShell is the program that a person's terminal would run.
 func UserShell() string { return cmp.Or(os.Getenv("ComSpec"), "cmd.exe") }
 
-func adapt(cmd *exec.Cmd) error {
+// wrapBatchScript makes cmd.exe run a .cmd or .bat script, with the quoting that it needs.
+func wrapBatchScript(cmd *exec.Cmd) error {
 	if ext := strings.ToLower(filepath.Ext(cmd.Path)); ext != ".cmd" && ext != ".bat" {
 		return nil
 	}
@@ -47,7 +48,8 @@ func Shell(line string, env map[string]string, dir string) (*exec.Cmd, error) {
 	return cmd, err
 }
 
-// Start has start run cmd, which is held until it is in the job. The family must be killed.
+// Start runs cmd, which stays suspended until it is in the job. It calls start, which is usually
+// cmd.Start, to do so. The caller must kill the family in the end.
 func Start(cmd *exec.Cmd, start func() error) (*Family, error) {
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
@@ -67,7 +69,7 @@ func Start(cmd *exec.Cmd, start func() error) (*Family, error) {
 		err = start()
 	}
 	if err == nil {
-		if err = enrol(job, cmd.Process.Pid); err != nil {
+		if err = assignAndResume(job, cmd.Process.Pid); err != nil {
 			err = errors.Join(err, cmd.Process.Kill())
 			_, _ = cmd.Process.Wait()
 		}
@@ -79,8 +81,10 @@ func Start(cmd *exec.Cmd, start func() error) (*Family, error) {
 	return f, nil
 }
 
-func enrol(job windows.Handle, pid int) error {
-	process, err := windows.OpenProcess(windows.PROCESS_SET_QUOTA|windows.PROCESS_TERMINATE|windows.PROCESS_SUSPEND_RESUME, false, uint32(pid))
+// assignAndResume puts a suspended process in the job, and lets it run.
+func assignAndResume(job windows.Handle, pid int) error {
+	const access = windows.PROCESS_SET_QUOTA | windows.PROCESS_TERMINATE | windows.PROCESS_SUSPEND_RESUME
+	process, err := windows.OpenProcess(access, false, uint32(pid))
 	if err != nil {
 		return err
 	}

@@ -13,7 +13,7 @@ import (
 
 const (
 	guardFlag = "--guard-children"
-	gone      = -1
+	gone      = -1 // in the place of a leader's ID, this says that the family has ended
 )
 
 // guard is a second process of this program. It is told of each family through a pipe, and when
@@ -26,8 +26,8 @@ type guard struct {
 
 var guardian guard
 
-// Guard must come first in main. It has families end even if this process is killed outright. In
-// the process that does so, it never returns.
+// Guard must come first in main. It makes families end even if this process is killed outright.
+// In the guard process itself, it never returns.
 func Guard() {
 	if len(os.Args) != 2 || os.Args[1] != guardFlag {
 		guardian.enabled = true
@@ -40,8 +40,10 @@ func Guard() {
 		if _, err := fmt.Scanln(&mark, &leader); err != nil {
 			break
 		}
-		if leaders[mark] = leader; leader == gone {
+		if leader == gone {
 			delete(leaders, mark)
+		} else {
+			leaders[mark] = leader
 		}
 	}
 	for mark, leader := range leaders {
@@ -50,6 +52,7 @@ func Guard() {
 	os.Exit(0)
 }
 
+// start starts the guard process, unless it runs already.
 func (g *guard) start() error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -60,7 +63,8 @@ func (g *guard) start() error {
 	if err != nil {
 		return err
 	}
-	cmd := &exec.Cmd{Path: self, Args: []string{os.Args[0], guardFlag}, Env: []string{}, Dir: "/", SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
+	cmd := &exec.Cmd{Path: self, Args: []string{os.Args[0], guardFlag}, Env: []string{}, Dir: "/"}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	pipe, err := cmd.StdinPipe()
 	if err == nil {
 		err = cmd.Start() // nobody waits for it: it ends after we do
@@ -72,6 +76,7 @@ func (g *guard) start() error {
 	return nil
 }
 
+// tell sends the guard process a family's leader, which is 0 until the child has started.
 func (g *guard) tell(mark string, leader int) {
 	g.mu.Lock()
 	defer g.mu.Unlock()

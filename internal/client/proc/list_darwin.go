@@ -2,7 +2,7 @@ package proc
 
 import "golang.org/x/sys/unix"
 
-// processes is nil if they cannot be listed.
+// processes returns the ID of every process, or nil if they cannot be listed.
 func processes() (pids []int) {
 	all, _ := unix.SysctlKinfoProcSlice("kern.proc.all")
 	for i := range all {
@@ -13,7 +13,7 @@ func processes() (pids []int) {
 	return pids
 }
 
-// environment is empty for another user's process. It includes the arguments.
+// environment returns a process's arguments and variables. It is empty for another user's process.
 func environment(pid int) []byte {
 	content, _ := unix.SysctlRaw("kern.procargs2", pid)
 	return content

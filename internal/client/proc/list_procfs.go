@@ -7,7 +7,7 @@ import (
 	"strconv"
 )
 
-// processes is nil if they cannot be listed.
+// processes returns the ID of every process, or nil if they cannot be listed.
 func processes() (pids []int) {
 	entries, _ := os.ReadDir("/proc")
 	for _, entry := range entries {
@@ -18,7 +18,7 @@ func processes() (pids []int) {
 	return pids
 }
 
-// environment is empty for another user's process.
+// environment returns a process's variables. It is empty for another user's process.
 func environment(pid int) []byte {
 	content, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/environ")
 	return content

@@ -1,4 +1,8 @@
-// Package proc starts children so that none of their descendants outlives this process.
+// Package proc starts child processes so that none of their descendants outlives this process.
+//
+// [Command] or [Shell] prepares a command, and [Start] runs it and returns its [Family]: the child
+// with everything that it starts. On Windows a family is a job object. On Unix it is a session, and
+// a second process, set up by [Guard], kills the families if this one is killed.
 package proc
 
 import (
@@ -27,8 +31,8 @@ func Command(command []string, env map[string]string, dir string) (*exec.Cmd, er
 	for name, value := range env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
-	cmd.Env = cmd.Environ() // less the duplicates
-	return cmd, adapt(cmd)
+	cmd.Env = cmd.Environ() // this drops the duplicates
+	return cmd, wrapBatchScript(cmd)
 }
 
 // Find returns the path of a program as a child with this environment and directory would find it.
@@ -40,7 +44,8 @@ func Find(program string, env map[string]string, dir string) (string, error) {
 		return exec.LookPath(program)
 	}
 	for name, value := range env {
-		if name != "PATH" && (runtime.GOOS != "windows" || !strings.EqualFold(name, "PATH")) {
+		isPath := name == "PATH" || runtime.GOOS == "windows" && strings.EqualFold(name, "PATH")
+		if !isPath {
 			continue
 		}
 		for _, folder := range filepath.SplitList(value) {
@@ -65,7 +70,8 @@ func batchLine(script string, args []string) (string, error) {
 	return `cmd.exe /d /e:on /v:off /s /c "` + strings.Join(words, " ") + `"`, nil
 }
 
-// batchWord keeps cmd.exe inside quotes all the way, where & | < > and ^ mean nothing.
+// batchWord quotes one argument. It keeps cmd.exe inside quotes all the way, where & | < > and ^
+// have no special meaning.
 func batchWord(arg string) string {
 	if arg != "" && strings.Trim(arg, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./:@") == "" {
 		return arg
@@ -81,7 +87,9 @@ func batchWord(arg string) string {
 		default:
 			out.WriteRune(r)
 		}
-		if slashes++; r != '\\' {
+		if r == '\\' {
+			slashes++
+		} else {
 			slashes = 0
 		}
 	}

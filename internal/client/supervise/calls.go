@@ -8,7 +8,7 @@ import (
 // MaxCalls is how many calls are remembered.
 const MaxCalls = 100
 
-// Call is a call of a tool. Its arguments and its result are not kept.
+// Call records one call of a tool, for the terminal UI. Its arguments and its result are not kept.
 type Call struct {
 	Server, Tool, Session string
 	Started               time.Time
@@ -28,7 +28,8 @@ func (s *Supervisor) called(server, session, tool string) func(string) {
 		defer s.Changed()
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		c.Outcome, c.Took = outcome, time.Since(c.Started)
+		c.Outcome = outcome
+		c.Took = time.Since(c.Started)
 	}
 }
 

@@ -30,20 +30,21 @@ type Report struct {
 	Error string `json:"error,omitempty"`
 }
 
-type order struct {
+// controlRequest is what the commands status and restart send to a running bridge-client.
+type controlRequest struct {
 	Restart string `json:"restart,omitempty"`
 }
 
 // controlDir is open to its user alone, which is all that guards the sockets in it.
 func controlDir(data string) (string, error) { return datadir.Path(data, "run") }
 
-// Listen answers [Ask] until the supervisor is closed.
+// Listen opens this process's control socket, and answers [Ask] on it until the supervisor is closed.
 func (s *Supervisor) Listen() error {
 	dir, err := controlDir(s.Base.Dialer.Data)
-	if err == nil {
-		err = os.MkdirAll(dir, 0o700)
-	}
 	if err != nil {
+		return err
+	}
+	if err := datadir.MakePrivate(dir); err != nil {
 		return err
 	}
 	path := filepath.Join(dir, strconv.Itoa(os.Getpid()))
@@ -53,12 +54,19 @@ func (s *Supervisor) Listen() error {
 		return err
 	}
 	closed := make(chan struct{})
-	context.AfterFunc(s.ctx, func() { _ = listener.Close(); close(closed) })
+	context.AfterFunc(s.ctx, func() {
+		_ = listener.Close()
+		close(closed)
+	})
 	s.running.Go(func() {
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				break
+			}
 			s.answer(conn)
 		}
-		<-closed
+		<-closed // Close removes the socket's file, which must happen before the process ends
 	})
 	return nil
 }
@@ -66,13 +74,13 @@ func (s *Supervisor) Listen() error {
 func (s *Supervisor) answer(conn net.Conn) {
 	defer func() { _ = conn.Close() }()
 	_ = conn.SetDeadline(time.Now().Add(controlTimeout))
-	var o order
-	if json.NewDecoder(io.LimitReader(conn, 4<<10)).Decode(&o) != nil {
+	var request controlRequest
+	if json.NewDecoder(io.LimitReader(conn, 4<<10)).Decode(&request) != nil {
 		return
 	}
 	report := Report{PID: os.Getpid()}
-	if o.Restart != "" {
-		if err := s.Restart(o.Restart); err != nil {
+	if request.Restart != "" {
+		if err := s.Restart(request.Restart); err != nil {
 			report.Error = err.Error()
 		}
 	}
@@ -91,21 +99,34 @@ func Ask(ctx context.Context, data, restart string) ([]Report, error) {
 	reports, failures := make([]Report, len(sockets)), make([]error, len(sockets))
 	var asking sync.WaitGroup
 	for i, socket := range sockets {
-		asking.Go(func() { reports[i], failures[i] = askOne(ctx, filepath.Join(dir, socket.Name()), order{restart}) })
+		asking.Go(func() {
+			reports[i], failures[i] = askOne(ctx, filepath.Join(dir, socket.Name()), controlRequest{Restart: restart})
+		})
 	}
 	asking.Wait()
 	return slices.DeleteFunc(reports, func(r Report) bool { return r.PID == 0 }), errors.Join(failures...)
 }
 
-func askOne(ctx context.Context, path string, o order) (report Report, err error) {
+// windowsRefused is WSAECONNREFUSED, which Go does not map to [syscall.ECONNREFUSED].
+const windowsRefused = syscall.Errno(10061)
+
+// askOne sends a request to one control socket. It removes a socket whose process was killed, and
+// then returns an empty report.
+func askOne(ctx context.Context, path string, request controlRequest) (report Report, err error) {
 	conn, err := (&net.Dialer{Timeout: controlTimeout}).DialContext(ctx, "unix", path)
-	if errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, syscall.Errno(10061)) { // the second is Windows's
-		return report, os.Remove(path) // its process was killed
-	} else if err != nil {
+	if errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, windowsRefused) {
+		return report, os.Remove(path)
+	}
+	if err != nil {
 		return report, err
 	}
 	defer func() { _ = conn.Close() }()
-	if err := errors.Join(conn.SetDeadline(time.Now().Add(controlTimeout)), json.NewEncoder(conn).Encode(o), json.NewDecoder(conn).Decode(&report)); err != nil {
+	_ = conn.SetDeadline(time.Now().Add(controlTimeout))
+	err = json.NewEncoder(conn).Encode(request)
+	if err == nil {
+		err = json.NewDecoder(conn).Decode(&report)
+	}
+	if err != nil {
 		return report, fmt.Errorf("the bridge-client with process ID %s did not answer: %w", filepath.Base(path), err)
 	}
 	return report, nil
@@ -118,7 +139,8 @@ func Table(reports []Report) string {
 	_, _ = fmt.Fprintln(table, "NAME\tSTATE\tRESTARTS\tCLIENT\tLAST ERROR")
 	for _, report := range reports {
 		for _, s := range report.Servers {
-			_, _ = fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%s\n", s.Name, s.State, s.Restarts, report.PID, strings.Join(strings.Fields(s.LastError), " "))
+			oneLine := strings.Join(strings.Fields(s.LastError), " ")
+			_, _ = fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%s\n", s.Name, s.State, s.Restarts, report.PID, oneLine)
 		}
 	}
 	_ = table.Flush() // to memory

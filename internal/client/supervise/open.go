@@ -1,22 +1,11 @@
 package supervise
 
 import (
-	"cmp"
-	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
-	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
-	"github.com/mcpbridge/mcpbridge/internal/base/glob"
 	"github.com/mcpbridge/mcpbridge/internal/base/redact"
-	"github.com/mcpbridge/mcpbridge/internal/client/approve"
 	"github.com/mcpbridge/mcpbridge/internal/client/config"
 	"github.com/mcpbridge/mcpbridge/internal/client/httpconn"
 	"github.com/mcpbridge/mcpbridge/internal/client/oauth"
@@ -27,36 +16,19 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
-// Limits of a command that prints headers.
-const (
-	HelperTimeout = 10 * time.Second
-	maxHelper     = 64 << 10
-)
-
-// describe turns an entry into what is published.
+// describe turns an entry of a config file into a server that can be published.
 func (s *Supervisor) describe(entry *config.Server) *publish.Server {
 	server := s.newServer(entry.Name)
-	server.Title, server.Protocol, server.Roots, server.PerSession = entry.Title, entry.Protocol, entry.Roots, entry.PerSession
+	server.Title = entry.Title
+	server.Protocol = entry.Protocol
+	server.Roots = entry.Roots
+	server.PerSession = entry.PerSession
 	server.Events = entry.Events
-	server.StartTimeout, server.ListTimeout, server.CallTimeout = entry.StartTimeout, entry.ListTimeout, entry.CallTimeout
+	server.StartTimeout = entry.StartTimeout
+	server.ListTimeout = entry.ListTimeout
+	server.CallTimeout = entry.CallTimeout
 	server.Log = redact.Logger(server.Log, redact.Scrubber(entry.Secrets()))
-	if entry.Allow != nil || len(entry.Deny) > 0 {
-		server.Allows = func(tool string) bool {
-			return (entry.Allow == nil || glob.Any(entry.Allow, tool)) && !glob.Any(entry.Deny, tool)
-		}
-	}
-	if len(entry.Approve) > 0 {
-		server.Guards = func(tool string) bool { return glob.Any(entry.Approve, tool) && !glob.Any(entry.AutoApprove, tool) }
-		server.Approve = func(ctx context.Context, call *wire.Message) error {
-			tool := call.Body.Get("name").Text()
-			return s.Gate.Ask(ctx, approve.Request{
-				Caller: approve.Caller{Principal: call.Meta.Get(wire.MetaCaller).Text(), Session: call.Meta.Get(wire.MetaSession).Text()},
-				Action: fmt.Sprintf("call %s of %s with", tool, entry.Name), JSON: true,
-				Text:  cmp.Or(string(call.Body.Get("arguments")), "{}"),
-				Scope: "all calls of this tool", Key: "call " + entry.Name + " " + tool,
-			})
-		}
-	}
+	s.enforceRules(entry, server)
 	server.Open = func() (wire.Socket, error) {
 		if entry.URL != "" {
 			return s.connect(entry, server)
@@ -70,6 +42,7 @@ func (s *Supervisor) describe(entry *config.Server) *publish.Server {
 	return server
 }
 
+// connect opens a connection to an entry's remote server.
 func (s *Supervisor) connect(entry *config.Server, server *publish.Server) (wire.Socket, error) {
 	r, err := Reach(entry, s.CAFile, server.Dialer.Data)
 	if err != nil {
@@ -82,7 +55,8 @@ func (s *Supervisor) connect(entry *config.Server, server *publish.Server) (wire
 		Secrets: append(entry.Secrets(), r.secrets...), Advice: "check its headers",
 	}
 	if r.Account != nil {
-		options.Token, options.Advice = r.Account.Token, "to log in, run bridge-client login with the same --config and the name "+entry.Name+", or the same --url"
+		options.Token = r.Account.Token
+		options.Advice = "to log in, run bridge-client login with the same --config and the name " + entry.Name + ", or the same --url"
 	}
 	if entry.Transport == "sse" {
 		return httpconn.NewSSE(options), nil
@@ -90,44 +64,7 @@ func (s *Supervisor) connect(entry *config.Server, server *publish.Server) (wire
 	return httpconn.New(options), nil
 }
 
-// runHelper returns the headers that an entry's command prints. Its output is never quoted.
-func runHelper(entry *config.Server, timeout time.Duration) (map[string]string, error) {
-	cmd, err := proc.Shell(entry.HeadersHelper, nil, entry.Dir)
-	if err != nil {
-		return nil, err
-	}
-	output, err := cmd.StdoutPipe()
-	if err != nil {
-		return nil, err
-	}
-	family, err := proc.Start(cmd, cmd.Start)
-	if err != nil {
-		return nil, err
-	}
-	timer := time.AfterFunc(timeout, func() { family.Kill(); _ = output.Close() })
-	defer family.Kill()
-	var headers map[string]string
-	limited := &io.LimitedReader{R: output, N: maxHelper}
-	// It need not close its output: something that it has started may hold that open.
-	unreadable := json.NewDecoder(transform.NewReader(limited, unicode.BOMOverride(transform.Nop))).Decode(&headers)
-	tooLong := unreadable != nil && limited.N == 0
-	if tooLong {
-		family.Kill()
-	}
-	switch err, inTime := cmd.Wait(), timer.Stop(); {
-	case tooLong:
-		return nil, errors.New("it printed more than the limit of 64 KiB")
-	case err != nil && !inTime:
-		return nil, fmt.Errorf("it did not end within %v", timeout)
-	case err != nil:
-		return nil, err
-	case unreadable != nil:
-		return nil, errors.New(`it must print a JSON object such as {"Authorization": "…"}`)
-	}
-	return headers, nil
-}
-
-// Remote is what it takes to send a remote server a request.
+// Remote holds all that a request to a remote server needs.
 type Remote struct {
 	URL       *url.URL
 	Header    http.Header
@@ -135,7 +72,7 @@ type Remote struct {
 	// Account is nil if the entry has credentials of its own, or turns OAuth off.
 	Account *oauth.Account
 
-	secrets []string
+	secrets []string // the values that the headers helper printed
 }
 
 // Reach prepares requests to an entry's server. Tokens are kept under the data directory.
@@ -157,7 +94,8 @@ func Reach(entry *config.Server, caFile, data string) (r Remote, err error) {
 		}
 		for name, value := range printed {
 			r.Header.Set(name, value)
-			r.secrets = append(append(r.secrets, value), redact.In(value)...)
+			r.secrets = append(r.secrets, value)
+			r.secrets = append(r.secrets, redact.In(value)...)
 		}
 	}
 	if !entry.OAuth.Off && r.Header.Get("Authorization") == "" && r.URL.User == nil {

@@ -20,7 +20,7 @@ func (s *Supervisor) Follow(source config.Source, c *config.Config, prepare func
 			}
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			s.problem = problem
+			s.reloadError = problem
 		})
 	})
 }
@@ -29,5 +29,5 @@ func (s *Supervisor) Follow(source config.Source, c *config.Config, prepare func
 func (s *Supervisor) Problem() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.problem
+	return s.reloadError
 }

@@ -1,4 +1,9 @@
-// Package supervise keeps a changing set of servers published, and knows how each is doing.
+// Package supervise keeps a changing set of MCP servers published on a bridge, and knows how each is doing.
+//
+// Begin with [Supervisor.Apply], which starts, restarts and stops servers until they match a config.
+// [Supervisor.Follow] does that after each change of the config's files. open.go turns an entry into a
+// connection, rules.go enforces the entry's rules for tools, and control.go answers the commands
+// status and restart.
 package supervise
 
 import (
@@ -18,7 +23,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/client/publish"
 )
 
-// Skipped is the state of an entry that is at fault.
+// Skipped is the state of an entry that cannot be published because of a mistake in it.
 const Skipped publish.State = "skipped"
 
 // Status is how a server is doing. It holds no credentials.
@@ -35,7 +40,8 @@ type Options struct {
 	Base publish.Server
 	// CAFile has certificates to trust besides the system's.
 	CAFile string
-	Gate   *approve.Gate
+	// Gate asks the user about the calls that need approval.
+	Gate *approve.Gate
 	// Changed, if set, is called after any change of a status or of the calls. It must not block.
 	Changed func()
 }
@@ -47,18 +53,18 @@ type Supervisor struct {
 	stop    context.CancelCauseFunc
 	running sync.WaitGroup
 
-	mu      sync.Mutex
-	units   map[string]*unit
-	leaving map[string]*unit // the last of each name that was removed, until it has ended
-	calls   []*Call
-	applied config.Config
-	problem string
+	mu          sync.Mutex
+	units       map[string]*unit // by name
+	leaving     map[string]*unit // the last unit of each name that was removed, until it has ended
+	calls       []*Call
+	applied     config.Config // the config that was last given to Apply
+	reloadError string
 }
 
-// unit is one server, from a start to the next that was asked for.
+// unit is one supervised server. A change of its entry, or a restart that the user asks for, makes a new unit.
 type unit struct {
-	entry   *config.Server // nil for a server of our own
-	server  *publish.Server
+	entry   *config.Server  // nil for a server of our own
+	server  *publish.Server // nil for an entry that is skipped
 	status  Status
 	failure error // why it has stopped by itself
 	stop    context.CancelCauseFunc
@@ -68,7 +74,8 @@ type unit struct {
 // New returns a supervisor that must be closed.
 func New(ctx context.Context, options Options) *Supervisor {
 	s := &Supervisor{Options: options, units: map[string]*unit{}, leaving: map[string]*unit{}}
-	if s.ctx, s.stop = context.WithCancelCause(ctx); s.Changed == nil {
+	s.ctx, s.stop = context.WithCancelCause(ctx)
+	if s.Changed == nil {
 		s.Changed = func() {}
 	}
 	return s
@@ -80,103 +87,134 @@ func (s *Supervisor) Publish(name string, complete func(*publish.Server)) {
 	complete(server)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.start(&unit{server: server, status: Status{Name: name}})
+	s.startLocked(&unit{server: server, status: Status{Name: name}})
 }
 
 func (s *Supervisor) newServer(name string) *publish.Server {
 	server := s.Base
-	server.Name, server.Instance, server.Log = name, cmp.Or(server.Instance, rand.Text()[:12]), server.Log.With("name", name)
+	server.Name = name
+	server.Instance = cmp.Or(server.Instance, rand.Text()[:12])
+	server.Log = server.Log.With("name", name)
 	return &server
 }
 
-// Apply makes the servers those of c. One whose entry has not changed is not touched.
+// Apply starts, restarts and stops servers until they are those of c. A server whose entry has not
+// changed is not touched.
 func (s *Supervisor) Apply(c *config.Config) {
 	defer s.Changed()
-	log := s.Base.Log
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	before := s.applied // some clients save their file every few seconds, so only news is logged
+	s.logNews(&s.applied, c)
 	s.applied = *c
-	for _, warning := range c.Warnings {
-		if !slices.Contains(before.Warnings, warning) {
-			log.Warn(warning)
-		}
-	}
+
 	wanted := map[string]bool{}
 	for _, entry := range c.Servers {
+		wanted[entry.Name] = true
 		old := s.units[entry.Name]
-		switch wanted[entry.Name] = true; {
+		switch {
 		case old != nil && old.entry == nil:
-			log.Warn("an entry is skipped", "name", entry.Name, "reason", "the terminals have that name; rename the entry, or give --name")
+			s.Base.Log.Warn("an entry is skipped", "name", entry.Name, "reason", "the terminals have that name; rename the entry, or give --name")
 		case old == nil || !old.entry.Equal(&entry):
-			s.start(&unit{entry: &entry, server: s.describe(&entry), status: Status{Name: entry.Name}})
+			s.startLocked(&unit{entry: &entry, server: s.describe(&entry), status: Status{Name: entry.Name}})
 		}
 	}
 	for name, u := range s.units {
 		if u.entry != nil && !wanted[name] {
-			if delete(s.units, name); u.server != nil {
-				log.Info("no longer published", "name", name)
-				u.stop(nil)
-				s.leaving[name] = u
-			}
+			s.removeLocked(u)
 		}
 	}
 	for _, skipped := range c.Skipped {
-		level := slog.LevelInfo
 		if skipped.Fault && s.units[skipped.Name] == nil {
-			level, s.units[skipped.Name] = slog.LevelWarn, &unit{entry: &config.Server{}, status: Status{skipped.Name, Skipped, 0, skipped.Reason}}
-		}
-		if !slices.Contains(before.Skipped, skipped) {
-			log.Log(s.ctx, level, "an entry is skipped", "name", skipped.Name, "reason", skipped.Reason)
+			status := Status{Name: skipped.Name, State: Skipped, LastError: skipped.Reason}
+			s.units[skipped.Name] = &unit{entry: &config.Server{}, status: status}
 		}
 	}
 }
 
-// start runs u once the last of its name has ended, which may hold a port or a lock. Supervisor.mu is held.
-func (s *Supervisor) start(u *unit) {
+// logNews logs the warnings and skipped entries that are new. Some clients save their file every few
+// seconds, so logging them all would flood the log.
+func (s *Supervisor) logNews(before, now *config.Config) {
+	for _, warning := range now.Warnings {
+		if !slices.Contains(before.Warnings, warning) {
+			s.Base.Log.Warn(warning)
+		}
+	}
+	for _, skipped := range now.Skipped {
+		level := slog.LevelInfo
+		if skipped.Fault {
+			level = slog.LevelWarn
+		}
+		if !slices.Contains(before.Skipped, skipped) {
+			s.Base.Log.Log(s.ctx, level, "an entry is skipped", "name", skipped.Name, "reason", skipped.Reason)
+		}
+	}
+}
+
+// removeLocked stops a unit whose entry is gone.
+func (s *Supervisor) removeLocked(u *unit) {
 	name := u.status.Name
-	before := s.leaving[name]
+	delete(s.units, name)
+	if u.server != nil {
+		s.Base.Log.Info("no longer published", "name", name)
+		u.stop(nil)
+		s.leaving[name] = u
+	}
+}
+
+// startLocked runs u. It first waits for the previous unit of that name to end, since that one's
+// process may hold a port or a lock.
+func (s *Supervisor) startLocked(u *unit) {
+	name := u.status.Name
+	previous := s.leaving[name]
 	if old := s.units[name]; old != nil && old.server != nil {
 		old.stop(publish.ErrRestart)
-		before, u.server.Instance = old, old.server.Instance
+		previous = old
+		u.server.Instance = old.server.Instance
 	}
-	var ctx context.Context
-	ctx, u.stop = context.WithCancelCause(s.ctx)
-	u.status.State, u.done, s.units[name] = publish.Starting, make(chan struct{}), u
+	ctx, stop := context.WithCancelCause(s.ctx)
+	u.stop = stop
+	u.done = make(chan struct{})
+	u.status.State = publish.Starting
+	s.units[name] = u
 	if ctx.Err() != nil {
 		return
 	}
+
 	var secrets []string
 	if u.entry != nil {
 		secrets = u.entry.Secrets()
 	}
-	server, scrub := *u.server, redact.Scrubber(secrets)
-	server.OnState = func(state publish.State, cause error) { s.note(u, state, cause, scrub) }
+	scrub := redact.Scrubber(secrets)
+	server := *u.server
+	server.OnState = func(state publish.State, cause error) { s.setState(u, state, cause, scrub) }
 	server.OnCall = func(session, tool string) func(string) { return s.called(name, session, tool) }
 	s.running.Go(func() {
 		defer close(u.done)
-		if before != nil {
-			<-before.done
+		if previous != nil {
+			<-previous.done
 		}
 		err := server.Run(ctx)
-		s.note(u, publish.Stopped, err, scrub)
+		s.setState(u, publish.Stopped, err, scrub)
 		s.ended(u, err)
 	})
 }
 
-func (s *Supervisor) note(u *unit, state publish.State, cause error, scrub func(string) string) {
+// setState records a change of a server's state. scrub masks the credentials in the cause.
+func (s *Supervisor) setState(u *unit, state publish.State, cause error, scrub func(string) string) {
 	defer s.Changed()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if state == publish.Starting && u.status.State == publish.Down {
 		u.status.Restarts++
 	}
-	if u.status.State = state; cause != nil {
+	u.status.State = state
+	if cause != nil {
 		u.status.LastError = scrub(cause.Error())
 	}
 }
 
-// ended stops the supervisor once every server has failed for good, as all do for a bad token.
+// ended records the end of a unit. Once every server has failed for good, as all do when the bridge
+// refuses the token, it stops the supervisor.
 func (s *Supervisor) ended(u *unit, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -187,14 +225,16 @@ func (s *Supervisor) ended(u *unit, err error) {
 		return
 	}
 	u.failure = failure(u.status.LastError)
-	if slices.ContainsFunc(slices.Collect(maps.Values(s.units)), func(other *unit) bool { return other.server != nil && other.failure == nil }) {
-		u.server.Log.Error("stopped", "cause", err)
-	} else {
-		s.stop(u.failure)
+	for _, other := range s.units {
+		if other.server != nil && other.failure == nil {
+			u.server.Log.Error("stopped", "cause", err)
+			return
+		}
 	}
+	s.stop(u.failure)
 }
 
-// failure is an error less its credentials.
+// failure is the text of an error, with its credentials masked.
 type failure string
 
 func (f failure) Error() string { return string(f) }
@@ -207,18 +247,19 @@ func (s *Supervisor) Restart(name string) error {
 	old := s.units[name]
 	if old == nil {
 		return fmt.Errorf("no server is named %q", name)
-	} else if old.server == nil {
+	}
+	if old.server == nil {
 		return fmt.Errorf("%s is skipped: %s", name, old.status.LastError)
 	}
 	old.server.Log.Info("restarting, as the user asked")
 	u := &unit{entry: old.entry, server: new(*old.server), status: old.status}
 	u.status.Restarts++
 	u.server.Persist = true // this is not its first start
-	s.start(u)
+	s.startLocked(u)
 	return nil
 }
 
-// Statuses returns that of each server, in order of their names.
+// Statuses returns the status of each server, in order of their names.
 func (s *Supervisor) Statuses() []Status {
 	s.mu.Lock()
 	defer s.mu.Unlock()
