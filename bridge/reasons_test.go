@@ -28,12 +28,17 @@ func TestEveryReasonIsInTheManual(t *testing.T) {
 		return all.String()
 	}
 	manual := read("../docs/*.md")
-	reasons := regexp.MustCompile(`(?:Errorf\([\w.]+, |Lostf\(|refuse\(c, [\w.]+, |forbid\(c, )"([a-z_]+)",`).
-		FindAllStringSubmatch(read("*.go", "../socketclient/*.go", "../internal/*/*/*.go"), -1)
-	testkit.Equal(t, len(reasons) > 100, true)
-	for _, reason := range reasons {
-		if !strings.Contains(manual, "`"+reason[1]+"`") {
-			t.Errorf("the manual does not have the reason %s", reason[1])
+	// A reason is a constant named reasonSomething, or a literal in the call that makes its error.
+	const constant, literal = `\b[rR]eason[A-Z]\w*(?: \w+)? += `, `Errorf\([\w.]+, |Lostf\(|refuse\(c, [\w.]+, |forbid\(c, `
+	source := read("*.go", "../socketclient/*.go", "../internal/*/*/*.go")
+	reasons := map[string]bool{}
+	for _, found := range regexp.MustCompile(`(?:`+constant+`|`+literal+`)"([a-z_]*[a-z])"`).FindAllStringSubmatch(source, -1) {
+		reasons[found[1]] = true
+	}
+	testkit.Equal(t, len(reasons) >= 70, true)
+	for reason := range reasons {
+		if !strings.Contains(manual, "`"+reason+"`") {
+			t.Errorf("the manual does not have the reason %s", reason)
 		}
 	}
 }
