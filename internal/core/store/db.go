@@ -1,5 +1,8 @@
-// Package store keeps the event log, the upstream cursors, the webhooks, the patterns, and what
-// the nodes of a cluster share, in SQLite or PostgreSQL.
+// Package store holds all of the bridge's SQL. It keeps the event log, the hosts' cursors, webhooks, patterns, tokens, and
+// what the nodes of a cluster share, in SQLite or PostgreSQL.
+//
+// Begin with [Open] or [OpenPostgres], which return a [DB], and then with [Store], which is one tenant's part of it.
+// schema.go has the tables, and log.go shows how events are written and read.
 package store
 
 import (
@@ -15,9 +18,10 @@ import (
 // maxGroup is how many writes share a commit.
 const maxGroup = 256
 
-var errDoubt = errors.New("a commit was not confirmed")
+// errUnconfirmed marks a failure of the commit itself, after which the transaction may or may not be stored.
+var errUnconfirmed = errors.New("a commit was not confirmed")
 
-// DB holds all tenants. It is safe for concurrent use.
+// DB is a database with the data of all tenants. It is safe for concurrent use.
 type DB struct {
 	// Epoch differs between any two databases, so that a new log cannot pass for an old one.
 	Epoch string
@@ -26,25 +30,30 @@ type DB struct {
 
 	dialect
 	pool   *sql.DB
-	lock   *sql.DB // may be nil
+	lock   *sql.DB // keeps other processes out; nil unless the database is a file
 	pulse  *pulse  // nil unless the database is a server
 	writes chan write
 	done   chan struct{}
-	others atomic.Int64 // who have yet to close it, besides one
+	// retained counts the calls of Retain that no Close has matched yet.
+	retained atomic.Int64
 }
 
-// dialect is all in which the systems differ.
+// dialect holds the differences between SQLite and PostgreSQL.
 type dialect struct {
-	hasMeta   string // counts the meta tables
-	migrating string // makes other migrations wait for this transaction; may be empty
-	now       string // is the time in milliseconds; if empty, that of this process counts
-	share     string // has a SELECT keep its rows from changing
-	rows      int    // how many one INSERT should bring
-	committed func() // is called between groups of writes; may be nil
+	hasMeta       string // a query that counts the tables named meta
+	migrationLock string // a statement that makes other migrations wait for this transaction; may be empty
+	now           string // an expression for the time in milliseconds; if empty, this process's clock is used
+	forShare      string // a suffix that keeps the rows of a SELECT from changing; empty if no other process writes
+	rowsPerInsert int
+	afterCommit   func() // is called between groups of writes; may be nil
 }
 
+// A step is some work within a transaction.
+type step = func(context.Context, *sql.Tx) error
+
+// write is a step that waits for its commit.
 type write struct {
-	apply func(context.Context, *sql.Tx) error
+	apply step
 	done  chan error
 }
 
@@ -53,19 +62,19 @@ func newDB(ctx context.Context, pool *sql.DB, d dialect) (*DB, error) {
 	if err := db.migrate(ctx); err != nil {
 		return nil, errors.Join(err, pool.Close())
 	}
-	go db.commit() // Close waits for it
+	go db.commitWrites() // Close waits for it
 	return db, nil
 }
 
 // Retain returns the database, which now takes one more Close to close.
 func (db *DB) Retain() *DB {
-	db.others.Add(1)
+	db.retained.Add(1)
 	return db
 }
 
 // Close must not be called while the database is in use.
 func (db *DB) Close() error {
-	if db.others.Add(-1) >= 0 {
+	if db.retained.Add(-1) >= 0 {
 		return nil
 	}
 	close(db.writes)
@@ -80,9 +89,9 @@ func (db *DB) Close() error {
 	return err
 }
 
-// bounded is the context of one piece of work. No caller can cancel that: SQLite's driver would
+// workContext returns the context of one query or transaction. No caller can cancel it: SQLite's driver would
 // drop the connection, and with it a database in memory.
-func (db *DB) bounded() (context.Context, context.CancelFunc) {
+func (db *DB) workContext() (context.Context, context.CancelFunc) {
 	if db.pulse == nil {
 		return context.Background(), func() {}
 	}
@@ -90,14 +99,15 @@ func (db *DB) bounded() (context.Context, context.CancelFunc) {
 }
 
 // write returns when apply is committed. apply may run twice, the first time in a transaction that
-// is rolled back. After [errDoubt] it may have been committed all the same.
-func (db *DB) write(apply func(context.Context, *sql.Tx) error) error {
+// is rolled back. After [errUnconfirmed] it may have been committed all the same.
+func (db *DB) write(apply step) error {
 	w := write{apply, make(chan error, 1)}
 	db.writes <- w
 	return <-w.done
 }
 
-func statement(query string, args ...any) func(context.Context, *sql.Tx) error {
+// statement returns a step that runs one statement.
+func statement(query string, args ...any) step {
 	return func(ctx context.Context, tx *sql.Tx) error {
 		_, err := tx.ExecContext(ctx, query, args...)
 		return err
@@ -106,31 +116,49 @@ func statement(query string, args ...any) func(context.Context, *sql.Tx) error {
 
 func (db *DB) exec(query string, args ...any) error { return db.write(statement(query, args...)) }
 
-// commit puts the writes that wait into one transaction, since it is the commit that costs.
-func (db *DB) commit() {
+// runSteps runs steps in order, until one fails.
+func runSteps(ctx context.Context, tx *sql.Tx, steps ...step) error {
+	for _, step := range steps {
+		if err := step(ctx, tx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// commitWrites runs until the database is closed. All writes that are waiting share one transaction, because the
+// commit is the slow part.
+func (db *DB) commitWrites() {
 	defer close(db.done)
 	for first := range db.writes {
-		group := []write{first}
-		for waiting := true; waiting && len(group) < maxGroup; {
-			select {
-			case w := <-db.writes:
-				group = append(group, w)
-			default:
-				waiting = false
-			}
-		}
+		group := db.gather(first)
 		for len(group) > 0 {
-			group = db.try(group)
+			group = db.commitGroup(group)
 		}
-		if db.committed != nil {
-			db.committed()
+		if db.afterCommit != nil {
+			db.afterCommit()
 		}
 	}
 }
 
-// try answers the writes of a group. If one fails by itself, it returns the others, to be tried again.
-func (db *DB) try(group []write) []write {
-	ctx, cancel := db.bounded()
+// gather returns a write together with those that are waiting behind it.
+func (db *DB) gather(first write) []write {
+	group := []write{first}
+	for len(group) < maxGroup {
+		select {
+		case w := <-db.writes:
+			group = append(group, w)
+		default:
+			return group
+		}
+	}
+	return group
+}
+
+// commitGroup commits a group and answers its writes. If one write fails, only that one is answered, and the others
+// are returned to be tried again.
+func (db *DB) commitGroup(group []write) []write {
+	ctx, cancel := db.workContext()
 	defer cancel()
 	culprit := -1
 	err := transact(ctx, db.pool, func(tx *sql.Tx) error {
@@ -162,14 +190,14 @@ func transact(ctx context.Context, pool *sql.DB, work func(*sql.Tx) error) error
 		return err
 	}
 	if err := tx.Commit(); err != nil {
-		return fmt.Errorf("%w: %w", errDoubt, err)
+		return fmt.Errorf("%w: %w", errUnconfirmed, err)
 	}
 	return nil
 }
 
 // query calls each for the rows of a query, until it returns false.
 func (db *DB) query(each func(*sql.Rows) (bool, error), query string, args ...any) error {
-	ctx, cancel := db.bounded()
+	ctx, cancel := db.workContext()
 	defer cancel()
 	rows, err := db.pool.QueryContext(ctx, query, args...)
 	if err != nil {
@@ -184,6 +212,26 @@ func (db *DB) query(each func(*sql.Rows) (bool, error), query string, args ...an
 	return rows.Err()
 }
 
+// direct runs a statement at once, without waiting behind the log's writes.
+func (db *DB) direct(query string, args ...any) error {
+	ctx, cancel := db.workContext()
+	defer cancel()
+	_, err := db.pool.ExecContext(ctx, query, args...)
+	return err
+}
+
+// writeApart is like write, but where other processes write too, the step gets a transaction of its own. It then does not
+// delay the log, and two groups cannot take the same locks in opposite orders.
+func (db *DB) writeApart(apply step) error {
+	if db.forShare == "" {
+		return db.write(apply)
+	}
+	ctx, cancel := db.workContext()
+	defer cancel()
+	return transact(ctx, db.pool, func(tx *sql.Tx) error { return apply(ctx, tx) })
+}
+
+// millis returns a time as it is stored: in Unix milliseconds, with 0 for the zero time.
 func millis(t time.Time) int64 {
 	if t.IsZero() {
 		return 0

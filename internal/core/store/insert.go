@@ -10,20 +10,23 @@ import (
 	"strings"
 )
 
-// insert adds entries after head to a source whose row is taken.
+// insert adds entries after head, and returns those that were new. The transaction must have locked the source's row.
 func (s *Store) insert(ctx context.Context, tx *sql.Tx, source, head int64, entries []Entry) ([]Entry, error) {
 	in := inserter{tx: tx, source: source, head: head, prepared: map[int]*sql.Stmt{}}
 	for len(entries) > 0 {
-		n := min(s.db.rows, 1<<(bits.Len(uint(len(entries)))-1)) // few sizes make few statements
+		// Each batch is a power of two in size, so that few statements need to be prepared.
+		n := min(s.db.rowsPerInsert, 1<<(bits.Len(uint(len(entries)))-1))
 		if err := in.add(ctx, entries[:n]); err != nil {
 			return nil, err
 		}
 		entries = entries[n:]
 	}
-	_, err := tx.ExecContext(ctx, `UPDATE sources SET head = $1, bytes = bytes + $2, revision = revision + $3 WHERE id = $4`, in.head, in.bytes, Revisions(in.added), source)
+	_, err := tx.ExecContext(ctx, `UPDATE sources SET head = $1, bytes = bytes + $2, revision = revision + $3 WHERE id = $4`,
+		in.head, in.bytes, Revisions(in.added), source)
 	return in.added, err
 }
 
+// inserter gives entries their positions, and inserts them in batches.
 type inserter struct {
 	tx           *sql.Tx
 	source, head int64
@@ -32,18 +35,21 @@ type inserter struct {
 	bytes        int
 }
 
-// add inserts entries with one statement. If that leaves a duplicate out, and so a position, it
-// takes them back and inserts them one by one.
+// add inserts entries with one statement. If some are duplicates, their positions would stay empty, so it then
+// deletes the batch and inserts the entries one by one.
 func (in *inserter) add(ctx context.Context, entries []Entry) error {
 	var args []any
 	bytes := 0
 	for i, e := range entries {
-		id, gap, size := any(nil), cmp.Or(e.Gap, &Gap{}), e.Size()+2*len(e.EventID)
+		gap := cmp.Or(e.Gap, &Gap{})
+		size := e.Size() + 2*len(e.EventID) // the ID is in the row and in an index
+		var id any                          // NULL unless it is an event
 		if e.IsEvent() {
 			id = asJSON(&e.EventID)
 		}
 		bytes += size
-		args = append(args, in.source, in.head+int64(i)+1, millis(e.Received), size, id, e.Session, gap.Cause, millis(gap.From), millis(gap.To), string(e.Body), e.Repairs)
+		args = append(args, in.source, in.head+int64(i)+1, millis(e.Received), size, id, e.Session,
+			gap.Cause, millis(gap.From), millis(gap.To), string(e.Body), e.Repairs)
 	}
 	n, err := in.run(ctx, len(entries), args)
 	switch {
@@ -64,6 +70,7 @@ func (in *inserter) add(ctx context.Context, entries []Entry) error {
 	return err
 }
 
+// run inserts a number of rows, and returns how many were new.
 func (in *inserter) run(ctx context.Context, rows int, args []any) (n int64, err error) {
 	if in.prepared[rows] == nil {
 		places, values := make([]string, len(args)), []string{}
@@ -73,7 +80,8 @@ func (in *inserter) run(ctx context.Context, rows int, args []any) (n int64, err
 		for row := range slices.Chunk(places, len(args)/rows) {
 			values = append(values, "("+strings.Join(row, ",")+")")
 		}
-		query := `INSERT INTO entries (source, position, received, bytes, event_id, session, cause, gap_from, gap_to, body, repairs) VALUES ` + //nolint:gosec // only placeholders are added
+		//nolint:gosec // only placeholders are added
+		query := `INSERT INTO entries (source, position, received, bytes, event_id, session, cause, gap_from, gap_to, body, repairs) VALUES ` +
 			strings.Join(values, ",") + ` ON CONFLICT (source, event_id) DO NOTHING`
 		if in.prepared[rows], err = in.tx.PrepareContext(ctx, query); err != nil {
 			return 0, err

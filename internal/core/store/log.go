@@ -48,12 +48,13 @@ func (e *Entry) Size() int { return entryOverhead + len(e.Session) + len(e.Body)
 // new, with their positions: an event whose ID is already in the source's log is left out.
 func (s *Store) Append(source int64, progress Progress, entries []Entry) (added []Entry, err error) {
 	err = s.write(func(ctx context.Context, tx *sql.Tx) error {
-		// This takes the source's row first, so that positions commit in order.
+		added = nil // this may be the second try
+		// This locks the source's row first, so that positions commit in order.
 		var head int64
 		err := tx.QueryRowContext(ctx, `UPDATE sources SET instance = $1, upstream_cursor = $2,
 			covered = CASE WHEN covered < $3 THEN $3 ELSE covered END WHERE id = $4 RETURNING head`,
 			progress.Instance, asJSON(progress.Cursor), millis(progress.Covered), source).Scan(&head)
-		if added = nil; err != nil || len(entries) == 0 {
+		if err != nil || len(entries) == 0 {
 			return err
 		}
 		added, err = s.insert(ctx, tx, source, head, entries)
@@ -73,10 +74,12 @@ func (s *Store) Read(source, after int64, count, size int) (entries []Entry, err
 		var cause string
 		var received, from, to int64
 		err := rows.Scan(&e.Position, &received, &e.Session, &cause, &from, &to, &e.Body, &e.Repairs)
-		if e.Received = fromMillis(received); cause != "" {
+		e.Received = fromMillis(received)
+		if cause != "" {
 			e.Gap, e.Body = &Gap{cause, fromMillis(from), fromMillis(to)}, nil
 		}
-		entries, size = append(entries, e), size-e.Size()
+		entries = append(entries, e)
+		size -= e.Size()
 		return size > 0, err
 	}, `SELECT position, received, session, cause, gap_from, gap_to, body, repairs FROM entries
 		WHERE source = $1 AND position > $2 ORDER BY position LIMIT $3`, source, after, count)

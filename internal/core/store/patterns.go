@@ -31,17 +31,19 @@ type Pattern struct {
 	Ended   time.Time
 }
 
-// Patterns returns them all, the oldest first.
+// Patterns returns the tenant's patterns, the oldest first.
 func (s *Store) Patterns() (all []Pattern, err error) {
 	err = s.query(func(rows *sql.Rows) (bool, error) {
 		var p Pattern
 		var named, created, ended int64
 		var cursors, counts []byte
-		if err := rows.Scan(&p.ID, &p.Owner, &p.Location, &p.Name, &named, &p.Document, &created, &p.Origin, &cursors, &counts, &p.Ending, &ended); err != nil {
+		err := rows.Scan(&p.ID, &p.Owner, &p.Location, &p.Name, &named, &p.Document, &created, &p.Origin,
+			&cursors, &counts, &p.Ending, &ended)
+		if err != nil {
 			return false, err
 		}
 		p.Named, p.Created, p.Ended = named != 0, fromMillis(created), fromMillis(ended)
-		err := errors.Join(json.Unmarshal(cursors, &p.Cursors), json.Unmarshal(counts, &p.Counts))
+		err = errors.Join(json.Unmarshal(cursors, &p.Cursors), json.Unmarshal(counts, &p.Counts))
 		all = append(all, p)
 		return true, err
 	}, `SELECT id, owner, location, name, named, document, created, origin, cursors, counts, ending, ended FROM patterns
@@ -51,7 +53,8 @@ func (s *Store) Patterns() (all []Pattern, err error) {
 
 // Snapshot returns a pattern's state.
 func (s *Store) Snapshot(id string) (snapshot []byte, err error) {
-	err = s.query(func(rows *sql.Rows) (bool, error) { return false, rows.Scan(&snapshot) }, `SELECT snapshot FROM patterns WHERE id = $1`, id)
+	err = s.query(func(rows *sql.Rows) (bool, error) { return false, rows.Scan(&snapshot) },
+		`SELECT snapshot FROM patterns WHERE id = $1`, id)
 	return snapshot, err
 }
 
@@ -62,22 +65,22 @@ func (s *Store) PutPattern(p Pattern, snapshot []byte) error {
 		named = 1
 	}
 	return s.write(func(ctx context.Context, tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, `DELETE FROM patterns WHERE tenant = $1 AND owner = $2 AND name = $3 AND ending <> ''`, s.tenant, p.Owner, p.Name)
-		if err == nil {
-			_, err = tx.ExecContext(ctx, `INSERT INTO patterns (id, owner, location, name, named, document, created, origin, cursors, snapshot, tenant)
+		return runSteps(ctx, tx,
+			statement(`DELETE FROM patterns WHERE tenant = $1 AND owner = $2 AND name = $3 AND ending <> ''`, s.tenant, p.Owner, p.Name),
+			statement(`INSERT INTO patterns (id, owner, location, name, named, document, created, origin, cursors, snapshot, tenant)
 				VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`,
-				p.ID, p.Owner, p.Location, p.Name, named, string(p.Document), millis(p.Created), p.Origin, string(wire.Marshal(p.Cursors)), string(snapshot), s.tenant)
-		}
-		return err
+				p.ID, p.Owner, p.Location, p.Name, named, string(p.Document), millis(p.Created), p.Origin,
+				string(wire.Marshal(p.Cursors)), string(snapshot), s.tenant))
 	})
 }
 
 // Checkpoint stores a pattern's state with the cursors that it stands at.
 func (s *Store) Checkpoint(id string, cursors []string, snapshot []byte) error {
-	return s.exec(`UPDATE patterns SET cursors = $1, snapshot = $2 WHERE id = $3 AND ending = ''`, string(wire.Marshal(cursors)), string(snapshot), id)
+	return s.exec(`UPDATE patterns SET cursors = $1, snapshot = $2 WHERE id = $3 AND ending = ''`,
+		string(wire.Marshal(cursors)), string(snapshot), id)
 }
 
-// DeletePattern leaves its outcomes in the log.
+// DeletePattern removes a pattern. Its outcomes stay in the log.
 func (s *Store) DeletePattern(id string) error {
 	return s.exec(`DELETE FROM patterns WHERE id = $1`, id)
 }
@@ -113,7 +116,8 @@ type Mark struct {
 func (s *Store) Conclude(source int64, c Conclusion) (added []Entry, counts map[string]int, err error) {
 	err = s.write(func(ctx context.Context, tx *sql.Tx) error {
 		var stored []byte
-		err := tx.QueryRowContext(ctx, `UPDATE patterns SET ending = ending WHERE id = $1 AND ending = '' RETURNING counts`, c.Pattern).Scan(&stored)
+		const lockPattern = `UPDATE patterns SET ending = ending WHERE id = $1 AND ending = '' RETURNING counts`
+		err := tx.QueryRowContext(ctx, lockPattern, c.Pattern).Scan(&stored)
 		if errors.Is(err, sql.ErrNoRows) {
 			return ErrEnded
 		} else if err != nil {
@@ -124,7 +128,7 @@ func (s *Store) Conclude(source int64, c Conclusion) (added []Entry, counts map[
 				return err
 			}
 		}
-		now, err := lock(ctx, tx, source)
+		now, err := lockSource(ctx, tx, source)
 		if err != nil {
 			return err
 		}
@@ -132,12 +136,14 @@ func (s *Store) Conclude(source int64, c Conclusion) (added []Entry, counts map[
 		for _, o := range c.Outcomes {
 			moot := 0
 			if o.Unless != "" {
-				if err := tx.QueryRowContext(ctx, `SELECT COUNT(*) FROM entries WHERE source = $1 AND event_id = $2`, source, asJSON(&o.Unless)).Scan(&moot); err != nil {
+				const countEvents = `SELECT COUNT(*) FROM entries WHERE source = $1 AND event_id = $2`
+				if err := tx.QueryRowContext(ctx, countEvents, source, asJSON(&o.Unless)).Scan(&moot); err != nil {
 					return err
 				}
 			}
 			if moot == 0 {
-				entries, kinds[o.EventID] = append(entries, o.Entry), o.Kind
+				entries = append(entries, o.Entry)
+				kinds[o.EventID] = o.Kind
 			}
 		}
 		if added, err = s.insert(ctx, tx, source, now.Head, entries); err != nil {
@@ -152,7 +158,8 @@ func (s *Store) Conclude(source int64, c Conclusion) (added []Entry, counts map[
 		}
 		_, err = tx.ExecContext(ctx, `UPDATE patterns SET counts = $1 WHERE id = $2`, string(wire.Marshal(counts)), c.Pattern)
 		if err == nil && c.Ending != "" {
-			_, err = tx.ExecContext(ctx, `UPDATE patterns SET ending = $1, ended = $2, snapshot = '' WHERE id = $3`, c.Ending, millis(time.Now()), c.Pattern)
+			_, err = tx.ExecContext(ctx, `UPDATE patterns SET ending = $1, ended = $2, snapshot = '' WHERE id = $3`,
+				c.Ending, millis(time.Now()), c.Pattern)
 		}
 		return err
 	})
@@ -162,15 +169,16 @@ func (s *Store) Conclude(source int64, c Conclusion) (added []Entry, counts map[
 	return added, counts, nil
 }
 
-// lock takes a source's row until the transaction ends.
-func lock(ctx context.Context, tx *sql.Tx, source int64) (Mark, error) {
+// lockSource locks a source's row until the transaction ends, and returns where the source stands.
+func lockSource(ctx context.Context, tx *sql.Tx, source int64) (Mark, error) {
 	m := Mark{Source: source}
 	err := tx.QueryRowContext(ctx, `UPDATE sources SET head = head WHERE id = $1 RETURNING head, revision`, source).Scan(&m.Head, &m.Revision)
 	return m, err
 }
 
+// check returns [ErrOvertaken] if the source has changed since the mark in a way that matters. It also stores the proof.
 func (m Mark) check(ctx context.Context, tx *sql.Tx, spoils func(Entry) bool) error {
-	now, err := lock(ctx, tx, m.Source)
+	now, err := lockSource(ctx, tx, m.Source)
 	if err != nil {
 		return err
 	} else if now.Revision != m.Revision {
@@ -192,7 +200,8 @@ func (m Mark) check(ctx context.Context, tx *sql.Tx, spoils func(Entry) bool) er
 		if err := rows.Scan(&received, &e.Body); err != nil {
 			return err
 		}
-		if e.Received = fromMillis(received); spoils(e) {
+		e.Received = fromMillis(received)
+		if spoils(e) {
 			return ErrOvertaken
 		}
 	}
@@ -207,20 +216,7 @@ func (s *Store) Latest(source int64, prefix string, count int) (bodies []wire.Ra
 		err := rows.Scan(&body)
 		bodies = append(bodies, body)
 		return true, err
-	}, `SELECT body FROM entries WHERE source = $1 AND event_id LIKE $2 ORDER BY position DESC LIMIT $3`, source, `"`+prefix+"%", count)
+	}, `SELECT body FROM entries WHERE source = $1 AND event_id LIKE $2 ORDER BY position DESC LIMIT $3`,
+		source, `"`+prefix+"%", count)
 	return bodies, err
-}
-
-// Named returns the sources of one event type with these arguments, the one proven last first.
-func (s *Store) Named(host, name, arguments string) ([]Source, error) {
-	return s.sources(`host = $2 AND name = $3 AND arguments = $4 ORDER BY covered DESC`, host, name, arguments)
-}
-
-// Lookup returns the source of a key, or nil.
-func (s *Store) Lookup(key Key) (*Source, error) {
-	found, err := s.sources(`digest = $2`, s.keyDigest(key))
-	if len(found) == 0 || err != nil {
-		return nil, err
-	}
-	return &found[0], nil
 }

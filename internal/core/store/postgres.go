@@ -15,11 +15,11 @@ import (
 const MaxConnections = 10
 
 var postgres = dialect{
-	hasMeta:   `SELECT COUNT(*) FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'meta'`,
-	migrating: `SELECT pg_advisory_xact_lock(7777)`,
-	now:       `CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000 AS BIGINT)`,
-	share:     ` FOR SHARE`,
-	rows:      64,
+	hasMeta:       `SELECT COUNT(*) FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'meta'`,
+	migrationLock: `SELECT pg_advisory_xact_lock(7777)`,
+	now:           `CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000 AS BIGINT)`,
+	forShare:      ` FOR SHARE`,
+	rowsPerInsert: 64,
 }
 
 // OpenPostgres opens the database at a postgres:// URL. Any number of processes can have it.

@@ -39,6 +39,7 @@ func (p *pulse) context() context.Context {
 	return p.alive
 }
 
+// beat runs a renewal. The second timeout in a row cancels all other work, and any answer lets work begin again.
 func (p *pulse) beat(query string, args ...any) error {
 	ctx, cancel := context.WithTimeout(context.Background(), beatTimeout)
 	defer cancel()
@@ -46,10 +47,14 @@ func (p *pulse) beat(query string, args ...any) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if err != nil && (ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded)) {
-		if p.missed++; p.missed == 2 {
+		p.missed++
+		if p.missed == 2 {
 			p.stop()
 		}
-	} else if p.missed = 0; p.alive.Err() != nil {
+		return err
+	}
+	p.missed = 0
+	if p.alive.Err() != nil {
 		p.alive, p.stop = context.WithCancel(context.Background())
 	}
 	return err

@@ -24,9 +24,10 @@ func (s *Store) Repair(source, gap, revision int64, missed []Entry) (added []Ent
 	}
 	err = s.write(func(ctx context.Context, tx *sql.Tx) error {
 		var repaired int
-		now, err := lock(ctx, tx, source)
+		now, err := lockSource(ctx, tx, source)
 		if err == nil {
-			err = tx.QueryRowContext(ctx, `SELECT repaired FROM entries WHERE source = $1 AND position = $2 AND cause <> ''`, source, gap).Scan(&repaired)
+			err = tx.QueryRowContext(ctx, `SELECT repaired FROM entries WHERE source = $1 AND position = $2 AND cause <> ''`,
+				source, gap).Scan(&repaired)
 		}
 		switch {
 		case errors.Is(err, sql.ErrNoRows):
@@ -38,9 +39,10 @@ func (s *Store) Repair(source, gap, revision int64, missed []Entry) (added []Ent
 		case now.Revision != revision:
 			return ErrStale
 		}
-		if _, err = tx.ExecContext(ctx, `UPDATE entries SET repaired = 1 WHERE source = $1 AND position = $2`, source, gap); err == nil {
-			added, err = s.insert(ctx, tx, source, now.Head, entries)
+		if _, err := tx.ExecContext(ctx, `UPDATE entries SET repaired = 1 WHERE source = $1 AND position = $2`, source, gap); err != nil {
+			return err
 		}
+		added, err = s.insert(ctx, tx, source, now.Head, entries)
 		return err
 	})
 	if err != nil {

@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	// ErrOpen is for marking any failure to open a database, or to read what a start needs.
+	// ErrOpen is wrapped by callers around any failure to open a database, or to read what a start needs.
 	ErrOpen = errors.New("the database cannot be opened")
 	// ErrNewer marks a database whose format this version does not know.
 	ErrNewer = errors.New("the database was written by a newer version of mcpbridge")
@@ -106,12 +106,13 @@ func (db *DB) migrate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return db.pool.QueryRowContext(ctx, `SELECT e.value, s.value FROM meta e, meta s WHERE e.name = 'epoch' AND s.name = 'secret'`).Scan(&db.Epoch, &db.Secret)
+	const identity = `SELECT e.value, s.value FROM meta e, meta s WHERE e.name = 'epoch' AND s.name = 'secret'`
+	return db.pool.QueryRowContext(ctx, identity).Scan(&db.Epoch, &db.Secret)
 }
 
 func (db *DB) upgrade(ctx context.Context, tx *sql.Tx) error {
-	if db.migrating != "" {
-		if _, err := tx.ExecContext(ctx, db.migrating); err != nil {
+	if db.migrationLock != "" {
+		if _, err := tx.ExecContext(ctx, db.migrationLock); err != nil {
 			return err
 		}
 	}

@@ -40,8 +40,8 @@ type Progress struct {
 	Covered  time.Time // of the latest proof that nothing is missing; zero before it has begun
 }
 
-// Source is an upstream subscription with its log. An ID is never used again. Methods that take one
-// trust that it came from their own store, but for [Store.Find].
+// Source is an upstream subscription with its log. An ID is never used again. Only [Store.Find] checks that an ID
+// belongs to the tenant; the other methods trust their caller.
 type Source struct {
 	ID int64
 	Key
@@ -63,7 +63,8 @@ func (s *Store) sources(where string, args ...any) (found []Source, err error) {
 		src.Covered = fromMillis(covered)
 		found = append(found, src)
 		return true, err
-	}, `SELECT id, location, host, session, name, arguments, instance, upstream_cursor, covered, head, revision FROM sources WHERE tenant = $1 AND `+where,
+	}, `SELECT id, location, host, session, name, arguments, instance, upstream_cursor, covered, head, revision
+		FROM sources WHERE tenant = $1 AND `+where,
 		append([]any{s.tenant}, args...)...)
 	return found, err
 }
@@ -72,8 +73,18 @@ func (s *Store) sources(where string, args ...any) (found []Source, err error) {
 func (s *Store) Active() ([]Source, error) { return s.sources(`lapsed = 0 ORDER BY id`) }
 
 // Find returns the source with this ID, or nil.
-func (s *Store) Find(id int64) (*Source, error) {
-	found, err := s.sources(`id = $2`, id)
+func (s *Store) Find(id int64) (*Source, error) { return s.oneSource(`id = $2`, id) }
+
+// Lookup returns the source of a key, or nil.
+func (s *Store) Lookup(key Key) (*Source, error) { return s.oneSource(`digest = $2`, s.keyDigest(key)) }
+
+// Named returns the sources of one event type with these arguments. The one with the latest proof comes first.
+func (s *Store) Named(host, name, arguments string) ([]Source, error) {
+	return s.sources(`host = $2 AND name = $3 AND arguments = $4 ORDER BY covered DESC`, host, name, arguments)
+}
+
+func (s *Store) oneSource(where string, arg any) (*Source, error) {
+	found, err := s.sources(where, arg)
 	if len(found) == 0 || err != nil {
 		return nil, err
 	}
@@ -84,7 +95,8 @@ func (s *Store) Find(id int64) (*Source, error) {
 func (s *Store) Activate(key Key) (*Source, error) {
 	var id int64
 	err := s.write(func(ctx context.Context, tx *sql.Tx) error {
-		if err := tx.QueryRowContext(ctx, `UPDATE counters SET value = value + 1 WHERE name = 'sources' RETURNING value`).Scan(&id); err != nil {
+		err := tx.QueryRowContext(ctx, `UPDATE counters SET value = value + 1 WHERE name = 'sources' RETURNING value`).Scan(&id)
+		if err != nil {
 			return err
 		}
 		return tx.QueryRowContext(ctx, `INSERT INTO sources (id, digest, tenant, location, host, session, name, arguments)

@@ -26,7 +26,7 @@ const (
 // walLimit is the size past which the write-ahead log is emptied by force. Tests lower it.
 var walLimit int64 = 64 << 20
 
-var sqlite = dialect{hasMeta: `SELECT COUNT(*) FROM sqlite_master WHERE name = 'meta'`, rows: 1}
+var sqlite = dialect{hasMeta: `SELECT COUNT(*) FROM sqlite_master WHERE name = 'meta'`, rowsPerInsert: 1}
 
 // Open opens the database under dir, or with no dir one in memory. Only one process at a time can
 // have a directory.
@@ -51,7 +51,8 @@ func Open(ctx context.Context, dir string) (*DB, error) {
 }
 
 func connect(path, options string) (*sql.DB, error) {
-	return sql.Open("sqlite", (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: options}).String())
+	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: options}
+	return sql.Open("sqlite", address.String())
 }
 
 func openFile(ctx context.Context, path string) (*DB, error) {
@@ -75,7 +76,7 @@ func openFile(ctx context.Context, path string) (*DB, error) {
 	db.SetMaxOpenConns(connections)
 	db.SetMaxIdleConns(connections)
 	onFile := sqlite
-	onFile.committed = boundWAL(db, path+"-wal")
+	onFile.afterCommit = boundWAL(db, path+"-wal")
 	s, err := newDB(ctx, db, onFile)
 	if err != nil {
 		return nil, errors.Join(err, lock.Close())

@@ -26,8 +26,8 @@ type Store struct {
 	doubted atomic.Bool
 }
 
-// The default tenant is stored as the empty string.
-func stored(tenant string) string {
+// storedTenant returns a tenant's name as it is stored: the default tenant is the empty string.
+func storedTenant(tenant string) string {
 	if tenant == access.DefaultTenant {
 		return ""
 	}
@@ -39,7 +39,7 @@ func (db *DB) Tenant(name string) *Store { return db.Leased(name, Lease{}) }
 
 // Leased returns a tenant's part. Each of its writes commits only if the lease still stands.
 func (db *DB) Leased(name string, lease Lease) *Store {
-	return &Store{Epoch: db.Epoch, db: db, tenant: stored(name), lease: lease}
+	return &Store{Epoch: db.Epoch, db: db, tenant: storedTenant(name), lease: lease}
 }
 
 // Digest is [Digest], and differs between tenants.
@@ -50,14 +50,16 @@ func (s *Store) Digest(parts ...string) string {
 	return Digest(parts...)
 }
 
-func (s *Store) write(apply func(context.Context, *sql.Tx) error) error {
+// write is [DB.write], and refuses the step if the lease is no longer this store's.
+func (s *Store) write(apply step) error {
 	if s.lease.Holder == "" {
 		return s.db.write(apply)
 	}
 	err := s.db.write(func(ctx context.Context, tx *sql.Tx) error {
 		// The row stays as it is until the commit, so a new holder sees all that the old one wrote.
 		var now Lease
-		err := tx.QueryRowContext(ctx, `SELECT holder, fence FROM leases WHERE tenant = $1`+s.db.share, s.tenant).Scan(&now.Holder, &now.Fence)
+		row := tx.QueryRowContext(ctx, `SELECT holder, fence FROM leases WHERE tenant = $1`+s.db.forShare, s.tenant)
+		err := row.Scan(&now.Holder, &now.Fence)
 		if s.Doubted() || errors.Is(err, sql.ErrNoRows) || err == nil && now != s.lease {
 			return ErrFenced
 		} else if err != nil {
@@ -65,7 +67,7 @@ func (s *Store) write(apply func(context.Context, *sql.Tx) error) error {
 		}
 		return apply(ctx, tx)
 	})
-	if errors.Is(err, errDoubt) && !s.doubted.Swap(true) && s.OnDoubt != nil {
+	if errors.Is(err, errUnconfirmed) && !s.doubted.Swap(true) && s.OnDoubt != nil {
 		s.OnDoubt()
 	}
 	return err
@@ -83,7 +85,7 @@ func (s *Store) query(each func(*sql.Rows) (bool, error), query string, args ...
 
 const withWork = `SELECT tenant FROM sources UNION SELECT tenant FROM webhooks UNION SELECT tenant FROM patterns`
 
-// Tenants returns those that have anything stored which needs looking after.
+// Tenants returns the tenants that have sources, webhooks or patterns.
 func (db *DB) Tenants() ([]string, error) { return db.tenants(withWork) }
 
 func (db *DB) tenants(query string) (names []string, err error) {
@@ -100,6 +102,7 @@ func (db *DB) tenants(query string) (names []string, err error) {
 func (s *Store) Empty() (bool, error) {
 	empty := true
 	err := s.query(func(*sql.Rows) (bool, error) { empty = false; return false, nil },
-		`SELECT 1 FROM sources WHERE tenant = $1 UNION ALL SELECT 1 FROM webhooks WHERE tenant = $1 UNION ALL SELECT 1 FROM patterns WHERE tenant = $1 LIMIT 1`, s.tenant)
+		`SELECT 1 FROM sources WHERE tenant = $1 UNION ALL SELECT 1 FROM webhooks WHERE tenant = $1
+		UNION ALL SELECT 1 FROM patterns WHERE tenant = $1 LIMIT 1`, s.tenant)
 	return empty && err == nil, err
 }

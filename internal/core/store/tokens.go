@@ -50,13 +50,13 @@ type TokenChange struct {
 
 // ChangeTokens makes a change. Within one process, calls must take turns.
 func (db *DB) ChangeTokens(c TokenChange) error {
-	if db.share == "" { // the database is this process's alone, and may have one connection
+	if db.forShare == "" { // the database is this process's alone, and may have one connection
 		if err := c.Check(); err != nil {
 			return err
 		}
 		c.Check = func() error { return nil }
 	}
-	return db.apart(func(ctx context.Context, tx *sql.Tx) error {
+	return db.writeApart(func(ctx context.Context, tx *sql.Tx) error {
 		var change int64
 		err := tx.QueryRowContext(ctx, `UPDATE counters SET value = value + 1 WHERE name = 'tokens' RETURNING value`).Scan(&change)
 		if err == nil {
@@ -67,40 +67,23 @@ func (db *DB) ChangeTokens(c TokenChange) error {
 		}
 		if t := c.Add; err == nil && t != nil {
 			_, err = tx.ExecContext(ctx, `INSERT INTO tokens VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, 0, $10)`,
-				t.Principal, t.Kind, stored(t.Tenant), t.Parent, t.SHA256, t.Label, t.Scope, millis(t.Created), millis(t.Expires), change)
+				t.Principal, t.Kind, storedTenant(t.Tenant), t.Parent, t.SHA256, t.Label, t.Scope, millis(t.Created), millis(t.Expires), change)
 		}
 		return err
 	})
 }
 
-// apart keeps a transaction out of the log's groups where other processes write too: two groups
-// could take the same locks in opposite orders.
-func (db *DB) apart(apply func(context.Context, *sql.Tx) error) error {
-	if db.share == "" {
-		return db.write(apply)
-	}
-	ctx, cancel := db.bounded()
-	defer cancel()
-	return transact(ctx, db.pool, func(tx *sql.Tx) error { return apply(ctx, tx) })
-}
-
+// revoke marks a principal and all that it has made as revoked, and deletes their webhooks.
 func revoke(ctx context.Context, tx *sql.Tx, t *Token, change int64) error {
-	now, tenant := millis(time.Now()), stored(t.Tenant)
-	return inTurn(ctx, tx,
-		statement(`INSERT INTO tokens VALUES ($1, '', $2, '', '', '', '', 0, 0, 0, 0) ON CONFLICT (principal) DO NOTHING`, t.Principal, tenant),
+	now, tenant := millis(time.Now()), storedTenant(t.Tenant)
+	return runSteps(ctx, tx,
+		statement(`INSERT INTO tokens VALUES ($1, '', $2, '', '', '', '', 0, 0, 0, 0) ON CONFLICT (principal) DO NOTHING`,
+			t.Principal, tenant),
 		statement(`WITH RECURSIVE family (principal) AS (
-				SELECT CAST($1 AS TEXT) UNION SELECT tokens.principal FROM tokens JOIN family ON tokens.parent = family.principal WHERE revoked = 0)
+				SELECT CAST($1 AS TEXT)
+				UNION SELECT tokens.principal FROM tokens JOIN family ON tokens.parent = family.principal WHERE revoked = 0)
 			UPDATE tokens SET revoked = $2, change = $3 WHERE principal IN (SELECT principal FROM family)`, t.Principal, now, change),
 		statement(`DELETE FROM webhooks WHERE tenant = $1 AND principal IN (SELECT principal FROM tokens WHERE change = $2)`, tenant, change))
-}
-
-func inTurn(ctx context.Context, tx *sql.Tx, steps ...func(context.Context, *sql.Tx) error) error {
-	for _, step := range steps {
-		if err := step(ctx, tx); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // TokenNews is what has changed among the tokens.
@@ -115,20 +98,25 @@ type TokenNews struct {
 // Tokens returns what has changed after a change. It returns everything for a negative one, or if a
 // revocation since then is no longer on record, or the database was put back to an older copy.
 func (db *DB) Tokens(after int64) (news TokenNews, err error) {
-	if news.Change, err = db.counter("tokens"); err != nil || news.Change == after {
+	news.Change, err = db.counter("tokens")
+	if err != nil || news.Change == after {
 		return news, err
 	}
-	if news.Whole = after < 0 || news.Change < after; news.Whole {
+	news.Whole = after < 0 || news.Change < after
+	if news.Whole {
 		after = -1
 	}
 	err = db.query(func(rows *sql.Rows) (bool, error) {
 		var t Token
 		var created, expires, revoked int64
 		err := rows.Scan(&t.Principal, &t.Kind, &t.Tenant, &t.Parent, &t.SHA256, &t.Label, &t.Scope, &created, &expires, &revoked, &t.Change)
-		t.Tenant, t.Created, t.Expires, t.Revoked = cmp.Or(t.Tenant, access.DefaultTenant), fromMillis(created), fromMillis(expires), revoked != 0
-		news.Tokens, news.Change = append(news.Tokens, t), max(news.Change, t.Change)
+		t.Tenant = cmp.Or(t.Tenant, access.DefaultTenant)
+		t.Created, t.Expires, t.Revoked = fromMillis(created), fromMillis(expires), revoked != 0
+		news.Tokens = append(news.Tokens, t)
+		news.Change = max(news.Change, t.Change)
 		return true, err
-	}, `SELECT principal, kind, tenant, parent, sha256, label, scope, created, expires, revoked, change FROM tokens WHERE change > $1 ORDER BY change`, after)
+	}, `SELECT principal, kind, tenant, parent, sha256, label, scope, created, expires, revoked, change
+		FROM tokens WHERE change > $1 ORDER BY change`, after)
 	if err != nil || news.Whole {
 		return news, err
 	}
@@ -140,17 +128,19 @@ func (db *DB) Tokens(after int64) (news TokenNews, err error) {
 }
 
 func (db *DB) counter(name string) (value int64, err error) {
-	err = db.query(func(rows *sql.Rows) (bool, error) { return false, rows.Scan(&value) }, `SELECT value FROM counters WHERE name = $1`, name)
+	err = db.query(func(rows *sql.Rows) (bool, error) { return false, rows.Scan(&value) },
+		`SELECT value FROM counters WHERE name = $1`, name)
 	return value, err
 }
 
 // SweepTokens deletes the tokens that expired or were revoked before a time.
 func (db *DB) SweepTokens(before time.Time) error {
 	const revoked = `FROM tokens WHERE revoked > 0 AND revoked < $1`
-	return db.apart(func(ctx context.Context, tx *sql.Tx) error {
-		return inTurn(ctx, tx,
+	return db.writeApart(func(ctx context.Context, tx *sql.Tx) error {
+		return runSteps(ctx, tx,
 			statement(`UPDATE counters SET value = value WHERE name = 'tokens'`), // takes its turn with changes
-			statement(`UPDATE counters SET value = (SELECT MAX(change) `+revoked+`) WHERE name = 'tokens_swept' AND value < (SELECT MAX(change) `+revoked+`)`, millis(before)),
+			statement(`UPDATE counters SET value = (SELECT MAX(change) `+revoked+`)
+				WHERE name = 'tokens_swept' AND value < (SELECT MAX(change) `+revoked+`)`, millis(before)),
 			statement(`DELETE `+revoked+` OR revoked = 0 AND expires > 0 AND expires < $1`, millis(before)))
 	})
 }

@@ -26,17 +26,19 @@ func (s *Store) Trim(ctx context.Context, cutoff time.Time, maxBytes int64, trim
 	}
 	share := fairShare(all, maxBytes)
 	for _, u := range all {
-		for more := u.bytes > 0; more && ctx.Err() == nil; {
+		for u.bytes > 0 && ctx.Err() == nil {
 			through, freed, err := s.oldest(u.source, cutoff, u.bytes-share)
-			if more = freed > 0; more && err == nil {
-				err = s.remove(u.source, through, freed)
-			}
 			if err != nil {
 				return true, err
 			}
-			if u.bytes -= freed; more {
-				trimmed(u.source, through)
+			if freed == 0 {
+				break
 			}
+			if err := s.remove(u.source, through, freed); err != nil {
+				return true, err
+			}
+			u.bytes -= freed
+			trimmed(u.source, through)
 		}
 	}
 	return true, s.exec(`DELETE FROM sources WHERE tenant = $1 AND bytes = 0 AND lapsed > 0 AND lapsed < $2`, s.tenant, millis(cutoff))

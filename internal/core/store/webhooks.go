@@ -20,7 +20,7 @@ type Webhook struct {
 	Cursor    string
 }
 
-// Webhooks returns them all.
+// Webhooks returns the tenant's webhooks.
 func (s *Store) Webhooks() (all []Webhook, err error) {
 	err = s.query(func(rows *sql.Rows) (bool, error) {
 		var w Webhook
@@ -37,10 +37,12 @@ func (s *Store) Webhooks() (all []Webhook, err error) {
 
 // PutWebhook adds a webhook, in place of any with its ID.
 func (s *Store) PutWebhook(w Webhook) error {
-	return s.exec(`INSERT INTO webhooks (id, tenant, principal, url, location, host, session, name, known_as, arguments, secret, salt, expires, log_cursor)
+	return s.exec(`INSERT INTO webhooks
+		(id, tenant, principal, url, location, host, session, name, known_as, arguments, secret, salt, expires, log_cursor)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
 		ON CONFLICT (id) DO UPDATE SET secret = $11, salt = $12, expires = $13, log_cursor = $14`,
-		w.ID, s.tenant, w.Principal, w.URL, w.Location, w.Host, w.Session, w.Name, w.KnownAs, w.Arguments, w.Secret, w.Salt, millis(w.Expires), w.Cursor)
+		w.ID, s.tenant, w.Principal, w.URL, w.Location, w.Host, w.Session, w.Name, w.KnownAs, w.Arguments,
+		w.Secret, w.Salt, millis(w.Expires), w.Cursor)
 }
 
 // RefreshWebhook replaces a webhook's secret and expiry.

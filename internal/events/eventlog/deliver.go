@@ -23,9 +23,9 @@ var Retries = []time.Duration{2 * time.Second, 20 * time.Second, 2 * time.Minute
 // GapUndelivered is the cause of a gap in place of an event that a receiver did not take.
 const GapUndelivered = "undelivered"
 
-// hook delivers one webhook's messages, one at a time and in order.
-type hook struct {
-	all            *Webhooks
+// delivery sends one webhook's messages, one at a time and in order.
+type delivery struct {
+	webhooks       *Webhooks
 	principal, url string
 	ctx            context.Context
 	stop           context.CancelFunc
@@ -42,27 +42,28 @@ type hook struct {
 }
 
 func (w *Webhooks) start(record store.Webhook) {
-	k := &hook{
-		all: w, principal: record.Principal, url: record.URL, record: record, status: Status{Active: true},
+	d := &delivery{
+		webhooks: w, principal: record.Principal, url: record.URL, record: record, status: Status{Active: true},
 		done: make(chan struct{}), refreshed: make(chan struct{}, 1),
 	}
-	k.ctx, k.stop = context.WithCancel(w.hub.ctx)
-	if k.expiry = time.AfterFunc(time.Until(record.Expires), k.stop); !record.Expires.After(time.Now()) {
-		k.stop()
+	d.ctx, d.stop = context.WithCancel(w.hub.ctx)
+	d.expiry = time.AfterFunc(time.Until(record.Expires), d.stop)
+	if !record.Expires.After(time.Now()) {
+		d.stop()
 	}
 	w.mu.Lock()
-	w.hooks[record.ID] = k
+	w.hooks[record.ID] = d
 	w.mu.Unlock()
 	w.hub.spawn(func() {
-		defer close(k.done)
-		k.run()
-		k.stop()
-		k.expiry.Stop()
+		defer close(d.done)
+		d.run()
+		d.stop()
+		d.expiry.Stop()
 		if w.hub.ctx.Err() == nil {
 			if err := w.hub.store.DeleteWebhook(record.ID); err != nil {
 				_ = w.hub.storageError(err) // it ends again after a restart
 			}
-			k.tellRevoked()
+			d.tellRevoked()
 		}
 		w.mu.Lock()
 		defer w.mu.Unlock()
@@ -70,46 +71,48 @@ func (w *Webhooks) start(record store.Webhook) {
 	})
 }
 
-// refresh returns nil if the webhook has just expired.
-func (k *hook) refresh(record store.Webhook) *Grant {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if !k.expiry.Stop() {
-		k.stop()
+// refresh takes over a new secret and expiry, and resumes a delivery that was paused. It returns nil if the webhook has just expired.
+func (d *delivery) refresh(record store.Webhook) *Grant {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if !d.expiry.Stop() {
+		d.stop()
 		return nil
 	}
-	k.expiry.Reset(time.Until(record.Expires))
-	if record.Secret != k.record.Secret {
-		k.oldSecret, k.oldUntil = k.record.Secret, time.Now().Add(oldSecretTime)
+	d.expiry.Reset(time.Until(record.Expires))
+	if record.Secret != d.record.Secret {
+		d.oldSecret, d.oldUntil = d.record.Secret, time.Now().Add(oldSecretTime)
 	}
-	k.record.Secret, k.record.Expires = record.Secret, record.Expires
-	grant := &Grant{ID: record.ID, Expires: record.Expires, Cursor: k.record.Cursor, Status: new(k.status)}
-	if !k.status.Active {
-		grant.Status.Active, k.status.Active = true, true
-		syncx.Wake(k.refreshed)
+	d.record.Secret, d.record.Expires = record.Secret, record.Expires
+	grant := &Grant{ID: record.ID, Expires: record.Expires, Cursor: d.record.Cursor, Status: new(d.status)}
+	if !d.status.Active {
+		grant.Status.Active, d.status.Active = true, true
+		syncx.Wake(d.refreshed)
 	}
 	return grant
 }
 
-func (k *hook) current() (store.Webhook, webhook.Target) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	to := webhook.Target{URL: k.url, Subscription: k.record.ID, Secrets: []string{k.record.Secret}}
-	if time.Now().Before(k.oldUntil) {
-		to.Secrets = append(to.Secrets, k.oldSecret)
+func (d *delivery) current() (store.Webhook, webhook.Target) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	to := webhook.Target{URL: d.url, Subscription: d.record.ID, Secrets: []string{d.record.Secret}}
+	if time.Now().Before(d.oldUntil) {
+		to.Secrets = append(to.Secrets, d.oldSecret)
 	}
-	return k.record, to
+	return d.record, to
 }
 
-func (k *hook) run() {
-	for backoff := (syncx.Backoff{}); k.ctx.Err() == nil; {
+// run delivers until the webhook is stopped, or its subscription ends for good.
+func (d *delivery) run() {
+	var backoff syncx.Backoff
+	for d.ctx.Err() == nil {
 		began := time.Now()
-		err := k.follow()
+		err := d.follow()
 		if IsFinal(err) {
-			k.send("terminated", "", termination(err))
+			d.send("terminated", "", termination(err))
 			return
 		}
-		backoff.Wait(k.ctx, time.Since(began))
+		backoff.Wait(d.ctx, time.Since(began))
 	}
 }
 
@@ -117,20 +120,21 @@ func termination(cause error) wire.Object {
 	return wire.Object{}.WithText("type", "terminated").With("error", wire.Failure(cause).Error)
 }
 
-// tellRevoked makes one attempt, since no credential stands behind further ones.
-func (k *hook) tellRevoked() {
-	if k.revoked.Load() {
-		_, to := k.current()
+// tellRevoked tells the receiver if its credential was revoked. It tries only once, since the subscriber has no
+// right to more.
+func (d *delivery) tellRevoked() {
+	if d.revoked.Load() {
+		_, to := d.current()
 		body := termination(wire.Errorf(wire.CodeForbidden, "unauthorized", "the subscriber's credential was revoked"))
-		_, failure := k.all.sender.Send(k.all.hub.ctx, to, "msg_terminated_"+rand.Text(), body.Raw())
-		k.note(failure)
+		_, failure := d.webhooks.sender.Send(d.webhooks.hub.ctx, to, "msg_terminated_"+rand.Text(), body.Raw())
+		d.recordAttempt(failure)
 	}
 }
 
 // follow delivers from the stored cursor on, until something fails.
-func (k *hook) follow() error {
-	record, _ := k.current()
-	r, err := k.all.hub.Open(k.ctx, Subscription{
+func (d *delivery) follow() error {
+	record, _ := d.current()
+	r, err := d.webhooks.hub.Open(d.ctx, Subscription{
 		Host: record.Host, Name: record.Name, KnownAs: record.KnownAs, Arguments: wire.Raw(record.Arguments),
 		Query: routing.Query{Session: record.Session, Location: record.Location}, Cursor: &record.Cursor,
 	})
@@ -139,14 +143,15 @@ func (k *hook) follow() error {
 	}
 	defer r.Close()
 	for {
-		b, err := r.Next(k.ctx, 100, MaxTTL)
+		b, err := r.Next(d.ctx, 100, MaxTTL)
 		if err == nil && b.Gap != nil {
-			err = k.deliver(b.Start, func() bool { return k.sendGap(b.Start, b.Gap) })
+			err = d.deliver(b.Start, func() bool { return d.sendGap(b.Start, b.Gap) })
 		}
 		for _, e := range b.Events {
 			if err == nil {
-				err = k.deliver(e.Cursor, func() bool {
-					return k.send("", e.Cursor, e.Fields.WithText("cursor", e.Cursor)) == nil || k.sendGap(e.Cursor, &store.Gap{Cause: GapUndelivered})
+				err = d.deliver(e.Cursor, func() bool {
+					failure := d.send("", e.Cursor, e.Fields.WithText("cursor", e.Cursor))
+					return failure == nil || d.sendGap(e.Cursor, &store.Gap{Cause: GapUndelivered})
 				})
 			}
 		}
@@ -158,32 +163,33 @@ func (k *hook) follow() error {
 
 // deliver moves the cursor once the receiver has a message, or word that it has missed it. A receiver
 // that takes neither is left alone until the next refresh, and then gets the same message again.
-func (k *hook) deliver(cursor string, attempt func() bool) error {
+func (d *delivery) deliver(cursor string, attempt func() bool) error {
 	for !attempt() {
-		k.mu.Lock()
-		k.status.Active = false
-		k.mu.Unlock()
+		d.mu.Lock()
+		d.status.Active = false
+		d.mu.Unlock()
 		select {
-		case <-k.refreshed:
-		case <-k.ctx.Done():
-			return k.ctx.Err()
+		case <-d.refreshed:
+		case <-d.ctx.Done():
+			return d.ctx.Err()
 		}
 	}
-	record, _ := k.current()
-	if err := k.all.hub.store.AdvanceWebhook(record.ID, cursor); errors.Is(err, store.ErrNoWebhook) {
-		k.stop()
+	record, _ := d.current()
+	if err := d.webhooks.hub.store.AdvanceWebhook(record.ID, cursor); errors.Is(err, store.ErrNoWebhook) {
+		d.stop()
 		return err
 	} else if err != nil {
-		return k.all.hub.storageError(err)
+		return d.webhooks.hub.storageError(err)
 	}
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	k.record.Cursor = cursor
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.record.Cursor = cursor
 	return nil
 }
 
-func (k *hook) sendGap(cursor string, gap *store.Gap) bool {
-	failure := k.send("gap", cursor, wire.Object{}.WithText("type", "gap").WithText("cursor", cursor).With("_meta", GapMeta(gap).Raw()))
+func (d *delivery) sendGap(cursor string, gap *store.Gap) bool {
+	body := wire.Object{}.WithText("type", "gap").WithText("cursor", cursor).With("_meta", GapMeta(gap).Raw())
+	failure := d.send("gap", cursor, body)
 	return failure == nil || failure.Final()
 }
 
@@ -196,31 +202,32 @@ func GapMeta(gap *store.Gap) wire.Object {
 }
 
 // send makes the attempts at one message. Its ID is the same for each, even after a restart.
-func (k *hook) send(control, cursor string, body wire.Object) *webhook.Failure {
+func (d *delivery) send(control, cursor string, body wire.Object) *webhook.Failure {
 	for attempt := 0; ; attempt++ {
-		record, to := k.current()
+		record, to := d.current()
 		id := strings.Replace("msg_"+control+"_", "__", "_", 1) + store.Digest(record.Salt, control, cursor)
-		_, failure := k.all.sender.Send(k.ctx, to, id, body.Raw())
-		k.note(failure)
+		_, failure := d.webhooks.sender.Send(d.ctx, to, id, body.Raw())
+		d.recordAttempt(failure)
 		if failure == nil || failure.Final() || attempt == len(Retries) {
 			return failure
 		}
-		if !syncx.Sleep(k.ctx, Retries[attempt]) {
+		if !syncx.Sleep(d.ctx, Retries[attempt]) {
 			return failure
 		}
 	}
 }
 
-func (k *hook) note(failure *webhook.Failure) {
+// recordAttempt updates the status and the metrics. A nil failure is a success.
+func (d *delivery) recordAttempt(failure *webhook.Failure) {
 	now := new(time.Now().UTC())
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	attempts := k.all.hub.config.Metrics.Deliveries
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	attempts := d.webhooks.hub.config.Metrics.Deliveries
 	if failure == nil {
 		attempts.WithLabelValues("ok").Inc()
-		k.status = Status{Active: true, LastDeliveryAt: now}
+		d.status = Status{Active: true, LastDeliveryAt: now}
 		return
 	}
 	attempts.WithLabelValues(failure.Category).Inc()
-	k.status.LastError, k.status.FailedSince = &failure.Category, cmp.Or(k.status.FailedSince, now)
+	d.status.LastError, d.status.FailedSince = &failure.Category, cmp.Or(d.status.FailedSince, now)
 }

@@ -1,5 +1,11 @@
 // Package eventlog subscribes to hosts' event sources, keeps what they send in a log, and lets any
 // number of readers follow that log. What may have been missed is in the log too, as a gap.
+//
+// A [Hub] holds one tenant's sources. A source is one subscription at a host, which all readers of the same events share.
+// To follow an event in, read upstream.go (subscribing), pull.go (polls and streams), intake.go (checks and gaps) and
+// source.go (the commit). To follow it out, read open.go and reader.go; webhooks.go and deliver.go do the same by POST.
+//
+// A proof is a moment up to which a source is known to be complete, apart from its gaps. A heartbeat is one, for example.
 package eventlog
 
 import (
@@ -46,7 +52,7 @@ type Config struct {
 	Fenced func()
 }
 
-// Hub is safe for concurrent use.
+// Hub is one tenant's event log, with the subscriptions that feed it. It is safe for concurrent use.
 type Hub struct {
 	// Webhooks are the subscriptions that are delivered by POST.
 	Webhooks *Webhooks
@@ -59,8 +65,8 @@ type Hub struct {
 	stop    context.CancelFunc
 	opening *semaphore.Weighted // held while a source is started or lapses
 	written atomic.Int64        // bytes since the last trim
-	grew    chan struct{}
-	users   sync.WaitGroup // of the store
+	grew    chan struct{}       // tells retention that there may be something to trim
+	users   sync.WaitGroup      // counts the goroutines that are using the store
 
 	mu        sync.Mutex
 	byKey     map[store.Key]*source
@@ -71,7 +77,8 @@ type Hub struct {
 
 // New goes on with the subscriptions that s holds. Nothing else may write to s while the hub is open.
 func New(s *store.Store, table *routing.Table, config Config, log *slog.Logger) (*Hub, error) {
-	config.Retain, config.PollFloor = cmp.Or(config.Retain, DefaultRetain), cmp.Or(config.PollFloor, DefaultPollFloor)
+	config.Retain = cmp.Or(config.Retain, DefaultRetain)
+	config.PollFloor = cmp.Or(config.PollFloor, DefaultPollFloor)
 	h := &Hub{
 		config: config, store: s, table: table, log: log, opening: semaphore.NewWeighted(1), grew: make(chan struct{}, 1),
 		byKey: map[store.Key]*source{}, byID: map[int64]*source{}, perHost: map[string]int{}, forbidden: map[*hostconn.Attached]bool{},
@@ -116,6 +123,7 @@ func (h *Hub) enter() error {
 	return nil
 }
 
+// spawn runs work in a goroutine that Close waits for. Once the hub is closed it does nothing.
 func (h *Hub) spawn(work func()) {
 	if h.enter() == nil {
 		go func() {
@@ -125,7 +133,8 @@ func (h *Hub) spawn(work func()) {
 	}
 }
 
-// storageError keeps the database's own words, which may hold a path, for the operator.
+// storageError logs a failure of the store, and returns the error for agents. They do not get the database's own
+// message, which may hold a path.
 func (h *Hub) storageError(err error) *wire.Error {
 	if errors.Is(err, store.ErrFenced) {
 		h.config.Fenced()
@@ -159,7 +168,8 @@ func (h *Hub) acquire(ctx context.Context, key store.Key, fromNow bool) (*source
 	return h.start(*stored, fromNow), nil
 }
 
-// join returns a source that is running, or else why no other can be started, if so.
+// join holds and returns the running source of a key. If there is none it returns nil, with an error if a limit
+// forbids starting one.
 func (h *Hub) join(key store.Key) (*source, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -179,7 +189,8 @@ func (h *Hub) join(key store.Key) (*source, error) {
 func (h *Hub) start(stored store.Source, fromNow bool) *source {
 	s := newSource(h, stored, fromNow)
 	h.mu.Lock()
-	s.holders, s.linger = 1, time.AfterFunc(Linger, func() { h.spawn(func() { h.lapse(s) }) })
+	s.holders = 1
+	s.linger = time.AfterFunc(Linger, func() { h.spawn(func() { h.lapse(s) }) })
 	s.linger.Stop()
 	h.byKey[s.key], h.byID[s.id] = s, s
 	h.perHost[s.key.Host]++
@@ -196,7 +207,8 @@ func (h *Hub) release(s *source) {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if s.holders--; s.holders == 0 {
+	s.holders--
+	if s.holders == 0 {
 		s.released = time.Now().Add(wait)
 		s.linger.Reset(wait)
 	}
@@ -212,7 +224,8 @@ func (h *Hub) lapse(s *source) {
 	if unwanted {
 		delete(h.byKey, s.key)
 		delete(h.byID, s.id)
-		if h.perHost[s.key.Host]--; h.perHost[s.key.Host] == 0 {
+		h.perHost[s.key.Host]--
+		if h.perHost[s.key.Host] == 0 {
 			delete(h.perHost, s.key.Host)
 		}
 	}

@@ -34,35 +34,36 @@ const proofInterval = 5 * time.Second
 
 // intake turns what one host sends on one unbroken subscription into commits.
 type intake struct {
-	source *source
-	origin *routing.Origin
-	kind   *catalog.EventType
+	source    *source
+	origin    *routing.Origin
+	eventType *catalog.EventType
 
-	opened   bool
-	broken   string // the cause of the gap that lies before this subscription, if it is known
-	progress store.Progress
-	entries  []store.Entry
-	size     int
-	warned   bool
-	idle     bool // the stream's last word was a heartbeat
-	failing  bool // it was an error
+	opened     bool   // the host has confirmed the subscription
+	pendingGap string // the cause of the gap that lies before this subscription, if it is known
+	progress   store.Progress
+	entries    []store.Entry
+	size       int
+	warned     bool // a refused event has been logged
+	idle       bool // the stream's last message was a heartbeat
+	failing    bool // the stream's last message was an error
 
 	committed atomic.Pointer[string] // the cursor, once this subscription has confirmed it
 }
 
 func newIntake(s *source, origin *routing.Origin, entry *catalog.Entry) *intake {
-	in := &intake{source: s, origin: origin, kind: entry.Event, progress: s.progress}
+	in := &intake{source: s, origin: origin, eventType: entry.Event, progress: s.progress}
 	switch {
 	case s.fromNow:
-		in.broken = GapNotSubscribed
+		in.pendingGap = GapNotSubscribed
 	case in.progress.Instance != origin.Instance:
-		in.broken = GapInstance
+		in.pendingGap = GapInstance
 	case in.progress.Cursor == nil:
-		in.broken = GapNoReplay
+		in.pendingGap = GapNoReplay
 	case s.outdated:
-		in.broken = GapTruncated
+		in.pendingGap = GapTruncated
 	}
-	if in.progress.Instance = origin.Instance; in.broken != "" {
+	in.progress.Instance = origin.Instance
+	if in.pendingGap != "" {
 		in.progress.Cursor = nil
 	}
 	return in
@@ -77,22 +78,23 @@ func (in *intake) paramsAt(cursor *string) wire.Object {
 
 // confirm takes a host's word on where the subscription stands, and reports whether that leaves a gap.
 func (in *intake) confirm(cursor *string, truncated bool) bool {
-	cause := in.broken
+	cause := in.pendingGap
 	// With no cursor, truncated means nothing. But a host that drops its cursor did not honour ours.
-	if cause == "" && (truncated && cursor != nil || cursor == nil && in.progress.Cursor != nil && (truncated || !in.opened)) {
+	droppedCursor := cursor == nil && in.progress.Cursor != nil && (truncated || !in.opened)
+	if cause == "" && (truncated && cursor != nil || droppedCursor) {
 		cause = GapTruncated
 	}
 	if cause != "" {
 		in.gap(cause)
 	}
-	if in.broken != "" {
+	if in.pendingGap != "" {
 		in.prove(time.Now()) // it starts from now, so nothing is still to be replayed
 	}
-	in.opened, in.broken = true, ""
+	in.opened, in.pendingGap = true, ""
 	return cause != ""
 }
 
-// gap starts at the last proof, since its real start is not known.
+// gap records a gap. It starts at the last proof, since its real start is not known.
 func (in *intake) gap(cause string) {
 	now := time.Now().UTC().Truncate(time.Millisecond)
 	if n := len(in.entries); n > 0 && in.entries[n-1].Gap != nil && in.entries[n-1].Gap.Cause == cause {
@@ -105,7 +107,8 @@ func (in *intake) gap(cause string) {
 
 // prove notes that nothing before t is missing, but for the gaps.
 func (in *intake) prove(t time.Time) {
-	if t = t.UTC().Truncate(time.Millisecond); t.After(in.progress.Covered) {
+	t = t.UTC().Truncate(time.Millisecond)
+	if t.After(in.progress.Covered) {
 		in.progress.Covered = t
 	}
 }
@@ -113,7 +116,7 @@ func (in *intake) prove(t time.Time) {
 // refresh picks up a payload schema that has grown.
 func (in *intake) refresh(ctx context.Context) {
 	if entry := in.origin.Host.List(ctx, catalog.Events).Find(in.source.key.Name); entry != nil {
-		in.kind = entry.Event
+		in.eventType = entry.Event
 	}
 }
 
@@ -136,16 +139,19 @@ func (in *intake) event(ctx context.Context, fields, meta wire.Object) {
 		at = e.Received
 	}
 	in.prove(at)
-	in.entries, in.size = append(in.entries, e), in.size+e.Size()
+	in.entries = append(in.entries, e)
+	in.size += e.Size()
 }
 
 var errSchema = errors.New("its data does not fit the payloadSchema")
 
+// check validates an event. It returns its entry, and when it happened by the host's clock.
 func (in *intake) check(fields, meta wire.Object) (e store.Entry, at time.Time, err error) {
 	id, data, session := fields.Get("eventId"), fields.Get("data"), meta.Get(wire.MetaSession)
 	// Only these fields are kept: another, such as "type", could pass for a webhook's control message.
 	body := wire.Object{{Key: "eventId", Value: id}, {Key: "timestamp", Value: fields.Get("timestamp")}, {Key: "data", Value: data}}
-	if meta = wire.WithoutOwn(meta).Without(wire.MetaSession, wire.MetaSubscription); len(meta) > 0 {
+	meta = wire.WithoutOwn(meta).Without(wire.MetaSession, wire.MetaSubscription)
+	if len(meta) > 0 {
 		body = body.With("_meta", meta.Raw())
 	}
 	at, badTime := parseTime(fields.Get("timestamp").Text())
@@ -165,7 +171,7 @@ func (in *intake) check(fields, meta wire.Object) (e store.Entry, at time.Time, 
 	if len(e.Body) > wire.MaxEvent {
 		return e, at, fmt.Errorf("it is larger than the limit of %d KiB", wire.MaxEvent>>10)
 	}
-	if in.kind.Payload.Check(data) != nil { // the details would put the payload in the log
+	if in.eventType.Payload.Check(data) != nil { // the details would put the payload in the log
 		return e, at, errSchema
 	}
 	return e, at, nil
@@ -196,7 +202,8 @@ func (in *intake) flush() error {
 		return nil
 	}
 	err := s.commit(in.progress, in.entries)
-	if in.entries, in.size = nil, 0; err == nil {
+	in.entries, in.size = nil, 0
+	if err == nil {
 		in.committed.Store(in.progress.Cursor)
 	}
 	return err

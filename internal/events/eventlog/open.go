@@ -22,14 +22,16 @@ import (
 // MaxArguments is the largest arguments of a subscription, in bytes.
 const MaxArguments = 8 << 10
 
-// Subscription is what a reader asks for.
+// Subscription is what a reader asks for. It crosses between nodes, as do [Batch], [Hook] and [Grant], so their JSON
+// names must not change.
 type Subscription struct {
-	Host, Name string
-	KnownAs    string // the type's name for this reader
-	Arguments  wire.Raw
-	Query      routing.Query
-	Cursor     *string       // nil for "from now"
-	MaxAge     time.Duration // zero for none
+	Host      string        `json:"Host"`
+	Name      string        `json:"Name"`
+	KnownAs   string        `json:"KnownAs"` // the type's name for this reader
+	Arguments wire.Raw      `json:"Arguments"`
+	Query     routing.Query `json:"Query"`
+	Cursor    *string       `json:"Cursor"` // nil for "from now"
+	MaxAge    time.Duration `json:"MaxAge"` // zero for none
 	// Wake is for [Reader.Stretch]. It needs room for one signal.
 	Wake chan struct{} `json:"-"`
 }
@@ -38,7 +40,7 @@ func badParams(format string, args ...any) error {
 	return wire.Errorf(wire.CodeInvalidParams, "invalid_params", format, args...)
 }
 
-// canonical is the same for arguments that differ only in order and spacing.
+// canonical returns arguments in a form that does not depend on the order of their keys, or on spacing.
 func canonical(arguments wire.Raw) (string, error) {
 	if !arguments.Exists() {
 		return "{}", nil
@@ -116,7 +118,8 @@ func (r *Reader) open(ctx context.Context) error {
 		return err
 	}
 	head := r.source.state().head
-	if r.position = position; position > head { // the log was put back to an older copy
+	r.position = position
+	if position > head { // the log was put back to an older copy
 		r.position, r.gap = head, &store.Gap{Cause: GapRerouted}
 	}
 	r.stale = entry != nil && key != *held
@@ -143,7 +146,9 @@ func (r *Reader) resolve(ctx context.Context) (store.Key, *catalog.Entry, error)
 	list := origin.Host.List(ctx, catalog.Events)
 	entry := list.Find(sub.Name)
 	if entry != nil {
-		return store.Key{Location: origin.Host.Location, Host: sub.Host, Session: origin.Session, Name: sub.Name, Arguments: string(sub.Arguments)}, entry, nil
+		key := store.Key{Location: origin.Host.Location, Host: sub.Host, Session: origin.Session, Name: sub.Name}
+		key.Arguments = string(sub.Arguments)
+		return key, entry, nil
 	}
 	why := origin.Host.String() + " does not list it"
 	if i := slices.IndexFunc(list.Withheld, func(w catalog.Withheld) bool { return w.Name == sub.Name }); i >= 0 {
@@ -196,6 +201,7 @@ func (r *Reader) find() (*store.Key, int64, error) {
 	return &key, position, nil
 }
 
+// awaitBeginning waits until the host has confirmed the subscription, and puts the reader at the end of the log.
 func (r *Reader) awaitBeginning(ctx context.Context) error {
 	timeout := time.After(hostconn.OpenTimeout)
 	for {

@@ -22,7 +22,8 @@ func (in *intake) probe(ctx context.Context) {
 			return
 		}
 		if cursor, sent := in.committed.Load(), time.Now().UTC(); cursor != nil {
-			result, err := in.origin.Host.RequestEvents(ctx, wire.MethodPollEvents, in.paramsAt(cursor).With("maxEvents", wire.Int(1)), in.origin.Session)
+			params := in.paramsAt(cursor).With("maxEvents", wire.Int(1))
+			result, err := in.origin.Host.RequestEvents(ctx, wire.MethodPollEvents, params, in.origin.Session)
 			if err == nil && nothingMore(result.Body) && in.origin.Entitled() {
 				s.prove(sent)
 			}

@@ -26,10 +26,12 @@ const (
 
 var errSilent = errors.New("its heartbeats have stopped")
 
+// poll asks the host for events again and again, until that fails or the host leaves.
 func (in *intake) poll(ctx context.Context) error {
 	for pages := 1; ; pages++ {
 		sent := time.Now()
-		result, err := in.origin.Host.RequestEvents(ctx, wire.MethodPollEvents, in.params().With("maxEvents", wire.Int(pageSize)), in.origin.Session)
+		params := in.params().With("maxEvents", wire.Int(pageSize))
+		result, err := in.origin.Host.RequestEvents(ctx, wire.MethodPollEvents, params, in.origin.Session)
 		if err != nil {
 			return cmp.Or(context.Cause(ctx), err)
 		}
@@ -42,7 +44,8 @@ func (in *intake) poll(ctx context.Context) error {
 			continue
 		}
 		wait := in.source.hub.config.PollFloor
-		if pages = 0; !more {
+		pages = 0
+		if !more {
 			wait = max(wait, result.Body.Get("nextPollMs").Millis(maxWait))
 		}
 		select {
@@ -58,7 +61,8 @@ func (in *intake) poll(ctx context.Context) error {
 // page commits the result of a poll, or none of it. That proves nothing of the time after the poll was sent.
 func (in *intake) page(ctx context.Context, result wire.Object, sent time.Time) (more bool, err error) {
 	cursor, err := wire.ReadCursor(result.Get("cursor"))
-	switch more = result.Get("hasMore").IsTrue(); {
+	more = result.Get("hasMore").IsTrue()
+	switch {
 	case err != nil:
 		return false, err
 	case more && cursor == nil:
@@ -69,18 +73,20 @@ func (in *intake) page(ctx context.Context, result wire.Object, sent time.Time) 
 	// A poll with no cursor starts from now, so losing the cursor loses the time until the next.
 	in.confirm(cursor, result.Get("truncated").IsTrue())
 	if cursor == nil && in.progress.Cursor != nil {
-		in.broken = GapNoReplay
+		in.pendingGap = GapNoReplay
 	}
 	for _, occurrence := range result.Get("events").Items() {
 		fields := occurrence.Object()
 		in.event(ctx, fields, fields.Get("_meta").Object())
 	}
-	if in.progress.Cursor = cursor; !more {
+	in.progress.Cursor = cursor
+	if !more {
 		in.prove(sent)
 	}
 	return more, in.flush()
 }
 
+// stream takes the events that the host pushes, until the stream ends or falls silent.
 func (in *intake) stream(ctx context.Context) error {
 	call, err := in.origin.Host.StreamEvents(ctx, in.params().With("heartbeatMs", wire.Int(Heartbeat.Milliseconds())), in.origin.Session)
 	if err != nil {
@@ -106,9 +112,10 @@ func (in *intake) stream(ctx context.Context) error {
 			if ended, err := in.notification(ctx, e.Message); ended {
 				return cmp.Or(in.flush(), err)
 			}
-			if waiting = len(in.entries) < batchEntries && in.size < batchBytes; waiting {
-				e, waiting = call.Waiting()
+			if len(in.entries) >= batchEntries || in.size >= batchBytes {
+				break
 			}
+			e, waiting = call.Waiting()
 		}
 		if err := in.flush(); err != nil {
 			return err
@@ -142,7 +149,8 @@ func (in *intake) notification(ctx context.Context, m *wire.Message) (ended bool
 		return true, err
 	}
 	// After an error a heartbeat shows only that the host is there. A new stream shows whether its source is.
-	if in.idle = m.Method == wire.MethodEventsHeartbeat; in.idle && in.failing {
+	in.idle = m.Method == wire.MethodEventsHeartbeat
+	if in.idle && in.failing {
 		return true, nil
 	}
 	in.failing = false

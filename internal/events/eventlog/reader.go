@@ -17,24 +17,24 @@ type Reader struct {
 	sub      Subscription
 	source   *source
 	position int64
-	gap      *store.Gap  // of its own, to be told first
-	told     *wire.Error // the last problem that was
-	moved    chan struct{}
-	stale    bool // its routing may have changed
+	gap      *store.Gap    // a gap that only this reader has, which it returns before anything else
+	reported *wire.Error   // the last problem of the source that it has returned
+	moved    chan struct{} // is signalled when its host's routing changes
+	stale    bool          // its routing may have changed
 	unwatch  func()
 	filter   func(body wire.Raw) bool // may be nil
 }
 
 // Batch is a stretch of the log: perhaps a gap, and then events with no gap among them.
 type Batch struct {
-	Gap *store.Gap
+	Gap *store.Gap `json:"Gap"`
 	// Start is the cursor after the gap and before the events.
-	Start  string
-	Events []Entry
+	Start  string  `json:"Start"`
+	Events []Entry `json:"Events"`
 	// More is set if the log already holds more.
-	More bool
+	More bool `json:"More"`
 	// Problem is set, once, when the source has a failure that may pass.
-	Problem *wire.Error
+	Problem *wire.Error `json:"Problem"`
 }
 
 // Empty reports whether there is nothing to tell.
@@ -42,8 +42,8 @@ func (b *Batch) Empty() bool { return b.Gap == nil && len(b.Events) == 0 && b.Pr
 
 // Entry is one occurrence.
 type Entry struct {
-	Fields wire.Object // as the extension has them, less the cursor
-	Cursor string      // after it
+	Fields wire.Object `json:"Fields"` // as the extension has them, without the cursor
+	Cursor string      `json:"Cursor"` // the position after this event
 }
 
 // Time is when the event happened, by its host's clock.
@@ -90,8 +90,8 @@ func (r *Reader) Next(ctx context.Context, count int, patience time.Duration) (B
 		if now.final {
 			return b, now.problem
 		}
-		if now.problem != r.told {
-			r.told, b.Problem = now.problem, now.problem
+		if now.problem != r.reported {
+			r.reported, b.Problem = now.problem, now.problem
 		}
 		if patience <= 0 || !b.Empty() {
 			return b, nil
@@ -112,6 +112,7 @@ func (r *Reader) Next(ctx context.Context, count int, patience time.Duration) (B
 	}
 }
 
+// take returns the next batch up to head, without waiting, and moves the reader past it.
 func (r *Reader) take(head int64, count int) (b Batch, err error) {
 	var entries []store.Entry
 	if r.position < head {
@@ -134,7 +135,9 @@ func (r *Reader) take(head int64, count int) (b Batch, err error) {
 		if e.Gap != nil || len(b.Events) == count {
 			break
 		}
-		if r.position = e.Position; e.IsEvent() && (e.Session == "" || e.Session == r.sub.Query.Session) && (r.filter == nil || r.filter(e.Body)) {
+		r.position = e.Position
+		forThisSession := e.Session == "" || e.Session == r.sub.Query.Session
+		if e.IsEvent() && forThisSession && (r.filter == nil || r.filter(e.Body)) {
 			b.Events = append(b.Events, Entry{wire.Raw(e.Body).Object().WithText("name", r.sub.KnownAs), r.Cursor()})
 		}
 	}
@@ -154,7 +157,8 @@ func (r *Reader) follow(ctx context.Context) error {
 		return nil
 	}
 	key, entry, _ := r.resolve(ctx)
-	if r.stale = false; entry == nil || key == r.source.key {
+	r.stale = false
+	if entry == nil || key == r.source.key {
 		return nil
 	}
 	if err := r.hub.enter(); err != nil {

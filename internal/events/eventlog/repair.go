@@ -76,7 +76,8 @@ func (h *Hub) findGap(id, session string) (*GapDetail, *store.Source, error) {
 	} else if len(gaps) == 0 || gaps[0].ID != id {
 		return nil, nil, errNoGap
 	}
-	return &GapDetail{gaps[0], catalog.EventName(stored.Host, stored.Name), wire.Raw(stored.Arguments), stored.Location, stored.Revision}, stored, nil
+	event := catalog.EventName(stored.Host, stored.Name)
+	return &GapDetail{gaps[0], event, wire.Raw(stored.Arguments), stored.Location, stored.Revision}, stored, nil
 }
 
 // Repair closes a gap with the events that were missed in it, all or none. They are checked like a
@@ -97,8 +98,8 @@ func (h *Hub) Repair(ctx context.Context, id, session string, revision int64, mi
 		return nil, err
 	}
 	defer h.release(s)
-	in := &intake{source: s, kind: &catalog.EventType{}}
-	if in.origin = s.origin(); in.origin != nil {
+	in := &intake{source: s, origin: s.origin(), eventType: &catalog.EventType{}}
+	if in.origin != nil {
 		in.refresh(ctx)
 	}
 	entries, size := make([]store.Entry, len(missed)), 0
@@ -124,7 +125,8 @@ func (h *Hub) Repair(ctx context.Context, id, session string, revision int64, mi
 		return nil, wire.Errorf(wire.CodeInvalidRequest, "already_repaired", "%v", err)
 	case errors.Is(err, store.ErrStale):
 		now := s.state().revision
-		return nil, wire.Errorf(wire.CodeInvalidRequest, "stale_revision", "the source's completeness revision is %d, not %d; look at its gaps again", now, revision).
+		return nil, wire.Errorf(wire.CodeInvalidRequest, "stale_revision",
+			"the source's completeness revision is %d, not %d; look at its gaps again", now, revision).
 			With("completenessRevision", wire.Int(now))
 	case err != nil:
 		return nil, h.storageError(err)

@@ -68,7 +68,7 @@ func (p *Replay) Seek(since time.Time, entries int64) error {
 	return err
 }
 
-// Stretch is as [Reader.Stretch].
+// Stretch returns the next part of the log, as [Reader.Stretch] does.
 func (p *Replay) Stretch(ctx context.Context) (s Stretch, err error) {
 	if ctx.Err() != nil {
 		return s, context.Cause(ctx)

@@ -16,19 +16,29 @@ func (h *Hub) keepTrimmed() {
 		if err != nil {
 			_ = h.storageError(err) // the next round tries again
 		}
-		var due <-chan time.Time
-		for waiting := true; waiting; {
-			if holds && due == nil {
-				due = time.After(trimInterval)
+		if !h.awaitNextTrim(holds) {
+			return
+		}
+	}
+}
+
+// awaitNextTrim returns false if the hub closes first. An empty log sets no timer until something is written.
+func (h *Hub) awaitNextTrim(holdsEntries bool) bool {
+	var due <-chan time.Time
+	for {
+		if holdsEntries && due == nil {
+			due = time.After(trimInterval)
+		}
+		select {
+		case <-h.ctx.Done():
+			return false
+		case <-due:
+			return true
+		case <-h.grew:
+			if h.written.Load() >= h.config.Meter.StoredBytes/10 {
+				return true
 			}
-			select {
-			case <-h.ctx.Done():
-				return
-			case <-due:
-				waiting = false
-			case <-h.grew:
-				holds, waiting = true, h.written.Load() < h.config.Meter.StoredBytes/10
-			}
+			holdsEntries = true
 		}
 	}
 }

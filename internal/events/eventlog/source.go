@@ -34,8 +34,8 @@ type source struct {
 
 	// Only its own goroutine uses these.
 	progress store.Progress // as committed
-	fromNow  bool
-	outdated bool // its host refuses the cursor, as one from before a change of schema
+	fromNow  bool           // it does not catch up on the time before it was started
+	outdated bool           // its host refuses the cursor, as one from before a change of schema
 
 	// Hub.mu guards these.
 	holders  int
@@ -43,7 +43,7 @@ type source struct {
 	released time.Time // when it may lapse
 
 	writing  sync.Mutex // held from a commit until its entries are shown
-	doubtful bool       // a commit has failed, and may have been made all the same; with no lease, nothing else finds out
+	doubtful bool       // the last commit failed, and may have been stored all the same
 
 	mu       sync.Mutex
 	watchers map[chan struct{}]bool
@@ -68,7 +68,8 @@ func newSource(h *Hub, stored store.Source, fromNow bool) *source {
 		hub: h, id: stored.ID, key: stored.Key, progress: stored.Progress, fromNow: fromNow || stored.Covered.IsZero(),
 		stopped: make(chan struct{}), poke: make(chan struct{}, 1), asked: make(chan struct{}, 1), watchers: map[chan struct{}]bool{},
 	}
-	s.now = state{head: stored.Head, revision: stored.Revision, covered: stored.Covered, begun: !s.fromNow || s.key.Host == OwnHost, changed: make(chan struct{})}
+	s.now = state{head: stored.Head, revision: stored.Revision, covered: stored.Covered, changed: make(chan struct{})}
+	s.now.begun = !s.fromNow || s.key.Host == OwnHost
 	s.ctx, s.stop = context.WithCancel(h.ctx)
 	return s
 }
@@ -79,20 +80,22 @@ func (s *source) state() state {
 	return s.now
 }
 
-// announce wakes the readers. source.mu is held.
-func (s *source) announce() {
+// announceLocked wakes the readers. source.mu is held.
+func (s *source) announceLocked() {
 	close(s.now.changed)
 	s.now.changed = make(chan struct{})
-	s.alert()
+	s.wakeWatchersLocked()
 }
 
-// report sets or clears the problem. One that repeats is no news.
+// report sets or clears the problem. Readers are not woken for the same problem twice.
 func (s *source) report(problem *wire.Error, final bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if old := s.now.problem; s.now.final != final || (old == nil) != (problem == nil) || old != nil && old.Message != problem.Message {
+	old := s.now.problem
+	same := old == nil && problem == nil || old != nil && problem != nil && old.Message == problem.Message
+	if !same || s.now.final != final {
 		s.now.problem, s.now.final = problem, final
-		s.announce()
+		s.announceLocked()
 	}
 }
 
@@ -107,20 +110,21 @@ func (s *source) commit(progress store.Progress, entries []store.Entry) error {
 	defer s.mu.Unlock()
 	if !s.now.begun {
 		s.now.begun = true
-		s.announce()
+		s.announceLocked()
 	}
 	return nil
 }
 
-// append shows readers the entries that write has committed.
+// append calls write, and shows readers the entries that it has committed.
 func (s *source) append(write func() ([]store.Entry, error)) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	if err := s.catchUp(); err != nil {
+	if err := s.catchUpLocked(); err != nil {
 		return err
 	}
 	added, err := write()
-	if s.doubtful = err != nil; len(added) == 0 {
+	s.doubtful = err != nil
+	if len(added) == 0 {
 		return err
 	}
 	for _, e := range added {
@@ -134,36 +138,40 @@ func (s *source) append(write func() ([]store.Entry, error)) error {
 	defer s.mu.Unlock()
 	before := s.tailSize
 	for _, e := range added {
-		s.tail, s.tailSize = append(s.tail, e), s.tailSize+e.Size()
+		s.tail = append(s.tail, e)
+		s.tailSize += e.Size()
 	}
 	grown := s.tailSize - before
 	s.hub.written.Add(int64(grown))
 	syncx.Wake(s.hub.grew)
-	s.dropWhile(func(store.Entry) bool { return s.tailSize > max(tailBytes, min(grown, 2*batchBytes)) })
-	s.now.head, s.now.revision = added[len(added)-1].Position, s.now.revision+store.Revisions(added)
-	s.announce()
+	s.dropWhileLocked(func(store.Entry) bool { return s.tailSize > max(tailBytes, min(grown, 2*batchBytes)) })
+	s.now.head = added[len(added)-1].Position
+	s.now.revision += store.Revisions(added)
+	s.announceLocked()
 	return nil
 }
 
-// catchUp shows readers what a doubtful commit has stored. source.writing is held.
-func (s *source) catchUp() error {
+// catchUpLocked shows readers what a doubtful commit has stored. source.writing is held.
+func (s *source) catchUpLocked() error {
 	if !s.doubtful {
 		return nil
 	}
 	stored, err := s.hub.store.Find(s.id)
-	if s.doubtful = err != nil; stored == nil {
+	s.doubtful = err != nil
+	if stored == nil {
 		return err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if stored.Head != s.now.head {
-		s.tail, s.tailSize, s.now.head, s.now.revision = nil, 0, stored.Head, stored.Revision
-		s.announce()
+		s.tail, s.tailSize = nil, 0
+		s.now.head, s.now.revision = stored.Head, stored.Revision
+		s.announceLocked()
 	}
 	return nil
 }
 
-func (s *source) dropWhile(unwanted func(store.Entry) bool) {
+func (s *source) dropWhileLocked(unwanted func(store.Entry) bool) {
 	for len(s.tail) > 0 && unwanted(s.tail[0]) {
 		s.tailSize -= s.tail[0].Size()
 		s.tail[0], s.tail = store.Entry{}, s.tail[1:]
@@ -174,10 +182,10 @@ func (s *source) dropWhile(unwanted func(store.Entry) bool) {
 func (s *source) forget(through int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.dropWhile(func(e store.Entry) bool { return e.Position <= through })
+	s.dropWhileLocked(func(e store.Entry) bool { return e.Position <= through })
 }
 
-// read is as [store.Store.Read], for a position before the head.
+// read returns the entries after a position that lies before the head: from memory if it can, or else from the store.
 func (s *source) read(after int64, count int) ([]store.Entry, error) {
 	s.mu.Lock()
 	if len(s.tail) > 0 && s.tail[0].Position <= after+1 {

@@ -40,7 +40,8 @@ func (s *Stretch) cut(entries []store.Entry, position int64, covered time.Time, 
 		position, s.Entries = s.Mark.Head, append(s.Entries, store.Entry{Gap: &store.Gap{Cause: GapRetention}})
 	}
 	s.Entries = append(s.Entries, slices.DeleteFunc(entries, func(e store.Entry) bool { return e.Session != "" && e.Session != session })...)
-	if s.More = position < s.Mark.Head; !s.More {
+	s.More = position < s.Mark.Head
+	if !s.More {
 		s.Covered = covered
 	}
 	return position
@@ -62,8 +63,10 @@ func (r *Reader) Stretch(ctx context.Context) (s Stretch, err error) {
 	if r.gap != nil {
 		s.Entries, r.gap = []store.Entry{{Gap: r.gap}}, nil
 	}
-	s.Mark, s.Problem = store.Mark{Source: r.source.id, Head: now.head, Revision: now.revision, Covered: now.covered}, now.problem
-	if r.position = s.cut(entries, r.position, now.covered, r.sub.Query.Session); r.stale {
+	s.Mark = store.Mark{Source: r.source.id, Head: now.head, Revision: now.revision, Covered: now.covered}
+	s.Problem = now.problem
+	r.position = s.cut(entries, r.position, now.covered, r.sub.Query.Session)
+	if r.stale {
 		syncx.Wake(r.sub.Wake)
 	}
 	return s, nil
@@ -105,8 +108,8 @@ func (s *source) unwatch(wake chan struct{}) {
 	delete(s.watchers, wake)
 }
 
-// alert wakes the watchers. source.mu is held.
-func (s *source) alert() {
+// wakeWatchersLocked wakes the watchers. source.mu is held.
+func (s *source) wakeWatchersLocked() {
 	for wake := range s.watchers {
 		syncx.Wake(wake)
 	}
@@ -120,6 +123,6 @@ func (s *source) prove(covered time.Time) {
 	defer s.mu.Unlock()
 	if covered.After(s.now.covered) {
 		s.now.covered = covered
-		s.alert()
+		s.wakeWatchersLocked()
 	}
 }

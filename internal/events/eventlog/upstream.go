@@ -47,7 +47,7 @@ func (s *source) run() {
 		if entry == nil && s.await(routing.ReloadWait, changed) {
 			continue
 		}
-		problem := s.tryOnce(origin, entry)
+		problem := s.subscribe(origin, entry)
 		switch {
 		case s.ctx.Err() != nil, moved():
 		case problem != nil && problem.Code == wire.CodeNotFound:
@@ -73,7 +73,8 @@ func (s *source) servedBy(origin *routing.Origin) bool {
 	return now != nil && now.Host == origin.Host && !origin.Host.Gone()
 }
 
-// await reports whether a condition came to hold, before the source stopped or a time, if given, was up.
+// await waits for a condition, and reports whether it came to hold. It gives up when the source stops, or after the
+// given time unless that is zero.
 func (s *source) await(most time.Duration, holds func() bool) bool {
 	var timeout <-chan time.Time
 	if most > 0 {
@@ -91,8 +92,8 @@ func (s *source) await(most time.Duration, holds func() bool) bool {
 	return true
 }
 
-// tryOnce subscribes, and returns when that has ended: with nil if that was no failure.
-func (s *source) tryOnce(origin *routing.Origin, entry *catalog.Entry) *wire.Error {
+// subscribe runs one subscription at a host until it ends. It returns nil if the end was not a failure.
+func (s *source) subscribe(origin *routing.Origin, entry *catalog.Entry) *wire.Error {
 	h := origin.Host
 	switch {
 	case s.hub.isForbidden(h):
@@ -124,13 +125,15 @@ func (s *source) tryOnce(origin *routing.Origin, entry *catalog.Entry) *wire.Err
 	in := newIntake(s, origin, entry)
 	pull := in.poll
 	if entry.Event.Push {
-		if pull = in.stream; entry.Event.Poll {
+		pull = in.stream
+		if entry.Event.Poll {
 			watching.Go(func() { in.probe(ctx) })
 		}
 	}
 	err := pull(ctx)
 	s.outdated = s.outdated && !in.opened
-	if err == nil || errors.Is(err, errMoved) || errors.Is(err, hostconn.ErrMoved) || errors.Is(err, ErrClosed) || s.ctx.Err() != nil || h.Gone() {
+	moved := errors.Is(err, errMoved) || errors.Is(err, hostconn.ErrMoved)
+	if err == nil || moved || errors.Is(err, ErrClosed) || s.ctx.Err() != nil || h.Gone() {
 		return nil
 	}
 	s.hub.log.Warn("an event source failed", "host", h.Name, "event", wire.Quote(s.key.Name), "error", wire.Quote(err.Error()))
@@ -151,9 +154,12 @@ var hostErrors = map[int64]struct{ reason, words string }{
 }
 
 // draftCodes are those of hosts written before the extension was final.
-var draftCodes = map[int64]int64{-32011: wire.CodeNotFound, -32012: wire.CodeForbidden, -32013: wire.CodeExhausted, -32014: wire.CodeUnsupported}
+var draftCodes = map[int64]int64{
+	-32011: wire.CodeNotFound, -32012: wire.CodeForbidden, -32013: wire.CodeExhausted, -32014: wire.CodeUnsupported,
+}
 
-// forReaders passes on only a known code and kind. A host's text is not to be trusted, and one
+// forReaders turns a host's error into the one that readers get. It passes on only a known code and kind,
+// because a host's text is not to be trusted, and one
 // upstream subscription has many readers.
 func forReaders(name string, err error) *wire.Error {
 	if own, ok := errors.AsType[*wire.Error](err); ok && own.Code != wire.CodeInvalidParams {

@@ -25,13 +25,13 @@ const (
 	oldSecretTime = 5 * time.Minute
 )
 
-// Webhooks is safe for concurrent use.
+// Webhooks holds a tenant's webhooks, and runs their deliveries. It is safe for concurrent use.
 type Webhooks struct {
 	hub    *Hub
 	sender *webhook.Sender
 
 	mu         sync.Mutex
-	hooks      map[string]*hook
+	hooks      map[string]*delivery
 	busy       map[string]chan struct{} // by ID, while it is made, refreshed or removed
 	challenges map[string]int           // by receiving host, since window
 	window     time.Time
@@ -40,18 +40,20 @@ type Webhooks struct {
 // Hook is a request for deliveries.
 type Hook struct {
 	Subscription
-	Principal, URL, Secret string
-	TTL                    time.Duration // zero for the default
-	Until                  time.Time     // when the credential expires; zero for never
+	Principal string        `json:"Principal"`
+	URL       string        `json:"URL"`
+	Secret    string        `json:"Secret"`
+	TTL       time.Duration `json:"TTL"`   // zero for the default
+	Until     time.Time     `json:"Until"` // when the credential expires; zero for never
 }
 
-// Grant is the answer to it.
+// Grant is the answer to a [Hook].
 type Grant struct {
-	ID      string
-	Expires time.Time
-	Cursor  string
-	Gap     *store.Gap
-	Status  *Status // of a refresh, as it was before
+	ID      string     `json:"ID"`
+	Expires time.Time  `json:"Expires"`
+	Cursor  string     `json:"Cursor"`
+	Gap     *store.Gap `json:"Gap"`
+	Status  *Status    `json:"Status"` // for a refresh, how deliveries had gone until then
 }
 
 // Status says how deliveries have gone.
@@ -63,7 +65,7 @@ type Status struct {
 }
 
 func newWebhooks(h *Hub) *Webhooks {
-	return &Webhooks{hub: h, sender: webhook.NewSender(h.config.Network), hooks: map[string]*hook{}, busy: map[string]chan struct{}{}}
+	return &Webhooks{hub: h, sender: webhook.NewSender(h.config.Network), hooks: map[string]*delivery{}, busy: map[string]chan struct{}{}}
 }
 
 func (w *Webhooks) resume() error {
@@ -74,10 +76,11 @@ func (w *Webhooks) resume() error {
 	return err
 }
 
-// record identifies a webhook. The session and location are part of that: they decide what it gets.
+// record returns a request as it is stored. The session and location are part of its ID, since they decide what it gets.
 func (w *Webhooks) record(request Hook) (store.Webhook, error) {
 	arguments, err := canonical(request.Arguments)
-	q, expires := request.Query, time.Now().Add(min(max(cmp.Or(request.TTL, DefaultTTL), MinTTL), MaxTTL))
+	q := request.Query
+	expires := time.Now().Add(min(max(cmp.Or(request.TTL, DefaultTTL), MinTTL), MaxTTL))
 	if !request.Until.IsZero() && request.Until.Before(expires) {
 		expires = request.Until
 	}
@@ -89,20 +92,21 @@ func (w *Webhooks) record(request Hook) (store.Webhook, error) {
 	}, err
 }
 
-// hold takes turns with other changes of one webhook, and returns it if it exists.
-func (w *Webhooks) hold(ctx context.Context, id string) (k *hook, release func(), err error) {
+// lockWebhook waits for other changes of one webhook to end, and returns its delivery if it has one.
+func (w *Webhooks) lockWebhook(ctx context.Context, id string) (d *delivery, release func(), err error) {
 	if err := w.hub.enter(); err != nil {
 		return nil, nil, err
 	}
 	for {
 		w.mu.Lock()
 		other, mine := w.busy[id], make(chan struct{})
-		if k = w.hooks[id]; other == nil {
+		d = w.hooks[id]
+		if other == nil {
 			w.busy[id] = mine
 		}
 		w.mu.Unlock()
 		if other == nil {
-			return k, func() {
+			return d, func() {
 				w.mu.Lock()
 				delete(w.busy, id)
 				w.mu.Unlock()
@@ -129,16 +133,16 @@ func (w *Webhooks) Subscribe(ctx context.Context, request Hook) (*Grant, error) 
 	if err != nil {
 		return nil, err
 	}
-	k, release, err := w.hold(ctx, record.ID)
+	d, release, err := w.lockWebhook(ctx, record.ID)
 	if err != nil {
 		return nil, err
 	}
 	defer release()
-	if k != nil && k.ctx.Err() == nil {
+	if d != nil && d.ctx.Err() == nil {
 		if err := w.hub.store.RefreshWebhook(record.ID, record.Secret, record.Expires); err != nil {
 			return nil, w.hub.storageError(err)
 		}
-		if grant := k.refresh(record); grant != nil {
+		if grant := d.refresh(record); grant != nil {
 			return grant, nil
 		}
 	}
@@ -154,8 +158,8 @@ func (w *Webhooks) Subscribe(ctx context.Context, request Hook) (*Grant, error) 
 	if err != nil {
 		return nil, err
 	}
-	if k != nil {
-		<-k.done
+	if d != nil {
+		<-d.done
 	}
 	record.Cursor, record.Salt = first.Start, rand.Text()
 	if err := w.hub.store.PutWebhook(record); err != nil {
@@ -182,14 +186,15 @@ func (w *Webhooks) verify(ctx context.Context, record store.Webhook, receiver st
 	return wire.Errorf(wire.CodeCallback, failure.Category, "the webhook's receiver %s (%s)", why, failure.Category)
 }
 
+// admit applies the limits on webhooks and on verifications. It reports whether the receiver is verified already.
 func (w *Webhooks) admit(record store.Webhook, receiver string) (known bool, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if len(w.hooks)+len(w.busy) > MaxWebhooks {
 		return false, wire.Exhausted("subscriptions", MaxWebhooks)
 	}
-	for _, k := range w.hooks {
-		if k.principal == record.Principal && k.url == record.URL {
+	for _, d := range w.hooks {
+		if d.principal == record.Principal && d.url == record.URL {
 			return true, nil
 		}
 	}
@@ -214,19 +219,19 @@ func (w *Webhooks) Unsubscribe(ctx context.Context, request Hook) error {
 	if err != nil {
 		return err
 	}
-	k, release, err := w.hold(ctx, record.ID)
+	d, release, err := w.lockWebhook(ctx, record.ID)
 	if err != nil {
 		return err
 	}
 	defer release()
-	if k == nil || k.ctx.Err() != nil {
+	if d == nil || d.ctx.Err() != nil {
 		return wire.Errorf(wire.CodeNotFound, "unknown_subscription", "this caller has no such webhook").With("kind", wire.String("subscription"))
 	}
 	if err := w.hub.store.DeleteWebhook(record.ID); err != nil {
 		return w.hub.storageError(err)
 	}
-	k.stop()
-	<-k.done
+	d.stop()
+	<-d.done
 	return nil
 }
 
@@ -234,10 +239,10 @@ func (w *Webhooks) Unsubscribe(ctx context.Context, request Hook) error {
 func (w *Webhooks) End(principal string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for _, k := range w.hooks {
-		if k.principal == principal {
-			k.revoked.Store(true)
-			k.stop()
+	for _, d := range w.hooks {
+		if d.principal == principal {
+			d.revoked.Store(true)
+			d.stop()
 		}
 	}
 }

@@ -26,11 +26,11 @@ type Leases struct {
 	node string
 	log  *slog.Logger
 
-	mu       sync.Mutex
-	terms    int
-	term     *term // nil while it can hold none
-	resigned bool
-	idle     map[string]bool // tenants whose lease it may have, with nothing running under it
+	mu        sync.Mutex
+	terms     int
+	term      *term // nil while it can hold none
+	resigned  bool
+	abandoned map[string]bool // tenants whose lease this node may have, though it does not run their events
 }
 
 // term is a time of unbroken renewals. Each has a holder's name of its own, so that a lease which
@@ -48,12 +48,12 @@ func NodeOf(holder string) string {
 	return node
 }
 
-// NewLeases holds none until it is renewed.
+// NewLeases returns a node's leases. It can take none before the first [Leases.Renew].
 func NewLeases(db *store.DB, node string, log *slog.Logger) *Leases {
-	return &Leases{db: db, node: node, log: log, idle: map[string]bool{}}
+	return &Leases{db: db, node: node, log: log, abandoned: map[string]bool{}}
 }
 
-// Renew must be called each [Renewal], by one goroutine.
+// Renew extends the node's leases, or begins a new term if they have lapsed. It must be called each [Renewal], by one goroutine.
 func (l *Leases) Renew() error {
 	l.mu.Lock()
 	t, resigned := l.term, l.resigned
@@ -86,7 +86,7 @@ func (l *Leases) Renew() error {
 	return nil
 }
 
-// current returns nil if no lease can be taken.
+// current returns the running term, or nil if no lease can be taken.
 func (l *Leases) current() *term {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -100,7 +100,7 @@ func (l *Leases) current() *term {
 func (l *Leases) abandon(tenant string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.idle[tenant] = true
+	l.abandoned[tenant] = true
 }
 
 // Orphans returns some tenants whose events run nowhere, if this node could take them.
@@ -114,8 +114,8 @@ func (l *Leases) Orphans() []string {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	defer clear(l.idle)
-	return slices.AppendSeq(names, maps.Keys(l.idle))
+	defer clear(l.abandoned)
+	return slices.AppendSeq(names, maps.Keys(l.abandoned))
 }
 
 // Resign takes no more leases, calls vacate, which must stop all work under them, and lets them lapse.
@@ -124,7 +124,8 @@ func (l *Leases) Resign(vacate func()) {
 	t := l.term
 	l.term, l.resigned = nil, true
 	l.mu.Unlock()
-	if vacate(); t != nil {
+	vacate()
+	if t != nil {
 		t.expiry.Stop()
 		t.end()
 		_ = l.db.Resign(t.holder) // else they lapse by themselves

@@ -11,7 +11,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
-// Reader is as [eventlog.Reader].
+// Reader is an [eventlog.Reader], in this process or on another node.
 type Reader interface {
 	Next(ctx context.Context, count int, patience time.Duration) (eventlog.Batch, error)
 	Cursor() string
@@ -19,27 +19,29 @@ type Reader interface {
 	Close()
 }
 
-// Open is [eventlog.Hub.Open]. The reader follows the home from node to node.
-func (h *Home) Open(ctx context.Context, sub eventlog.Subscription) (Reader, error) {
-	at, err := h.open(ctx, sub, MoveWait)
-	if err != nil || h.config.Leases == nil {
-		return at, err
+// Open is [eventlog.Hub.Open]. The reader follows the tenant's events from node to node.
+func (e *Events) Open(ctx context.Context, sub eventlog.Subscription) (Reader, error) {
+	reader, err := e.open(ctx, sub, MoveWait)
+	if err != nil || e.config.Leases == nil {
+		return reader, err
 	}
-	if sub.Cursor == nil { // else what it is to be told of that cursor is still to come
-		sub.Cursor = new(at.Cursor())
+	// A cursor that was given is kept until the first batch, which may have to report a gap for it.
+	if sub.Cursor == nil {
+		sub.Cursor = new(reader.Cursor())
 	}
-	return &follower{home: h, sub: sub, at: at}, nil
+	return &follower{events: e, sub: sub, reader: reader}, nil
 }
 
-func (h *Home) open(ctx context.Context, sub eventlog.Subscription, patience time.Duration) (r Reader, err error) {
-	err = h.persist(ctx, patience, func(s *seat, node string) error {
-		if s != nil {
-			r, err = s.open(ctx, sub)
+func (e *Events) open(ctx context.Context, sub eventlog.Subscription, patience time.Duration) (r Reader, err error) {
+	err = e.retryWhileMoving(ctx, patience, func(w *worker, node string) error {
+		if w != nil {
+			r, err = w.open(ctx, sub)
 			return err
 		}
-		far := &farReader{home: h}
-		if far.stream, err = h.ask(ctx, node, "read", sub, &far.last); err == nil {
-			r = far
+		remote := &remoteReader{events: e}
+		remote.stream, err = e.ask(ctx, node, "read", sub, &remote.last)
+		if err == nil {
+			r = remote
 		} else if errors.Is(err, errLost) { // opening twice does no harm
 			return errUnavailable
 		}
@@ -48,61 +50,63 @@ func (h *Home) open(ctx context.Context, sub eventlog.Subscription, patience tim
 	return r, err
 }
 
-func (s *seat) open(ctx context.Context, sub eventlog.Subscription) (Reader, error) {
-	s.patterns.Inherit(&sub)
-	reader, err := s.hub.Open(ctx, sub)
+func (w *worker) open(ctx context.Context, sub eventlog.Subscription) (Reader, error) {
+	w.patterns.Inherit(&sub)
+	reader, err := w.hub.Open(ctx, sub)
 	if err != nil {
 		return nil, err
 	}
 	return reader, nil
 }
 
-// follower opens a subscription again at its last cursor, when its home has moved.
+// follower opens a subscription again at its last cursor, when the tenant's events have moved.
 type follower struct {
-	home *Home
-	sub  eventlog.Subscription
-	at   Reader // nil while it is at no node
-	told bool   // of that
+	events   *Events
+	sub      eventlog.Subscription
+	reader   Reader // nil while the events cannot be reached
+	reported bool   // the subscriber has been told that they cannot
 }
 
 func (f *follower) Cursor() string {
-	if f.at == nil {
+	if f.reader == nil {
 		return *f.sub.Cursor
 	}
-	return f.at.Cursor()
+	return f.reader.Cursor()
 }
 
-// Connected does not blame the host once the reader has been told that it is the log which is away.
-func (f *follower) Connected() bool { return f.told || f.at != nil && f.at.Connected() }
+// Connected is true while the log cannot be reached and the subscriber knows it, so that the host is not blamed.
+func (f *follower) Connected() bool { return f.reported || f.reader != nil && f.reader.Connected() }
 
 func (f *follower) Close() {
-	if f.at != nil {
-		f.at.Close()
-		f.at = nil
+	if f.reader != nil {
+		f.reader.Close()
+		f.reader = nil
 	}
 }
 
 // Next waits out a move or a failure of the database as it would a silent host, but tells of it as a problem.
 func (f *follower) Next(ctx context.Context, count int, patience time.Duration) (b eventlog.Batch, err error) {
-	for deadline := time.Now().Add(patience); ; {
-		if f.at == nil {
-			f.at, err = f.home.open(ctx, f.sub, 0)
+	deadline := time.Now().Add(patience)
+	for {
+		if f.reader == nil {
+			f.reader, err = f.events.open(ctx, f.sub, 0)
 		}
-		if f.at != nil {
-			if b, err = f.at.Next(ctx, count, time.Until(deadline)); err == nil {
-				f.sub.Cursor, f.sub.MaxAge, f.told = new(f.at.Cursor()), 0, false
+		if f.reader != nil {
+			if b, err = f.reader.Next(ctx, count, time.Until(deadline)); err == nil {
+				f.sub.Cursor, f.sub.MaxAge, f.reported = new(f.reader.Cursor()), 0, false
 				return b, nil
 			}
 		}
-		problem, _ := errors.AsType[*wire.Error](err)
-		if f.Close(); !f.home.moving(err) && !errors.Is(err, errLost) && (problem == nil || problem.Reason != eventlog.ErrStorage.Reason) {
+		f.Close()
+		if !f.events.mayPass(err) {
 			return eventlog.Batch{}, err
 		}
-		if b = (eventlog.Batch{Start: *f.sub.Cursor}); patience <= 0 {
+		b = eventlog.Batch{Start: *f.sub.Cursor}
+		if patience <= 0 {
 			return b, errUnavailable
 		} else if time.Until(deadline) <= 0 {
-			if !f.told {
-				b.Problem, f.told = errUnavailable, true
+			if !f.reported {
+				b.Problem, f.reported = errUnavailable, true
 			}
 			return b, nil
 		}
@@ -110,69 +114,90 @@ func (f *follower) Next(ctx context.Context, count int, patience time.Duration) 
 		case <-time.After(min(Renewal/2, time.Until(deadline))):
 		case <-ctx.Done():
 			return b, context.Cause(ctx)
-		case <-f.home.ctx.Done():
+		case <-f.events.ctx.Done():
 			return b, eventlog.ErrClosed
 		}
 	}
 }
 
-// farReader asks for each batch, so a subscriber that stalls costs no node anything.
-type farReader struct {
-	home   *Home
+// mayPass reports whether a reader's error may be cured by opening the subscription again.
+func (e *Events) mayPass(err error) bool {
+	return e.moving(err) || errors.Is(err, errLost) || isStorageError(err)
+}
+
+// isStorageError also recognises the error after it has crossed from another node.
+func isStorageError(err error) bool {
+	problem, ok := errors.AsType[*wire.Error](err)
+	return ok && problem.Reason == eventlog.ErrStorage.Reason
+}
+
+// remoteReader reads a log on another node. It asks for each batch, so a subscriber that stalls costs no node anything.
+type remoteReader struct {
+	events *Events
 	stream *peers.Stream
-	last   reading
+	last   batchReply
 }
 
-type next struct {
-	Count    int
-	Patience time.Duration
+type batchRequest struct {
+	Count    int           `json:"Count"`
+	Patience time.Duration `json:"Patience"`
 }
 
-type reading struct {
-	Batch     eventlog.Batch
-	Cursor    string
-	Connected bool
+type batchReply struct {
+	Batch     eventlog.Batch `json:"Batch"`
+	Cursor    string         `json:"Cursor"`
+	Connected bool           `json:"Connected"`
 }
 
-func (r *farReader) Cursor() string  { return r.last.Cursor }
-func (r *farReader) Connected() bool { return r.last.Connected }
-func (r *farReader) Close()          { r.stream.Close() }
+func (r *remoteReader) Cursor() string  { return r.last.Cursor }
+func (r *remoteReader) Connected() bool { return r.last.Connected }
+func (r *remoteReader) Close()          { r.stream.Close() }
 
-func (r *farReader) Next(ctx context.Context, count int, patience time.Duration) (eventlog.Batch, error) {
+func (r *remoteReader) Next(ctx context.Context, count int, patience time.Duration) (eventlog.Batch, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	defer context.AfterFunc(r.home.ctx, func() { cancel(eventlog.ErrClosed) })()
-	if err := r.stream.Send(ctx, next{count, patience}, nil); err != nil {
-		return eventlog.Batch{}, r.home.failed(ctx, r.stream.Node, err)
+	defer context.AfterFunc(r.events.ctx, func() { cancel(eventlog.ErrClosed) })()
+	if err := r.stream.Send(ctx, batchRequest{count, patience}, nil); err != nil {
+		return eventlog.Batch{}, r.events.streamError(ctx, r.stream.Node, err)
 	}
-	var now reading
-	err := r.home.receive(ctx, r.stream, &now)
+	var now batchReply
+	err := r.events.receive(ctx, r.stream, &now)
 	if err == nil {
-		r.last = reading{Cursor: now.Cursor, Connected: now.Connected}
+		r.last = batchReply{Cursor: now.Cursor, Connected: now.Connected}
 	}
 	return now.Batch, err
 }
 
-func init() { served["read"] = serveReader }
+func init() { handlers["read"] = serveReader }
 
-func serveReader(s *seat, stream *peers.Stream, body []byte) {
+// serveReader is the other end of a [remoteReader].
+func serveReader(w *worker, stream *peers.Stream, body []byte) {
+	ctx := stream.Context()
+	finish := func(err error) { _ = stream.Finish(ctx, answerTo(err), nil) } // if this fails, nobody waits for the answer
 	var sub eventlog.Subscription
-	var r Reader
-	ctx, err := stream.Context(), json.Unmarshal(body, &sub)
-	if err == nil {
-		r, err = s.open(ctx, sub)
+	if err := json.Unmarshal(body, &sub); err != nil {
+		finish(err)
+		return
 	}
-	if err == nil {
-		defer r.Close()
+	reader, err := w.open(ctx, sub)
+	if err != nil {
+		finish(err)
+		return
 	}
-	for b := (eventlog.Batch{}); err == nil; {
-		var n next
-		if body, err := peers.Encode(reading{b, r.Cursor(), r.Connected()}); err != nil || stream.Send(ctx, nil, body) != nil {
-			return
-		} else if _, err := stream.Receive(ctx, &n); err != nil {
+	defer reader.Close()
+	var batch eventlog.Batch // the first reply has none, and only confirms the subscription
+	for {
+		reply, err := peers.Encode(batchReply{batch, reader.Cursor(), reader.Connected()})
+		if err != nil || stream.Send(ctx, nil, reply) != nil {
 			return
 		}
-		b, err = r.Next(ctx, n.Count, n.Patience)
+		var request batchRequest
+		if _, err := stream.Receive(ctx, &request); err != nil {
+			return
+		}
+		if batch, err = reader.Next(ctx, request.Count, request.Patience); err != nil {
+			finish(err)
+			return
+		}
 	}
-	_ = stream.Finish(ctx, answerTo(err), nil) // else nobody waits for it
 }

@@ -1,5 +1,8 @@
-// Package service runs a tenant's event log, webhooks and patterns, from their first use on. Where
-// processes share a database, they run in the one that has the tenant's lease, and the others ask that.
+// Package service runs a tenant's event log, webhooks and patterns, from their first use on.
+//
+// Begin with [Events], through which the rest of the bridge reaches them; operations.go and reader.go have its methods.
+// Where several processes share a database, a tenant's events run only in the one that has its lease (leases.go), and the
+// others send their requests there (remote.go).
 package service
 
 import (
@@ -17,13 +20,16 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
-// Errors of what did not reach the tenant's home.
+const reasonUnavailable = "unavailable"
+
+// These errors mean that a request did not reach the tenant's events, so nothing was done.
 var (
-	errUnavailable = wire.Errorf(wire.CodeInternal, "unavailable", "the node that has this tenant's events cannot be reached just now")
-	errUnjoined    = wire.Errorf(wire.CodeInternal, "unavailable", "another process on the bridge's database has this tenant's events; processes that share one need NATS too")
+	errUnavailable = wire.Errorf(wire.CodeInternal, reasonUnavailable, "the node that has this tenant's events cannot be reached just now")
+	errNoCluster   = wire.Errorf(wire.CodeInternal, reasonUnavailable,
+		"another process on the bridge's database has this tenant's events; processes that share one need NATS too")
 )
 
-// Config is what a home needs.
+// Config holds what [Events] needs.
 type Config struct {
 	Tenant string
 	DB     *store.DB
@@ -31,218 +37,229 @@ type Config struct {
 	Events eventlog.Config
 	Room   *patternrun.Room
 	Log    *slog.Logger
-	// Leases is nil if the process has the database to itself, and Mesh if it is in no cluster.
+	// Leases is nil if the process has the database to itself.
 	Leases *Leases
-	Mesh   *peers.Mesh
+	// Mesh is nil if the process is in no cluster.
+	Mesh *peers.Mesh
 }
 
-// Home is safe for concurrent use. It must be closed.
-type Home struct {
-	config  Config
-	ctx     context.Context // ends when it is closed
-	stop    context.CancelFunc
-	finding *semaphore.Weighted // held while a seat is started or the holder is looked up
-	ending  sync.WaitGroup      // seats that have lost their lease
+// Home is the earlier name of [Events].
+type Home = Events
+
+// Events is one tenant's event log, webhooks and patterns, on whichever node they run. It is safe for concurrent use,
+// and must be closed.
+type Events struct {
+	config   Config
+	ctx      context.Context // ends when it is closed
+	stop     context.CancelFunc
+	locating *semaphore.Weighted // held while a worker is started, or the lease's holder is looked up
+	workers  sync.WaitGroup      // counts the workers that have yet to stop
 
 	mu     sync.Mutex
-	seat   *seat  // nil unless the work is done here
-	holder string // else the node that did it when last asked, or empty
+	worker *worker // nil unless the events run in this process
+	holder string  // otherwise, the node that ran them when it was last looked up, or empty
 }
 
-// seat is the work on a tenant's events, in this process.
-type seat struct {
+// worker is a tenant's log and patterns, running in this process.
+type worker struct {
 	store    *store.Store
 	hub      *eventlog.Hub
 	patterns *patternrun.Engine
-	keep     func() bool // past the end of its term
+	// takeOverStop makes its caller responsible for stopping the worker. It returns false if the worker is already stopping.
+	takeOverStop func() bool
 }
 
-// New returns a home that does nothing yet.
-func New(config Config) *Home {
-	h := &Home{config: config, finding: semaphore.NewWeighted(1)}
-	h.ctx, h.stop = context.WithCancel(context.Background())
-	return h
+// New returns a tenant's events. Nothing runs until they are started or used.
+func New(config Config) *Events {
+	e := &Events{config: config, locating: semaphore.NewWeighted(1)}
+	e.ctx, e.stop = context.WithCancel(context.Background())
+	return e
 }
 
-// Start goes on with what the tenant has stored, unless another node does.
-func (h *Home) Start(ctx context.Context) error {
-	h.forget("")
-	_, _, err := h.find(ctx)
+// Start resumes the subscriptions, webhooks and patterns that the tenant has stored, unless another node runs them.
+func (e *Events) Start(ctx context.Context) error {
+	e.forgetHolder("")
+	_, _, err := e.locate(ctx)
 	return err
 }
 
-func (h *Home) known() (*seat, string) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.seat, h.holder
+// lastKnown returns the worker, or else the node to ask. It returns neither if the lease must be looked up.
+func (e *Events) lastKnown() (*worker, string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.worker, e.holder
 }
 
-// forget has the holder looked up again, if it is this node or none is given.
-func (h *Home) forget(node string) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if node == "" || h.holder == node {
-		h.holder = ""
+// forgetHolder has the next request look the lease up again, if its holder is thought to be the given node.
+// An empty name stands for any node.
+func (e *Events) forgetHolder(node string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if node == "" || e.holder == node {
+		e.holder = ""
 	}
 }
 
-// find returns the seat, which it starts if it may, or else the node to ask.
-func (h *Home) find(ctx context.Context) (*seat, string, error) {
-	if s, node := h.known(); (s != nil || node != "") && h.ctx.Err() == nil {
-		return s, node, nil
+// locate returns the worker, which it starts if this process may run one, or else the node to ask.
+func (e *Events) locate(ctx context.Context) (*worker, string, error) {
+	if w, node := e.lastKnown(); (w != nil || node != "") && e.ctx.Err() == nil {
+		return w, node, nil
 	}
-	if h.finding.Acquire(ctx, 1) != nil {
+	if e.locating.Acquire(ctx, 1) != nil {
 		return nil, "", context.Cause(ctx)
 	}
-	defer h.finding.Release(1)
-	c := &h.config
-	switch s, node := h.known(); {
-	case h.ctx.Err() != nil:
+	defer e.locating.Release(1)
+	w, node := e.lastKnown()
+	switch {
+	case e.ctx.Err() != nil:
 		return nil, "", eventlog.ErrClosed
-	case s != nil || node != "":
-		return s, node, nil
-	case c.Leases == nil:
-		s, err := h.sit(context.Background(), c.DB.Tenant(c.Tenant))
-		return s, "", err
+	case w != nil || node != "":
+		return w, node, nil
+	case e.config.Leases == nil:
+		w, err := e.startWorkerLocked(context.Background(), e.config.DB.Tenant(e.config.Tenant))
+		return w, "", err
 	}
-	return h.claim()
+	return e.claimLocked()
 }
 
-// claim is find where leases decide. Home.finding is held.
-func (h *Home) claim() (s *seat, node string, err error) {
+// claimLocked takes the lease and starts a worker, or else returns the node that has the lease. Events.locating is held.
+func (e *Events) claimLocked() (w *worker, node string, err error) {
 	var lease store.Lease
-	c := &h.config
-	t := c.Leases.current()
-	if t != nil {
-		lease, err = c.DB.Claim(c.Tenant, t.holder)
+	c := &e.config
+	term := c.Leases.current()
+	if term != nil {
+		lease, err = c.DB.Claim(c.Tenant, term.holder)
 	} else {
 		lease, err = c.DB.Holder(c.Tenant)
 	}
 	switch {
-	case err != nil: // the renewals log it
+	case err != nil: // the renewals log such failures
 		c.Events.Metrics.StorageErrors.Inc()
 		err = eventlog.ErrStorage
-	case t != nil && lease.Holder == t.holder:
-		s, err = h.sit(t.ctx, c.DB.Leased(c.Tenant, lease))
+	case term != nil && lease.Holder == term.holder:
+		w, err = e.startWorkerLocked(term.ctx, c.DB.Leased(c.Tenant, lease))
 	default:
-		node, err = h.remember(NodeOf(lease.Holder))
+		node, err = e.rememberHolder(NodeOf(lease.Holder))
 		return nil, node, err
 	}
-	if err != nil && t != nil {
+	if err != nil && term != nil {
 		c.Leases.abandon(c.Tenant)
 	}
-	return s, "", err
+	return w, "", err
 }
 
-// remember notes which node to ask. If nobody has the lease, any that can take it will do.
-func (h *Home) remember(node string) (string, error) {
-	m := h.config.Mesh
-	if m != nil && node == "" {
-		for _, peer := range m.Peers(false) {
+// rememberHolder notes which node to ask. If nobody has the lease it picks any other node, which will then take it.
+func (e *Events) rememberHolder(node string) (string, error) {
+	mesh := e.config.Mesh
+	if mesh != nil && node == "" {
+		for _, peer := range mesh.Peers(false) {
 			node = peer
 		}
 	}
-	if m == nil || node == "" || node == m.ID {
+	if mesh == nil || node == "" || node == mesh.ID {
 		return "", errUnavailable
 	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.holder = node
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.holder = node
 	return node, nil
 }
 
-// sit starts the work, which goes on until the term ends. Home.finding is held.
-func (h *Home) sit(term context.Context, log *store.Store) (*seat, error) {
-	s, c := &seat{store: log}, h.config
-	term, fenced := context.WithCancel(term)
-	c.Events.Fenced, log.OnDoubt = fenced, fenced
+// startWorkerLocked starts a worker, which runs until the term ends or its store refuses writes. Events.locating is held.
+func (e *Events) startWorkerLocked(term context.Context, log *store.Store) (*worker, error) {
+	w, c := &worker{store: log}, e.config
+	term, endTerm := context.WithCancel(term)
+	c.Events.Fenced, log.OnDoubt = endTerm, endTerm
 	var err error
-	if s.hub, err = eventlog.New(log, c.Table, c.Events, c.Log); err != nil {
-		fenced()
+	if w.hub, err = eventlog.New(log, c.Table, c.Events, c.Log); err != nil {
+		endTerm()
 		return nil, err
 	}
-	if s.patterns, err = patternrun.New(s.hub, c.Room, c.Log); err != nil {
-		fenced()
-		s.hub.Close()
-		s.patterns.Close()
+	if w.patterns, err = patternrun.New(w.hub, c.Room, c.Log); err != nil {
+		endTerm()
+		w.hub.Close()
+		w.patterns.Close()
 		return nil, err
 	}
 	if c.Leases != nil {
 		c.Log.Info("this node takes over a tenant's events")
 	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.ending.Add(1)
-	stop := context.AfterFunc(term, func() {
-		defer h.ending.Done()
-		h.take(s)
-		s.hub.Close() // first, since its webhooks need no database to go on
-		if s.patterns.Close(); c.Leases != nil {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.workers.Add(1)
+	cancelStop := context.AfterFunc(term, func() {
+		defer e.workers.Done()
+		e.removeWorker(w)
+		w.hub.Close() // first, since its webhooks need no database to go on sending
+		w.patterns.Close()
+		if c.Leases != nil {
 			c.Leases.abandon(c.Tenant)
 		}
 	})
-	s.keep = func() bool {
-		defer fenced()
-		if !stop() {
+	w.takeOverStop = func() bool {
+		defer endTerm()
+		if !cancelStop() {
 			return false
 		}
-		h.ending.Done()
+		e.workers.Done()
 		return true
 	}
-	h.seat = s
-	return s, nil
+	e.worker = w
+	return w, nil
 }
 
-// take removes a seat, or with nil any, and returns it.
-func (h *Home) take(s *seat) *seat {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if s == nil || s == h.seat {
-		s, h.seat = h.seat, nil
+// removeWorker keeps further requests from a worker, or with nil from whichever there is, and returns that worker.
+func (e *Events) removeWorker(w *worker) *worker {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if w == nil || w == e.worker {
+		w, e.worker = e.worker, nil
 	}
-	return s
+	return w
 }
 
 // Hub returns the log if it runs in this process, or else nil.
-func (h *Home) Hub() *eventlog.Hub {
-	if s, _ := h.known(); s != nil {
-		return s.hub
+func (e *Events) Hub() *eventlog.Hub {
+	if w, _ := e.lastKnown(); w != nil {
+		return w.hub
 	}
 	return nil
 }
 
-// Idle reports whether closing the home would leave nothing undone.
-func (h *Home) Idle() bool {
-	s, _ := h.known()
-	if s == nil {
+// Idle reports whether closing would leave nothing undone.
+func (e *Events) Idle() bool {
+	w, _ := e.lastKnown()
+	if w == nil {
 		return true
 	}
-	empty, _ := s.store.Empty() // in doubt it is not
+	empty, _ := w.store.Empty() // false after an error
 	return empty
 }
 
-// Vacate stops the patterns, calls detach, and then stops the log. So no pattern takes the end of the
-// bridge for that of its hosts, and the log stores what they sent last.
-func (h *Home) Vacate(detach func()) {
-	_ = h.finding.Acquire(context.Background(), 1) // cannot fail
-	s := h.take(nil)
-	h.finding.Release(1)
-	defer h.ending.Wait()
-	if s == nil || !s.keep() {
+// Vacate stops the patterns, calls detach, and then stops the log. In that order no pattern mistakes the end of the
+// bridge for the end of its hosts, and the log stores what the hosts sent last.
+func (e *Events) Vacate(detach func()) {
+	_ = e.locating.Acquire(context.Background(), 1) // cannot fail
+	w := e.removeWorker(nil)
+	e.locating.Release(1)
+	defer e.workers.Wait()
+	if w == nil || !w.takeOverStop() {
 		detach()
 		return
 	}
-	s.patterns.Close()
+	w.patterns.Close()
 	detach()
-	if s.hub.Close(); h.config.Leases != nil {
-		if empty, _ := s.store.Empty(); empty {
-			_ = s.store.Release() // else it lapses with the node
-		}
+	w.hub.Close()
+	if e.config.Leases == nil {
+		return
+	}
+	if empty, _ := w.store.Empty(); empty {
+		_ = w.store.Release() // if this fails, the lease lapses with the node
 	}
 }
 
-// Close is Vacate for good.
-func (h *Home) Close(detach func()) {
-	h.stop()
-	h.Vacate(detach)
+// Close is like [Events.Vacate], but no worker is ever started again.
+func (e *Events) Close(detach func()) {
+	e.stop()
+	e.Vacate(detach)
 }

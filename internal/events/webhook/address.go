@@ -40,6 +40,7 @@ type Network struct {
 	RootCAs *x509.CertPool                                                        // likewise
 }
 
+// allows reports whether an address is public, or in a range that the operator has allowed.
 func (n Network) allows(addr netip.Addr) bool {
 	within := func(p netip.Prefix) bool { return p.Contains(addr) }
 	return slices.ContainsFunc(n.Allow, within) ||
@@ -69,11 +70,14 @@ func (n Network) dial(ctx context.Context, network, address string) (net.Conn, e
 	}
 	err = errPrivate
 	for _, addr := range addrs {
-		if addr = addr.Unmap(); n.allows(addr) {
-			var conn net.Conn
-			if conn, err = dial(ctx, network, net.JoinHostPort(addr.String(), port)); err == nil {
-				return conn, nil
-			}
+		addr = addr.Unmap()
+		if !n.allows(addr) {
+			continue
+		}
+		var conn net.Conn
+		conn, err = dial(ctx, network, net.JoinHostPort(addr.String(), port))
+		if err == nil {
+			return conn, nil
 		}
 	}
 	return nil, err

@@ -1,4 +1,5 @@
-// Package webhook sends signed messages to receivers, and only to public addresses.
+// Package webhook sends signed messages to receivers, and only to public addresses. Begin with [Sender].
+// It makes single attempts; package eventlog decides what to send, and when to try again.
 package webhook
 
 import (
@@ -48,7 +49,7 @@ func (f *Failure) Final() bool {
 type Target struct {
 	URL          string
 	Subscription string
-	Secrets      []string // each signs
+	Secrets      []string // a message has one signature for each
 }
 
 // CheckURL says what is wrong with a receiver's address, and returns its host. It never quotes it.
@@ -69,7 +70,7 @@ func CheckSecret(secret string) error {
 	return nil
 }
 
-// Sender is safe for concurrent use.
+// Sender posts messages to receivers. It is safe for concurrent use.
 type Sender struct{ transport *http.Transport }
 
 // NewSender returns a sender that uses no proxy and follows no redirect: either would reach an
@@ -144,7 +145,8 @@ func (to Target) header(id string, body []byte) (http.Header, error) {
 // Verify has the receiver show that it wants deliveries, by echoing a challenge.
 func (s *Sender) Verify(ctx context.Context, to Target) *Failure {
 	challenge := rand.Text()
-	answer, failure := s.Send(ctx, to, "msg_verification_"+rand.Text(), wire.Object{}.WithText("type", "verification").WithText("challenge", challenge).Raw())
+	body := wire.Object{}.WithText("type", "verification").WithText("challenge", challenge)
+	answer, failure := s.Send(ctx, to, "msg_verification_"+rand.Text(), body.Raw())
 	if failure != nil {
 		return failure
 	}
