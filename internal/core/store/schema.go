@@ -76,7 +76,16 @@ var migrations = [][]string{{
 	`CREATE INDEX pins_by_age ON pins (tenant, made)`,
 	`CREATE TABLE tasks (host TEXT NOT NULL, id TEXT NOT NULL, owner TEXT NOT NULL, made BIGINT NOT NULL, PRIMARY KEY (host, id))`,
 	`CREATE INDEX tasks_by_age ON tasks (made)`,
-}, tokenTables...)}
+}, tokenTables...), {
+	// history.go and milestones.go explain these two tables.
+	`CREATE TABLE branches (source BIGINT NOT NULL, after BIGINT NOT NULL, id TEXT NOT NULL, PRIMARY KEY (source, after))`,
+	`CREATE TABLE milestones (
+		source BIGINT NOT NULL, latest BIGINT NOT NULL, position BIGINT NOT NULL,
+		PRIMARY KEY (source, latest, position))`,
+	`INSERT INTO milestones SELECT source, latest, position FROM (
+		SELECT source, position, MAX(received) OVER (PARTITION BY source ORDER BY position) AS latest FROM entries) AS running
+		WHERE position % 256 = 0`,
+}}
 
 type querier interface {
 	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
