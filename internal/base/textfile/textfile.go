@@ -1,4 +1,5 @@
-// Package textfile reads text as editors and shells save it.
+// Package textfile reads text as editors and shells save it. [ReadFile] and [Text] are the way in for a
+// file that a person writes. [Decode] alone is for text whose line endings matter, and [PEM] for certificates.
 package textfile
 
 import (
@@ -6,7 +7,10 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
+	"os"
 	"regexp"
+	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -14,11 +18,35 @@ import (
 // ErrEncoding is wrapped by each error of [Decode].
 var ErrEncoding = errors.New("save it as UTF-8")
 
+// ReadFile returns a file's bytes, unless there are more than limit, which is a whole number of MiB.
+func ReadFile(path string, limit int) ([]byte, error) {
+	file, err := os.Open(path) //nolint:gosec // the user's own file
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	content, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
+	if len(content) > limit {
+		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, limit>>20)
+	}
+	return content, err
+}
+
+var lineEndings = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// Text is [Decode] for a file that a person writes. Every line ends in LF, and the NULs or the Ctrl+Z
+// that some programs leave at the end are dropped.
+func Text(content []byte) (string, error) {
+	text, err := Decode(content)
+	return lineEndings.Replace(strings.TrimRight(string(text), "\x00\x1a")), err
+}
+
 // Decode returns content as UTF-8 with no byte order mark. It reads UTF-8, and UTF-16 in either byte
 // order. UTF-16 without a mark must begin with an ASCII character. Line endings stay as they are, no
 // character is replaced, and an error quotes nothing of the content.
 func Decode(content []byte) (text []byte, err error) {
-	switch start := string(content[:min(len(content), 4)]); {
+	start := string(content[:min(len(content), 4)])
+	switch {
 	case start == "\xff\xfe\x00\x00", start == "\x00\x00\xfe\xff":
 		return nil, fmt.Errorf("the text is UTF-32; %w", ErrEncoding)
 	case len(start) < 2:
@@ -35,7 +63,8 @@ func Decode(content []byte) (text []byte, err error) {
 	}
 	line := 0
 	for each := range bytes.Lines(text) {
-		if line++; !utf8.Valid(each) {
+		line++
+		if !utf8.Valid(each) {
 			return nil, fmt.Errorf("line %d is neither UTF-8 nor UTF-16; %w", line, ErrEncoding)
 		}
 	}
@@ -50,11 +79,13 @@ func fromUTF16(content []byte, order binary.ByteOrder) ([]byte, error) {
 			if len(content) < 4 {
 				break
 			}
-			if r, size = utf16.DecodeRune(r, rune(order.Uint16(content[2:]))), 4; r == utf8.RuneError {
+			r, size = utf16.DecodeRune(r, rune(order.Uint16(content[2:]))), 4
+			if r == utf8.RuneError {
 				break
 			}
 		}
-		text, content = utf8.AppendRune(text, r), content[size:]
+		text = utf8.AppendRune(text, r)
+		content = content[size:]
 	}
 	if len(content) > 0 {
 		return nil, fmt.Errorf("line %d has half of a UTF-16 character; %w", 1+bytes.Count(text, []byte("\n")), ErrEncoding)

@@ -1,29 +1,30 @@
 // Package flagfile fills a command's flags from a YAML or JSON file whose keys are their names,
-// and describes that file with a JSON Schema.
+// and describes that file with a JSON Schema. Begin with [Format.Load].
 package flagfile
 
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
-	"slices"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/pflag"
-	"go.yaml.in/yaml/v3"
 
+	"github.com/mcpbridge/mcpbridge/internal/base/document"
+	"github.com/mcpbridge/mcpbridge/internal/base/textfile"
 	"github.com/mcpbridge/mcpbridge/internal/cli"
 )
 
 // Limits on a file.
 const (
-	MaxSize   = 1 << 20
-	maxValues = 200_000 // once its aliases are spelled out
-	maxMerges = 10      // of one << inside another
-	maxFaults = 20      // that are reported
+	MaxSize     = 1 << 20
+	maxBrackets = 100_000
+	maxFaults   = 20 // Further mistakes are not reported.
 )
+
+var limits = document.Limits{Values: 200_000, Depth: 64, Brackets: maxBrackets}
 
 // Format says which keys a file may have.
 type Format struct {
@@ -48,12 +49,7 @@ type Section struct {
 // Load reads a file into the flags. Each line of its error begins with the file, the line and the
 // key, and none quotes a value. A relative path in the file is relative to it.
 func (f Format) Load(path string) error {
-	file, err := os.Open(path) //nolint:gosec // the user's own file
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, MaxSize+1))
+	content, err := textfile.ReadFile(path, MaxSize)
 	if err != nil {
 		return err
 	}
@@ -61,37 +57,55 @@ func (f Format) Load(path string) error {
 }
 
 func (f Format) read(path string, content []byte) error {
-	if len(content) > MaxSize {
-		return fmt.Errorf("%s is larger than the limit of %d MiB", path, MaxSize>>20)
-	}
 	root, err := parse(path, content)
 	if err != nil {
 		return err
 	}
 	r := reader{Format: f, path: path}
-	r.settings(member{value: root, line: root.Line}, f.Flags)
-	if r.values > maxValues {
-		return fmt.Errorf("%s expands past the limit of %d values", path, maxValues)
-	}
+	r.readSettings(member{Node: root}, f.Flags)
 	return errors.Join(r.faults...)
 }
 
+// loneDash is a value of "-", which means standard output to us and the start of a list to YAML.
+var loneDash = regexp.MustCompile(`(?m)^([\w-]+: +)-( *$| +#)`)
+
+// parse returns the one document of a file.
+func parse(path string, content []byte) (*document.Node, error) {
+	text, err := textfile.Text(content)
+	if err != nil {
+		return nil, document.InFile(path, err)
+	}
+	if strings.TrimSpace(text) == "" { // A failed copy leaves such a file, and the defaults would hide that.
+		return nil, fmt.Errorf("%s is empty; for no settings, write {}", path)
+	}
+	roots, err := document.Parse(loneDash.ReplaceAllString(text, `$1"-"$2`), document.JSONOrYAML, limits)
+	switch {
+	case err != nil:
+		return nil, document.InFile(path, err)
+	case len(roots) == 0:
+		return &document.Node{}, nil
+	case len(roots) > 1:
+		return nil, fmt.Errorf("%s:%d: a second document begins here; remove the ---", path, roots[1].Line)
+	}
+	return roots[0], nil
+}
+
+// reader collects the mistakes of one file while it fills the flags.
 type reader struct {
 	Format
 	path   string
-	values int
 	faults []error
 }
 
-// member is a key and its value. The file itself is one with no key.
+// member is a key and its value. The file itself is a member with no key.
 type member struct {
-	key, within string // within is the keys above it, each with a dot
-	line        int
-	value       *yaml.Node
+	*document.Node
+	within string // The keys above it, each followed by a dot.
 }
 
+// place names a member as "file:line: key".
 func (r *reader) place(m member) string {
-	return strings.TrimSuffix(fmt.Sprintf("%s:%d: %s%.80s", r.path, m.line, m.within, m.key), ": ")
+	return strings.TrimSuffix(fmt.Sprintf("%s:%d: %s%.80s", r.path, m.Line, m.within, m.Key), ": ")
 }
 
 func (r *reader) report(err error) {
@@ -104,134 +118,121 @@ func (r *reader) fail(m member, format string, args ...any) {
 	r.report(fmt.Errorf("%s: %s", r.place(m), fmt.Sprintf(format, args...)))
 }
 
-// spent counts a value, and reports whether there is no use in reading on.
-func (r *reader) spent() bool {
-	r.values++
-	return r.values > maxValues || len(r.faults) == maxFaults
-}
-
-// members returns those of a mapping, and then those that it takes over with <<.
-func (r *reader) members(parent member, depth int) (all []member) {
-	switch {
-	case isNull(parent.value):
-		return nil
-	case depth > maxMerges:
-		r.fail(parent, "<< is nested past the limit of %d levels", maxMerges)
-		return nil
-	case parent.value.Kind != yaml.MappingNode:
+// members returns the members of a mapping, and reports a key that is there twice.
+func (r *reader) members(parent member) []member {
+	if parent.Kind != document.Object && parent.Kind != document.Null {
 		r.fail(parent, `it takes lines of "key: value", with a space after the colon`)
 		return nil
 	}
-	lines, within := map[string]int{}, strings.TrimPrefix(fmt.Sprintf("%s%.80s.", parent.within, parent.key), ".")
-	var bases []*yaml.Node
-	for pair := range slices.Chunk(parent.value.Content, 2) {
-		switch m := (member{resolve(pair[0]).Value, within, pair[0].Line, resolve(pair[1])}); {
-		case r.spent():
-			return nil
-		case pair[0].Tag == "!!merge":
-			bases = append(bases, items(m.value)...)
-		case lines[m.key] != 0:
-			r.fail(m, "it is on line %d too; remove one", lines[m.key])
-		default:
-			all, lines[m.key] = append(all, m), m.line
+	within := strings.TrimPrefix(fmt.Sprintf("%s%.80s.", parent.within, parent.Key), ".")
+	firstLines := map[string]int{}
+	var members []member
+	for _, child := range parent.Children {
+		m := member{Node: child, within: within}
+		if first, twice := firstLines[m.Key]; twice {
+			r.fail(m, "it is on line %d too; remove one", first)
+			continue
 		}
+		firstLines[m.Key] = m.Line
+		members = append(members, m)
 	}
-	for _, base := range bases {
-		if parent.value = resolve(base); r.spent() {
-			return nil
-		}
-		for _, m := range r.members(parent, depth+1) {
-			if lines[m.key] == 0 {
-				all, lines[m.key] = append(all, m), m.line
-			}
-		}
-	}
-	return all
+	return members
 }
 
-func (r *reader) settings(parent member, flags *pflag.FlagSet) {
+// readSettings fills flags from the members of a mapping.
+func (r *reader) readSettings(parent member, flags *pflag.FlagSet) {
 	top := flags == r.Flags
-	for _, m := range r.members(parent, 0) {
-		switch flag := flags.Lookup(m.key); {
-		case r.spent():
+	for _, m := range r.members(parent) {
+		flag := flags.Lookup(m.Key)
+		switch {
+		case len(r.faults) == maxFaults:
 			return
 		case flag != nil:
 			r.set(m, flag)
-		case top && m.key == "$schema":
-		case top && m.key == r.Section.Key:
-			for _, named := range r.members(m, 0) {
-				if err := r.Section.Check(named.key); err != nil {
-					r.fail(named, "%v", err)
-				} else {
-					r.settings(named, r.Section.Flags(named.key))
-				}
-			}
+		case top && m.Key == "$schema":
+		case top && m.Key == r.Section.Key:
+			r.readSection(m)
 		default:
-			r.fail(m, "there is no such setting%s", r.hint(m.key, flags))
+			r.fail(m, "there is no such setting%s", r.hint(m.Key, flags))
 		}
 	}
 }
 
+func (r *reader) readSection(section member) {
+	for _, named := range r.members(section) {
+		if err := r.Section.Check(named.Key); err != nil {
+			r.fail(named, "%v", err)
+		} else {
+			r.readSettings(named, r.Section.Flags(named.Key))
+		}
+	}
+}
+
+// hint completes the message about an unknown key with what may have been meant.
 func (r *reader) hint(key string, flags *pflag.FlagSet) string {
+	top := flags == r.Flags
 	var known []string
 	flags.VisitAll(func(f *pflag.Flag) { known = append(known, f.Name) })
-	if flags == r.Flags {
+	if top {
 		known = append(known, r.Section.Key)
-	} else if r.Flags.Lookup(key) != nil {
-		return " here; it belongs at the top, with no indent"
 	}
-	if hint := r.Hints[key]; hint != "" {
-		return "; " + hint
-	} else if meant := nearest(key, known); meant != "" {
+	meant := nearest(key, known)
+	switch {
+	case !top && r.Flags.Lookup(key) != nil:
+		return " here; it belongs at the top, with no indent"
+	case r.Hints[key] != "":
+		return "; " + r.Hints[key]
+	case meant != "":
 		return fmt.Sprintf("; did you mean %q?", meant)
-	} else if flags != r.Flags {
+	case !top:
 		return " here; there are " + strings.Join(known, ", ")
 	}
 	return "; --help lists them"
 }
 
+// set gives a flag a member's value, or its values if the flag is repeatable.
 func (r *reader) set(m member, flag *pflag.Flag) {
-	nodes := []*yaml.Node{m.value}
-	if cli.Repeatable(flag) {
-		nodes = items(m.value)
+	nodes := []*document.Node{m.Node}
+	if cli.Repeatable(flag) && (m.Kind == document.List || m.Kind == document.Null) {
+		nodes = m.Children
 	}
 	var values []string
 	for _, node := range nodes {
-		value, err := r.text(resolve(node), flag)
+		value, err := r.text(node, flag)
 		if err != nil {
-			m.line = max(m.line, node.Line)
+			m.Line = max(m.Line, node.Line)
 			r.fail(m, "%v", err)
-		}
-		if values = append(values, value); r.spent() || err != nil {
 			return
 		}
+		values = append(values, value)
 	}
 	if !flag.Changed {
 		r.report(cli.Fill(flag, r.place(m), values...))
 	}
 }
 
-var truths = map[string]string{"yes": "true", "on": "true", "no": "false", "off": "false"}
+// booleans are the other words that YAML files use for true and false.
+var booleans = map[string]string{"yes": "true", "on": "true", "no": "false", "off": "false"}
 
 // text returns a value as it would be written on the command line.
-func (r *reader) text(node *yaml.Node, flag *pflag.Flag) (string, error) {
-	value := strings.TrimSpace(node.Value)
-	switch rest, atHome := strings.CutPrefix(value, "~/"); {
-	case node.Kind != yaml.ScalarNode:
+func (r *reader) text(node *document.Node, flag *pflag.Flag) (string, error) {
+	value := strings.TrimSpace(node.Text)
+	switch {
+	case node.Kind == document.List || node.Kind == document.Object:
 		return "", errors.New("it takes a plain value; put one that has brackets or braces in quotes")
-	case isNull(node) || value == "":
+	case value == "":
 		return "", errors.New("it has no value; give one, or remove the line")
 	case strings.Contains(value, "${"):
 		return "", errors.New("variables are not expanded here; remove the line, and set the flag's own variable")
 	case strings.ContainsAny(value, "\n\t\u201c\u201d\u2018\u2019") && !cli.IsPath(flag):
 		return "", errors.New("it has a line break, a tab or curly quotes; write it on one line, with straight quotes or none")
-	case flag.Value.Type() == "bool" && truths[strings.ToLower(value)] != "":
-		return truths[strings.ToLower(value)], nil
+	case flag.Value.Type() == "bool" && booleans[strings.ToLower(value)] != "":
+		return booleans[strings.ToLower(value)], nil
 	case !cli.IsPath(flag) || value == "-" || filepath.IsAbs(value):
 		return value, nil
-	case atHome:
+	case strings.HasPrefix(value, "~/"), strings.HasPrefix(value, "~"+string(filepath.Separator)):
 		home, err := os.UserHomeDir()
-		return filepath.Join(home, rest), err
+		return filepath.Join(home, value[2:]), err
 	}
 	return filepath.Abs(filepath.Join(filepath.Dir(r.path), value))
 }

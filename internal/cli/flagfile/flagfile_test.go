@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -151,8 +153,9 @@ func TestFaultsNameTheFileLineAndKeyAndQuoteNoValue(t *testing.T) {
 func TestLimitsOfAFile(t *testing.T) {
 	_, err := read("{}" + strings.Repeat("\x00", MaxSize-2))
 	testkit.Check(t, err)
-	_, err = read(strings.Repeat("x", MaxSize+1))
-	testkit.Contains(t, fmt.Sprint(err), "limit of 1 MiB")
+	large := filepath.Join(t.TempDir(), "large.yaml")
+	testkit.Check(t, os.WriteFile(large, make([]byte, MaxSize+1), 0o600))
+	testkit.Contains(t, fmt.Sprint(Format{}.Load(large)), "limit of 1 MiB")
 	_, err = read(strings.Repeat("[", maxBrackets+1))
 	testkit.Contains(t, fmt.Sprint(err), "limit of 100000")
 	_, err = read(strings.Repeat("what: 1\n", 100))

@@ -4,7 +4,7 @@ import "strings"
 
 var separators = strings.NewReplacer("-", "", "_", "", " ", "", ".", "")
 
-// nearest returns the known key that was likely meant, if any: one that is a few slips away, or
+// nearest returns the known key that was likely meant, if any: one that is a few typos away, or
 // else one that has the key in it.
 func nearest(key string, known []string) (meant string) {
 	key = separators.Replace(strings.TrimPrefix(strings.ToLower(key), "mcpbridge_"))

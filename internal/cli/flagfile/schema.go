@@ -26,14 +26,17 @@ func (f Format) Schema(title string) []byte {
 		"$schema": "http://json-schema.org/draft-07/schema#", "title": title,
 		"type": "object", "properties": properties, "additionalProperties": false,
 	}, "", "  ")
-	return append(words.ReplaceAllFunc(text, func(list []byte) []byte {
-		return slices.Concat([]byte("["), bytes.Join(bytes.Fields(list[1:len(list)-1]), []byte(" ")), []byte("]"))
-	}), '\n')
+	text = listOfWords.ReplaceAllFunc(text, func(list []byte) []byte {
+		words := bytes.Fields(list[1 : len(list)-1])
+		return slices.Concat([]byte("["), bytes.Join(words, []byte(" ")), []byte("]"))
+	})
+	return append(text, '\n')
 }
 
-// words is a list that formatters want on one line.
-var words = regexp.MustCompile(`\[(\s+"\w+",?)+\s+\]`)
+// listOfWords matches a list that formatters want on one line.
+var listOfWords = regexp.MustCompile(`\[(\s+"\w+",?)+\s+\]`)
 
+// keys describes each flag as a property of the schema.
 func keys(flags *pflag.FlagSet) object {
 	properties := object{}
 	flags.VisitAll(func(flag *pflag.Flag) {
@@ -52,6 +55,7 @@ func keys(flags *pflag.FlagSet) object {
 	return properties
 }
 
+// shape describes the values that a flag takes.
 func shape(flag *pflag.Flag) object {
 	if choice, is := flag.Value.(*cli.Choice); is {
 		return object{"enum": choice.Of}
