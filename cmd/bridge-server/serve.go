@@ -16,7 +16,6 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/base/datadir"
 	"github.com/mcpbridge/mcpbridge/internal/base/tokenfile"
 	"github.com/mcpbridge/mcpbridge/internal/cli"
-	"github.com/mcpbridge/mcpbridge/internal/cli/certfile"
 	"github.com/mcpbridge/mcpbridge/internal/cli/logging"
 	"github.com/mcpbridge/mcpbridge/internal/core/store"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
@@ -109,7 +108,7 @@ func (s *settings) tlsConfig(log *slog.Logger) (*tls.Config, error) {
 	if s.tlsCert == "" {
 		return nil, nil
 	}
-	return certfile.Config(s.tlsCert, s.tlsKey, log)
+	return reloadingTLS(s.tlsCert, s.tlsKey, log)
 }
 
 // announce prints the banner. It keeps it out of the streams that a program reads: a JSON log and an audit on standard output.

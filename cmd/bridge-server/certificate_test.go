@@ -1,4 +1,4 @@
-package certfile
+package main
 
 import (
 	"bytes"
@@ -14,7 +14,7 @@ import (
 func TestLastGoodPairIsServedUntilBothFilesAreRenewed(t *testing.T) {
 	var said bytes.Buffer
 	old, renewed := servers.NewCertificate(t), servers.NewCertificate(t)
-	config, err := Config(old.CertFile, old.KeyFile, slog.New(slog.NewTextHandler(&said, nil)))
+	config, err := reloadingTLS(old.CertFile, old.KeyFile, slog.New(slog.NewTextHandler(&said, nil)))
 	testkit.Check(t, err)
 	serves := func(want *servers.Certificate) {
 		t.Helper()
@@ -35,7 +35,7 @@ func TestLastGoodPairIsServedUntilBothFilesAreRenewed(t *testing.T) {
 	testkit.Equal(t, strings.Count(said.String(), "\n"), 3)
 	testkit.Contains(t, said.String(), "does not match", "no such file", "was renewed")
 
-	_, err = Config(old.KeyFile, old.CertFile, nil)
+	_, err = reloadingTLS(old.KeyFile, old.CertFile, nil)
 	testkit.Contains(t, err.Error(), old.KeyFile, "switched")
 }
 
@@ -44,7 +44,7 @@ func TestChainThatWasJoinedWithNoLineBreakIsServedWhole(t *testing.T) {
 	first, _ := os.ReadFile(leaf.CertFile)
 	second, _ := os.ReadFile(servers.NewCertificate(t).CertFile)
 	testkit.Check(t, os.WriteFile(leaf.CertFile, append(bytes.TrimSpace(first), second...), 0o600))
-	config, err := Config(leaf.CertFile, leaf.KeyFile, nil)
+	config, err := reloadingTLS(leaf.CertFile, leaf.KeyFile, nil)
 	testkit.Check(t, err)
 	got, err := config.GetCertificate(nil)
 	testkit.Check(t, err)

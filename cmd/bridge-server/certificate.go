@@ -1,5 +1,4 @@
-// Package certfile serves a TLS certificate from files that are renewed while the server runs.
-package certfile
+package main
 
 import (
 	"bytes"
@@ -14,17 +13,19 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/base/textfile"
 )
 
-// Config returns a server's settings. It fails unless the files hold a certificate and its key, in
+// reloadingTLS serves a certificate from files that may be renewed while the server runs.
+// It fails unless the files hold a certificate and its key, in
 // PEM. Later each handshake looks at them, and until they match again it uses the last good pair.
-func Config(certFile, keyFile string, log *slog.Logger) (*tls.Config, error) {
-	p := &pair{files: [2]string{certFile, keyFile}, log: log}
+func reloadingTLS(certFile, keyFile string, log *slog.Logger) (*tls.Config, error) {
+	p := &keyPair{files: [2]string{certFile, keyFile}, log: log}
 	if err := p.load(); err != nil {
 		return nil, err
 	}
 	return &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: p.get}, nil
 }
 
-type pair struct {
+// keyPair is the certificate that is served, and the two files that it comes from.
+type keyPair struct {
 	files [2]string
 	log   *slog.Logger
 
@@ -33,7 +34,7 @@ type pair struct {
 	current *tls.Certificate
 }
 
-func (p *pair) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+func (p *keyPair) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if err := p.load(); err != nil {
@@ -42,10 +43,10 @@ func (p *pair) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	return p.current, nil
 }
 
-// load does nothing unless the files have changed. Their times are no guide: copies keep them.
-func (p *pair) load() error {
-	cert, certErr := read(p.files[0])
-	key, keyErr := read(p.files[1])
+// load does nothing unless the files have changed. It compares their bytes, since a copy may keep its time.
+func (p *keyPair) load() error {
+	cert, certErr := readPEM(p.files[0])
+	key, keyErr := readPEM(p.files[1])
 	seen := bytes.Join([][]byte{cert, key}, []byte{0})
 	if bytes.Equal(seen, p.seen) {
 		return nil
@@ -67,7 +68,7 @@ func (p *pair) load() error {
 	return nil
 }
 
-func read(path string) ([]byte, error) {
+func readPEM(path string) ([]byte, error) {
 	content, err := os.ReadFile(path) //nolint:gosec // the operator's own file
 	return textfile.PEM(content), err
 }
