@@ -1,5 +1,8 @@
-// Package catalog holds what a host offers (tools, prompts, resources, templates, event types) and gives
-// each its name on the shared endpoint.
+// Package catalog holds the lists of what a host offers: tools, prompts, resources, resource templates
+// and event types. It gives each entry its name on the shared endpoint, /mcp, and withholds entries
+// that would break an agent.
+//
+// Begin at [Source.Read], which fetches a [List]. names.go has the rules for shared names.
 package catalog
 
 import (
@@ -10,19 +13,19 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
-// Limits on one list of one host. What lies past them is withheld.
+// Limits on one list of one host. Entries past a limit are withheld.
 const (
 	MaxEntries = 10_000
 	MaxBytes   = 32 << 20
 	MaxPages   = 1000
 )
 
-// Kind is one of the lists.
+// Kind is one kind of list.
 type Kind struct {
-	Method     string // that lists it
-	Field      string // of the result
-	Key        string // that identifies an entry
-	Capability string // under which a server announces it
+	Method     string // the method that lists it
+	Field      string // the field of the result that holds the entries
+	Key        string // the field that identifies an entry
+	Capability string // the capability under which a server announces it
 }
 
 // The kinds of list.
@@ -51,12 +54,12 @@ func ChangeMethod(capability string) string { return "notifications/" + capabili
 
 // Entry is one item of a list.
 type Entry struct {
-	Name       string   // or URI, as the host has it
-	SharedName string   // on the shared endpoint
-	Raw        wire.Raw // as the host sent it
-	Shared     wire.Raw // as the shared endpoint lists it
-	Headers    []Header // the arguments that HTTP agents repeat in headers
-	Event      *EventType
+	Name       string     // the name or URI that the host gave it
+	SharedName string     // its name or URI on the shared endpoint
+	Raw        wire.Raw   // as the host sent it
+	Shared     wire.Raw   // as the shared endpoint lists it
+	Headers    []Header   // the arguments that HTTP agents repeat in headers
+	Event      *EventType // set only for an event type
 }
 
 // Withheld is an entry that agents do not get, and why.
@@ -87,7 +90,7 @@ func (l *List) Equal(other *List) bool {
 // Source is a host whose lists can be read.
 type Source struct {
 	Name       string
-	NameLength int
+	NameLength int // the longest shared name of a tool or a prompt
 	Call       func(ctx context.Context, method string, params wire.Object) (*wire.Message, error)
 }
 
@@ -100,8 +103,10 @@ func (s Source) Read(ctx context.Context, kind Kind) (*List, error) {
 	for range MaxPages {
 		page, err := s.Call(ctx, kind.Method, params)
 		// The empty string is a cursor like any other, but some servers mean the end by it.
-		switch empty := string(params.Get("cursor")) == `""`; {
-		case empty && page != nil && (page.Error != nil || slices.Equal(page.Body.Get(kind.Field), first)):
+		// Those answer it with an error, or with their first page again.
+		afterEmptyCursor := string(params.Get("cursor")) == `""`
+		switch {
+		case afterEmptyCursor && page != nil && (page.Error != nil || slices.Equal(page.Body.Get(kind.Field), first)):
 			return list, nil
 		case err != nil:
 			return nil, err
@@ -109,7 +114,9 @@ func (s Source) Read(ctx context.Context, kind Kind) (*List, error) {
 			first = page.Body.Get(kind.Field)
 		}
 		for _, raw := range page.Body.Get(kind.Field).Items() {
-			if count, size = count+1, size+len(raw); count > MaxEntries || size > MaxBytes {
+			count++
+			size += len(raw)
+			if count > MaxEntries || size > MaxBytes {
 				list.withhold("", fmt.Sprintf("the list is cut at the limit of %d entries or %d MiB", MaxEntries, MaxBytes>>20))
 				return list, nil
 			}
@@ -127,6 +134,7 @@ func (s Source) Read(ctx context.Context, kind Kind) (*List, error) {
 
 func (l *List) withhold(name, reason string) { l.Withheld = append(l.Withheld, Withheld{name, reason}) }
 
+// add checks an entry, and puts it into the list under both of its names or withholds it.
 func (s Source) add(list *List, kind Kind, raw wire.Raw) {
 	e := &Entry{Name: raw.Get(kind.Key).Text(), Raw: raw}
 	err := Check(kind, raw)
@@ -169,6 +177,7 @@ func withoutNulls(entry wire.Object) wire.Object {
 	return entry.Drop(func(m wire.Member) bool { return !m.Value.Exists() && fieldTypes[m.Key] != nil })
 }
 
+// spellOutBooleans replaces the property schemas true and false with objects that mean the same.
 func spellOutBooleans(properties wire.Raw) wire.Raw {
 	members := properties.Object()
 	for i, m := range members {

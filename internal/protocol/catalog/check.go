@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -32,6 +33,7 @@ var fieldTypes = map[string]func(wire.Raw) bool{
 
 func decodes[T any](raw wire.Raw) bool { return json.Unmarshal(raw, new(T)) == nil }
 
+// listOf returns a check for a list of objects, each of which has a string under key.
 func listOf(key string) func(wire.Raw) bool {
 	return func(raw wire.Raw) bool {
 		return raw.IsArray() && !slices.ContainsFunc(raw.Items(), func(item wire.Raw) bool { return !item.Get(key).IsString() })
@@ -60,13 +62,13 @@ func Check(kind Kind, raw wire.Raw) error {
 }
 
 func checkSchema(field string, tool wire.Object) error {
-	// Decoded once, so that the walk is linear in the schema's size whatever its depth.
-	var root map[string]any
-	decoder := json.NewDecoder(strings.NewReader(string(tool.Get(field))))
-	decoder.UseNumber()
 	if !tool.Get(field).Exists() {
 		return nil
 	}
+	// It is decoded once, so that the walk is linear in the schema's size whatever its depth.
+	var root map[string]any
+	decoder := json.NewDecoder(bytes.NewReader(tool.Get(field)))
+	decoder.UseNumber()
 	if err := decoder.Decode(&root); err != nil {
 		return fmt.Errorf("%s: %w", field, err)
 	}
@@ -85,6 +87,7 @@ var (
 	subschemas  = []string{"items", "prefixItems", "additionalProperties", "allOf", "anyOf", "oneOf", "not", "if", "then", "else"}
 )
 
+// walkSchema checks node and the schemas within it. References are resolved against root.
 func walkSchema(root map[string]any, node any) error {
 	schema, ok := node.(map[string]any)
 	if _, isBool := node.(bool); !ok && !isBool {
@@ -132,6 +135,7 @@ func each(v any) []any {
 
 var pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~")
 
+// resolves reports whether a JSON pointer, given without its leading "#/", leads to a value.
 func resolves(node any, pointer string) bool {
 	for step := range strings.SplitSeq(pointer, "/") {
 		if unescaped, err := url.PathUnescape(step); err == nil {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/schema"
@@ -13,20 +14,23 @@ import (
 var (
 	// Events is the list of the Events extension, which only stateless agents know.
 	Events = Kind{wire.MethodListEvents, "events", "name", "events"}
-	// AllKinds is [Kinds] and that.
+	// AllKinds is [Kinds] with [Events] added.
 	AllKinds = slices.Concat(Kinds, []Kind{Events})
-	// AllCapabilities is [Capabilities] and that.
+	// AllCapabilities is [Capabilities] with that of [Events] added.
 	AllCapabilities = slices.Concat(Capabilities, []string{Events.Capability})
 )
 
 // EventType is what the bridge needs to subscribe to an event type.
 type EventType struct {
-	Push, Poll     bool // the modes that its host offers; at least one
+	Push, Poll     bool // the delivery modes that its host offers, of which there is at least one
 	Input, Payload *schema.Schema
 }
 
 // EventName returns the name of a host's event type on the shared endpoint. No host name has a dot.
 func EventName(host, name string) string { return host + "." + name }
+
+// SplitEventName undoes [EventName].
+func SplitEventName(shared string) (host, name string, ok bool) { return strings.Cut(shared, ".") }
 
 func readEventType(entry wire.Object) (t *EventType, err error) {
 	if err := ident.CheckEventName(entry.Get("name").Text()); err != nil {
@@ -35,7 +39,8 @@ func readEventType(entry wire.Object) (t *EventType, err error) {
 	offers := func(mode string) bool {
 		return slices.ContainsFunc(entry.Get("delivery").Items(), func(m wire.Raw) bool { return m.Text() == mode })
 	}
-	if t = (&EventType{Push: offers("push"), Poll: offers("poll")}); !t.Push && !t.Poll {
+	t = &EventType{Push: offers("push"), Poll: offers("poll")}
+	if !t.Push && !t.Poll {
 		return nil, errors.New("it offers neither push nor poll, and the bridge cannot receive a host's webhooks")
 	}
 	if t.Input, err = schema.Compile(entry.Get("inputSchema")); err != nil {

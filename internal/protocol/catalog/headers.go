@@ -11,8 +11,8 @@ const maxHeaderDepth = 16
 
 // Header ties an argument of a tool to the HTTP header that repeats it.
 type Header struct {
-	Name string   // after "Mcp-Param-"
-	Path []string // in the arguments
+	Name string   // the header's name after "Mcp-Param-"
+	Path []string // where the value stands in the arguments
 }
 
 // Headers finds the x-mcp-header annotations of a tool.

@@ -12,24 +12,24 @@ import (
 
 // Lengths of a namespaced tool or prompt name.
 const (
-	MaxNameLength     = 64 // what model APIs accept
+	MaxNameLength     = 64 // the most that model APIs accept
 	DefaultNameLength = MaxNameLength - len("mcp__bridge__")
 	MinNameLength     = ident.MaxName + len("_x_") + hashLength
 
 	hashLength = 8
 )
 
-var unsafe = regexp.MustCompile(`[^a-zA-Z0-9_-]`)
+var notAllowedInName = regexp.MustCompile(`[^a-zA-Z0-9_-]`)
 
 // Namespace returns the name of a host's tool or prompt on the shared endpoint. It depends on
 // nothing but its arguments, so it is the same after every restart.
 func Namespace(host, name string, length int) string {
 	full := host + "_" + name
-	if len(full) <= length && !unsafe.MatchString(name) {
+	if len(full) <= length && !notAllowedInName.MatchString(name) {
 		return full
 	}
 	sum := sha256.Sum256([]byte(name))
-	clean := unsafe.ReplaceAllString(full, "_")
+	clean := notAllowedInName.ReplaceAllString(full, "_")
 	return clean[:min(len(clean), length-hashLength-1)] + "_" + hex.EncodeToString(sum[:hashLength/2])
 }
 
@@ -40,7 +40,7 @@ func SplitName(namespaced string) (host, rest string, ok bool) {
 
 const (
 	scheme   = "mcpbridge://"
-	uiScheme = "ui://" // MCP Apps requires it
+	uiScheme = "ui://" // MCP Apps requires this scheme, so it is kept.
 )
 
 // NamespaceURI returns the URI, or URI template, of a host's resource on the shared endpoint.

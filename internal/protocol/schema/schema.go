@@ -1,5 +1,5 @@
 // Package schema checks values against JSON Schemas that come from peers. Such a schema can reach
-// no file or address, and cannot make a check run away.
+// no file or address, and cannot make a check take unbounded time. Begin at [Compile].
 package schema
 
 import (
@@ -27,14 +27,14 @@ const (
 
 var errTooCostly = fmt.Errorf("checking it follows more references than the limit of %d", MaxSteps)
 
-// Schema is safe for concurrent use. A nil one accepts everything.
+// Schema is a compiled schema. It is safe for concurrent use. A nil one accepts everything.
 type Schema struct {
 	mu       sync.Mutex
 	compiled *jsonschema.Schema
 	steps    int
 }
 
-// Compile returns nil for an absent schema.
+// Compile prepares a schema for checks. It returns nil for an absent one.
 func Compile(raw wire.Raw) (s *Schema, err error) {
 	if !raw.Exists() {
 		return nil, nil
@@ -51,8 +51,8 @@ func Compile(raw wire.Raw) (s *Schema, err error) {
 	c.UseLoader(jsonschema.SchemeURLLoader{})
 	c.UseRegexpEngine(lenientRegexp)
 	c.AssertFormat()
-	c.RegisterFormat(&jsonschema.Format{Name: stepFormat, Validate: s.step})
-	meter(document, func(format string) { // the schema's own formats stay mere annotations
+	c.RegisterFormat(&jsonschema.Format{Name: stepFormat, Validate: s.stepLocked})
+	countReferences(document, func(format string) { // The schema's own formats stay mere annotations.
 		c.RegisterFormat(&jsonschema.Format{Name: format, Validate: func(any) error { return nil }})
 	})
 	if err := c.AddResource(location, document); err != nil {
@@ -72,32 +72,33 @@ func lenientRegexp(pattern string) (jsonschema.Regexp, error) {
 	return regexp.MustCompile(""), nil
 }
 
-// meter makes each reference count a step. The library has no budget of its own, and a few nested
-// references can cost exponential time; a format is the one hook that it calls before following one.
-func meter(node any, found func(format string)) {
+// countReferences rewrites a schema so that following a reference counts as a step, and calls found
+// with each format that the schema names. A few nested references can cost exponential time, and the
+// library has no budget. A format is the only hook that it calls before it follows a reference.
+func countReferences(node any, found func(format string)) {
 	list, _ := node.([]any)
 	for _, item := range list {
-		meter(item, found)
+		countReferences(item, found)
 	}
 	object, _ := node.(map[string]any)
-	for _, value := range object { // whatever its key: any part of the document can be a reference's target
-		meter(value, found)
+	for _, value := range object { // Any part of the document can be the target of a reference.
+		countReferences(value, found)
 	}
 	if format, ok := object["format"].(string); ok && format != stepFormat {
 		found(format)
 	}
-	if !ref(object) {
+	if !hasReference(object) {
 		return
 	}
 	object["format"] = stepFormat
-	if target, ok := object["$ref"].(string); ok { // draft 7 ignores what stands beside it
+	if target, ok := object["$ref"].(string); ok { // Draft 7 ignores what stands beside $ref, so it moves into allOf.
 		all, _ := object["allOf"].([]any)
 		object["allOf"] = append(all, map[string]any{"$ref": target})
 		delete(object, "$ref")
 	}
 }
 
-func ref(object map[string]any) bool {
+func hasReference(object map[string]any) bool {
 	for _, key := range []string{"$ref", "$dynamicRef", "$recursiveRef"} {
 		if _, ok := object[key].(string); ok {
 			return true
@@ -106,9 +107,11 @@ func ref(object map[string]any) bool {
 	return false
 }
 
-func (s *Schema) step(any) error {
-	if s.steps++; s.steps > MaxSteps {
-		panic(errTooCostly) // an error would only send the check down the next branch
+// stepLocked counts one reference. The library calls it during Check, which holds the lock.
+func (s *Schema) stepLocked(any) error {
+	s.steps++
+	if s.steps > MaxSteps {
+		panic(errTooCostly) // An error would only send the check down the next branch. Check recovers.
 	}
 	return nil
 }
@@ -136,7 +139,7 @@ func (s *Schema) Check(value wire.Raw) (err error) {
 	return nil
 }
 
-// brief keeps the first cause, on one short line.
+// brief returns the first cause of an error of the library, on one short line.
 func brief(err error) error {
 	if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
 		err = invalid.Err
