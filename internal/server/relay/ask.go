@@ -8,7 +8,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
-var errUnreachable = wire.Errorf(wire.CodeBridge, "agent_unreachable", "the agent has no open stream on which it could be asked")
+var errUnreachable = wire.Errorf(wire.CodeBridge, reasonAgentUnreachable, "the agent has no open stream on which it could be asked")
 
 // missingCapability returns the path of the capability that a request needs and an agent lacks.
 func missingCapability(capabilities wire.Object, m *wire.Message) []string {
@@ -17,13 +17,15 @@ func missingCapability(capabilities wire.Object, m *wire.Message) []string {
 	case wire.MethodListRoots:
 		need = []string{"roots"}
 	case wire.MethodSample:
-		if need = []string{"sampling"}; m.Body.Get("tools").Exists() || m.Body.Get("toolChoice").Exists() {
+		need = []string{"sampling"}
+		if m.Body.Get("tools").Exists() || m.Body.Get("toolChoice").Exists() {
 			need = append(need, "tools")
 		}
 	case wire.MethodElicit:
-		if need = []string{"elicitation"}; m.Body.Get("mode").Text() == "url" {
+		need = []string{"elicitation"}
+		if m.Body.Get("mode").Text() == "url" {
 			need = append(need, "url")
-		} else if capabilities.Get("elicitation", "url").Exists() { // naming no mode means forms
+		} else if capabilities.Get("elicitation", "url").Exists() { // An agent that names no mode supports forms.
 			need = append(need, "form")
 		}
 	}
@@ -37,20 +39,20 @@ func missingCapability(capabilities wire.Object, m *wire.Message) []string {
 // Its code is what such an agent would give itself.
 func checkCapable(capabilities wire.Object, m *wire.Message) error {
 	if need := missingCapability(capabilities, m); need != nil {
-		return wire.Errorf(wire.CodeMethodNotFound, "missing_capability", "the agent lacks the %s capability", strings.Join(need, "."))
+		return wire.Errorf(wire.CodeMethodNotFound, reasonMissingCapability, "the agent lacks the %s capability", strings.Join(need, "."))
 	}
 	return nil
 }
 
-// asking is a request that a stateful agent has yet to answer.
-type asking struct {
+// openQuestion is a host's request that a stateful agent has yet to answer.
+type openQuestion struct {
 	host     *hostconn.Attached
 	token    wire.Raw // the host's progress token
 	answered func(*wire.Message)
 }
 
-// put hands a host's question to the agent, and its answer back.
-func (s *Session) put(h *hostconn.Attached, e hostconn.Delivery, capabilities wire.Object, send Send) {
+// relayQuestion hands a host's question to the agent, and its answer back.
+func (s *Session) relayQuestion(h *hostconn.Attached, e hostconn.Delivery, capabilities wire.Object, send Send) {
 	if err := checkCapable(capabilities, e.Message); err != nil {
 		e.Refuse(err)
 		return
@@ -61,7 +63,7 @@ func (s *Session) put(h *hostconn.Attached, e hostconn.Delivery, capabilities wi
 // ask sends a request to the agent. Unless ctx ends first, which withdraws the request, answered
 // is called once with the response or an error of ours. ctx must end.
 func (s *Session) ask(ctx context.Context, h *hostconn.Attached, m *wire.Message, send Send, answered func(*wire.Message)) {
-	a := &asking{host: h, token: m.Meta.Get(wire.MetaProgressToken), answered: answered}
+	a := &openQuestion{host: h, token: m.Meta.Get(wire.MetaProgressToken), answered: answered}
 	s.mu.Lock()
 	s.lastAsked++
 	id := s.lastAsked
@@ -73,8 +75,8 @@ func (s *Session) ask(ctx context.Context, h *hostconn.Attached, m *wire.Message
 		}
 	}
 
-	m = s.view.outward(h, m).WithID(wire.Int(id))
-	if a.token.Exists() { // those of two hosts may be equal
+	m = s.view.forAgent(h, m).WithID(wire.Int(id))
+	if a.token.Exists() { // Two hosts may use the same token, so the agent gets the request's ID in its place.
 		m.Meta = m.Meta.With(wire.MetaProgressToken, m.ID)
 	}
 	if !send(m) && !s.send(m) {
@@ -84,13 +86,18 @@ func (s *Session) ask(ctx context.Context, h *hostconn.Attached, m *wire.Message
 	forget := context.AfterFunc(s.ctx, func() { fail(errSessionEnded) })
 	context.AfterFunc(ctx, func() {
 		forget()
-		if cancellation := wire.Cancellation(m.ID, ""); s.takeAsked(id) != nil && !send(cancellation) {
+		if s.takeAsked(id) == nil {
+			return
+		}
+		cancellation := wire.Cancellation(m.ID, "")
+		if !send(cancellation) {
 			s.send(cancellation)
 		}
 	})
 }
 
-func (s *Session) takeAsked(id int64) *asking {
+// takeAsked removes an open question and returns it, or nil if it is no longer open.
+func (s *Session) takeAsked(id int64) *openQuestion {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	a := s.asked[id]
@@ -98,16 +105,17 @@ func (s *Session) takeAsked(id int64) *asking {
 	return a
 }
 
+// answered passes the agent's response to whoever asked.
 func (s *Session) answered(response *wire.Message) {
 	id, _ := response.ID.Int()
 	if a := s.takeAsked(id); a != nil {
 		response = response.Copy()
-		response.Meta = s.view.inwardMeta(a.host, response.Meta)
+		response.Meta = s.view.metaForHost(a.host, response.Meta)
 		a.answered(response)
 	}
 }
 
-// progressed passes on the agent's progress with a request that it was asked.
+// progressed passes on the agent's progress on a request that it was asked.
 func (s *Session) progressed(m *wire.Message) {
 	id, _ := m.Body.Get("progressToken").Int()
 	s.mu.Lock()

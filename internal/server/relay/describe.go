@@ -28,7 +28,7 @@ func (x *Exchange) initialize() (*wire.Message, error) {
 		return nil, err
 	}
 	if x.session == nil || !x.session.open(revision, x.request.Body) {
-		return nil, wire.Errorf(wire.CodeInvalidRequest, "already_initialized", "this session is already initialized")
+		return nil, wire.Errorf(wire.CodeInvalidRequest, reasonAlreadyInitialized, "this session is already initialized")
 	}
 	info := wire.Implementation
 	if x.host != nil {
@@ -43,7 +43,7 @@ func (x *Exchange) discover() (*wire.Message, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The next host of this name may be another program.
+	// The answer must not be cached, since the next host of this name may be another program.
 	result.Body = result.Body.With("supportedVersions", wire.Marshal(wire.Revisions)).Without("ttlMs")
 	return result, nil
 }
@@ -57,22 +57,23 @@ func (x *Exchange) describe() (*wire.Message, error) {
 		}
 		return wire.Result(wire.Object{}.With("capabilities", capabilities.Raw()).WithText("instructions", instructions)), nil
 	}
-	if _, err := x.listed(); err != nil {
+	if _, err := x.listedHosts(); err != nil {
 		return nil, err
 	}
 	server := x.host.Server
 	result := server.Answer.Copy()
 	capabilities := server.Capabilities
-	if x.crosses() {
+	if x.crossesRevisions() {
 		result.Body = result.Body.Without("protocolVersion", "serverInfo", "supportedVersions", "ttlMs", "cacheScope")
 		capabilities = withoutTasks(capabilities)
 	}
-	if x.host.Offers(catalog.Events.Capability) { // it is the bridge that serves them, and only to stateless agents
+	if x.host.Offers(catalog.Events.Capability) { // The bridge serves the host's events, and only to stateless agents.
 		offered := capabilities.Get("extensions").Object().With(wire.ExtensionEvents, eventsOffer)
 		if !x.stateless {
 			offered = offered.Without(wire.ExtensionEvents)
 		}
-		if capabilities = capabilities.With("extensions", offered.Raw()); len(offered) == 0 {
+		capabilities = capabilities.With("extensions", offered.Raw())
+		if len(offered) == 0 {
 			capabilities = capabilities.Without("extensions")
 		}
 	}
@@ -80,8 +81,8 @@ func (x *Exchange) describe() (*wire.Message, error) {
 	return result, nil
 }
 
-// listed returns the hosts that the agent is shown. In a view of one host there must be one.
-func (x *Exchange) listed() ([]*hostconn.Attached, error) {
+// listedHosts returns the hosts that the agent is shown. In a view of one host there must be one.
+func (x *Exchange) listedHosts() ([]*hostconn.Attached, error) {
 	hosts := x.view.visible(x.relay.table.Listed(x.view.Host, x.query))
 	if x.view.shared() {
 		return hosts, nil

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/core/routing"
@@ -17,6 +16,9 @@ import (
 
 // Anonymous is the principal of a bridge that asks for no credential.
 const Anonymous = "anonymous"
+
+// streamBatch is how many events a stream reads from the log at once.
+const streamBatch = 1000
 
 // events serves the Events extension from the bridge's own log. None of it is passed to a host.
 func (x *Exchange) events() (*wire.Message, error) {
@@ -31,11 +33,12 @@ func (x *Exchange) events() (*wire.Message, error) {
 		wire.MethodPollEvents: x.poll, wire.MethodStreamEvents: x.stream,
 		wire.MethodSubscribeHook: x.webhook, wire.MethodUnsubscribeHook: x.webhook,
 	}[m.Method]
+	offered := x.stateless && (x.host == nil || x.host.Offers(catalog.Events.Capability))
 	switch {
-	case !x.stateless, x.host != nil && !x.host.Offers(catalog.Events.Capability), serve == nil && m.Method != wire.MethodListEvents:
-		return nil, wire.UnknownMethod(m.Method)
-	case serve == nil:
+	case offered && m.Method == wire.MethodListEvents:
 		return x.list(catalog.Events)
+	case !offered || serve == nil:
+		return nil, wire.UnknownMethod(m.Method)
 	}
 	r, err := wire.ReadEventRequest(m.Body)
 	if err != nil {
@@ -53,20 +56,19 @@ func (x *Exchange) events() (*wire.Message, error) {
 	return serve(r, sub)
 }
 
+// subscription returns what a request subscribes to, if the credential and the embedder allow it.
 func (x *Exchange) subscription(asked wire.EventRequest, method string) (eventlog.Subscription, error) {
 	sub, err := x.view.subscription(x.query, asked)
 	if err == nil {
-		err = x.authorize(sub.Host, method, sub.Name, sub.Arguments)
+		err = x.askEmbedder(sub.Host, method, sub.Name, sub.Arguments)
 	}
 	return sub, err
 }
 
 // subscription finds the host that an event type's name stands for.
 func (v *View) subscription(q routing.Query, asked wire.EventRequest) (eventlog.Subscription, error) {
-	sub := eventlog.Subscription{Host: v.Host, Name: asked.Name, KnownAs: asked.Name, Arguments: asked.Arguments, Query: q, Cursor: asked.Cursor, MaxAge: asked.MaxAge}
-	if v.shared() {
-		sub.Host, sub.Name, _ = strings.Cut(asked.Name, ".")
-	}
+	sub := eventlog.Subscription{KnownAs: asked.Name, Arguments: asked.Arguments, Query: q, Cursor: asked.Cursor, MaxAge: asked.MaxAge}
+	sub.Host, sub.Name = v.split(&catalog.Events, asked.Name)
 	if ident.CheckName(sub.Host) != nil || ident.CheckEventName(sub.Name) != nil {
 		return sub, wire.UnknownEvent(asked.Name, "names here have the form <host>.<name>")
 	}
@@ -98,6 +100,7 @@ func occurrences(b eventlog.Batch) []wire.Raw {
 	return all
 }
 
+// poll serves events/poll.
 func (x *Exchange) poll(r wire.EventRequest, sub eventlog.Subscription) (*wire.Message, error) {
 	reader, err := x.relay.home.Open(x.ctx, sub)
 	if err != nil {
@@ -106,7 +109,8 @@ func (x *Exchange) poll(r wire.EventRequest, sub eventlog.Subscription) (*wire.M
 	defer reader.Close()
 	var b eventlog.Batch
 	if r.Cursor != nil {
-		if b, err = reader.Next(x.ctx, r.MaxEvents, 0); err != nil {
+		b, err = reader.Next(x.ctx, r.MaxEvents, 0)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -115,20 +119,22 @@ func (x *Exchange) poll(r wire.EventRequest, sub eventlog.Subscription) (*wire.M
 	return result, nil
 }
 
+// stream serves events/stream.
 func (x *Exchange) stream(r wire.EventRequest, sub eventlog.Subscription) (*wire.Message, error) {
 	reader, err := x.relay.home.Open(x.ctx, sub)
 	if err != nil {
 		return nil, err
 	}
 	defer reader.Close()
-	b, err := reader.Next(x.ctx, 1000, 0)
+	b, err := reader.Next(x.ctx, streamBatch, 0)
 	if err != nil {
 		return nil, err
 	}
-	x.unhold()
+	x.release()
 	for first := true; err == nil; first = false {
 		for _, m := range notifications(b, first, reader.Cursor(), r.Heartbeat) {
-			if m.Meta = m.Meta.With(wire.MetaSubscription, x.request.ID); !x.send(m) {
+			m.Meta = m.Meta.With(wire.MetaSubscription, x.request.ID)
+			if !x.send(m) {
 				return nil, errAgentSlow
 			}
 		}
@@ -138,20 +144,21 @@ func (x *Exchange) stream(r wire.EventRequest, sub eventlog.Subscription) (*wire
 		case <-x.ctx.Done():
 		case <-x.relay.ctx.Done():
 		}
-		b, err = reader.Next(x.ctx, 1000, r.Heartbeat)
+		b, err = reader.Next(x.ctx, streamBatch, r.Heartbeat)
 		err = cmp.Or(context.Cause(x.ctx), err)
 	}
 	tag := wire.Object{{Key: wire.MetaSubscription, Value: x.request.ID}}
 	switch {
 	case eventlog.IsFinal(err):
-		x.send(&wire.Message{Method: wire.MethodEventsTerminated, Body: wire.Object{{Key: "error", Value: wire.Failure(err).Error}}, Meta: tag})
+		cause := wire.Object{{Key: "error", Value: wire.Failure(err).Error}}
+		x.send(&wire.Message{Method: wire.MethodEventsTerminated, Body: cause, Meta: tag})
 	case !errors.Is(err, eventlog.ErrClosed):
 		return nil, err
 	}
 	return &wire.Message{Meta: tag}, nil
 }
 
-// notifications tells a batch, which has been read up to cursor.
+// notifications returns the messages that deliver a batch, which has been read up to cursor.
 func notifications(b eventlog.Batch, first bool, cursor string, heartbeat time.Duration) (all []*wire.Message) {
 	if first || b.Gap != nil {
 		active := wire.Active(b.Start, b.Gap != nil, heartbeat)
@@ -176,15 +183,18 @@ func notifications(b eventlog.Batch, first bool, cursor string, heartbeat time.D
 func (x *Exchange) webhook(_ wire.EventRequest, sub eventlog.Subscription) (*wire.Message, error) {
 	params, hooks := x.request.Body, x.relay.home
 	if x.view.Principal == Anonymous {
-		return nil, wire.Errorf(wire.CodeForbidden, "unauthorized", "webhooks need a credential, and this bridge asks for none")
+		return nil, wire.Errorf(wire.CodeForbidden, reasonUnauthorized, "webhooks need a credential, and this bridge asks for none")
 	}
 	delivery := params.Get("delivery")
-	request := eventlog.Hook{Subscription: sub, Principal: x.view.Principal, URL: delivery.Get("url").Text(), Secret: delivery.Get("secret").Text(), Until: x.view.Expires}
+	request := eventlog.Hook{
+		Subscription: sub, Principal: x.view.Principal, Until: x.view.Expires,
+		URL: delivery.Get("url").Text(), Secret: delivery.Get("secret").Text(),
+	}
 	if x.request.Method == wire.MethodUnsubscribeHook {
 		return wire.Result(nil), hooks.Unsubscribe(x.ctx, request)
 	}
 	if mode := delivery.Get("mode"); mode.Exists() && mode.Text() != "webhook" {
-		return nil, wire.Errorf(wire.CodeUnsupported, "unsupported", "events/subscribe is for the mode webhook").
+		return nil, wire.Errorf(wire.CodeUnsupported, reasonUnsupported, "events/subscribe is for the mode webhook").
 			With("feature", wire.String("deliveryMode")).With("value", mode)
 	}
 	if ttl := params.Get("ttlMs"); ttl.Exists() {
@@ -198,7 +208,8 @@ func (x *Exchange) webhook(_ wire.EventRequest, sub eventlog.Subscription) (*wir
 	}
 	result := wire.Result(wire.Object{}.WithText("id", grant.ID).With("refreshBefore", wire.Marshal(grant.Expires)).
 		WithText("cursor", grant.Cursor).With("truncated", wire.Bool(grant.Gap != nil)))
-	if result.Meta = eventlog.GapMeta(grant.Gap); grant.Status != nil {
+	result.Meta = eventlog.GapMeta(grant.Gap)
+	if grant.Status != nil {
 		result.Body = result.Body.With("deliveryStatus", wire.Marshal(grant.Status))
 	}
 	return result, nil

@@ -3,7 +3,6 @@ package relay
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"slices"
 	"strings"
@@ -13,11 +12,10 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
 	"github.com/mcpbridge/mcpbridge/internal/core/routing"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
-	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
-// maxRoutings is how often a request is routed, if its host leaves just before it is sent.
+// maxRoutings is how many times a request is routed if its host keeps leaving just before it is sent.
 const maxRoutings = 4
 
 // Send passes a message to an agent without blocking, and reports whether it was taken.
@@ -31,44 +29,68 @@ type Exchange struct {
 	// Flushed must be set. It returns a channel that is closed once the agent has taken what was sent.
 	Flushed func() <-chan struct{}
 
-	relay     *Relay
+	relay  *Relay
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	send   Send
+	began  time.Time
+
+	// Who is asking.
 	view      *View
 	session   *Session // nil if the agent has none
-	request   *wire.Message
 	stateless bool
-	began     time.Time
-	caller    *hostconn.Caller
-	query     routing.Query
-	ctx       context.Context
-	cancel    context.CancelCauseFunc
-	send      Send
+	caller    *hostconn.Caller // the agent as its host will see it
+	query     routing.Query    // the agent as routing sees it
 
-	host      *hostconn.Attached // that answers, once it is known
-	unheld    bool               // draining does not wait for it
-	uncounted bool               // it is no longer among the tenant's calls in flight
-	reached   bool               // the request may have had an effect
+	// What is asked.
+	request    *wire.Message
+	target     target
+	dispatcher *ownTool // set if the request calls its target through a tool such as bridge_call_tool
+
+	// How far it has come.
+	host          *hostconn.Attached // the host that answers, once that is known
+	mayHaveRun    bool               // the request may have had an effect at its host
+	quotaReleased bool
+	drainReleased bool
 }
 
 // Begin takes a request in, so that a cancellation which follows it will find it. Unless it fails,
 // the exchange must be served. The request is cancelled when ctx ends.
 func (r *Relay) Begin(ctx context.Context, view *View, session *Session, m *wire.Message) (*Exchange, error) {
-	x := &Exchange{relay: r, view: view, session: session, request: m, stateless: IsStateless(m), began: time.Now()}
-	x.reached = m.Body.Get("requestState").Exists() // in an earlier round, perhaps before a restart
+	x := &Exchange{relay: r, view: view, session: session, request: m, began: time.Now()}
+	x.parse()
 	if err := x.admit(ctx); err != nil {
-		err = x.honest(err)
-		x.report(activity.Outcome(wire.Failure(err)))
+		err = x.markMayHaveRun(err)
+		x.record(activity.Outcome(wire.Failure(err)))
 		return nil, err
 	}
 	return x, nil
 }
 
+// parse reads what the request is about. No later stage looks at its name again.
+func (x *Exchange) parse() {
+	m := x.request
+	x.stateless = IsStateless(m)
+	// A call that has a state ran in an earlier round, perhaps before the bridge restarted.
+	x.mayHaveRun = m.Body.Get("requestState").Exists()
+	x.target = x.view.parseTarget(m.Method, m.Body)
+	x.dispatcher = x.view.dispatcherOf(&x.target)
+	if x.dispatcher != nil {
+		x.target = x.view.parseTarget(m.Method, x.target.arguments.Object())
+	}
+}
+
+// admit finds out who is calling, and counts the request against the tenant's and the session's limits.
 func (x *Exchange) admit(ctx context.Context) error {
 	meter := x.relay.config.Meter
 	if err := cmp.Or(x.identify(), x.view.CheckScope(), meter.Requests.Take()); err != nil {
 		return err
-	} else if err := meter.Calls.Take(); err != nil {
+	}
+	if err := meter.Calls.Take(); err != nil {
 		return err
-	} else if err := x.relay.enter(x.request.Body.Get("requestState") != nil); err != nil {
+	}
+	continuesCall := x.request.Body.Get("requestState") != nil
+	if err := x.relay.enter(continuesCall); err != nil {
 		meter.Calls.Give()
 		return err
 	}
@@ -79,42 +101,9 @@ func (x *Exchange) admit(ctx context.Context) error {
 	err := x.session.track(x)
 	if err != nil {
 		x.cancel(nil)
-		x.unhold()
+		x.release()
 	}
 	return err
-}
-
-// identify works out who is calling.
-func (x *Exchange) identify() error {
-	m := x.request
-	named := m.Meta.Get(wire.MetaSession)
-	if named.Exists() && !named.IsString() {
-		return badParams("_meta[%q] must be a string", wire.MetaSession)
-	}
-	if err := ident.CheckSession(named.Text()); err != nil {
-		return badParams("%v", err)
-	} else if err := x.view.checkSession(named.Text()); err != nil {
-		return err
-	}
-	c := &hostconn.Caller{Principal: x.view.Principal, Location: x.view.Location}
-	if s := x.session; s != nil {
-		x.query = x.view.query(named.Text(), s.derived)
-		c.Party = s.party(x.query.Session)
-		if !x.stateless {
-			s.describe(c)
-		}
-	} else if x.query = x.view.query(named.Text(), digest("credential", c.Principal)); x.query.Named {
-		c.Party = c.Principal + "\x00" + x.query.Session
-	} else {
-		c.Party = rand.Text() // many agents may share the credential
-	}
-	c.Session, x.caller = x.query.Session, c
-	if !x.stateless {
-		return nil
-	}
-	c.Info, c.LogLevel = m.Meta.Get(wire.MetaClientInfo).Clone(), m.Meta.Get(wire.MetaLogLevel).Text()
-	c.Capabilities = m.Meta.Get(wire.MetaCapabilities).Clone().Object()
-	return checkStateless(m)
 }
 
 // Serve works on the request in the background. It calls respond once, with the response, and
@@ -122,73 +111,48 @@ func (x *Exchange) identify() error {
 func (x *Exchange) Serve(send Send, respond func(*wire.Message)) {
 	x.send = send
 	work := func() {
-		defer x.unhold()
-		response := x.recorded()
-		x.uncount() // the agent may send its next request as soon as it has this answer
+		defer x.release()
+		shown := x.showInConsole()
+		response := x.finish(x.handle())
+		x.recordResponse(shown, response)
+		x.releaseQuota() // The agent may send its next request as soon as it has this answer.
 		respond(response)
 	}
 	if !x.relay.spawn(work) {
-		work() // with every host gone, it is quick
+		work() // The relay is closed and every host is gone, so this is quick.
 	}
 }
 
-// unhold lets the relay drain without waiting for this request, as for one that only listens.
-func (x *Exchange) unhold() {
-	if !x.unheld {
-		x.unheld = true
-		x.uncount()
-		x.relay.leave()
-	}
-}
-
-func (x *Exchange) uncount() {
-	if !x.uncounted {
-		x.uncounted = true
-		x.relay.config.Meter.Calls.Give()
-	}
-}
-
-func (x *Exchange) response() *wire.Message {
-	response, err := x.answer()
-	for try := 1; try < maxRoutings && errors.Is(err, hostconn.ErrMoved) && !x.reached; try++ {
+// handle answers the request. If its host leaves just before it is sent, it tries the next host.
+func (x *Exchange) handle() (*wire.Message, error) {
+	response, err := x.handleMethod()
+	for try := 1; try < maxRoutings && errors.Is(err, hostconn.ErrMoved) && !x.mayHaveRun; try++ {
 		x.host = nil
-		response, err = x.answer()
+		response, err = x.handleMethod()
 	}
-	if x.session != nil {
-		x.session.untrack(x)
-	}
-	if x.cancel(nil); errors.Is(err, context.Canceled) {
-		err = wire.Lostf("cancelled", "the agent has gone")
-	}
-	if err != nil {
-		response = wire.Failure(x.honest(err))
-	}
-	return x.inRevision(response.WithID(x.request.ID))
+	return response, err
 }
 
-// honest keeps an error of ours from saying that a call did not run, if it may have.
-func (x *Exchange) honest(err error) error {
-	own, ok := errors.AsType[*wire.Error](err)
-	if !ok || !x.reached || own.MayRun {
-		return err
+// handleMethod passes the request to the function that serves its method.
+func (x *Exchange) handleMethod() (*wire.Message, error) {
+	method := x.request.Method
+	if x.stateless && slices.Contains(statefulOnly, method) || !x.stateless && method == wire.MethodListen {
+		return nil, wire.UnknownMethod(method)
 	}
-	own = new(*own)
-	own.MayRun = true
-	return own
-}
-
-func (x *Exchange) answer() (*wire.Message, error) {
-	m := x.request
-	if x.stateless && slices.Contains(statefulOnly, m.Method) || !x.stateless && m.Method == wire.MethodListen {
-		return nil, wire.UnknownMethod(m.Method)
-	}
-	if strings.HasPrefix(m.Method, "events/") {
+	if strings.HasPrefix(method, "events/") {
 		return x.events()
 	}
-	if kind, ok := catalog.ListedBy(m.Method); ok {
+	if kind, ok := catalog.ListedBy(method); ok {
 		return x.list(kind)
 	}
-	switch m.Method {
+	if strings.HasPrefix(method, "tasks/") {
+		return x.task()
+	}
+	switch method {
+	case wire.MethodCallTool:
+		return x.callTool()
+	case wire.MethodGetPrompt, wire.MethodRead, methodComplete:
+		return x.call(x.request)
 	case wire.MethodInitialize:
 		return x.initialize()
 	case wire.MethodDiscover:
@@ -201,20 +165,53 @@ func (x *Exchange) answer() (*wire.Message, error) {
 		return x.subscribe()
 	case wire.MethodListen:
 		return x.listen()
-	case wire.MethodCallTool:
-		return x.callTool(m)
-	case wire.MethodGetPrompt, wire.MethodRead, methodComplete:
-		return x.call(m)
 	}
-	switch {
-	case strings.HasPrefix(m.Method, "tasks/"):
-		return x.task()
-	case x.view.shared():
-		return nil, wire.UnknownMethod(m.Method)
+	if x.view.shared() {
+		return nil, wire.UnknownMethod(method)
 	}
-	return x.call(m)
+	return x.call(x.request) // The agent's one host may know this method.
 }
 
-func badParams(format string, args ...any) *wire.Error {
-	return wire.Errorf(wire.CodeInvalidParams, "invalid_params", format, args...)
+// finish ends the exchange, and turns its outcome into a response in the agent's revision.
+func (x *Exchange) finish(response *wire.Message, err error) *wire.Message {
+	if x.session != nil {
+		x.session.untrack(x)
+	}
+	x.cancel(nil)
+	if errors.Is(err, context.Canceled) {
+		err = wire.Lostf(reasonCancelled, "the agent has gone")
+	}
+	if err != nil {
+		response = wire.Failure(x.markMayHaveRun(err))
+	}
+	return x.inRevision(response.WithID(x.request.ID))
+}
+
+// markMayHaveRun keeps an error of the bridge's from saying that a call did not run, if it may have.
+func (x *Exchange) markMayHaveRun(err error) error {
+	own, ok := errors.AsType[*wire.Error](err)
+	if !ok || !x.mayHaveRun || own.MayRun {
+		return err
+	}
+	marked := *own
+	marked.MayRun = true
+	return &marked
+}
+
+// release stops counting the request as in flight, so that draining does not wait for it.
+// A request that only listens calls it early.
+func (x *Exchange) release() {
+	if !x.drainReleased {
+		x.drainReleased = true
+		x.releaseQuota()
+		x.relay.leave()
+	}
+}
+
+// releaseQuota stops counting the request against the tenant's limit of calls in flight.
+func (x *Exchange) releaseQuota() {
+	if !x.quotaReleased {
+		x.quotaReleased = true
+		x.relay.config.Meter.Calls.Give()
+	}
 }

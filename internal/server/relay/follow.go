@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -29,16 +30,19 @@ type follower struct {
 	send  Send
 	moved chan struct{}
 
-	busy          *semaphore.Weighted // guards subscriptions, and is held while hosts are asked
-	subscriptions map[string]*subscription
-	wanted        sync.Map // a Subscribed for each of those and each request for one, which needs no wait to read
+	// busy is the lock of subscriptions. It is held while hosts are asked, so a wait for it must be cancellable.
+	busy          *semaphore.Weighted
+	subscriptions map[string]*subscription // by the URI that the agent knows
+	// wanted has a Subscribed for each subscription and each request for one. It can be read without the lock.
+	wanted sync.Map
 }
 
+// subscription is an agent's subscription to one resource.
 type subscription struct {
-	name, uri string // of its host, and at its host
+	name, uri string // the host's name, and the URI that the resource has there
 	caller    *hostconn.Caller
 	query     routing.Query
-	host      *hostconn.Attached // nil while none serves it
+	host      *hostconn.Attached // nil while no host serves the name
 	stop      func()
 }
 
@@ -58,7 +62,7 @@ func (r *Relay) follow(ctx context.Context, view *View, q routing.Query, capabil
 	return f
 }
 
-// wake has each subscription look for its host again.
+// wake makes each subscription look for its host again.
 func (f *follower) wake() {
 	syncx.Wake(f.moved)
 }
@@ -69,28 +73,27 @@ func (x *Exchange) subscribe() (*wire.Message, error) {
 	if err != nil {
 		return nil, err
 	}
-	uri := x.request.Body.Get("uri").Text()
 	if x.request.Method == wire.MethodSubscribe {
-		err = s.follower.add(x, uri)
+		err = s.follower.add(x, x.target)
 	} else {
-		err = s.follower.remove(x.ctx, uri)
+		err = s.follower.remove(x.ctx, x.target.name)
 	}
 	return wire.Result(nil), err
 }
 
-// add subscribes to the resource that the agent knows by this URI.
-func (f *follower) add(x *Exchange, known string) error {
+// add subscribes to a resource.
+func (f *follower) add(x *Exchange, resource target) error {
+	known, name, uri := resource.name, resource.host, resource.rest
 	if len(known) > MaxURI {
 		return badParams("the URI is longer than the limit of %d bytes", MaxURI)
 	}
-	name, uri, err := f.view.splitURI(known)
-	if err == nil {
-		err = x.view.checkHost(name)
+	if known == "" {
+		return resource.unknown("the request names none")
 	}
-	if err == nil {
-		err = x.authorize(name, wire.MethodSubscribe, uri, nil)
+	if err := cmp.Or(resource.checkForm(), x.view.checkHost(name)); err != nil {
+		return err
 	}
-	if err != nil {
+	if err := x.askEmbedder(name, wire.MethodSubscribe, uri, nil); err != nil {
 		return err
 	}
 	f.wanted.Store(x, Subscribed{known, name, uri, x.query})
@@ -105,7 +108,7 @@ func (f *follower) add(x *Exchange, known string) error {
 	case f.subscriptions[known] != nil:
 		return nil
 	case len(f.subscriptions) >= MaxSubscriptions:
-		return wire.Errorf(wire.CodeBridge, "busy", "the limit of %d subscribed resources is reached", MaxSubscriptions)
+		return wire.Errorf(wire.CodeBridge, reasonBusy, "the limit of %d subscribed resources is reached", MaxSubscriptions)
 	}
 	count := &f.relay.config.Meter.Subscriptions
 	if err := count.Take(); err != nil {
@@ -120,12 +123,12 @@ func (f *follower) add(x *Exchange, known string) error {
 		count.Give()
 		return err
 	}
-	f.keep(known, sub)
+	f.keepLocked(known, sub)
 	return nil
 }
 
-// keep adds a subscription that has been counted. follower.busy is held.
-func (f *follower) keep(known string, sub *subscription) {
+// keepLocked adds a subscription that has been counted against the tenant's limit.
+func (f *follower) keepLocked(known string, sub *subscription) {
 	if f.subscriptions == nil {
 		f.subscriptions = map[string]*subscription{}
 		f.relay.spawn(f.run)
@@ -140,13 +143,13 @@ func (f *follower) remove(ctx context.Context, known string) error {
 	}
 	defer f.busy.Release(1)
 	if f.subscriptions[known] != nil {
-		f.drop(known)
+		f.dropLocked(known)
 	}
 	return nil
 }
 
-// drop ends a subscription. follower.busy is held.
-func (f *follower) drop(known string) {
+// dropLocked ends a subscription.
+func (f *follower) dropLocked(known string) {
 	f.subscriptions[known].detach()
 	delete(f.subscriptions, known)
 	f.wanted.Delete(known)
@@ -176,6 +179,7 @@ func (sub *subscription) detach() {
 	}
 }
 
+// run moves the subscriptions whenever routing changes, and ends them when the follower ends.
 func (f *follower) run() {
 	for ended := false; !ended; {
 		select {
@@ -183,26 +187,27 @@ func (f *follower) run() {
 		case <-f.ctx.Done():
 			ended = true
 		}
-		_ = f.busy.Acquire(context.Background(), 1) // cannot fail
+		_ = f.busy.Acquire(context.Background(), 1) // This context never ends, so it cannot fail.
 		for known, sub := range f.subscriptions {
 			if ended {
-				f.drop(known)
+				f.dropLocked(known)
 			} else {
-				f.move(sub)
+				f.moveLocked(sub)
 			}
 		}
 		f.busy.Release(1)
 	}
 }
 
-// move takes a subscription to the host that serves it now. Updates in between were missed, so
+// moveLocked takes a subscription to the host that serves it now. Updates in between were missed, so
 // the agent is told to read the resource again.
-func (f *follower) move(sub *subscription) {
+func (f *follower) moveLocked(sub *subscription) {
 	h := f.relay.table.Peek(sub.name, sub.query)
 	if h == sub.host {
 		return
 	}
-	if sub.detach(); h == nil {
+	sub.detach()
+	if h == nil {
 		return
 	}
 	if err := f.attach(f.ctx, sub, h); err != nil && f.ctx.Err() == nil {

@@ -1,7 +1,6 @@
 package relay
 
 import (
-	"context"
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
@@ -23,7 +22,7 @@ type SessionState struct {
 	Subscriptions      []Subscribed
 }
 
-// Subscribed is a subscription to a resource.
+// Subscribed is a subscription to a resource. Known is the URI that the agent knows, and URI is the host's own.
 type Subscribed struct {
 	Known, Host, URI string
 	Query            routing.Query
@@ -38,10 +37,13 @@ func (v *View) Portable() *View {
 	return v
 }
 
-// State returns how the session stands, with the subscriptions that it is still asking for. It waits for no host.
+// State returns the session's state, including subscriptions that no host has confirmed yet. It never waits for a host.
 func (s *Session) State() SessionState {
 	s.mu.Lock()
-	state := SessionState{View: s.view.Portable(), Revision: s.revision, Level: s.level, Info: s.info, Capabilities: s.capabilities.Raw(), Asked: s.lastAsked + Leap}
+	state := SessionState{
+		View: s.view.Portable(), Revision: s.revision, Level: s.level,
+		Info: s.info, Capabilities: s.capabilities.Raw(), Asked: s.lastAsked + Leap,
+	}
 	f := s.follower
 	s.mu.Unlock()
 	if f != nil {
@@ -52,7 +54,7 @@ func (s *Session) State() SessionState {
 	return state
 }
 
-// Restore has a new session go on from a state. Its agent is told to read again whatever may have changed.
+// Restore makes a new session continue from a state. Its agent is told to read again whatever may have changed.
 func (s *Session) Restore(state SessionState) {
 	s.open(state.Revision, wire.Object{}.With("clientInfo", state.Info).With("capabilities", state.Capabilities))
 	s.mu.Lock()
@@ -67,9 +69,11 @@ func (s *Session) Restore(state SessionState) {
 	}
 	defer f.busy.Release(1)
 	for _, sub := range state.Subscriptions {
-		c := &hostconn.Caller{Party: s.party(sub.Query.Session), Principal: s.view.Principal, Session: sub.Query.Session, Location: s.view.Location}
-		if s.describe(c); f.subscriptions[sub.Known] == nil && s.relay.config.Meter.Subscriptions.Take() == nil {
-			f.keep(sub.Known, &subscription{name: sub.Host, uri: sub.URI, caller: c, query: sub.Query})
+		session := sub.Query.Session
+		c := &hostconn.Caller{Party: s.party(session), Principal: s.view.Principal, Session: session, Location: s.view.Location}
+		s.describe(c)
+		if f.subscriptions[sub.Known] == nil && s.relay.config.Meter.Subscriptions.Take() == nil {
+			f.keepLocked(sub.Known, &subscription{name: sub.Host, uri: sub.URI, caller: c, query: sub.Query})
 		}
 	}
 	f.wake()
@@ -83,32 +87,4 @@ func (r *Relay) Agent(id string) hostconn.Agent {
 		return s
 	}
 	return nil
-}
-
-// Hold has draining wait for work that is no request of the relay's own, until release is called.
-func (r *Relay) Hold() (release func()) {
-	if r.enter(true) != nil {
-		return func() {}
-	}
-	return r.leave
-}
-
-// Admit is Hold for a new call that another node makes. It fails if the relay drains.
-func (r *Relay) Admit() (release func(), err error) { return r.leave, r.enter(false) }
-
-// Lull returns at a moment when no request is in flight or parked, or when ctx ends. It refuses none.
-func (r *Relay) Lull(ctx context.Context) {
-	r.mu.Lock()
-	if r.working == 0 {
-		r.mu.Unlock()
-		return
-	} else if r.lull == nil {
-		r.lull = make(chan struct{})
-	}
-	lull := r.lull
-	r.mu.Unlock()
-	select {
-	case <-lull:
-	case <-ctx.Done():
-	}
 }

@@ -24,7 +24,7 @@ func (x *Exchange) listen() (*wire.Message, error) {
 	if filter == nil {
 		return nil, badParams("subscriptions/listen needs notifications, an object")
 	}
-	if _, err := x.listed(); err != nil {
+	if _, err := x.listedHosts(); err != nil {
 		return nil, err
 	}
 	count := &x.relay.config.Meter.Subscriptions
@@ -32,7 +32,7 @@ func (x *Exchange) listen() (*wire.Message, error) {
 		return nil, err
 	}
 	defer count.Give()
-	x.unhold()
+	x.release()
 	var passing sync.WaitGroup
 	defer passing.Wait()
 	defer x.cancel(errStreamEnded)
@@ -56,15 +56,17 @@ func (x *Exchange) listen() (*wire.Message, error) {
 			granted = granted.With(kind.Key, mergeLists(granted.Get(kind.Key), kind.Value))
 		}
 		if call != nil {
-			passing.Go(func() { x.pass(h, call, push) })
+			passing.Go(func() { x.passStream(h, call, push) })
 		}
 	}
 	m := wire.New(wire.MethodAcknowledged, wire.Object{{Key: "notifications", Value: granted.Raw()}})
-	for more := true; more; m, more = backlog.Pop(x.ctx.Done()) {
+	for open := true; open; {
 		m = m.Copy()
-		if m.Meta = m.Meta.With(wire.MetaSubscription, x.request.ID); !x.send(m) {
+		m.Meta = m.Meta.With(wire.MetaSubscription, x.request.ID)
+		if !x.send(m) {
 			return nil, errAgentSlow
 		}
+		m, open = backlog.Pop(x.ctx.Done())
 	}
 	if cause := context.Cause(x.ctx); !errors.Is(cause, errStreamEnded) && x.relay.ctx.Err() == nil {
 		return nil, cause
@@ -77,8 +79,7 @@ func (x *Exchange) followAsked(filter wire.Object, push Send) (granted, rest wir
 	var lists []string
 	for _, capability := range catalog.AllCapabilities {
 		key := capability + "ListChanged"
-		announced := x.view.shared() || x.host.Offers(capability, "listChanged") || capability == catalog.Events.Capability && x.host.Offers(capability)
-		if filter.Get(key).IsTrue() && announced {
+		if filter.Get(key).IsTrue() && x.announcesChanges(capability) {
 			lists, granted = append(lists, capability), granted.With(key, wire.True)
 		}
 		filter = filter.Without(key)
@@ -90,10 +91,19 @@ func (x *Exchange) followAsked(filter wire.Object, push Send) (granted, rest wir
 	}
 	f := x.relay.follow(x.ctx, x.view, x.query, lists, push)
 	// The acknowledgement is how an agent learns that one was refused.
-	if uris = slices.DeleteFunc(uris, func(uri wire.Raw) bool { return f.add(x, uri.Text()) != nil }); len(uris) > 0 {
+	uris = slices.DeleteFunc(uris, func(uri wire.Raw) bool { return f.add(x, x.view.resourceTarget(uri.Text())) != nil })
+	if len(uris) > 0 {
 		granted = granted.With(key, wire.Array(uris))
 	}
 	return granted, filter.Without(key), nil
+}
+
+// announcesChanges reports whether the endpoint tells of changes in the lists of a capability.
+func (x *Exchange) announcesChanges(capability string) bool {
+	if x.view.shared() || x.host.Offers(capability, "listChanged") {
+		return true
+	}
+	return capability == catalog.Events.Capability && x.host.Offers(capability)
 }
 
 // splitByHost says which host gets which part of a filter. Only the caller's own tasks are kept.
@@ -141,8 +151,8 @@ func (x *Exchange) listenAt(h *hostconn.Attached, filter wire.Object) (hostconn.
 	return call, granted
 }
 
-// pass relays a host's stream. When that ends so does the agent's, which it then opens again.
-func (x *Exchange) pass(h *hostconn.Attached, call hostconn.Call, push Send) {
+// passStream relays a host's stream. When that ends, so does the agent's, and the agent opens a new one.
+func (x *Exchange) passStream(h *hostconn.Attached, call hostconn.Call, push Send) {
 	for {
 		e, err := call.Next(x.ctx)
 		switch {
@@ -157,7 +167,7 @@ func (x *Exchange) pass(h *hostconn.Attached, call hostconn.Call, push Send) {
 			x.cancel(errStreamEnded)
 			return
 		default:
-			push(x.view.outward(h, e.Message))
+			push(x.view.forAgent(h, e.Message))
 		}
 	}
 }

@@ -12,49 +12,78 @@ import (
 )
 
 const (
-	// PageSize is large because many agents read only the first page.
+	// PageSize is the size of a page of a list, in bytes. It is large because many agents read only the first page.
 	PageSize     = 8 << 20
 	cursorPrefix = "mcpbridge-"
 )
 
+// list serves the methods that list tools, prompts, resources, templates and event types.
 func (x *Exchange) list(kind catalog.Kind) (*wire.Message, error) {
-	hosts, err := x.listed()
+	hosts, err := x.listedHosts()
 	if err != nil {
 		return nil, err
 	}
-	given := x.request.Body.Get("cursor")
-	cursor := given.Text()
-	offset, ours := strings.CutPrefix(cursor, cursorPrefix)
-	if !x.view.shared() && !ours && kind != catalog.Events && len(hosts) == 1 && x.view.checkHost(x.view.Host) == nil &&
-		x.relay.table.Peek(x.view.Host, x.query) == x.host && !x.host.Frozen() {
+	cursor := x.request.Body.Get("cursor")
+	if !strings.HasPrefix(cursor.Text(), cursorPrefix) && x.canListLive(kind, hosts) {
 		return x.listLive(kind)
 	}
+	start, err := parseCursor(cursor)
+	if err != nil {
+		return nil, err
+	}
 	var entries []wire.Raw
-	if kind == catalog.Tools && x.view.shared() {
-		entries = x.ownTools()
-	} else if kind == catalog.Events && x.view.shared() && x.view.Scope.Events.Allow(outcomeEvent) {
-		entries = append(entries, x.forAgent(kind, eventlog.OutcomeType))
+	if x.view.shared() {
+		entries = x.ownEntries(kind)
 	}
 	for _, e := range x.entries(kind, hosts) {
 		if x.view.shared() {
-			entries = append(entries, x.forAgent(kind, e.Shared))
+			entries = append(entries, x.entryForAgent(kind, e.Shared))
 		} else {
-			entries = append(entries, x.forAgent(kind, e.Raw))
-		}
-	}
-	start := 0
-	if cursor != "" || given.Exists() && !given.IsString() {
-		if start, err = strconv.Atoi(offset); err != nil || !ours || start < 0 {
-			return nil, badParams("the cursor is not one of this list; start again without one")
+			entries = append(entries, x.entryForAgent(kind, e.Raw))
 		}
 	}
 	return page(kind, entries, min(start, len(entries))), nil
 }
 
+// canListLive reports whether the request can be passed to a host. That takes a view of one host,
+// all of which is in scope, and which would answer now.
+func (x *Exchange) canListLive(kind catalog.Kind, hosts []*hostconn.Attached) bool {
+	if x.view.shared() || kind == catalog.Events || len(hosts) != 1 || x.view.checkHost(x.view.Host) != nil {
+		return false
+	}
+	return x.relay.table.Peek(x.view.Host, x.query) == x.host && !x.host.Frozen()
+}
+
+// ownEntries returns what the bridge itself adds to a list of the shared endpoint.
+func (x *Exchange) ownEntries(kind catalog.Kind) []wire.Raw {
+	switch {
+	case kind == catalog.Tools:
+		return x.listedOwnTools()
+	case kind == catalog.Events && x.view.Scope.Events.Allow(outcomeEvent):
+		return []wire.Raw{x.entryForAgent(kind, eventlog.OutcomeType)}
+	}
+	return nil
+}
+
+// parseCursor returns the index at which a page begins.
+func parseCursor(cursor wire.Raw) (int, error) {
+	if !cursor.Exists() || string(cursor) == `""` {
+		return 0, nil
+	}
+	offset, ours := strings.CutPrefix(cursor.Text(), cursorPrefix)
+	start, err := strconv.Atoi(offset)
+	if err != nil || !ours || start < 0 {
+		return 0, badParams("the cursor is not one of this list; start again without one")
+	}
+	return start, nil
+}
+
+// page returns the entries from start that fit into one page, and at least one.
 func page(kind catalog.Kind, entries []wire.Raw, start int) *wire.Message {
-	end := start
-	for size := 0; end < len(entries) && (end == start || size+len(entries[end]) <= PageSize); end++ {
+	end, size := start, 0
+	for end < len(entries) && (end == start || size+len(entries[end]) <= PageSize) {
 		size += len(entries[end])
+		end++
 	}
 	result := wire.Object{{Key: kind.Field, Value: wire.Array(entries[start:end])}}
 	if end < len(entries) {
@@ -84,7 +113,7 @@ func (x *Exchange) entries(kind catalog.Kind, hosts []*hostconn.Attached) []*cat
 
 // listLive asks the host itself, whose pages, cursors and cache hints then reach the agent.
 func (x *Exchange) listLive(kind catalog.Kind) (*wire.Message, error) {
-	response, err := x.rounds("", x.request)
+	response, err := x.forward(x.request)
 	if err != nil {
 		return nil, err
 	}
@@ -93,20 +122,20 @@ func (x *Exchange) listLive(kind catalog.Kind) (*wire.Message, error) {
 			return catalog.Check(kind, entry) != nil || kind == catalog.Tools && !x.view.allows(entry.Get("name").Text())
 		})
 		for i, entry := range entries {
-			entries[i] = x.forAgent(kind, entry)
+			entries[i] = x.entryForAgent(kind, entry)
 		}
 		return wire.Array(entries)
 	}, kind.Field)
 	return response, nil
 }
 
-// forAgent gives an event type the bridge's own modes. From a tool it removes an output schema that
-// is not of an object, for which a stateful agent would refuse the whole list.
-func (x *Exchange) forAgent(kind catalog.Kind, entry wire.Raw) wire.Raw {
+// entryForAgent gives an event type the bridge's own delivery modes. From a tool it removes an output
+// schema that is not of an object, for which a stateful agent would refuse the whole list.
+func (x *Exchange) entryForAgent(kind catalog.Kind, entry wire.Raw) wire.Raw {
 	if kind == catalog.Events {
 		return entry.Object().With("delivery", x.view.delivery()).Raw()
 	}
-	if kind != catalog.Tools || x.stateless || !x.view.shared() && !x.crosses() {
+	if kind != catalog.Tools || x.stateless || !x.view.shared() && !x.crossesRevisions() {
 		return entry
 	}
 	if schema := entry.Get("outputSchema"); schema.Exists() && schema.Get("type").Text() != "object" {

@@ -16,7 +16,7 @@ func checkLevel(level string) error {
 	return nil
 }
 
-// setLevel is not passed on: a stateful host has one level for all of its agents.
+// setLevel serves logging/setLevel. It is not passed on, since a stateful host has one level for all of its agents.
 func (x *Exchange) setLevel() (*wire.Message, error) {
 	level := x.request.Body.Get("level").Text()
 	if err := checkLevel(level); err != nil {
@@ -34,15 +34,15 @@ func (x *Exchange) setLevel() (*wire.Message, error) {
 
 func (x *Exchange) needSession() (*Session, error) {
 	if x.session == nil || x.session.Revision() == "" {
-		return nil, wire.Errorf(wire.CodeInvalidRequest, "no_session",
+		return nil, wire.Errorf(wire.CodeInvalidRequest, reasonNoSession,
 			"%s needs a session: send initialize first, and its Mcp-Session-Id with each request", x.request.Method)
 	}
 	return x.session, nil
 }
 
-// wanted reports whether an agent gets a host's notification. One that has set no log level gets
+// wantsNotification reports whether an agent gets a host's notification. One that has set no log level gets
 // all logs if it is stateful, and none if it is stateless.
-func wanted(m *wire.Message, level string, stateless bool) bool {
+func wantsNotification(m *wire.Message, level string, stateless bool) bool {
 	switch {
 	case m.Method != wire.MethodLog:
 		return !stateless || m.Method != wire.MethodElicited

@@ -19,25 +19,28 @@ type parked struct {
 	host  *hostconn.Attached
 	call  hostconn.Call
 	asked hostconn.Delivery
-	key   string // of the question in inputRequests
+	key   string // the question's key in inputRequests
 	timer *time.Timer
 }
 
 // checkAskable says why a host's request cannot become a round of input, if so.
 func (x *Exchange) checkAskable(m *wire.Message) error {
-	if !takesInput(x.request.Method) || !slices.Contains([]string{wire.MethodSample, wire.MethodElicit, wire.MethodListRoots}, m.Method) {
-		return wire.Errorf(wire.CodeMethodNotFound, "untranslatable", "an agent of revision %s cannot be asked %s during %s",
+	isInput := m.Method == wire.MethodSample || m.Method == wire.MethodElicit || m.Method == wire.MethodListRoots
+	if !isInput || !takesInput(x.request.Method) {
+		return wire.Errorf(wire.CodeMethodNotFound, reasonUntranslatable, "an agent of revision %s cannot be asked %s during %s",
 			wire.Stateless, wire.Quote(m.Method), wire.Quote(x.request.Method))
 	}
 	return checkCapable(x.caller.Capabilities, m)
 }
 
-func (x *Exchange) park(binding string, p *parked) (*wire.Message, error) {
+// park sets a call aside, and returns the result that puts the host's question to the agent.
+func (x *Exchange) park(p *parked) (*wire.Message, error) {
 	r, id := x.relay, rand.Text()
 	if p.key == "" {
 		p.key = "input-" + id[:8]
 	}
-	response := x.inputRequired(binding, wire.Object{{Key: p.key, Value: inputRequest(p.asked.Message)}}, state{Parked: id, Node: r.config.Node, Arguments: argumentsDigest(x.request)})
+	requests := wire.Object{{Key: p.key, Value: inputRequest(p.asked.Message)}}
+	response := x.inputRequired(requests, state{Parked: id, Node: r.config.Node, Arguments: argumentsDigest(x.request)})
 	r.mu.Lock()
 	full := len(r.parked) >= MaxParked || r.ctx.Err() != nil
 	if !full {
@@ -47,14 +50,14 @@ func (x *Exchange) park(binding string, p *parked) (*wire.Message, error) {
 	}
 	r.mu.Unlock()
 	if full {
-		err := wire.Lostf("busy", "the limit of %d calls that wait for input is reached", MaxParked)
+		err := wire.Lostf(reasonBusy, "the limit of %d calls that wait for input is reached", MaxParked)
 		p.abandon(err)
 		return nil, err
 	}
 	return response, nil
 }
 
-// unpark returns nil if the call is not parked, or no longer.
+// unpark removes a parked call and returns it, or nil if it is not parked.
 func (r *Relay) unpark(id string) *parked {
 	r.mu.Lock()
 	p := r.parked[id]
@@ -67,6 +70,7 @@ func (r *Relay) unpark(id string) *parked {
 	return p
 }
 
+// abandon refuses the host's question and cancels the call. It does nothing if p is nil.
 func (p *parked) abandon(cause error) {
 	if p != nil {
 		p.asked.Refuse(cause)
@@ -83,9 +87,12 @@ func (r *Relay) dropParked() {
 	}
 }
 
-// resume gives the host its answer, and goes on with the call.
-func (x *Exchange) resume(binding, id string) (*wire.Message, error) {
-	p := x.relay.unpark(id)
+// resumeParked gives the host the agent's answer, and goes on with the call.
+func (x *Exchange) resumeParked(earlier *state) (*wire.Message, error) {
+	if earlier.Arguments != argumentsDigest(x.request) {
+		return nil, badState("the call began with other arguments")
+	}
+	p := x.relay.unpark(earlier.Parked)
 	if p == nil {
 		return nil, badState("it was already used, or its node has left")
 	}
@@ -95,7 +102,7 @@ func (x *Exchange) resume(binding, id string) (*wire.Message, error) {
 		result.Meta = answer.Get("_meta").Object()
 		p.asked.Question.Answer(result)
 	} else if p.asked.Question.Context().Err() == nil {
-		return x.park(binding, p)
+		return x.park(p) // The agent brought no answer, so it is asked again.
 	}
-	return x.await(binding, p.call)
+	return x.awaitResponse(p.call)
 }

@@ -1,5 +1,3 @@
-// Package relay is the MCP server that agents talk to, on any transport and in either revision.
-// It finds the host for each request and translates where the two hops differ.
 package relay
 
 import (
@@ -14,7 +12,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
-var errDraining = wire.Errorf(wire.CodeBridge, "draining", "the bridge is shutting down and takes no new calls")
+var errDraining = wire.Errorf(wire.CodeBridge, reasonDraining, "the bridge is shutting down and takes no new calls")
 
 // Config holds one tenant's settings.
 type Config struct {
@@ -23,7 +21,7 @@ type Config struct {
 	Tenant  string
 	Meter   *quota.Meter
 	Metrics *metrics.Metrics
-	// Node and Secret are empty unless it is in a cluster, where all nodes have one secret.
+	// Node is this node's ID in a cluster, and Secret is shared by all of its nodes. Both are empty outside a cluster.
 	Node, Secret string
 }
 
@@ -38,7 +36,7 @@ type Relay struct {
 	background sync.WaitGroup
 
 	mu       sync.Mutex
-	working  int           // requests in flight or parked, subscriptions aside
+	working  int           // how many requests are in flight or parked, not counting subscriptions
 	drained  chan struct{} // nil until draining; closed once nothing is in flight
 	lull     chan struct{} // set while someone waits for nothing to be in flight
 	parked   map[string]*parked
@@ -47,7 +45,10 @@ type Relay struct {
 
 // New returns a relay, which must be closed.
 func New(config Config, table *routing.Table, home *service.Home) *Relay {
-	r := &Relay{config: config, table: table, home: home, sealer: newSealer(config), sessions: map[string]*Session{}, parked: map[string]*parked{}}
+	r := &Relay{
+		config: config, table: table, home: home, sealer: newSealer(config),
+		sessions: map[string]*Session{}, parked: map[string]*parked{},
+	}
 	r.ctx, r.stop = context.WithCancelCause(context.Background())
 	return r
 }
@@ -65,7 +66,7 @@ func (r *Relay) Idle() bool {
 	return r.working == 0
 }
 
-// enter counts a request. While the relay drains, only one that carries on a call is let in.
+// enter counts a request. While the relay drains, only a request that continues a call is let in.
 func (r *Relay) enter(continues bool) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -76,10 +77,12 @@ func (r *Relay) enter(continues bool) error {
 	return nil
 }
 
+// leave undoes enter.
 func (r *Relay) leave() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.working--; r.working > 0 {
+	r.working--
+	if r.working > 0 {
 		return
 	}
 	if r.drained != nil {
@@ -95,7 +98,8 @@ func (r *Relay) leave() {
 func (r *Relay) Drain(ctx context.Context) error {
 	r.mu.Lock()
 	if r.drained == nil {
-		if r.drained = make(chan struct{}); r.working == 0 {
+		r.drained = make(chan struct{})
+		if r.working == 0 {
 			close(r.drained)
 		}
 	}
@@ -109,6 +113,35 @@ func (r *Relay) Drain(ctx context.Context) error {
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)
+	}
+}
+
+// Hold makes draining wait until release is called. It is for work that is not a request of this relay.
+func (r *Relay) Hold() (release func()) {
+	if r.enter(true) != nil {
+		return func() {}
+	}
+	return r.leave
+}
+
+// Admit is Hold for a new call that another node makes. It fails if the relay drains.
+func (r *Relay) Admit() (release func(), err error) { return r.leave, r.enter(false) }
+
+// Lull returns at a moment when no request is in flight or parked, or when ctx ends. It refuses none.
+func (r *Relay) Lull(ctx context.Context) {
+	r.mu.Lock()
+	if r.working == 0 {
+		r.mu.Unlock()
+		return
+	}
+	if r.lull == nil {
+		r.lull = make(chan struct{})
+	}
+	lull := r.lull
+	r.mu.Unlock()
+	select {
+	case <-lull:
+	case <-ctx.Done():
 	}
 }
 
@@ -126,7 +159,7 @@ func (r *Relay) spawn(work func()) bool {
 // Close ends every session, and waits for the requests in flight. Close the table and the home first.
 func (r *Relay) Close() {
 	r.mu.Lock()
-	r.stop(wire.Lostf("draining", "the bridge has shut down"))
+	r.stop(wire.Lostf(reasonDraining, "the bridge has shut down"))
 	r.mu.Unlock()
 	r.dropParked()
 	r.background.Wait()

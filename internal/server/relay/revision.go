@@ -34,7 +34,7 @@ func CheckDescribed(m *wire.Message) error {
 
 // UnsupportedVersion is the error for a revision that we do not speak.
 func UnsupportedVersion(requested string) error {
-	return wire.Errorf(wire.CodeVersion, "unsupported_version", "the protocol version %s is not supported", wire.Quote(requested)).
+	return wire.Errorf(wire.CodeVersion, reasonUnsupportedVersion, "the protocol version %s is not supported", wire.Quote(requested)).
 		With("supported", wire.Marshal(wire.Revisions)).With("requested", wire.String(requested))
 }
 
@@ -51,8 +51,10 @@ func checkStateless(m *wire.Message) error {
 	return nil
 }
 
-// crosses reports whether the agent and its host are in different families of revisions.
-func (x *Exchange) crosses() bool { return x.host != nil && x.host.Server.Stateless() != x.stateless }
+// crossesRevisions reports whether one of the agent and its host is stateless and the other is not.
+func (x *Exchange) crossesRevisions() bool {
+	return x.host != nil && x.host.Server.Stateless() != x.stateless
+}
 
 // inRevision completes a response, of our own or of a host, for the agent's revision.
 func (x *Exchange) inRevision(m *wire.Message) *wire.Message {
@@ -61,7 +63,7 @@ func (x *Exchange) inRevision(m *wire.Message) *wire.Message {
 		m.Error = x.errorInRevision(m)
 	case x.stateless:
 		x.addStatelessFields(m)
-	case x.crosses():
+	case x.crossesRevisions():
 		m.Body = m.Body.Without("resultType")
 		if cacheable(x.request.Method) {
 			m.Body = m.Body.Without("ttlMs", "cacheScope")
@@ -74,6 +76,7 @@ func (x *Exchange) inRevision(m *wire.Message) *wire.Message {
 	return m
 }
 
+// cacheable reports whether the stateless revision gives a method's result cache hints.
 func cacheable(method string) bool {
 	kind, list := catalog.ListedBy(method)
 	return list && kind != catalog.Events || method == wire.MethodRead || method == wire.MethodDiscover
@@ -87,7 +90,7 @@ func (x *Exchange) addStatelessFields(m *wire.Message) {
 		if m.Body.Get("ttlMs") == nil {
 			m.Body = m.Body.With("ttlMs", wire.Int(0))
 		}
-		m.Body = m.Body.WithText("cacheScope", "private") // another caller may be routed to another host
+		m.Body = m.Body.WithText("cacheScope", "private") // Another caller may be routed to another host.
 	}
 	switch {
 	case x.view.shared() || x.host == nil:
@@ -100,13 +103,13 @@ func (x *Exchange) addStatelessFields(m *wire.Message) {
 // errorInRevision gives a missing resource the code that the agent's revision has for it, and keeps
 // from a stateless agent the codes that its revision has retired.
 func (x *Exchange) errorInRevision(m *wire.Message) wire.Raw {
-	code := m.ErrorCode()
-	switch read := x.request.Method == wire.MethodRead; {
-	case x.stateless && code == wire.CodeResourceNotFound && (read || x.host == nil || x.crosses()):
+	code, read := m.ErrorCode(), x.request.Method == wire.MethodRead
+	switch {
+	case x.stateless && code == wire.CodeResourceNotFound && (read || x.host == nil || x.crossesRevisions()):
 		code = wire.CodeInvalidParams
-	case x.stateless && x.crosses() && code == wire.CodeURLRequired: // it could not become a round
+	case x.stateless && x.crossesRevisions() && code == wire.CodeURLRequired: // It could not become a round.
 		code = wire.CodeInternal
-	case read && !x.stateless && x.crosses() && code == wire.CodeInvalidParams && m.Error.Get("data", "uri") != nil:
+	case read && !x.stateless && x.crossesRevisions() && code == wire.CodeInvalidParams && m.Error.Get("data", "uri") != nil:
 		code = wire.CodeResourceNotFound
 	default:
 		return m.Error
@@ -132,7 +135,7 @@ func textBlock(text string) wire.Raw {
 	return wire.Object{}.WithText("type", "text").With("text", wire.String(text)).Raw()
 }
 
-// withoutTasks is for capabilities that cross revisions, whose tasks have little in common.
+// withoutTasks removes tasks from capabilities that cross revisions, since the two kinds of task have little in common.
 func withoutTasks(capabilities wire.Object) wire.Object {
 	return capabilities.Without("tasks").Edit(func(extensions wire.Raw) wire.Raw {
 		return extensions.Object().Without(extensionTasks).Raw()

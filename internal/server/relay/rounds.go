@@ -3,7 +3,6 @@ package relay
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,70 +13,32 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
+// A stateless host that needs input answers input_required, and is called again with the answers. A
+// stateful host asks while the call stays open. This file and park.go translate each into the other.
+
 const (
 	// MaxRounds is how often a stateless host may ask for input within one call of a stateful agent.
 	MaxRounds = 32
 	// MaxInputs is how many things it may ask for in one round.
 	MaxInputs = 64
-	// roundPause lies before a round for which the host asked nothing: it wants time.
+	// roundPause is the wait before the next round if the host asked for nothing, which means that it needs time.
 	roundPause = 250 * time.Millisecond
 )
 
-// rounds makes a call. Where a stateless host answers that it needs input, a stateless agent is
-// told so, and a stateful one is asked while its request stays open.
-func (x *Exchange) rounds(binding string, m *wire.Message) (*wire.Message, error) {
-	for range MaxRounds + 1 {
-		response, err := x.round(binding, m)
-		if errors.Is(err, hostconn.ErrMoved) && x.reached { // between two rounds, so only its instance will do
-			if x.host, err = x.relay.table.Find(x.ctx, x.host.Identity(), x.query); err == nil {
-				continue
-			}
-		}
-		switch {
-		case err != nil:
-			return nil, err
-		case !x.host.Server.Stateless():
-			return x.askToVisit(binding, response), nil
-		case response.Body.Get("resultType").Text() != "input_required":
-			return response, nil
-		case x.stateless:
-			return x.sealOwn(binding, response), nil
-		}
-		inputs, err := x.gather(response.Body.Get("inputRequests").Object())
-		if err != nil {
-			return nil, err
-		}
-		m = m.Copy()
-		m.Body = m.Body.With("inputResponses", inputs).With("requestState", response.Body.Get("requestState"))
-	}
-	return nil, wire.Lostf("too_many_rounds", "%v asked for input more often than the limit of %d times", x.host, MaxRounds)
-}
-
-// round sends a request that is in the host's own terms, and waits.
-func (x *Exchange) round(binding string, m *wire.Message) (*wire.Message, error) {
-	call, err := x.host.Start(x.ctx, x.caller, m)
-	if err != nil {
-		return nil, err
-	}
-	response, err := x.await(binding, call)
-	x.reached = x.reached || !errors.Is(err, hostconn.ErrMoved) && !errors.Is(err, hostconn.ErrNotSent) // another node says so only now
-	return response, err
-}
-
-// sealOwn wraps the host's state, so that the next round is the same caller's and reaches this instance.
-func (x *Exchange) sealOwn(binding string, response *wire.Message) *wire.Message {
+// wrapHostState wraps the host's state, so that only this caller can send the next round, and it reaches this instance.
+func (x *Exchange) wrapHostState(response *wire.Message) *wire.Message {
 	if takesInput(x.request.Method) {
 		st := state{Host: x.host.Identity()}
 		if own := response.Body.Get("requestState"); own.IsString() {
 			st.Own = new(own.Text())
 		}
-		response.Body = response.Body.With("requestState", x.relay.sealer.seal(binding, st))
+		response.Body = response.Body.With("requestState", x.relay.sealer.seal(x.binding(), st))
 	}
 	return response
 }
 
 // askToVisit turns a stateful host's "visit this URL, then call again" into a round of input.
-func (x *Exchange) askToVisit(binding string, response *wire.Message) *wire.Message {
+func (x *Exchange) askToVisit(response *wire.Message) *wire.Message {
 	if !x.stateless || response.ErrorCode() != wire.CodeURLRequired {
 		return response
 	}
@@ -91,24 +52,26 @@ func (x *Exchange) askToVisit(binding string, response *wire.Message) *wire.Mess
 		m := wire.New(wire.MethodElicit, params.Object())
 		if need := missingCapability(x.caller.Capabilities, m); need != nil {
 			return wire.Failure(x.needsCapability(need))
-		} else if x.checkAskable(m) != nil {
+		}
+		if x.checkAskable(m) != nil {
 			return response
 		}
 		st.Visits = append(st.Visits, "visit-"+strconv.Itoa(i+1))
 		requests = requests.With(st.Visits[i], inputRequest(m))
 	}
-	return x.inputRequired(binding, requests, st)
+	return x.inputRequired(requests, st)
 }
 
-func (x *Exchange) inputRequired(binding string, requests wire.Object, st state) *wire.Message {
+// inputRequired returns the result that asks a stateless agent for input.
+func (x *Exchange) inputRequired(requests wire.Object, st state) *wire.Message {
 	return wire.Result(wire.Object{}.WithText("resultType", "input_required").
-		With("inputRequests", requests.Raw()).With("requestState", x.relay.sealer.seal(binding, st)))
+		With("inputRequests", requests.Raw()).With("requestState", x.relay.sealer.seal(x.binding(), st)))
 }
 
-// gather puts a round's requests to a stateful agent, and returns its answers.
-func (x *Exchange) gather(requests wire.Object) (wire.Raw, error) {
+// gatherInputs puts a round's requests to a stateful agent, and returns its answers.
+func (x *Exchange) gatherInputs(requests wire.Object) (wire.Raw, error) {
 	if len(requests) > MaxInputs {
-		return nil, wire.Lostf("too_many_inputs", "%v asked for more inputs at once than the limit of %d", x.host, MaxInputs)
+		return nil, wire.Lostf(reasonTooManyInputs, "%v asked for more inputs at once than the limit of %d", x.host, MaxInputs)
 	}
 	ctx, cancel := context.WithTimeoutCause(x.ctx, hostconn.AnswerTimeout, hostconn.ErrNoAnswer)
 	defer cancel()
@@ -117,7 +80,7 @@ func (x *Exchange) gather(requests wire.Object) (wire.Raw, error) {
 		return nil, context.Cause(ctx)
 	}
 	answers := slices.Clone(requests)
-	for i, request := range requests { // one at a time, as a person would want them
+	for i, request := range requests { // One at a time, since a person may have to answer them.
 		answer, err := x.askOnce(ctx, nestedRequest(request.Value))
 		if err != nil {
 			return nil, err
@@ -129,7 +92,7 @@ func (x *Exchange) gather(requests wire.Object) (wire.Raw, error) {
 
 func (x *Exchange) askOnce(ctx context.Context, m *wire.Message) (*wire.Message, error) {
 	if m.Method == "" {
-		return nil, wire.Lostf("invalid_message", "%v asked for an input that names no method", x.host)
+		return nil, wire.Lostf(reasonInvalidMessage, "%v asked for an input that names no method", x.host)
 	}
 	if need := missingCapability(x.caller.Capabilities, m); need != nil || x.session == nil {
 		return nil, x.needsCapability(need)
@@ -138,8 +101,9 @@ func (x *Exchange) askOnce(ctx context.Context, m *wire.Message) (*wire.Message,
 	x.session.ask(ctx, x.host, m, x.send, func(answer *wire.Message) { answered <- answer })
 	select {
 	case answer := <-answered:
-		if err := answer.Err(); err != nil { // a round has no way to carry an error to the host
-			return nil, wire.Lostf("input_refused", "the agent answered %s with an error: %s", wire.Quote(m.Method), wire.Quote(err.Error()))
+		if err := answer.Err(); err != nil { // A round has no way to carry an error to the host.
+			method, cause := wire.Quote(m.Method), wire.Quote(err.Error())
+			return nil, wire.Lostf(reasonInputRefused, "the agent answered %s with an error: %s", method, cause)
 		}
 		return answer, nil
 	case <-ctx.Done():
@@ -149,13 +113,14 @@ func (x *Exchange) askOnce(ctx context.Context, m *wire.Message) (*wire.Message,
 
 // needsCapability is the error for a call that the host has ended, for an input that the agent cannot give.
 func (x *Exchange) needsCapability(path []string) error {
-	required := wire.Empty
+	needed := wire.Empty
 	for _, key := range slices.Backward(path) {
-		required = wire.Object{{Key: key, Value: required}}.Raw()
+		needed = wire.Object{{Key: key, Value: needed}}.Raw()
 	}
-	err := wire.Errorf(wire.CodeMissingCapability, "missing_capability", "%v needs an agent with the %s capability", x.host, strings.Join(path, "."))
+	name := strings.Join(path, ".")
+	err := wire.Errorf(wire.CodeMissingCapability, reasonMissingCapability, "%v needs an agent with the %s capability", x.host, name)
 	err.MayRun = true
-	return err.With("requiredCapabilities", required)
+	return err.With("requiredCapabilities", needed)
 }
 
 // nestedRequest turns an entry of inputRequests into a request of the stateful revision.
@@ -169,7 +134,7 @@ func nestedRequest(input wire.Raw) *wire.Message {
 	return m
 }
 
-// inputRequest is the reverse.
+// inputRequest turns a request of the stateful revision into an entry of inputRequests.
 func inputRequest(m *wire.Message) wire.Raw {
 	m = m.Copy()
 	m.Body = m.Body.Without("elicitationId", "task")

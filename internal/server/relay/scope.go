@@ -2,7 +2,6 @@ package relay
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/mcpbridge/mcpbridge/internal/core/access"
 	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
@@ -12,6 +11,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
+// outcomeEvent is the event type that carries the outcomes of patterns.
 var outcomeEvent = catalog.EventName(eventlog.OwnHost, eventlog.OutcomeName)
 
 // CheckScope says what a view asks for that its credential does not allow, if anything.
@@ -56,54 +56,42 @@ func (v *View) inScope(kind catalog.Kind, host, shared string) bool {
 	return v.checkHost(host) == nil
 }
 
-// sharedName is the name on the shared endpoint of what the agent calls name.
-func (x *Exchange) sharedName(name string) string {
-	if x.view.shared() {
-		return name
-	}
-	return catalog.Namespace(x.view.Host, name, x.relay.config.NameLength)
-}
-
 // visible leaves out the hosts that the agent may not know of.
 func (v *View) visible(hosts []*hostconn.Attached) []*hostconn.Attached {
 	return slices.DeleteFunc(hosts, func(h *hostconn.Attached) bool { return !v.Scope.Sees(h.Name) })
 }
 
-// ownInScope reports whether one of the bridge's tools for events and patterns is of any use.
-func (v *View) ownInScope(name string) bool {
-	if strings.Contains(name, "pattern") {
-		return v.Scope.Events.Allow(outcomeEvent)
-	}
-	return v.Scope.Events.AllowSome("")
-}
-
 // checkPattern refuses a document that reads events, or wakes a session, that the agent may not. Its
-// other mistakes are the engine's to find.
+// other mistakes are found when it is created.
 func (x *Exchange) checkPattern(document []byte) error {
 	p, _ := pattern.Parse(document)
 	if p == nil {
 		return nil
 	}
 	for _, source := range p.Sources {
-		host, name, _ := strings.Cut(source.Event, ".")
+		host, name, _ := catalog.SplitEventName(source.Event)
 		if err := x.view.CheckEvent(source.Event); err != nil {
 			return err
-		} else if err := x.authorize(host, wire.MethodSubscribeHook, name, source.Arguments); err != nil {
+		}
+		if err := x.askEmbedder(host, wire.MethodSubscribeHook, name, source.Arguments); err != nil {
 			return err
 		}
 	}
 	return x.view.checkSession(p.Session)
 }
 
-// authorize puts a request to the embedder. Its name is the one that the host has for it.
-func (x *Exchange) authorize(host, method, name string, arguments wire.Raw) error {
+// askEmbedder puts a request to the embedder's Authorize hook, under the name that the host has for it.
+func (x *Exchange) askEmbedder(host, method, name string, arguments wire.Raw) error {
 	decide := x.relay.config.Authorize
 	if decide == nil {
 		return nil
 	}
-	err := decide(x.ctx, Request{x.relay.config.Tenant, x.view.Principal, x.query.Session, host, method, name, []byte(arguments)})
+	err := decide(x.ctx, Request{
+		Tenant: x.relay.config.Tenant, Principal: x.view.Principal, Session: x.query.Session,
+		Host: host, Method: method, Name: name, Arguments: []byte(arguments),
+	})
 	if err == nil {
 		return nil
 	}
-	return wire.Errorf(wire.CodeForbidden, "forbidden", "%v", err)
+	return wire.Errorf(wire.CodeForbidden, reasonForbidden, "%v", err)
 }

@@ -14,26 +14,26 @@ import (
 // MaxRequests is how many requests one session may have in flight.
 const MaxRequests = 4096
 
-var errSessionEnded = wire.Lostf("session_ended", "the agent's session has ended")
+var errSessionEnded = wire.Lostf(reasonSessionEnded, "the agent's session has ended")
 
 // Session is one agent's MCP session, or its socket. It is safe for concurrent use.
 type Session struct {
 	relay   *Relay
 	view    *View
-	derived string // its session ID, for calls that name none
-	send    Send   // outside any request
+	derived string // the session ID of calls that name none
+	send    Send   // for messages that belong to no request
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
-	uncount func()
+	forget  func() // takes it out of the relay and the tenant's count, once
 
 	mu           sync.Mutex
 	revision     string // empty before initialize
 	info         wire.Raw
 	capabilities wire.Object
-	level        string
+	level        string // the log level that it has set
 	follower     *follower
 	requests     map[string]*Exchange
-	asked        map[int64]*asking
+	asked        map[int64]*openQuestion
 	lastAsked    int64
 }
 
@@ -44,10 +44,10 @@ func (r *Relay) NewSession(view *View, id string, send Send) (*Session, error) {
 	}
 	s := &Session{
 		relay: r, view: view, derived: digest("mcp", id), send: send,
-		requests: map[string]*Exchange{}, asked: map[int64]*asking{},
+		requests: map[string]*Exchange{}, asked: map[int64]*openQuestion{},
 	}
 	s.ctx, s.cancel = context.WithCancelCause(r.ctx)
-	s.uncount = sync.OnceFunc(func() {
+	s.forget = sync.OnceFunc(func() {
 		r.config.Meter.Sessions.Give()
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -67,7 +67,7 @@ func (s *Session) Context() context.Context { return s.ctx }
 // Close cancels the session's requests and subscriptions, and refuses what it was asked.
 func (s *Session) Close() {
 	s.cancel(errSessionEnded)
-	s.uncount()
+	s.forget()
 }
 
 // ID is the session ID that is derived for the session.
@@ -83,7 +83,7 @@ func (s *Session) Revision() string {
 	return s.revision
 }
 
-// open reports whether this is the session's first initialize.
+// open records what initialize said. It returns false if the session was initialized before.
 func (s *Session) open(revision string, params wire.Object) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -96,24 +96,26 @@ func (s *Session) open(revision string, params wire.Object) bool {
 	return true
 }
 
+// party is [Exchange.party] for a conversation on this session.
 func (s *Session) party(session string) string { return s.derived + "\x00" + session }
 
-// describe fills in what a stateful agent said of itself once.
+// describe fills in what a stateful agent said of itself in initialize.
 func (s *Session) describe(c *hostconn.Caller) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	c.Info, c.Capabilities, c.LogLevel, c.Agent = s.info, s.capabilities, s.level, s
 }
 
+// track registers a request in flight, so that a cancellation can find it.
 func (s *Session) track(x *Exchange) error {
 	key := x.request.ID.Key()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.requests[key] != nil {
-		return wire.Errorf(wire.CodeInvalidRequest, "duplicate_id", "a request of this session that is still in flight has the same id")
+		return wire.Errorf(wire.CodeInvalidRequest, reasonDuplicateID, "a request of this session that is still in flight has the same id")
 	}
 	if len(s.requests) >= MaxRequests {
-		return wire.Errorf(wire.CodeBridge, "busy", "this session has reached the limit of %d requests in flight", MaxRequests)
+		return wire.Errorf(wire.CodeBridge, reasonBusy, "this session has reached the limit of %d requests in flight", MaxRequests)
 	}
 	s.requests[key] = x
 	return nil
@@ -130,9 +132,9 @@ func (s *Session) Tell(h *hostconn.Attached, e hostconn.Delivery) {
 	var c hostconn.Caller
 	s.describe(&c)
 	if e.Question != nil {
-		s.put(h, e, c.Capabilities, s.send)
-	} else if wanted(e.Message, c.LogLevel, false) {
-		s.send(s.view.outward(h, e.Message))
+		s.relayQuestion(h, e, c.Capabilities, s.send)
+	} else if wantsNotification(e.Message, c.LogLevel, false) {
+		s.send(s.view.forAgent(h, e.Message))
 	}
 }
 
@@ -155,12 +157,14 @@ func (r *Relay) Receive(view *View, s *Session, m *wire.Message) {
 	if view.shared() || slices.Contains(notPassed, group) || strings.HasPrefix(m.Method, "notifications/mcpbridge/") {
 		return
 	}
-	x := &Exchange{relay: r, view: view, session: s, request: m}
-	if x.identify() != nil || view.CheckScope() != nil || view.checkHost(view.Host) != nil || r.config.Meter.Requests.Take() != nil {
+	x := &Exchange{relay: r, view: view, session: s, request: m, ctx: r.ctx}
+	if x.identify() != nil || view.CheckScope() != nil || view.checkHost(view.Host) != nil {
 		return
 	}
-	x.ctx = r.ctx
-	if h := r.table.Peek(view.Host, x.query); h != nil && x.authorize(view.Host, m.Method, "", nil) == nil {
+	if r.config.Meter.Requests.Take() != nil {
+		return
+	}
+	if h := r.table.Peek(view.Host, x.query); h != nil && x.askEmbedder(view.Host, m.Method, "", nil) == nil {
 		h.Notify(x.caller, m)
 	}
 }

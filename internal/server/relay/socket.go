@@ -13,13 +13,14 @@ import (
 // It returns at once.
 func (r *Relay) ServeSocket(socket wire.Socket, view *View) error {
 	a := &socketAgent{link: rpc.New(socket, "the agent", r.config.MaxMessage)}
-	var err error
-	if a.session, err = r.NewSession(view, rand.Text(), a.send); err != nil {
+	session, err := r.NewSession(view, rand.Text(), a.send)
+	if err != nil {
 		return err
 	}
+	a.session = session
 	context.AfterFunc(a.session.ctx, func() { a.link.Close(wire.CloseGoingAway, routing.ErrClosed) })
 	running := r.spawn(func() {
-		_ = a.link.Run(a) // the agent has the cause, at its own end
+		_ = a.link.Run(a) // The agent learns the cause at its own end of the socket.
 		a.session.Close()
 	})
 	if !running {
@@ -29,6 +30,7 @@ func (r *Relay) ServeSocket(socket wire.Socket, view *View) error {
 	return nil
 }
 
+// socketAgent is an agent that talks to the relay over a socket, and not over HTTP.
 type socketAgent struct {
 	link    *rpc.Link
 	session *Session

@@ -15,22 +15,34 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
-// state is what a stateless agent holds for us between two rounds of a call.
+// state is the requestState that a stateless agent holds for us between two rounds of a call.
 type state struct {
-	Expires int64          `json:"expires"`
-	Parked  string         `json:"parked,omitempty"` // the call waits here, in flight at a stateful host
-	Node    string         `json:"node,omitempty"`   // on this node of a cluster;
-	Host    ident.Identity `json:"host,omitzero"`    // else it is made anew at this instance,
-	Own     *string        `json:"own,omitempty"`    // with the host's own requestState,
-	Visits  []string       `json:"visits,omitempty"` // or once these URL elicitations are accepted
+	Expires int64 `json:"expires"`
 
-	Arguments string `json:"arguments,omitempty"` // a digest of those that a parked call runs with
+	// These are set if the call is parked, and so still in flight at a stateful host.
+	Parked    string `json:"parked,omitempty"`    // its ID among the parked calls
+	Node      string `json:"node,omitempty"`      // the node of a cluster on which it is parked
+	Arguments string `json:"arguments,omitempty"` // a digest of the arguments that it runs with
+
+	// These are set if the next round is a new request to the host.
+	Host   ident.Identity `json:"host,omitzero"`    // the instance that must get it
+	Own    *string        `json:"own,omitempty"`    // the host's own requestState
+	Visits []string       `json:"visits,omitempty"` // the URL elicitations that must have been accepted
+}
+
+// earlierRound returns the state that the request brings from an earlier round, or nil if this is the first.
+func (x *Exchange) earlierRound() (*state, error) {
+	sealed := x.request.Body.Get("requestState")
+	if !sealed.Exists() || !takesInput(x.request.Method) {
+		return nil, nil
+	}
+	return x.relay.sealer.open(x.binding(), sealed.Text())
 }
 
 // argumentsDigest is the same for a request's arguments however an agent encodes them again.
 func argumentsDigest(m *wire.Message) string {
 	arguments := map[string]any{}
-	_ = json.Unmarshal(m.Body.Get("arguments").Object().Raw(), &arguments) // only a number out of range is left out
+	_ = json.Unmarshal(m.Body.Get("arguments").Object().Raw(), &arguments) // This fails only for a number out of range, which is left out.
 	return digest("arguments", string(wire.Marshal(arguments)))
 }
 
@@ -39,9 +51,9 @@ func takesInput(method string) bool {
 	return method == wire.MethodCallTool || method == wire.MethodGetPrompt || method == wire.MethodRead
 }
 
-// binding is what must be the same in each round of a call.
-func (x *Exchange) binding(m *wire.Message) string {
-	return x.caller.Owner() + "\x00" + x.view.Host + "\x00" + m.Method + "\x00" + subjectOf(m).name
+// binding returns what must be the same in each round of a call: the caller, the endpoint and the target.
+func (x *Exchange) binding() string {
+	return x.caller.Owner() + "\x00" + x.view.Host + "\x00" + x.request.Method + "\x00" + x.target.name
 }
 
 // sealer signs states with a key of the tenant's, which lasts as long as the process or the cluster.
@@ -51,7 +63,8 @@ func newSealer(c Config) sealer {
 	return sealer{[]byte("state\x00" + cmp.Or(c.Secret, rand.Text()+rand.Text()) + "\x00" + c.Tenant)}
 }
 
-// ParkedAt returns the node on which a request says that its call waits, or the empty string. That node checks it.
+// ParkedAt returns the node on which a request says that its call is parked, or the empty string.
+// The signature is not checked here, but on that node.
 func (r *Relay) ParkedAt(m *wire.Message) string {
 	sealed := m.Body.Get("requestState")
 	if sealed == nil {
@@ -59,7 +72,8 @@ func (r *Relay) ParkedAt(m *wire.Message) string {
 	}
 	var st state
 	payload, _, _ := strings.Cut(sealed.Text(), ".")
-	if text, err := base64.RawURLEncoding.DecodeString(payload); err != nil || json.Unmarshal(text, &st) != nil {
+	text, err := base64.RawURLEncoding.DecodeString(payload)
+	if err != nil || json.Unmarshal(text, &st) != nil {
 		return ""
 	}
 	return st.Node
@@ -91,7 +105,7 @@ func (s sealer) open(binding, sealed string) (*state, error) {
 }
 
 func badState(why string) error {
-	return wire.Errorf(wire.CodeInvalidParams, "invalid_state", "the requestState is not valid: %s", why)
+	return wire.Errorf(wire.CodeInvalidParams, reasonInvalidState, "the requestState is not valid: %s", why)
 }
 
 // restore returns the next round's request as the host expects it.
@@ -103,7 +117,7 @@ func (st *state) restore(m *wire.Message) (*wire.Message, error) {
 	}
 	for _, key := range st.Visits {
 		if m.Body.Get("inputResponses", key, "action").Text() != "accept" {
-			return nil, wire.Errorf(wire.CodeBridge, "declined", "the host needs the user to visit a URL first, which was not accepted")
+			return nil, wire.Errorf(wire.CodeBridge, reasonDeclined, "the host needs the user to visit a URL first, which was not accepted")
 		}
 	}
 	if st.Visits != nil {

@@ -1,125 +1,117 @@
 package relay
 
 import (
-	"slices"
 	"strings"
 
+	"github.com/mcpbridge/mcpbridge/internal/core/routing"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
-// subject is the tool, prompt or resource that a request is about.
-type subject struct {
-	kind catalog.Kind
-	path []string // of its name in the params
-	name string
+// target is what a request is about: a tool, a prompt, a resource, an event type or a task.
+// It is parsed once, when the request arrives.
+type target struct {
+	kind      *catalog.Kind // the list that has such things; nil for a task
+	path      []string      // where the name stands in the params
+	name      string        // the name or URI that the agent knows
+	host      string        // the host's name, not yet checked; empty if the name has none
+	rest      string        // the name without its host
+	arguments wire.Raw
 }
 
-func subjectOf(m *wire.Message) subject {
-	s := subject{kind: catalog.Resources, path: []string{"uri"}}
+// These are the places in a request's params where its target can be named.
+var (
+	atName    = []string{"name"}
+	atURI     = []string{"uri"}
+	atRefName = []string{"ref", "name"}
+	atRefURI  = []string{"ref", "uri"}
+	atTaskID  = []string{"taskId"}
+)
+
+// parseTarget reads the target of a request from its params. It refuses nothing, since a request
+// is recorded even if its target is malformed.
+func (v *View) parseTarget(method string, params wire.Object) target {
+	t := target{arguments: params.Get("arguments")}
 	switch {
-	case m.Method == wire.MethodCallTool:
-		s = subject{kind: catalog.Tools, path: []string{"name"}}
-	case m.Method == wire.MethodGetPrompt:
-		s = subject{kind: catalog.Prompts, path: []string{"name"}}
-	case m.Method == methodComplete && m.Body.Get("ref", "type").Text() == "ref/prompt":
-		s = subject{kind: catalog.Prompts, path: []string{"ref", "name"}}
-	case m.Method == methodComplete:
-		s.path = []string{"ref", "uri"}
+	case method == wire.MethodCallTool:
+		t.kind, t.path = &catalog.Tools, atName
+	case method == wire.MethodGetPrompt:
+		t.kind, t.path = &catalog.Prompts, atName
+	case method == methodComplete && params.Get("ref", "type").Text() == "ref/prompt":
+		t.kind, t.path = &catalog.Prompts, atRefName
+	case method == methodComplete:
+		t.kind, t.path = &catalog.Resources, atRefURI
+	case strings.HasPrefix(method, "events/"):
+		t.kind, t.path = &catalog.Events, atName
+	case strings.HasPrefix(method, "tasks/"):
+		t.path = atTaskID
+	default:
+		t.kind, t.path = &catalog.Resources, atURI
 	}
-	s.name = m.Body.Get(s.path...).Text()
-	return s
+	t.name = params.Get(t.path...).Text()
+	t.host, t.rest = v.split(t.kind, t.name)
+	return t
 }
 
-// unknown is the error for a subject that no host has.
-func (s subject) unknown(why string) error {
-	what := strings.TrimSuffix(s.kind.Field, "s")
-	if s.name == "" {
-		return badParams("the request needs the %s's %s, as a string", what, s.kind.Key)
+// split takes a name that the agent knows apart into its host and the rest.
+func (v *View) split(kind *catalog.Kind, name string) (host, rest string) {
+	var ok bool
+	switch {
+	case !v.shared():
+		return v.Host, name
+	case kind == &catalog.Resources:
+		host, rest, ok = catalog.SplitURI(name)
+	case kind == &catalog.Events:
+		host, rest, ok = catalog.SplitEventName(name)
+	default:
+		host, rest, ok = catalog.SplitName(name)
 	}
-	err := wire.Errorf(wire.CodeInvalidParams, "unknown_"+what, "there is no %s %s: %s", what, wire.Quote(s.name), why)
-	if s.kind == catalog.Resources {
-		err.With("uri", wire.String(s.name)).Code = wire.CodeResourceNotFound
+	if !ok {
+		return "", name
+	}
+	return host, rest
+}
+
+// resourceTarget returns the target for a URI that stands in a list, as in subscriptions/listen.
+func (v *View) resourceTarget(uri string) target {
+	t := target{kind: &catalog.Resources, path: atURI, name: uri}
+	t.host, t.rest = v.split(t.kind, uri)
+	return t
+}
+
+func (t *target) isTool() bool     { return t.kind == &catalog.Tools }
+func (t *target) isResource() bool { return t.kind == &catalog.Resources }
+
+// isOwnTool reports whether a target of the shared endpoint is a tool of the bridge itself.
+func (t *target) isOwnTool() bool { return t.isTool() && t.host == routing.OwnName }
+
+// checkForm refuses a name that cannot be that of any host's tool, prompt or resource.
+func (t *target) checkForm() error {
+	switch {
+	case ident.CheckName(t.host) == nil:
+		return nil
+	case t.isResource():
+		return t.unknown("URIs here have the form mcpbridge://<host>/<uri>")
+	}
+	return t.unknown("names here have the form <host>_<name>")
+}
+
+// unknown returns the error for a tool, prompt or resource that the agent cannot reach.
+func (t *target) unknown(why string) *wire.Error {
+	what, code, reason := "tool", int64(wire.CodeInvalidParams), reasonUnknownTool
+	switch t.kind {
+	case &catalog.Prompts:
+		what, reason = "prompt", reasonUnknownPrompt
+	case &catalog.Resources:
+		what, code, reason = "resource", wire.CodeResourceNotFound, reasonUnknownResource
+	}
+	if t.name == "" {
+		return badParams("the request needs the %s's %s, as a string", what, t.kind.Key)
+	}
+	err := wire.Errorf(code, reason, "there is no %s %s: %s", what, wire.Quote(t.name), why)
+	if t.isResource() {
+		return err.With("uri", wire.String(t.name))
 	}
 	return err
-}
-
-// hostOf returns the name of the host that a request is for.
-func (v *View) hostOf(m *wire.Message) (string, error) {
-	if !v.shared() {
-		return v.Host, nil
-	}
-	s := subjectOf(m)
-	if s.kind == catalog.Resources {
-		name, _, err := v.splitURI(s.name)
-		return name, err
-	}
-	name, _, ok := catalog.SplitName(s.name)
-	if !ok || ident.CheckName(name) != nil {
-		return "", s.unknown("names here have the form <host>_<name>")
-	}
-	return name, nil
-}
-
-// splitURI returns the host of a resource, and the URI that it has there.
-func (v *View) splitURI(known string) (name, uri string, err error) {
-	name, uri, ok := v.Host, known, known != ""
-	if v.shared() {
-		name, uri, ok = catalog.SplitURI(known)
-	}
-	if !ok || ident.CheckName(name) != nil {
-		return "", "", subject{kind: catalog.Resources, name: known}.unknown("URIs here have the form mcpbridge://<host>/<uri>")
-	}
-	return name, uri, nil
-}
-
-// inward puts a request into the terms of its host.
-func (x *Exchange) inward(m *wire.Message) (*wire.Message, error) {
-	m = m.Copy()
-	m.Meta = x.view.inwardMeta(x.host, m.Meta)
-	if id := m.Meta.Get(wire.MetaTask, "taskId").Text(); id != "" && !x.host.OwnsTask(x.ctx, x.caller, id) {
-		return nil, unknownTask(id)
-	}
-	if m.Method == wire.MethodCallTool && x.crosses() {
-		m.Body = m.Body.Without("task")
-	}
-	s := subjectOf(m)
-	if !x.view.shared() {
-		if s.kind == catalog.Tools && x.CheckHeaders != nil {
-			return m, x.checkHeaders(x.host.List(x.ctx, s.kind).Find(s.name))
-		}
-		return m, nil
-	}
-	_, name, _ := catalog.SplitURI(s.name)
-	if s.kind != catalog.Resources {
-		list := x.host.List(x.ctx, s.kind)
-		entry := list.FindShared(s.name)
-		if entry == nil {
-			return nil, s.unknown(x.whyUnlisted(list, s.name))
-		}
-		if err := x.checkHeaders(entry); err != nil {
-			return nil, err
-		}
-		name = entry.Name
-	}
-	m.Body = m.Body.Edit(func(wire.Raw) wire.Raw { return wire.String(name) }, s.path...)
-	return m, nil
-}
-
-func (x *Exchange) whyUnlisted(list *catalog.List, name string) string {
-	i := slices.IndexFunc(list.Withheld, func(w catalog.Withheld) bool {
-		return catalog.Namespace(x.host.Name, w.Name, x.relay.config.NameLength) == name
-	})
-	if i >= 0 {
-		return "it is withheld because " + list.Withheld[i].Reason
-	}
-	return x.host.String() + " does not list it"
-}
-
-func (x *Exchange) checkHeaders(tool *catalog.Entry) error {
-	if tool == nil || x.CheckHeaders == nil {
-		return nil
-	}
-	return x.CheckHeaders(tool.Headers)
 }

@@ -13,38 +13,36 @@ const (
 
 // unknownTask is also the error for another caller's task, so that its existence is not given away.
 func unknownTask(id string) error {
-	return wire.Errorf(wire.CodeInvalidParams, "unknown_task", "this caller has no task %s at a host that is connected", wire.Quote(id))
+	return wire.Errorf(wire.CodeInvalidParams, reasonUnknownTask, "this caller has no task %s at a host that is connected", wire.Quote(id))
 }
 
+// task serves the methods of tasks/.
 func (x *Exchange) task() (*wire.Message, error) {
-	if _, err := x.listed(); err != nil {
+	if _, err := x.listedHosts(); err != nil {
 		return nil, err
 	}
-	if h := x.host; h != nil && (x.crosses() || !h.Offers("tasks") && !h.Offers("extensions", extensionTasks)) {
+	if h := x.host; h != nil && (x.crossesRevisions() || !h.Offers("tasks") && !h.Offers("extensions", extensionTasks)) {
 		return nil, wire.UnknownMethod(x.request.Method)
 	}
 	if x.request.Method == methodListTasks {
 		return x.listTasks()
 	}
-	h, id, err := x.findTask(x.request.Body.Get("taskId").Text())
+	h, id, err := x.findTask(x.target.name)
 	if err != nil {
 		return nil, err
 	}
-	if err := x.authorize(h.Name, x.request.Method, id, nil); err != nil {
+	if err := x.askEmbedder(h.Name, x.request.Method, id, nil); err != nil {
 		return nil, err
 	}
 	x.host = h
 	m := x.request.Copy()
 	m.Body, m.Meta = m.Body.WithText("taskId", id), m.Meta.Without(wire.MetaTask)
-	return x.rounds("", m)
+	return x.forward(m)
 }
 
 // findTask returns the instance at which the caller started a task, and the ID that it has there.
 func (x *Exchange) findTask(known string) (*hostconn.Attached, string, error) {
-	name, id := x.view.Host, known
-	if x.view.shared() {
-		name, id, _ = catalog.SplitName(known)
-	}
+	name, id := x.view.split(nil, known)
 	var here, away []*hostconn.Attached
 	for _, status := range x.relay.table.Usable(name, x.query) {
 		switch h := status.Host; {
@@ -55,16 +53,17 @@ func (x *Exchange) findTask(known string) (*hostconn.Attached, string, error) {
 			here = append(here, h)
 		}
 	}
-	// One that reloads has to be waited for: if it is another node's, it cannot be asked meanwhile.
+	// A host that is reloading has to be waited for: if it is on another node, it cannot be asked meanwhile.
 	for _, h := range append(here, away...) {
-		if h, err := x.relay.table.Find(x.ctx, h.Identity(), x.query); err == nil && h.OwnsTask(x.ctx, x.caller, id) {
-			return h, id, nil
+		found, err := x.relay.table.Find(x.ctx, h.Identity(), x.query)
+		if err == nil && found.OwnsTask(x.ctx, x.caller, id) {
+			return found, id, nil
 		}
 	}
 	return nil, "", unknownTask(known)
 }
 
-// listTasks returns the caller's own tasks, in one page: a host's cursor may name another's.
+// listTasks returns the caller's own tasks, in one page, since a host's cursor may name another caller's task.
 func (x *Exchange) listTasks() (*wire.Message, error) {
 	if x.request.Body.Get("cursor").Text() != "" {
 		return nil, badParams("the cursor is not one of this list; start again without one")
@@ -107,5 +106,5 @@ func (x *Exchange) tasksAt(h *hostconn.Attached) ([]wire.Raw, error) {
 		}
 		params = wire.Object{{Key: "cursor", Value: cursor}}
 	}
-	return nil, wire.Errorf(wire.CodeBridge, "too_large", "%v lists its tasks in more pages than the limit of %d", h, catalog.MaxPages)
+	return nil, wire.Errorf(wire.CodeBridge, reasonTooLarge, "%v lists its tasks in more pages than the limit of %d", h, catalog.MaxPages)
 }

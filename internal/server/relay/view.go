@@ -20,17 +20,19 @@ const (
 	MaxGlobSize = 256
 )
 
-// View is what an agent asks to see, and who it is.
+// View is what an agent asks to see, and who it is. Views cross between nodes as JSON, so fields keep their names.
 type View struct {
-	Host      string // the one host that it talks to, names untouched; empty for all
-	Instance  string // the one instance of Host, whatever the session has pinned; empty for the usual choice
-	Location  string
-	Session   string
-	Tools     []string // globs; empty for all
-	Dispatch  bool
-	Principal string
-	Scope     access.Call
-	Expires   time.Time // when its credential does; zero for never
+	Host     string // the one host that it talks to, with names untouched; empty for the shared endpoint
+	Instance string // the one instance of Host, whatever the session has pinned; empty for the usual choice
+	Location string // its workspace; empty to see the hosts of every location
+	Session  string // its conversation, unless a request names another
+
+	Tools    []string // the filter: globs for the tools that it can list and call; empty for all
+	Dispatch bool     // whether it gets bridge_list_tools and bridge_call_tool
+
+	Principal string      // who holds its credential
+	Scope     access.Call // what its credential allows
+	Expires   time.Time   // when its credential expires; zero for never
 }
 
 // Check says what is wrong with a view, if anything.
@@ -51,23 +53,29 @@ func (v *View) Check() error {
 	return cmp.Or(ident.CheckSession(v.Session), ident.CheckLocation(v.Location))
 }
 
+// shared reports whether this is a view of the shared endpoint, and not of one host.
 func (v *View) shared() bool { return v.Host == "" }
 
-// query names the session that the agent gave, else the one that was derived for it.
+// query returns the agent as routing sees it. Its session is the one that the request names, else the
+// view's, else the only one that the credential allows, else the derived one.
 func (v *View) query(named, derived string) routing.Query {
-	if named = cmp.Or(named, v.Session); named == "" && len(v.Scope.Sessions) == 1 && !strings.Contains(v.Scope.Sessions[0], "*") {
+	named = cmp.Or(named, v.Session)
+	if named == "" && len(v.Scope.Sessions) == 1 && !strings.Contains(v.Scope.Sessions[0], "*") {
 		named = v.Scope.Sessions[0]
 	}
-	return routing.Query{Session: cmp.Or(named, derived), Named: named != "", Location: v.Location, Instance: v.Instance, Within: v.Scope.Sessions}
+	return routing.Query{
+		Session: cmp.Or(named, derived), Named: named != "",
+		Location: v.Location, Instance: v.Instance, Within: v.Scope.Sessions,
+	}
 }
 
-// Query is that of an agent that has no MCP session.
+// Query returns the routing query of an agent that has no MCP session.
 func (v *View) Query() routing.Query { return v.query("", digest("credential", v.Principal)) }
 
 // allows reports whether the filter lets the agent see and call the tool that it knows as name.
 func (v *View) allows(name string) bool { return len(v.Tools) == 0 || glob.Any(v.Tools, name) }
 
-// digest derives a session ID that hosts may see from something that they may not.
+// digest derives an ID that hosts may see from a secret that they may not.
 func digest(kind, secret string) string {
 	sum := sha256.Sum256([]byte(secret))
 	return kind + "-" + hex.EncodeToString(sum[:12])
