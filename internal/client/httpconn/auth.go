@@ -30,25 +30,28 @@ func (c *Conn) authorized(request *http.Request) (*http.Response, error) {
 		return response, nil
 	}
 	_ = response.Body.Close()
-	request = request.Clone(request.Context())
-	if request.Body, err = request.GetBody(); err != nil {
+	request.Body, err = request.GetBody()
+	if err != nil {
 		return nil, err
 	}
 	return c.withToken(request, fresh)
 }
 
+// withToken sends a copy of the request, since the client adds the cookies to the one that it gets.
 func (c *Conn) withToken(request *http.Request, token string) (*http.Response, error) {
+	request = request.Clone(request.Context())
 	if token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
 	c.mu.Lock()
 	s, changed := c.session, token != c.token
 	if changed {
-		c.scrub, c.token = redact.Scrubber(append([]string{token, c.token}, c.Secrets...)), token
+		c.scrub = redact.Scrubber(append([]string{token, c.token}, c.Secrets...))
+		c.token = token
 	}
 	c.mu.Unlock()
-	if changed && token != "" && c.opened.Load() { // another token may see other tools
-		c.announce(s)
+	if changed && token != "" && c.opened.Load() { // Another token may see other tools.
+		c.announceListChanges(s)
 	}
 	return c.client.Do(request)
 }
@@ -59,8 +62,8 @@ func (c *Conn) lastToken() string {
 	return c.token
 }
 
-// clean masks our credentials in an error of the server's, which agents get to read.
-func (c *Conn) clean(m *wire.Message) *wire.Message {
+// maskSecrets masks our credentials in an error of the server's, which agents get to read.
+func (c *Conn) maskSecrets(m *wire.Message) *wire.Message {
 	if m.Error == nil {
 		return m
 	}

@@ -1,19 +1,22 @@
-// Package httpconn is a Streamable HTTP client that carries raw frames, in both revisions.
+// Package httpconn is an MCP client for Streamable HTTP, in both revisions, and for the older SSE
+// transport. It carries raw frames, so that to its user a remote server is a socket like any other.
+//
+// Begin at [Conn.Write]. A request then passes request.go (its life), send.go (HTTP) and response.go
+// (reading the answer). session.go has the handshake and the GET stream, renew.go replaces a session
+// that the server has lost, and sse.go is the older transport.
 //
 // go-sdk's client cannot serve a relay: it does not say which request's stream a message came on,
 // and its bare connection sends no version header and opens no standalone stream.
 package httpconn
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"io"
 	"log/slog"
-	"maps"
 	"net"
 	"net/http"
+	"net/http/cookiejar"
 	"net/url"
 	"sync"
 	"sync/atomic"
@@ -24,14 +27,14 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/base/redact"
 	"github.com/mcpbridge/mcpbridge/internal/hosting/dial"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
-	"github.com/mcpbridge/mcpbridge/internal/protocol/mcphttp"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
 const (
 	// SendTimeout bounds a handshake, and a message that expects no answer.
 	SendTimeout = 30 * time.Second
-	closeWait   = 2 * time.Second
+	// closeWait bounds the request that ends the session.
+	closeWait = 2 * time.Second
 )
 
 // Options describe a server.
@@ -40,13 +43,17 @@ type Options struct {
 	// Header, if set, is called for the headers of each request.
 	Header func() (http.Header, error)
 	// Peer is what errors call the server.
-	Peer  string
+	Peer string
+	// Limit is the size of the largest message that is read, in bytes.
 	Limit int
 	Log   *slog.Logger
 	// Transport is for this connection alone. The default is [dial.Transport]'s.
 	Transport *http.Transport
-	// Token, if set, returns a bearer token, or none: another than the rejected one if it can.
+	// Token, if set, returns a bearer token, or the empty string if there is none. It is given the
+	// token that the server has just rejected, if any, and returns another if it can.
 	Token func(rejected string) (string, error)
+	// ScopeNeeded, if set, gets the WWW-Authenticate header of each refusal for lack of scope.
+	ScopeNeeded func(challenge string)
 	// Advice ends the error for credentials that are missing, wrong or too narrow.
 	Advice string
 	// Secrets are masked in the server's errors, as the token is.
@@ -67,21 +74,21 @@ type Conn struct {
 	stop     context.CancelCauseFunc
 	work     sync.WaitGroup
 	incoming chan []byte
-	renewing *semaphore.Weighted
 	onlySSE  bool
-	opened   atomic.Bool // the server has answered a request
+	opened   atomic.Bool // The server has answered a request with success.
+	renewals renewals
 
 	mu       sync.Mutex
 	session  *session
-	hello    *wire.Message            // the initialize request, for a new session
-	standing map[string]*wire.Message // the log level and subscriptions, likewise
-	params   map[string][]catalog.Header
-	flights  map[string]*flight
-	token    string // the last that was sent
-	scrub    func(string) string
+	settings map[string]*wire.Message    // The requests that set the log level and subscriptions, for a new session.
+	params   map[string][]catalog.Header // The arguments that are repeated in headers, by paramsKey.
+	flights  map[string]*flight          // The requests that our user waits for, by the key of their ID.
+	waiters  map[string]*waiter          // The requests that are posted and unanswered, by the same key.
+	token    string                      // The last one that was sent.
+	scrub    func(string) string         // It masks the secrets and that token.
 }
 
-// ParseURL reads a server's address. Its errors do not quote it: it may hold a secret.
+// ParseURL reads a server's address. Its errors do not quote the address, which may hold a secret.
 func ParseURL(address string) (*url.URL, error) {
 	u, err := url.Parse(address)
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" {
@@ -93,24 +100,24 @@ func ParseURL(address string) (*url.URL, error) {
 // New returns a connection that must be closed. It sends nothing until it is written to.
 func New(options Options) *Conn {
 	if options.Transport == nil {
-		options.Transport, _ = dial.Transport() // only a file can fail
+		options.Transport, _ = dial.Transport() // Only reading a CA file can fail.
 	}
+	// The cookies stay with this server, since the client never asks another host.
+	cookies, _ := cookiejar.New(nil) // It never fails.
 	c := &Conn{
-		Options: options, client: &http.Client{Transport: options.Transport, CheckRedirect: sameOrigin},
-		incoming: make(chan []byte), renewing: semaphore.NewWeighted(1),
-		scrub: redact.Scrubber(options.Secrets), session: &session{}, standing: map[string]*wire.Message{},
-		params: map[string][]catalog.Header{}, flights: map[string]*flight{},
+		Options:  options,
+		client:   &http.Client{Transport: options.Transport, CheckRedirect: checkRedirect, Jar: cookies},
+		incoming: make(chan []byte),
+		renewals: renewals{turn: semaphore.NewWeighted(1)},
+		session:  &session{},
+		settings: map[string]*wire.Message{},
+		params:   map[string][]catalog.Header{},
+		flights:  map[string]*flight{},
+		waiters:  map[string]*waiter{},
+		scrub:    redact.Scrubber(options.Secrets),
 	}
 	c.ctx, c.stop = context.WithCancelCause(context.Background())
 	return c
-}
-
-// sameOrigin follows only a redirect that keeps the method and the recipient.
-func sameOrigin(next *http.Request, before []*http.Request) error {
-	if first := before[0]; len(before) > 5 || next.Method != first.Method || next.URL.Host != first.URL.Host || next.URL.Scheme != first.URL.Scheme {
-		return http.ErrUseLastResponse
-	}
-	return nil
 }
 
 func (c *Conn) Read() ([]byte, bool, error) {
@@ -122,17 +129,18 @@ func (c *Conn) Read() ([]byte, bool, error) {
 	}
 }
 
+// deliver hands a message to Read, and waits until it is taken.
 func (c *Conn) deliver(m *wire.Message) {
 	if m.IsResponse() && m.Error == nil {
 		c.opened.Store(true)
 	}
 	select {
-	case c.incoming <- c.clean(m).Encode():
+	case c.incoming <- c.maskSecrets(m).Encode():
 	case <-c.ctx.Done():
 	}
 }
 
-// Write returns at once, but for the two messages of the handshake, which nothing may overtake.
+// Write returns at once, except for the two messages of the handshake, which nothing may overtake.
 func (c *Conn) Write(frame []byte) error {
 	m, err := wire.Parse(frame)
 	switch {
@@ -156,55 +164,13 @@ func (c *Conn) Write(frame []byte) error {
 	return nil
 }
 
+// spawn runs work in a goroutine that Close waits for. After Close it does nothing.
 func (c *Conn) spawn(work func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.ctx.Err() == nil {
 		c.work.Go(work)
 	}
-}
-
-// tell sends a message that expects no answer.
-func (c *Conn) tell(s *session, m *wire.Message) {
-	ctx, cancel := context.WithTimeout(c.ctx, SendTimeout)
-	defer cancel()
-	response, err := c.post(ctx, s, m)
-	if err == nil {
-		if response.StatusCode/100 != 2 {
-			err = c.clean(c.refusal(response)).Err()
-		}
-		_ = response.Body.Close()
-	}
-	if err != nil && c.ctx.Err() == nil {
-		c.Log.Warn("a message was not delivered", "method", m.Method, "error", err)
-	}
-}
-
-func (c *Conn) post(ctx context.Context, s *session, m *wire.Message) (*http.Response, error) {
-	header := http.Header{"Content-Type": {mcphttp.JSON}, "Accept": {mcphttp.JSON + ", " + mcphttp.EventStream}}
-	if version := m.Meta.Get(wire.MetaVersion).Text(); version != "" && !wire.IsStateful(version) && s.endpoint == nil {
-		s = &session{revision: version}
-		mcphttp.Set(header, append(mcphttp.Standard(m), mcphttp.Params(m, c.headersOf(m))...))
-	}
-	return c.do(ctx, s, http.MethodPost, header, m.Encode())
-}
-
-func (c *Conn) do(ctx context.Context, s *session, method string, header http.Header, body []byte) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, method, cmp.Or(s.endpoint, c.URL).String(), bytes.NewReader(body))
-	if err == nil && c.Header != nil {
-		request.Header, err = c.Header()
-	}
-	if err != nil {
-		return nil, err
-	}
-	maps.Copy(request.Header, header)
-	for key, value := range map[string]string{mcphttp.SessionID: s.id, mcphttp.Version: s.revision} {
-		if value != "" {
-			request.Header.Set(key, value)
-		}
-	}
-	response, err := c.authorized(request)
-	return response, dial.WithoutURL(err)
 }
 
 // Close ends the requests in flight, and the session.
@@ -215,7 +181,7 @@ func (c *Conn) Close(int, string) error {
 	c.work.Wait()
 	defer c.client.CloseIdleConnections()
 	s := c.current()
-	if s.id == "" {
+	if s.id() == "" {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), closeWait)

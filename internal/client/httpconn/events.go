@@ -19,13 +19,36 @@ type position struct {
 	endpoint func(string)
 }
 
+// lineFeeds reads a stream whose lines may end in CR, LF or CRLF, and ends them all in LF.
+type lineFeeds struct {
+	r       io.Reader
+	afterCR bool
+}
+
+func (l *lineFeeds) Read(p []byte) (int, error) {
+	n, err := l.r.Read(p)
+	if !l.afterCR && bytes.IndexByte(p[:n], '\r') < 0 {
+		return n, err
+	}
+	kept := p[:0]
+	for _, b := range p[:n] {
+		if b == '\r' {
+			kept = append(kept, '\n')
+		} else if b != '\n' || !l.afterCR {
+			kept = append(kept, b)
+		}
+		l.afterCR = b == '\r'
+	}
+	return len(kept), err
+}
+
 // readEvents calls message with the data of each message event, or with the reason that it was
 // skipped, until message returns false or the stream ends. An unfinished event is dropped.
 func readEvents(r io.Reader, limit int, at *position, message func([]byte, *wire.BadFrame) bool) {
-	lines := wire.NewLines(r, limit+len("data: "))
+	lines := wire.NewLines(&lineFeeds{r: r}, limit+len("data: "))
 	var data []byte
 	var bad *wire.BadFrame
-	var skim *wire.Skimmer // gets the other lines of an event that is too large, since one may have its id
+	var skim *wire.Skimmer // It gets the other lines of an event that is too large, since one may have its ID.
 	name, id := "", at.lastID
 	for {
 		line, err := lines.Next()
@@ -63,7 +86,8 @@ func readEvents(r io.Reader, limit int, at *position, message func([]byte, *wire
 		if len(line) > 0 {
 			continue
 		}
-		if at.lastID = id; name == "endpoint" && at.endpoint != nil && bad == nil {
+		at.lastID = id
+		if name == "endpoint" && at.endpoint != nil && bad == nil {
 			at.endpoint(string(bytes.TrimSpace(data)))
 		}
 		if (name == "" || name == "message") && (bad != nil || len(bytes.TrimSpace(data)) > 0) && !message(data, bad) {

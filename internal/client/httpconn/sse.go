@@ -30,28 +30,35 @@ func NewSSE(options Options) *Conn {
 func (c *Conn) openSSE() error {
 	ctx, cancel := context.WithCancelCause(c.ctx)
 	abort := func() { cancel(nil) }
-	defer time.AfterFunc(SendTimeout, func() { cancel(fmt.Errorf("no answer within %v", SendTimeout)) }).Stop()
+	timeout := time.AfterFunc(SendTimeout, func() { cancel(fmt.Errorf("no answer within %v", SendTimeout)) })
+	defer timeout.Stop()
 	response, err := c.do(ctx, &session{}, http.MethodGet, http.Header{"Accept": {mcphttp.EventStream}}, nil)
 	if err != nil {
 		abort()
 		return wire.Errorf(wire.CodeBridge, "unreachable", "%s cannot be reached: %v", c.Peer, err)
-	} else if !isStream(response) {
+	}
+	if !isStream(response) {
 		defer abort()
 		defer func() { _ = response.Body.Close() }()
-		return c.refusal(response).Err()
+		return c.refusal(response).message.Err()
 	}
 	opened := make(chan *url.URL, 1)
 	c.spawn(func() {
-		defer abort() // which closes the body
+		defer abort() // This closes the body.
 		var endpoint *url.URL
 		c.readStream(response.Body, &position{endpoint: func(address string) {
-			// Our headers would go along, so it must be the same server.
-			if u, err := c.URL.Parse(address); endpoint == nil && err == nil && u.Scheme == c.URL.Scheme && u.Host == c.URL.Host {
-				endpoint, u.User = u, c.URL.User
-				opened <- u
-			} else if endpoint == nil {
-				abort()
+			if endpoint != nil {
+				return
 			}
+			// Our headers would go along, so it must be the same server.
+			u, err := c.URL.Parse(address)
+			if err != nil || mcphttp.Origin(u) != mcphttp.Origin(c.URL) {
+				abort()
+				return
+			}
+			u.User = c.URL.User
+			endpoint = u
+			opened <- u
 		}}, nil)
 		if endpoint != nil {
 			c.stop(fmt.Errorf("%s has closed its event stream", c.Peer))
@@ -59,9 +66,7 @@ func (c *Conn) openSSE() error {
 	})
 	select {
 	case endpoint := <-opened:
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.session = &session{endpoint: endpoint}
+		c.setSession(&session{endpoint: endpoint})
 		return nil
 	case <-ctx.Done():
 		return wire.Errorf(wire.CodeBridge, "unreachable", "%s did not name an SSE endpoint on its own origin within %v", c.Peer, SendTimeout)
@@ -91,14 +96,15 @@ func (c *Conn) writeSSE(s *session, m *wire.Message) {
 // startSSE posts a request, which is in flight until its POST is answered.
 func (c *Conn) startSSE(s *session, m *wire.Message) {
 	key, f := m.ID.Key(), &flight{sent: make(chan struct{})}
-	sent := sync.OnceFunc(func() { close(f.sent) })
-	ctx := httptrace.WithClientTrace(c.ctx, &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { time.AfterFunc(acceptWait, sent) }})
+	markSent := sync.OnceFunc(func() { close(f.sent) })
+	wrote := func(httptrace.WroteRequestInfo) { time.AfterFunc(acceptWait, markSent) }
+	ctx := httptrace.WithClientTrace(c.ctx, &httptrace.ClientTrace{WroteRequest: wrote})
 	c.mu.Lock()
 	c.flights[key] = f
 	c.mu.Unlock()
 	c.spawn(func() {
 		response, err := c.send(ctx, s, m)
-		sent()
+		markSent()
 		c.mu.Lock()
 		if c.flights[key] == f {
 			delete(c.flights, key)
@@ -109,10 +115,12 @@ func (c *Conn) startSSE(s *session, m *wire.Message) {
 			return
 		}
 		defer func() { _ = response.Body.Close() }()
-		if response.StatusCode/100 != 2 {
-			c.deliver(c.refusal(response).WithID(m.ID))
+		if response.StatusCode/100 == 2 {
+			return
 		}
-		if response.StatusCode == http.StatusNotFound {
+		r := c.refusal(response)
+		c.deliver(r.message.WithID(m.ID))
+		if r.status == http.StatusNotFound || r.aboutSession && !r.wantsLogin {
 			c.stop(errors.New(c.Peer + " has ended the session"))
 		}
 	})

@@ -97,7 +97,7 @@ func (c *Child) wait(cmd *exec.Cmd) {
 func (c *Child) Read() ([]byte, bool, error) {
 	frame, _, err := c.Socket.Read()
 	if _, bad := errors.AsType[*wire.BadFrame](err); err == nil || bad {
-		return frame, false, err
+		return wire.RepairUTF8(frame), false, err
 	}
 	if c.exitsSoon() {
 		return nil, false, c.exit
