@@ -60,6 +60,8 @@ func (c *conn) Message(m *wire.Message) {
 		c.link.Send(c.handshake.Answer.WithID(m.ID))
 	case m.Method == wire.MethodInitialized, m.Method == wire.MethodRootsChanged && !c.Roots:
 		// The server has had its own handshake, and hears of roots only if the user allows it.
+	case m.Method == wire.MethodPing && m.IsRequest() && m.Meta.Get(wire.MetaCall) == nil:
+		c.answerPing(m.ID)
 	case m.IsRequest():
 		if err := c.request(m); err != nil {
 			c.link.Send(wire.Failure(err).WithID(m.ID))
@@ -87,6 +89,9 @@ func (c *conn) notify(m *wire.Message) {
 	case wire.MethodCancelled:
 		id, _ := m.Body.Get("requestId").Int()
 		for _, u := range c.upstreamsLocked() {
+			if f := u.flights[c.idOffset+id]; f != nil {
+				c.noteList(f, nil)
+			}
 			u.cancelLocked(c.idOffset+id, m.Body.Get("reason").Text())
 		}
 	case wire.MethodCallTool:
@@ -132,9 +137,6 @@ func (c *conn) request(m *wire.Message) error {
 // forServer returns a copy of the bridge's request as the server is to see it, under this ID.
 func (c *conn) forServer(m *wire.Message, id int64) *wire.Message {
 	m = m.Copy()
-	if m.Method == wire.MethodPing && m.Meta.Get(wire.MetaCall) == nil {
-		m.Method = probeMethod(c.handshake) // Any answer shows the bridge that the server is alive.
-	}
 	m.Meta = m.Meta.Edit(func(wire.Raw) wire.Raw { return wire.Int(id) }, wire.MetaProgressToken)
 	if !c.Roots {
 		m.Meta = m.Meta.Edit(func(all wire.Raw) wire.Raw { return all.Object().Without("roots").Raw() }, wire.MetaCapabilities)
@@ -186,13 +188,21 @@ func (c *conn) answer(u *upstream, id int64, f *flight, response *wire.Message) 
 	outcome := outcomeOf(response)
 	c.mu.Lock()
 	f.finishLocked(outcome)
-	if response.Error == nil && f.grace == nil {
+	cancelled := f.grace != nil
+	if response.Error == nil && !cancelled {
 		c.noteSubscriptionLocked(u.session, f.request)
 	}
 	u.forgetLocked(id)
 	c.mu.Unlock()
 	if late {
 		return
+	}
+	if !cancelled {
+		c.noteList(f, response)
+	}
+	notCarried := response.ErrorCode() == wire.CodeBridge && outcome != outcomeDenied
+	if f.fromAgent && (notCarried || c.health.probeFailed()) {
+		u.probeSoon()
 	}
 	response = c.filter(f.request, response)
 	response = response.WithID(wire.Int(id - c.idOffset))

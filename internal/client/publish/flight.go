@@ -88,6 +88,7 @@ func (c *conn) startTimeoutLocked(u *upstream, id int64, f *flight) {
 		f.finishLocked(outcomeTimedOut)
 		u.cancelLocked(id, "timed out")
 		c.mu.Unlock()
+		c.noteList(f, nil)
 		err := wire.Lostf("timeout", "the server of host %q did not answer within its entry's timeout of %v", c.Name, timeout)
 		c.link.Send(wire.Failure(err).WithID(wire.Int(id - c.idOffset)))
 	})

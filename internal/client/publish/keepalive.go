@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/rpc"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
@@ -16,74 +17,149 @@ import (
 // DefaultKeepalive is the time between pings to a server.
 const DefaultKeepalive = 15 * time.Second
 
-// maxMissed is how many pings in a row a server may miss.
-const maxMissed = 3
+const (
+	// maxMissed is how many pings in a row a server may miss.
+	maxMissed = 3
+	// pingPatience is how long a ping may take before the server is asked for its tools too.
+	pingPatience = 2 * time.Second
+)
 
-// keepAlive pings the server, and ends it if it stops answering. A process that is alive proves nothing.
-func (u *upstream) keepAlive(link *rpc.Link, server *rpc.Server, heard *atomic.Bool) {
+// keepAlive probes the server, and ends it if it stops answering. A process that is alive proves nothing.
+func (u *upstream) keepAlive(link *rpc.Link, heard *atomic.Bool) {
 	interval := cmp.Or(u.pool.Keepalive, DefaultKeepalive)
 	tick := time.NewTicker(interval)
 	defer tick.Stop()
 	answers := make(chan *wire.Message, 1)
-	var awaited bool     // A ping has no answer yet.
-	var lastBefore int64 // The ID of the last request that was sent before that ping.
+	var awaited bool     // A probe has no answer yet.
+	var extra bool       // That probe is out of turn, so its failure does not count towards a restart.
+	var lastBefore int64 // The ID of the last request that was sent before that probe.
 	var missed int
+	startProbe := func(outOfTurn bool) {
+		awaited, extra, lastBefore = true, outOfTurn, u.pool.lastRequest()
+		heard.Store(false)
+		u.pool.running.Go(func() { answers <- u.probe(link) })
+	}
 	for {
-		var cause error
+		var silence, refusal error
 		select {
 		case <-link.Done():
 			return
+		case <-u.recheck:
+			if !awaited {
+				startProbe(true)
+			}
+			continue
 		case answer := <-answers:
 			awaited = false
-			cause = unreached(answer)
+			silence, refusal = unreached(answer), u.refusal(answer)
 		case <-tick.C:
 			if !awaited {
-				awaited = true
-				lastBefore = u.ping(link, server, answers)
-				heard.Store(false)
+				startProbe(false)
 				continue
 			}
+			extra = false
 			if !heard.Swap(false) {
-				cause = fmt.Errorf("the server has not answered a ping in %v", time.Duration(missed+1)*interval)
+				silence = fmt.Errorf("the server has not answered a ping in %v", time.Duration(missed+1)*interval)
 			}
 		}
 		if link.Err() != nil {
 			return
 		}
-		if u.session == "" && (cause != nil || missed > 0) {
-			u.pool.health.setUnresponsive(cause)
+		if u.session == "" {
+			u.pool.health.setProbed(silence, refusal)
 		}
-		if cause == nil {
+		if silence == nil {
 			missed = 0
+		}
+		if silence == nil || extra {
 			continue
 		}
 		missed++
 		if missed == 1 {
-			u.pool.Log.Warn("the server is unresponsive", "cause", cause)
+			u.pool.Log.Warn("the server is unresponsive", "cause", silence)
 		}
 		if missed >= maxMissed && !u.busyWithCallUpTo(lastBefore) {
-			u.stop(cause)
+			u.stop(silence)
 			return
 		}
 	}
 }
 
-// ping returns the ID of the last request before it. Its own ID counts down from far above the
-// bridge's, within what every server can parse.
-func (u *upstream) ping(link *rpc.Link, server *rpc.Server, answers chan<- *wire.Message) int64 {
-	u.pool.mu.Lock()
-	last := u.pool.lastID
-	u.pool.mu.Unlock()
-	request := server.Request(probeMethod(server), nil)
-	if err := link.Start(math.MaxInt32-link.NextID(), request, func(m *wire.Message) { answers <- m }); err != nil {
-		answers <- wire.Failure(err)
+// probeSoon has the server probed out of turn, so that its state does not lag behind what calls show.
+func (u *upstream) probeSoon() {
+	select {
+	case u.recheck <- struct{}{}:
+	default:
 	}
-	return last
 }
 
-// probeMethod is the method that shows a server to be alive. The stateless revision has no ping,
-// and its servers log each one as an error.
-func probeMethod(server *rpc.Server) string {
+// probe returns an answer that shows whether the server is alive. It waits for as long as the link lasts.
+//
+// Most clients never ping, so some servers that work well ignore a ping, fail it or die of it. Such a
+// server is asked for its tools instead, which every client does.
+func (u *upstream) probe(link *rpc.Link) *wire.Message {
+	avoidPing := u.pool.avoidPing
+	var pong <-chan *wire.Message
+	if !avoidPing.Load() {
+		var withdraw func()
+		pong, withdraw = u.ask(link, pingMethod(u.server))
+		defer withdraw()
+		select {
+		case answer := <-pong:
+			if answer.Error == nil || answer.ErrorCode() == wire.CodeMethodNotFound {
+				return answer
+			}
+			if link.Err() != nil {
+				avoidPing.Store(true)
+				return answer
+			}
+			pong = nil
+		case <-time.After(min(pingPatience, cmp.Or(u.pool.Keepalive, DefaultKeepalive)/2)):
+		}
+	}
+	tools, withdraw := u.ask(link, wire.MethodListTools)
+	defer withdraw()
+	select {
+	case answer := <-pong:
+		return answer
+	case answer := <-tools:
+		if pong != nil && len(pong) == 0 && link.Err() == nil {
+			avoidPing.Store(true)
+		}
+		return answer
+	}
+}
+
+// ask sends a request of our own. Its ID counts down from far above the bridge's, within what every
+// server can parse. withdraw cancels the request if it is still unanswered.
+func (u *upstream) ask(link *rpc.Link, method string) (answer <-chan *wire.Message, withdraw func()) {
+	id, answers := math.MaxInt32-link.NextID(), make(chan *wire.Message, 1)
+	if err := link.Start(id, u.server.Request(method, nil), func(m *wire.Message) { answers <- m }); err != nil {
+		answers <- wire.Failure(err)
+	}
+	return answers, func() {
+		if link.Forget(id) {
+			link.Send(wire.Cancellation(wire.Int(id), ""))
+		}
+	}
+}
+
+// answerPing answers the bridge's own ping once the main server has shown that it is alive.
+func (c *conn) answerPing(id wire.Raw) {
+	c.main.outbox.PushUrgent(func(link *rpc.Link) {
+		if link == nil {
+			return // The socket ends with the server.
+		}
+		c.running.Go(func() {
+			c.main.probe(link)
+			c.link.Send(wire.Result(nil).WithID(id))
+		})
+	}, 0)
+}
+
+// pingMethod is the lightest method that shows a server to be alive. The stateless revision has no
+// ping, and its servers log each one as an error.
+func pingMethod(server *rpc.Server) string {
 	if server.Stateless() {
 		return wire.MethodDiscover
 	}
@@ -91,13 +167,28 @@ func probeMethod(server *rpc.Server) string {
 }
 
 // unreached returns why a request did not reach the server. It is nil for any answer of the
-// server's own, even one that says that it knows no ping.
+// server's own, even an error.
 func unreached(answer *wire.Message) error {
 	status, _ := answer.Error.Get("data", "status").Int()
 	if answer.ErrorCode() != wire.CodeBridge || status/100 == 4 && status != http.StatusUnauthorized {
 		return nil
 	}
 	return errors.New(answer.Error.Get("message").Text())
+}
+
+// refusal returns the error with which a server that has tools failed a probe, if it did.
+func (u *upstream) refusal(answer *wire.Message) error {
+	if answer.Error == nil || answer.ErrorCode() == wire.CodeMethodNotFound || !offers(u.server, catalog.Tools) {
+		return nil
+	}
+	return listFailure(catalog.Tools, answer)
+}
+
+// lastRequest returns the highest request ID that any server has seen.
+func (p *pool) lastRequest() int64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.lastID
 }
 
 // busyWithCallUpTo reports whether an agent still waits for a call with that ID or a lower one. A

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
@@ -19,8 +20,8 @@ const (
 	// DefaultIdle is how long a session's own server is kept with nothing to do.
 	DefaultIdle = 10 * time.Minute
 
-	// handshakeIDs is how many request IDs a handshake may use: initialize, then server/discover.
-	handshakeIDs = 2
+	// handshakeIDs is how many request IDs a handshake may use: initialize and server/discover, each twice.
+	handshakeIDs = 4
 )
 
 var errIdle = errors.New("it was idle")
@@ -32,7 +33,8 @@ type pool struct {
 	running   sync.WaitGroup
 	main      *upstream
 	handshake *rpc.Server // The main server's handshake, with which we answer the bridge's.
-	health    health
+	health    *health
+	avoidPing *atomic.Bool // The server has ignored a ping or died of one, in this life or an earlier one.
 
 	// mu also guards the changing fields of every upstream and flight. Nothing is sent under it.
 	mu        sync.Mutex
@@ -45,9 +47,9 @@ type pool struct {
 	subscribed map[string]map[string]bool
 }
 
-func newPool(ctx context.Context, s *Server) *pool {
+func newPool(ctx context.Context, s *Server, avoidPing *atomic.Bool) *pool {
 	return &pool{
-		Server: s, ctx: ctx, lastID: handshakeIDs,
+		Server: s, ctx: ctx, avoidPing: avoidPing, lastID: handshakeIDs,
 		bySession:  map[string]*upstream{},
 		subscribed: map[string]map[string]bool{},
 	}
@@ -57,7 +59,7 @@ func newPool(ctx context.Context, s *Server) *pool {
 func (p *pool) openMain(ended func(error)) (*rpc.Server, error) {
 	opened := make(chan *rpc.Server, 1)
 	p.main = newUpstream(p, "")
-	p.health.observer, p.health.life = p.Observer, p.main.ctx
+	p.health = &health{observer: p.Observer, life: p.main.ctx, lists: map[catalog.Kind]error{}}
 	p.main.start(func(server *rpc.Server) { opened <- server })
 	context.AfterFunc(p.main.ctx, func() { ended(context.Cause(p.main.ctx)) })
 	select {

@@ -7,7 +7,8 @@
 //   - an upstream is one opened server (upstream.go), whose own messages go back through fromserver.go;
 //   - the pool holds the main upstream, one for each session if the user asked for that, and the conn (pool.go).
 //
-// The user's rules are enforced in policy.go, and state.go decides what "bridge-client status" shows.
+// The user's rules are enforced in policy.go, and state.go decides what "bridge-client status" shows,
+// from what keepalive.go and lists.go find out.
 package publish
 
 import (
@@ -16,6 +17,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/url"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
@@ -88,11 +90,12 @@ var ErrRestart = errors.New("the server is being restarted")
 // the first time is an error, unless Persist is set. One that ends later is opened again.
 func (s *Server) Run(ctx context.Context) error {
 	var backoff syncx.Backoff
+	var avoidPing atomic.Bool
 	mustOpen := !s.Persist
 	for ctx.Err() == nil {
 		s.report(Starting, nil)
 		started := time.Now()
-		opened, err := s.runOnce(ctx)
+		opened, err := s.runOnce(ctx, &avoidPing)
 		switch {
 		case ctx.Err() != nil:
 			return nil //nolint:nilerr // it was asked to stop
@@ -108,9 +111,9 @@ func (s *Server) Run(ctx context.Context) error {
 }
 
 // runOnce lasts as long as one life of the server, which may span many sockets to the bridge.
-func (s *Server) runOnce(parent context.Context) (opened bool, err error) {
+func (s *Server) runOnce(parent context.Context, avoidPing *atomic.Bool) (opened bool, err error) {
 	ctx, stop := context.WithCancelCause(parent)
-	p := newPool(ctx, s)
+	p := newPool(ctx, s, avoidPing)
 	defer p.running.Wait()
 	defer stop(nil)
 

@@ -6,6 +6,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"net/http"
+	"slices"
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
@@ -29,6 +31,10 @@ type upstream struct {
 	// outbox keeps what is to be sent in order, also while the server starts. Each function gets
 	// the link to the server, or nil if the server has ended.
 	outbox *syncx.Queue[func(*rpc.Link)]
+	// recheck asks for a probe out of turn.
+	recheck chan struct{}
+	// server is the outcome of the handshake. It is set before anything leaves the outbox.
+	server *rpc.Server
 
 	// pool.mu guards the rest.
 	flights     map[int64]*flight
@@ -39,7 +45,12 @@ type upstream struct {
 }
 
 func newUpstream(p *pool, session string) *upstream {
-	u := &upstream{pool: p, session: session, outbox: syncx.NewQueue[func(*rpc.Link)](maxBacklog), flights: map[int64]*flight{}}
+	u := &upstream{
+		pool: p, session: session,
+		outbox:  syncx.NewQueue[func(*rpc.Link)](maxBacklog),
+		recheck: make(chan struct{}, 1),
+		flights: map[int64]*flight{},
+	}
 	u.ctx, u.stop = context.WithCancelCause(p.ctx)
 	return u
 }
@@ -79,31 +90,52 @@ func (u *upstream) run(opened func(*rpc.Server)) error {
 	stopWatching := context.AfterFunc(u.ctx, closeLink)
 	defer stopWatching()
 
-	server, err := u.shakeHands(link)
+	u.server, err = u.shakeHands(link)
 	if err != nil {
 		return err
 	}
-	opened(server)
-	p.running.Go(func() { u.keepAlive(link, server, &from.heard) })
+	opened(u.server)
+	p.running.Go(func() { u.keepAlive(link, &from.heard) })
 	for send, ok := u.outbox.Pop(link.Done()); ok; send, ok = u.outbox.Pop(link.Done()) {
 		send(link)
 	}
 	return link.Err()
 }
 
+// plainCapabilities are those of 2025-06-18. Some servers, notably on older Java SDKs, refuse a
+// handshake that has any field which they do not know.
+var plainCapabilities = wire.Raw(`{"sampling":{},"elicitation":{},"roots":{"listChanged":true}}`).Object()
+
 func (u *upstream) shakeHands(link *rpc.Link) (*rpc.Server, error) {
-	capabilities := rpc.AllCapabilities
-	if !u.pool.Roots {
-		capabilities = capabilities.Without("roots")
-	}
 	timeout := cmp.Or(u.pool.StartTimeout, DefaultStartTimeout)
 	ctx, cancel := context.WithTimeoutCause(u.ctx, timeout, fmt.Errorf("no answer within %v", timeout))
 	defer cancel()
-	server, err := link.Open(ctx, u.pool.Protocol, capabilities)
+	open := func(capabilities wire.Object) (*rpc.Server, error) {
+		if !u.pool.Roots {
+			capabilities = capabilities.Without("roots")
+		}
+		return link.Open(ctx, u.pool.Protocol, capabilities)
+	}
+	server, err := open(rpc.AllCapabilities)
+	if u.pool.Protocol != wire.Stateless && mayBeTooNew(err) {
+		if server, err := open(plainCapabilities); err == nil {
+			return server, nil
+		}
+	}
 	if err != nil {
 		return nil, fmt.Errorf("the MCP handshake with the server failed: %w", cmp.Or(link.Err(), err))
 	}
 	return server, nil
+}
+
+// mayBeTooNew reports whether a handshake may have failed for what it said.
+func mayBeTooNew(err error) bool {
+	if err == nil {
+		return false
+	}
+	status, _ := wire.Failure(err).Error.Get("data", "status").Int()
+	statuses := []int64{http.StatusBadRequest, http.StatusUnprocessableEntity, http.StatusInternalServerError}
+	return errors.Is(err, rpc.ErrNoRevision) || slices.Contains(statuses, status)
 }
 
 // repeat sends a copy of a request whose answer nobody needs.

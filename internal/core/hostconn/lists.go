@@ -34,6 +34,11 @@ type lists struct {
 	// deadline is when callers stop waiting for fresh.
 	deadline time.Time
 	relisten bool
+	// readings has the lists that are being read or have failed, and retries those to be read again.
+	readings map[catalog.Kind]*listReading
+	retries  []catalog.Kind
+	// lateChanges are the capabilities whose lists were found changed after the reader had moved on.
+	lateChanges []string
 	// pending is true when there is something to read.
 	pending bool
 	// reading is true while that goroutine runs, and before the host is ready.
@@ -44,6 +49,7 @@ type lists struct {
 func (l *lists) init(keep func()) {
 	l.startReader, l.reading = keep, true
 	l.stale = map[string]bool{}
+	l.readings = map[catalog.Kind]*listReading{}
 	l.current = map[catalog.Kind]*catalog.List{}
 	for _, kind := range catalog.AllKinds {
 		l.current[kind] = &catalog.List{}
@@ -101,6 +107,11 @@ func (l *lists) close() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.closed = true
+	for _, r := range l.readings {
+		if r.retry != nil {
+			r.retry.Stop()
+		}
+	}
 }
 
 // Cached returns a list as it was last read.
@@ -141,12 +152,17 @@ func (h *Local) readFirstLists() {
 	h.lists.mu.Lock()
 	h.lists.refreshLocked()
 	h.lists.mu.Unlock()
-	h.readStaleLists()
+	h.readStaleLists(func(kind catalog.Kind) time.Duration {
+		if kind == catalog.Tools { // A host that is listed without its tools would fail the calls that wait for it.
+			return OpenTimeout
+		}
+		return firstListWait
+	})
 }
 
 func (h *Local) keepListsCurrent() {
 	for !h.Gone() && h.lists.due() {
-		for _, capability := range h.readStaleLists() {
+		for _, capability := range h.readStaleLists(func(catalog.Kind) time.Duration { return ListWait }) {
 			h.observer.ListChanged(capability)
 		}
 		h.observer.Touched()
@@ -158,11 +174,13 @@ func (h *Local) keepListsCurrent() {
 }
 
 // readStaleLists reads the lists that are stale, and returns the capabilities whose change agents should
-// hear of.
-func (h *Local) readStaleLists() (changed []string) {
+// hear of. It waits for each list only as long as patience says.
+func (h *Local) readStaleLists(patience func(catalog.Kind) time.Duration) (changed []string) {
 	l := &h.lists
 	l.mu.Lock()
-	stale, relisten := l.stale, l.relisten
+	stale, relisten, retries := l.stale, l.relisten, l.retries
+	changed = l.lateChanges
+	l.retries, l.lateChanges = nil, nil
 	l.stale, l.relisten, l.pending = map[string]bool{}, false, false
 	l.mu.Unlock()
 	if relisten {
@@ -171,7 +189,11 @@ func (h *Local) readStaleLists() (changed []string) {
 	for _, kind := range catalog.AllKinds {
 		announced, isStale := stale[kind.Capability]
 		// Tools are tried regardless: a host written by hand may have announced nothing.
-		if isStale && (kind == catalog.Tools || h.Offers(kind.Capability)) && (h.readList(kind) || announced) {
+		wanted := isStale && (kind == catalog.Tools || h.Offers(kind.Capability))
+		if !wanted && !slices.Contains(retries, kind) {
+			continue
+		}
+		if differs, inTime := h.readListWithin(kind, patience(kind)); differs || announced && inTime {
 			changed = append(changed, kind.Capability)
 		}
 	}
@@ -181,12 +203,13 @@ func (h *Local) readStaleLists() (changed []string) {
 		close(l.fresh)
 		l.fresh = nil
 	}
+	slices.Sort(changed)
 	return slices.Compact(changed)
 }
 
 // readList reads one list, and reports whether it differs from the cached one. If reading fails, the
 // cached one stays.
-func (h *Local) readList(kind catalog.Kind) bool {
+func (h *Local) readList(kind catalog.Kind) (differs bool, err error) {
 	source := catalog.Source{Name: h.Name, NameLength: h.config.NameLength, Call: h.request}
 	if kind == catalog.Events {
 		source.Call = func(ctx context.Context, method string, params wire.Object) (*wire.Message, error) {
@@ -195,10 +218,7 @@ func (h *Local) readList(kind catalog.Kind) bool {
 	}
 	list, err := source.Read(h.ctx, kind)
 	if err != nil {
-		if !h.Gone() && wire.Failure(err).ErrorCode() != wire.CodeMethodNotFound {
-			h.log.Warn("a list of the host could not be read", "method", kind.Method, "error", wire.Quote(err.Error()))
-		}
-		return false
+		return false, err
 	}
 	h.lists.mu.Lock()
 	old := h.lists.current[kind]
@@ -211,7 +231,7 @@ func (h *Local) readList(kind catalog.Kind) bool {
 				WithText("list", kind.Field).With("name", wire.String(w.Name)).WithText("reason", w.Reason)))
 		}
 	}
-	return !list.Equal(old)
+	return !list.Equal(old), nil
 }
 
 // listenForChanges opens, or replaces, the subscription to a stateless host's list changes.

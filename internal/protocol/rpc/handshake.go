@@ -79,6 +79,10 @@ func (l *Link) initialize(ctx context.Context, revision string, capabilities wir
 		return nil, err
 	}
 	revision = answer.Body.Get("protocolVersion").Text()
+	if revision == "2024-10-07" { // This is the draft of 2024-11-05, which the official SDKs still accept.
+		revision = "2024-11-05"
+		answer.Body = answer.Body.WithText("protocolVersion", revision)
+	}
 	if !wire.IsStateful(revision) {
 		return nil, fmt.Errorf("%w: initialize was answered with %s", ErrNoRevision, wire.Quote(revision))
 	}

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strconv"
 	"sync"
 	"sync/atomic"
 
@@ -139,6 +140,11 @@ func (l *Link) refuse(bad *wire.BadFrame) {
 }
 
 func (l *Link) answer(m *wire.Message) {
+	if m.ID.IsString() { // Some servers send our number back as a string, which the TypeScript SDK accepts.
+		if id, err := strconv.ParseInt(m.ID.Text(), 10, 64); err == nil {
+			m = m.WithID(wire.Int(id))
+		}
+	}
 	if id, ok := m.ID.Int(); ok {
 		if answered := l.take(id); answered != nil {
 			answered(m)
