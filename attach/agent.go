@@ -21,9 +21,24 @@ type Agent struct {
 	Location string
 	// Tools, if any, are the only ones that it can list and call. A * stands for any text.
 	Tools []string
-	// Dispatch adds bridge_list_tools and bridge_call_tool.
+	// Dispatch adds bridge_list_tools, bridge_call_tool and bridge_call_read_only_tool.
 	Dispatch bool
+	// Own says which of the bridge's other tools it gets. The default is [OwnAll].
+	Own OwnTools
 }
+
+// OwnTools says which of the bridge's own tools an agent gets.
+type OwnTools string
+
+// These are the choices of own tools.
+const (
+	// OwnAll lists the tools for hosts, events and patterns.
+	OwnAll OwnTools = relay.OwnAll
+	// OwnAuto lists only those that are of use with the hosts in view.
+	OwnAuto OwnTools = relay.OwnAuto
+	// OwnNone leaves them all out, so that the model sees nothing but the hosts' tools.
+	OwnNone OwnTools = relay.OwnNone
+)
 
 // Transport returns a transport for an [mcp.Client] in this process. The client is served as one
 // on the bridge's /mcp would be. Each Connect opens a session of its own.
@@ -38,6 +53,7 @@ func (a Agent) view() *relay.View {
 		Location:  a.Location,
 		Tools:     slices.Clone(a.Tools),
 		Dispatch:  a.Dispatch,
+		Own:       string(a.Own),
 		Principal: "embedder",
 	}
 }

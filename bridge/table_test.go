@@ -181,6 +181,7 @@ var methodTable = []struct{ path, method, params, text, scopes string }{
 	{"/mcp", "bridge_list_tools", `{}`, "only-acme", "host"},
 	{"/mcp", "bridge_call_tool", `{"name":"app_t"}`, "acme", "tool host"},
 	{"/mcp", "bridge_call_tool", `{"name":"bridge_wait_for_event","arguments":{"name":"app.tick","timeoutMs":0}}`, "timedOut", "event patterns"},
+	{"/mcp", "bridge_call_read_only_tool", `{"name":"bridge_wait_for_event","arguments":{"name":"app.tick","timeoutMs":0}}`, "timedOut", "event patterns"},
 	{"/mcp", "bridge_list_events", `{}`, "app.tock", "patterns"},
 	{"/mcp", "bridge_wait_for_event", `{"name":"app.tick","timeoutMs":0}`, "timedOut", "event patterns"},
 	{"/mcp", "bridge_dry_run_pattern", `{"pattern":` + oneTick + `}`, "structuredContent", "patterns"},

@@ -60,6 +60,9 @@ type Entry struct {
 	Shared     wire.Raw   // as the shared endpoint lists it
 	Headers    []Header   // the arguments that HTTP agents repeat in headers
 	Event      *EventType // set only for an event type
+
+	// ForModel and ForApps say who may call a tool: the model, and the MCP Apps of its host.
+	ForModel, ForApps bool
 }
 
 // Withheld is an entry that agents do not get, and why.
@@ -160,6 +163,7 @@ func (s Source) add(list *List, kind Kind, raw wire.Raw) {
 	shared := withoutNulls(raw.Object()).WithText(kind.Key, e.SharedName)
 	if kind == Tools {
 		e.Headers = Headers(raw)
+		e.ForModel, e.ForApps = visibility(raw)
 		shared = shared.Edit(spellOutBooleans, "inputSchema", "properties").Edit(spellOutBooleans, "outputSchema", "properties")
 		if meta := shared.Get("_meta"); meta != nil {
 			shared = shared.With("_meta", NamespaceAppLinks(s.Name, meta.Object()).Raw())

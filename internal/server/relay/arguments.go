@@ -9,9 +9,14 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
+// addedByAgents are arguments that agents add to the schema of every tool for their own purposes,
+// and then pass on. Gemini CLI uses wait_for_previous to order its calls.
+var addedByAgents = []string{"wait_for_previous"}
+
 // checkArguments returns the arguments of a call without those that are null or "", which models
 // write when they mean nothing. Its error says what the tool takes.
 func (tool *ownTool) checkArguments(given wire.Object) (wire.Object, error) {
+	given = given.Without(addedByAgents...)
 	if tool.checksItself {
 		return given, nil
 	}

@@ -1,43 +1,63 @@
 package relay
 
 import (
+	"github.com/mcpbridge/mcpbridge/internal/core/routing"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
 // dispatchTools let an agent that ignores list_changed find and call the tools of a later host.
-var dispatchTools = []*ownTool{listToolsTool, callToolTool}
+var dispatchTools = []*ownTool{listToolsTool, callToolTool, callReadOnlyTool}
 
 var listToolsTool = define(ownTool{
 	name: "bridge_list_tools", title: "List the hosts' tools", group: groupDispatch, annotations: onlyReads,
-	description: "List the tools that hosts offer right now, with their schemas. Hosts come and go, so this may show tools " +
-		"that your own list lacks. Call them with bridge_call_tool.",
-	parameters: []parameter{stringParameter("host", "Only this host's tools.")},
+	description: "List the tools on offer right now, with their schemas. Hosts come and go, so your own list may lack some. " +
+		"Call them with bridge_call_tool.",
+	parameters: []parameter{stringParameter("host", "")},
 	run:        (*Exchange).listTools,
 })
 
+var innerCall = []parameter{required(stringParameter("name", "")), objectParameter("arguments", "")}
+
 var callToolTool = define(ownTool{
-	name: "bridge_call_tool", title: "Call a host's tool", group: groupDispatch,
-	description: "Call any tool that bridge_list_tools shows, and return its result.",
-	parameters: []parameter{
-		required(stringParameter("name", "The tool's name, as listed.")),
-		objectParameter("arguments", "Arguments that fit the tool's inputSchema."),
-	},
+	name: "bridge_call_tool", title: "Call a tool", group: groupDispatch,
+	description: "Call a host's tool by its full name, with arguments that fit its inputSchema.",
+	parameters:  innerCall,
+})
+
+// Agents grant permissions by the name of a tool, so a user can allow this one and be asked about the other.
+var callReadOnlyTool = define(ownTool{
+	name: "bridge_call_read_only_tool", title: "Call a read-only tool", group: groupDispatch, annotations: annotations{ReadOnly: true},
+	description: "Like bridge_call_tool, but only for tools with readOnlyHint:true. Prefer it for those.",
+	parameters:  innerCall,
 })
 
 func (x *Exchange) listTools(arguments wire.Object) (any, error) {
-	hosts := x.relay.table.Listed(arguments.Get("host").Text(), x.query)
+	host := arguments.Get("host").Text()
 	tools := []wire.Raw{}
-	for _, tool := range x.entries(catalog.Tools, hosts) {
-		tools = append(tools, tool.Shared)
+	if x.view.Own == OwnAuto && (host == "" || host == routing.OwnName) {
+		// These may have become useful since the agent read its list.
+		for _, tool := range x.offeredOwnTools() {
+			if tool.group != groupDispatch && tool != listHostsTool {
+				tools = append(tools, tool.definition)
+			}
+		}
+	}
+	for _, tool := range x.entries(catalog.Tools, x.relay.table.Listed(host, x.query)) {
+		if tool.ForModel {
+			tools = append(tools, tool.Shared)
+		}
 	}
 	return map[string]any{"tools": tools}, nil
 }
 
 // dispatcherOf returns the target as a tool that calls other tools, or nil if it is none in this view.
 func (v *View) dispatcherOf(t *target) *ownTool {
-	if v.shared() && v.Dispatch && t.isTool() && t.name == callToolTool.name {
-		return callToolTool
+	if !v.shared() || !t.isOwnTool() {
+		return nil
+	}
+	if tool := findOwnTool(t.name); tool != nil && tool.run == nil && v.checkOwnTool(tool) == nil {
+		return tool
 	}
 	return nil
 }
@@ -58,4 +78,27 @@ func (x *Exchange) callThroughDispatcher() (*wire.Message, error) {
 	inner.Body = inner.Body.WithText("name", x.target.name).With("arguments", x.target.arguments)
 	x.CheckHeaders = nil // The agent's HTTP client has not seen the inner tool's schema.
 	return x.callTarget(inner)
+}
+
+// checkDispatched refuses a host's tool that the request's dispatcher may not call. The entry is that of
+// the instance which will get the call, since two instances may mark one name differently.
+func (x *Exchange) checkDispatched(tool *catalog.Entry) error {
+	switch {
+	case x.dispatcher == nil:
+		return nil
+	case !tool.ForModel:
+		return x.target.unknown("its host offers it only to its own MCP App")
+	case x.wantsReadOnly() && !tool.Raw.Get("annotations", "readOnlyHint").IsTrue():
+		return notReadOnly(tool.SharedName)
+	}
+	return nil
+}
+
+func (x *Exchange) wantsReadOnly() bool {
+	return x.dispatcher != nil && x.dispatcher.annotations.ReadOnly
+}
+
+func notReadOnly(name string) error {
+	const format = "the tool %s is not marked read-only; call it with bridge_call_tool"
+	return wire.Errorf(wire.CodeInvalidParams, reasonNotReadOnly, format, wire.Quote(name))
 }

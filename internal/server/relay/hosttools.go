@@ -10,20 +10,17 @@ var hostTools = []*ownTool{listHostsTool, useHostTool}
 
 var listHostsTool = define(ownTool{
 	name: "bridge_list_hosts", title: "List hosts", group: groupHosts, annotations: onlyReads,
-	description: "List the hosts (apps, terminals, browser tabs) that this session can use, with their tools and instructions. " +
-		"Several instances may share a name; the one with serves:true gets this session's calls.",
+	description: "List the attached hosts (apps, terminals, tabs) with their tools and instructions. " +
+		"The instance with serves:true gets your calls.",
 	run: func(x *Exchange, _ wire.Object) (any, error) { return x.listHosts(""), nil },
 })
 
 var useHostTool = define(ownTool{
 	name: "bridge_use_host", title: "Choose a host", group: groupHosts, annotations: onlyAdds,
-	description: "Send this session's calls for a host name to one instance, such as one of several tabs. If that instance " +
-		"leaves, calls fail rather than go to another. Leave out instance to undo the choice.",
-	parameters: []parameter{
-		required(stringParameter("name", "The host's name.")),
-		stringParameter("instance", "An instance from bridge_list_hosts."),
-	},
-	run: (*Exchange).useHost,
+	description: "Send your calls for a host name to one instance from bridge_list_hosts. " +
+		"If it leaves, calls fail. Omit instance to undo.",
+	parameters: []parameter{required(stringParameter("name", "")), stringParameter("instance", "")},
+	run:        (*Exchange).useHost,
 })
 
 // usableHost is a host as a model is told of it. The sessions that it claims are left out, since
@@ -46,7 +43,7 @@ func (x *Exchange) listHosts(name string) any {
 	for _, status := range x.relay.table.Usable(name, x.query) {
 		h, tools := status.Host, []string{}
 		for _, tool := range h.List(x.ctx, catalog.Tools).Entries {
-			if x.view.allows(tool.SharedName) && x.view.Scope.Tools.Allow(tool.SharedName) {
+			if x.view.showsModel(tool) {
 				tools = append(tools, tool.SharedName)
 			}
 		}
@@ -59,6 +56,11 @@ func (x *Exchange) listHosts(name string) any {
 		}
 	}
 	return map[string]any{"hosts": hosts}
+}
+
+// showsModel reports whether our own tools may tell the model of a host's tool.
+func (v *View) showsModel(tool *catalog.Entry) bool {
+	return tool.ForModel && v.allows(tool.SharedName) && v.Scope.Tools.Allow(tool.SharedName)
 }
 
 func (x *Exchange) useHost(arguments wire.Object) (any, error) {

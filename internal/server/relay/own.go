@@ -7,11 +7,15 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/internal/core/access"
 	"github.com/mcpbridge/mcpbridge/internal/core/routing"
+	"github.com/mcpbridge/mcpbridge/internal/events/pattern"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
 // ownTools are all of the bridge's own tools, in the order in which they are listed.
-var ownTools = slices.Concat(hostTools, eventTools, patternTools, dispatchTools)
+var ownTools []*ownTool
+
+// Some of the tools list the others, and Go refuses such a cycle in a variable's initializer.
+func init() { ownTools = slices.Concat(hostTools, eventTools, patternTools, dispatchTools) }
 
 // findOwnTool returns nil if the bridge has no tool of that name.
 func findOwnTool(name string) *ownTool {
@@ -22,37 +26,11 @@ func findOwnTool(name string) *ownTool {
 	return ownTools[i]
 }
 
-// checkOwnTool says why the agent may not use one of the bridge's tools, if it may not. The tools
-// that find hosts and their tools pass any filter, since they show only what the filter lets through.
-func (v *View) checkOwnTool(tool *ownTool) error {
-	switch {
-	case tool.group == groupDispatch && !v.Dispatch:
-		return errNeedsDispatch
-	case tool.group == groupHosts || tool.group == groupDispatch:
-		return nil
-	case !v.allows(tool.name):
-		return errFiltered
-	case tool.group == groupEvents && !v.Scope.Events.AllowSome(""):
-		return errOutOfScope
-	case tool.group == groupPatterns && !v.Scope.Events.Allow(outcomeEvent):
-		return errOutOfScope
-	}
-	return nil
-}
-
-var (
-	errNeedsDispatch = errors.New("it is offered only with ?dispatch=1")
-	errFiltered      = errors.New("it is not in this endpoint's filter")
-	errOutOfScope    = errors.New("the credential does not allow it")
-)
-
 // listedOwnTools returns the definitions of the bridge's tools that the agent is shown.
 func (x *Exchange) listedOwnTools() []wire.Raw {
 	var listed []wire.Raw
-	for _, tool := range ownTools {
-		if x.view.checkOwnTool(tool) == nil {
-			listed = append(listed, tool.definition)
-		}
+	for _, tool := range x.offeredOwnTools() {
+		listed = append(listed, tool.definition)
 	}
 	return listed
 }
@@ -70,7 +48,9 @@ func (x *Exchange) callOwn() (*wire.Message, error) {
 	case err != nil:
 		return nil, t.unknown(err.Error())
 	case tool.run == nil:
-		return toolError(errors.New(x.dispatcher.name + " cannot call itself")), nil
+		return toolError(errors.New(x.dispatcher.name + " cannot call itself, or another tool that calls tools")), nil
+	case x.wantsReadOnly() && !tool.annotations.ReadOnly:
+		return nil, notReadOnly(t.name)
 	}
 	if err := x.admitOwnCall(tool, t.arguments); err != nil {
 		return nil, err
@@ -97,9 +77,17 @@ func (x *Exchange) admitOwnCall(tool *ownTool, arguments wire.Raw) error {
 
 // toolError reports a failure in a result, which the model gets to see, and not as a protocol error.
 func toolError(err error) *wire.Message {
-	return wire.Result(textResult(err.Error()).With("isError", wire.True))
+	texts := []string{err.Error()}
+	if _, bad := errors.AsType[badPatternError](err); bad {
+		texts = append(texts, pattern.Guide)
+	}
+	return wire.Result(textResult(texts...).With("isError", wire.True))
 }
 
-func textResult(text string) wire.Object {
-	return wire.Object{{Key: "content", Value: wire.Array([]wire.Raw{textBlock(text)})}}
+func textResult(texts ...string) wire.Object {
+	blocks := make([]wire.Raw, len(texts))
+	for i, text := range texts {
+		blocks[i] = textBlock(text)
+	}
+	return wire.Object{{Key: "content", Value: wire.Array(blocks)}}
 }

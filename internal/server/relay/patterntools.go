@@ -1,6 +1,8 @@
 package relay
 
 import (
+	"strings"
+
 	"github.com/mcpbridge/mcpbridge/internal/events/pattern"
 	"github.com/mcpbridge/mcpbridge/internal/events/patternrun"
 	"github.com/mcpbridge/mcpbridge/internal/events/service"
@@ -9,57 +11,73 @@ import (
 
 var patternTools = []*ownTool{createPatternTool, listPatternsTool, inspectPatternTool, deletePatternTool, dryRunPatternTool}
 
-var createPatternTool = withSchema(pattern.Schema, define(ownTool{
+var createPatternTool = define(ownTool{
 	name: "bridge_create_pattern", title: "Create a pattern", group: groupPatterns, annotations: onlyAdds,
-	description: `Have the bridge watch hosts' events and tell you when something happens, or provably does not. ` +
-		`Give a name and exactly one operator: event, anyOf, allOf, sequence, count, notFollowedBy, notNext, notPresent or absence. ` +
-		`Each operand is a step, {event, arguments?, where?, as?, by?}, or another operator, such as {"sequence":{...}}. ` +
-		`Event types come from bridge_list_events. Spans are like "30s", "5m" or "2d". Example: ` +
-		`{"name":"deploy-unhealthy","notFollowedBy":{"first":{"event":"ci.deploy.started","as":"deploy"},` +
-		`"then":{"event":"probe.health.ok","where":"event.data.service == deploy.data.service"},"within":"5m"}}. ` +
-		`Create it before you act, since it begins now. Then call bridge_wait_for_event with the result's wait as arguments. ` +
-		`The outcome inconclusive means that events may have been missed: never take it for a match, nor for all being well.`,
-	run: (*Exchange).createPattern, checksItself: true,
-}))
+	description: `Watch events from now on for something that happens, or provably does not. Give a name and one operator. ` +
+		`bridge_dry_run_pattern with no arguments explains them. Example: ` +
+		`{"name":"unhealthy","notFollowedBy":{"first":{"event":"ci.deploy.started","as":"d"},` +
+		`"then":{"event":"probe.health.ok","where":"event.data.service == d.data.service"},"within":"5m"}}. ` +
+		`Then pass the result's wait to bridge_wait_for_event. The outcome inconclusive is neither a match nor all clear.`,
+	parameters: patternFields(),
+	run:        (*Exchange).createPattern, checksItself: true,
+})
 
-func withSchema(schema wire.Raw, tool *ownTool) *ownTool {
-	tool.definition = tool.definition.Object().With("inputSchema", schema).Raw()
-	return tool
+// patternFields names every field of a document, since some agents let a model write only those that a
+// schema names. What they mean is in [pattern.Guide].
+func patternFields() []parameter {
+	fields := []parameter{required(stringParameter("name", ""))}
+	for _, name := range strings.Fields("description event where by expires session lateness clockError patience") {
+		fields = append(fields, stringParameter(name, ""))
+	}
+	for _, name := range strings.Fields("arguments anyOf allOf sequence count notFollowedBy notNext notPresent absence") {
+		fields = append(fields, objectParameter(name, ""))
+	}
+	return append(fields, parameter{Name: "once", Type: "boolean"})
 }
 
-var patternName = []parameter{required(stringParameter("name", "The pattern's name."))}
+var patternName = []parameter{required(stringParameter("name", ""))}
 
 var listPatternsTool = define(ownTool{
 	name: "bridge_list_patterns", title: "List patterns", group: groupPatterns, annotations: onlyReads,
-	description: "List this session's patterns, with their state and how often each has matched.",
+	description: "List your patterns, with their state and matches.",
 	run:         (*Exchange).listPatterns,
 })
 
 var inspectPatternTool = define(ownTool{
 	name: "bridge_inspect_pattern", title: "Inspect a pattern", group: groupPatterns, annotations: onlyReads,
-	description: "Show why a pattern has or has not matched: its latest outcomes, what is pending and which source and span " +
-		"hold that back, and how far each source is covered, with its gaps.",
-	parameters: patternName,
-	run:        (*Exchange).inspectPattern,
+	description: "Show why a pattern has or has not matched: outcomes, what is pending, and gaps.",
+	parameters:  patternName,
+	run:         (*Exchange).inspectPattern,
 })
 
 var deletePatternTool = define(ownTool{
 	name: "bridge_delete_pattern", title: "Delete a pattern", group: groupPatterns, annotations: destroys,
-	description: "Stop a pattern for good. A pattern cannot be changed: delete it and create it again.",
+	description: "Stop a pattern for good. To change one, delete it and create it again.",
 	parameters:  patternName,
 	run:         (*Exchange).deletePattern,
 })
 
 var dryRunPatternTool = define(ownTool{
 	name: "bridge_dry_run_pattern", title: "Try a pattern", group: groupPatterns, annotations: onlyReads,
-	description: "Check a pattern, and show what it would have found in the stored events. It creates nothing and wakes nobody. " +
-		"Events are stored only while somebody is subscribed to them.",
-	parameters: []parameter{
-		required(objectParameter("pattern", "What bridge_create_pattern takes as its arguments.")),
-		stringParameter("since", "A span before now, such as 2h, or an RFC 3339 time. The default is 24h."),
-	},
-	run: (*Exchange).dryRunPattern,
+	description: "Show what a pattern would have found in stored events (only subscribed ones are stored). " +
+		"With no pattern, return the grammar and examples.",
+	parameters: []parameter{objectParameter("pattern", ""), stringParameter("since", "A span or an RFC 3339 time. Default 24h")},
+	run:        (*Exchange).dryRunPattern,
 })
+
+// badPatternError is the error for a document that does not parse. The model gets the grammar with it.
+type badPatternError struct{ error }
+
+// explainMistake marks the error for a document if the document does not parse.
+func explainMistake(document wire.Raw, err error) error {
+	if err == nil {
+		return nil
+	}
+	if _, mistake := pattern.Parse(document); mistake != nil {
+		return badPatternError{err}
+	}
+	return err
+}
 
 // createdPattern is the output of bridge_create_pattern. It tells a model what to do next.
 type createdPattern struct {
@@ -74,7 +92,7 @@ func (x *Exchange) createPattern(document wire.Object) (any, error) {
 	}
 	summary, err := x.relay.home.CreatePattern(x.ctx, service.Draft{Owner: x.query, Document: string(document.Raw())})
 	if err != nil {
-		return nil, err
+		return nil, explainMistake(document.Raw(), err)
 	}
 	result, handle := createdPattern{Summary: *summary}, summary.Name
 	if x.session != nil && !x.query.Named {
@@ -112,8 +130,13 @@ func (x *Exchange) deletePattern(arguments wire.Object) (any, error) {
 
 func (x *Exchange) dryRunPattern(arguments wire.Object) (any, error) {
 	document := arguments.Get("pattern")
+	if !document.Exists() {
+		return map[string]any{"grammar": pattern.Guide}, nil
+	}
 	if err := x.checkPattern(document); err != nil {
 		return nil, err
 	}
-	return x.relay.home.DryRun(x.ctx, service.Draft{Owner: x.query, Document: string(document), Since: arguments.Get("since").Text()})
+	draft := service.Draft{Owner: x.query, Document: string(document), Since: arguments.Get("since").Text()}
+	found, err := x.relay.home.DryRun(x.ctx, draft)
+	return found, explainMistake(document, err)
 }

@@ -19,6 +19,7 @@ const (
 	reasonInvalidState       = "invalid_state"
 	reasonMissingCapability  = "missing_capability"
 	reasonNoSession          = "no_session"
+	reasonNotReadOnly        = "not_read_only"
 	reasonSessionEnded       = "session_ended"
 	reasonTooLarge           = "too_large"
 	reasonTooManyInputs      = "too_many_inputs"

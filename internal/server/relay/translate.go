@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -51,7 +52,7 @@ func (x *Exchange) nameAtHost() (string, error) {
 	if entry == nil {
 		return "", t.unknown(x.whyUnlisted(list))
 	}
-	return entry.Name, x.checkHeaders(entry)
+	return entry.Name, cmp.Or(x.checkDispatched(entry), x.checkHeaders(entry))
 }
 
 func (x *Exchange) whyUnlisted(list *catalog.List) string {

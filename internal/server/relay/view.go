@@ -28,7 +28,10 @@ type View struct {
 	Session  string // its conversation, unless a request names another
 
 	Tools    []string // the filter: globs for the tools that it can list and call; empty for all
-	Dispatch bool     // whether it gets bridge_list_tools and bridge_call_tool
+	Dispatch bool     // whether it gets bridge_list_tools and the tools that call
+	Own      string   `json:",omitzero"` // which of the bridge's other tools it gets: OwnAll, OwnAuto or OwnNone
+	Search   bool     `json:",omitzero"` // whether it is shown a search tool in the place of all others
+	Keep     []string `json:",omitzero"` // globs for the tools that stay listed beside the search tool
 
 	Principal string      // who holds its credential
 	Scope     access.Call // what its credential allows
@@ -50,7 +53,7 @@ func (v *View) Check() error {
 			return fmt.Errorf("a pattern of tools is longer than the limit of %d bytes", MaxGlobSize)
 		}
 	}
-	return cmp.Or(ident.CheckSession(v.Session), ident.CheckLocation(v.Location))
+	return cmp.Or(v.checkShown(), ident.CheckSession(v.Session), ident.CheckLocation(v.Location))
 }
 
 // shared reports whether this is a view of the shared endpoint, and not of one host.
