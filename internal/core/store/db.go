@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -29,13 +30,18 @@ type DB struct {
 	Secret string
 
 	dialect
-	pool   *sql.DB
-	lock   *sql.DB // keeps other processes out; nil unless the database is a file
-	pulse  *pulse  // nil unless the database is a server
+	file   *file  // nil unless the database is a file
+	pulse  *pulse // nil unless the database is a server
 	writes chan write
 	done   chan struct{}
 	// retained counts the calls of Retain that no Close has matched yet.
 	retained atomic.Int64
+
+	// replacing is held to write while a damaged file is replaced, which changes the fields below. See [DB.use].
+	replacing     sync.RWMutex
+	pool          *sql.DB
+	generation    context.Context // ends when the file has been replaced
+	endGeneration context.CancelFunc
 }
 
 // dialect holds the differences between SQLite and PostgreSQL.
@@ -45,7 +51,6 @@ type dialect struct {
 	now           string // an expression for the time in milliseconds; if empty, this process's clock is used
 	forShare      string // a suffix that keeps the rows of a SELECT from changing; empty if no other process writes
 	rowsPerInsert int
-	afterCommit   func() // is called between groups of writes; may be nil
 }
 
 // A step is some work within a transaction.
@@ -57,11 +62,12 @@ type write struct {
 	done  chan error
 }
 
-func newDB(ctx context.Context, pool *sql.DB, d dialect) (*DB, error) {
-	db := &DB{dialect: d, pool: pool, writes: make(chan write), done: make(chan struct{})}
+func newDB(ctx context.Context, pool *sql.DB, d dialect, f *file) (*DB, error) {
+	db := &DB{dialect: d, pool: pool, file: f, writes: make(chan write), done: make(chan struct{})}
 	if err := db.migrate(ctx); err != nil {
 		return nil, errors.Join(err, pool.Close())
 	}
+	db.generation, db.endGeneration = context.WithCancel(context.Background())
 	go db.commitWrites() // Close waits for it
 	return db, nil
 }
@@ -80,8 +86,8 @@ func (db *DB) Close() error {
 	close(db.writes)
 	<-db.done
 	err := db.pool.Close()
-	if db.lock != nil {
-		err = errors.Join(err, db.lock.Close())
+	if db.file != nil {
+		err = errors.Join(err, db.file.lock.Close())
 	}
 	if db.pulse != nil {
 		err = errors.Join(err, db.pulse.pool.Close())
@@ -96,6 +102,19 @@ func (db *DB) workContext() (context.Context, context.CancelFunc) {
 		return context.Background(), func() {}
 	}
 	return context.WithTimeout(db.pulse.context(), workTimeout)
+}
+
+// use runs work on the pool. If work meets damage, the file is rebuilt before use returns, and work's error is
+// returned all the same. Work must not call use again.
+func (db *DB) use(work func(*sql.DB) error) error {
+	db.replacing.RLock()
+	pool := db.pool
+	err := work(pool)
+	db.replacing.RUnlock()
+	if db.file != nil && isDamage(err) {
+		db.replaceDamaged(pool)
+	}
+	return err
 }
 
 // write returns when apply is committed. apply may run twice, the first time in a transaction that
@@ -135,8 +154,11 @@ func (db *DB) commitWrites() {
 		for len(group) > 0 {
 			group = db.commitGroup(group)
 		}
-		if db.afterCommit != nil {
-			db.afterCommit()
+		if db.file != nil {
+			_ = db.use(func(pool *sql.DB) error {
+				db.file.boundWAL(pool)
+				return nil
+			})
 		}
 	}
 }
@@ -158,18 +180,13 @@ func (db *DB) gather(first write) []write {
 // commitGroup commits a group and answers its writes. If one write fails, only that one is answered, and the others
 // are returned to be tried again.
 func (db *DB) commitGroup(group []write) []write {
-	ctx, cancel := db.workContext()
-	defer cancel()
-	culprit := -1
-	err := transact(ctx, db.pool, func(tx *sql.Tx) error {
-		for i, w := range group {
-			if err := w.apply(ctx, tx); err != nil {
-				culprit = i
-				return err
-			}
+	culprit, err := db.tryGroup(group)
+	if db.file != nil && isDiskFull(err) {
+		for _, w := range group {
+			w.done <- db.commitOnFullDisk(w)
 		}
 		return nil
-	})
+	}
 	if culprit >= 0 {
 		group[culprit].done <- err
 		return slices.Delete(group, culprit, culprit+1)
@@ -178,6 +195,28 @@ func (db *DB) commitGroup(group []write) []write {
 		w.done <- err
 	}
 	return nil
+}
+
+// tryGroup runs writes in one transaction. If one of them fails, culprit is its index, and otherwise it is -1.
+func (db *DB) tryGroup(group []write) (culprit int, err error) {
+	ctx, cancel := db.workContext()
+	defer cancel()
+	culprit = -1
+	err = db.use(func(pool *sql.DB) error {
+		return transact(ctx, pool, func(tx *sql.Tx) error {
+			for i, w := range group {
+				if err := w.apply(ctx, tx); err != nil {
+					culprit = i
+					return err
+				}
+			}
+			if db.file == nil {
+				return nil
+			}
+			return db.file.reserveFor(ctx, tx)
+		})
+	})
+	return culprit, err
 }
 
 func transact(ctx context.Context, pool *sql.DB, work func(*sql.Tx) error) error {
@@ -199,7 +238,17 @@ func transact(ctx context.Context, pool *sql.DB, work func(*sql.Tx) error) error
 func (db *DB) query(each func(*sql.Rows) (bool, error), query string, args ...any) error {
 	ctx, cancel := db.workContext()
 	defer cancel()
-	rows, err := db.pool.QueryContext(ctx, query, args...)
+	return db.use(func(pool *sql.DB) error { return eachRow(ctx, pool, each, query, args...) })
+}
+
+// querier is a pool or a transaction.
+type querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
+}
+
+func eachRow(ctx context.Context, from querier, each func(*sql.Rows) (bool, error), query string, args ...any) error {
+	rows, err := from.QueryContext(ctx, query, args...)
 	if err != nil {
 		return err
 	}
@@ -212,8 +261,12 @@ func (db *DB) query(each func(*sql.Rows) (bool, error), query string, args ...an
 	return rows.Err()
 }
 
-// direct runs a statement at once, without waiting behind the log's writes.
+// direct runs a statement at once, without waiting behind the log's writes. A file has only one writer at a time, so
+// there it joins them, and shares their handling of a full or damaged disk.
 func (db *DB) direct(query string, args ...any) error {
+	if db.file != nil {
+		return db.exec(query, args...)
+	}
 	ctx, cancel := db.workContext()
 	defer cancel()
 	_, err := db.pool.ExecContext(ctx, query, args...)

@@ -21,6 +21,15 @@ func (s *Store) insert(ctx context.Context, tx *sql.Tx, source, head int64, entr
 		}
 		entries = entries[n:]
 	}
+	if len(in.added) == 0 {
+		return nil, nil
+	}
+	if err := s.markBranch(ctx, tx, source, in.added); err != nil {
+		return nil, err
+	}
+	if err := addMilestones(ctx, tx, source, head, in.head); err != nil {
+		return nil, err
+	}
 	_, err := tx.ExecContext(ctx, `UPDATE sources SET head = $1, bytes = bytes + $2, revision = revision + $3 WHERE id = $4`,
 		in.head, in.bytes, Revisions(in.added), source)
 	return in.added, err

@@ -1,15 +1,18 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
+	"fmt"
 	"time"
 )
 
 // entryOverhead is what an entry is taken to cost besides its texts.
 const entryOverhead = 100
 
-// Entry is an event, a gap, or the end of a repair. The positions of a source count from 1, and none is left out.
+// Entry is an event, a gap, or the end of a repair. The positions of a source count from 1. None is left out,
+// except before a gap whose cause is [GapDamaged].
 type Entry struct {
 	Position int64
 	Received time.Time
@@ -19,6 +22,8 @@ type Entry struct {
 	Body    []byte // the event, less its name and cursor
 	Gap     *Gap
 	Repairs int64 // the position of the gap whose repair it is part of; with no body, it ends that repair
+
+	Branch string // set only by a write, on the first entry of a new [Branch]
 }
 
 // IsEvent reports whether the entry is an event.
@@ -51,10 +56,11 @@ func (s *Store) Append(source int64, progress Progress, entries []Entry) (added 
 		added = nil // this may be the second try
 		// This locks the source's row first, so that positions commit in order.
 		var head int64
+		seen := s.tips.get(source)
 		err := tx.QueryRowContext(ctx, `UPDATE sources SET instance = $1, upstream_cursor = $2,
-			covered = CASE WHEN covered < $3 THEN $3 ELSE covered END WHERE id = $4 RETURNING head`,
-			progress.Instance, asJSON(progress.Cursor), millis(progress.Covered), source).Scan(&head)
-		if err != nil || len(entries) == 0 {
+			covered = CASE WHEN covered < $3 THEN $3 ELSE covered END WHERE id = $4 AND tenant = $5 RETURNING head`,
+			progress.Instance, asJSON(progress.Cursor), millis(progress.Covered), source, s.tenant).Scan(&head)
+		if err := seen.check(head, err); err != nil || len(entries) == 0 {
 			return err
 		}
 		added, err = s.insert(ctx, tx, source, head, entries)
@@ -63,32 +69,41 @@ func (s *Store) Append(source int64, progress Progress, entries []Entry) (added 
 	if err != nil {
 		return nil, err
 	}
+	s.tips.committed(source, added)
 	return added, nil
 }
 
-// Read returns the entries after a position, up to a count and until they pass a size. If the first
-// does not follow that position directly, those between have left the log.
+// Read returns the entries after a position, up to a count and until they pass a size. Their positions follow one
+// another. If the first does not follow the given position directly, those between have left the log.
 func (s *Store) Read(source, after int64, count, size int) (entries []Entry, err error) {
+	// The tenant is checked too, since a database that was put back may have given the source's ID to another.
 	err = s.query(func(rows *sql.Rows) (bool, error) {
-		var e Entry
-		var cause string
-		var received, from, to int64
-		err := rows.Scan(&e.Position, &received, &e.Session, &cause, &from, &to, &e.Body, &e.Repairs)
-		e.Received = fromMillis(received)
-		if cause != "" {
-			e.Gap, e.Body = &Gap{cause, fromMillis(from), fromMillis(to)}, nil
+		e, err := scanEntry(rows)
+		if err != nil || len(entries) > 0 && e.Position != entries[len(entries)-1].Position+1 {
+			return false, err
 		}
 		entries = append(entries, e)
 		size -= e.Size()
-		return size > 0, err
+		return size > 0, nil
 	}, `SELECT position, received, session, cause, gap_from, gap_to, body, repairs FROM entries
-		WHERE source = $1 AND position > $2 ORDER BY position LIMIT $3`, source, after, count)
+		WHERE source = $1 AND position > $2 AND EXISTS (SELECT 1 FROM sources WHERE id = $1 AND tenant = $4)
+		ORDER BY position LIMIT $3`, source, after, count, s.tenant)
 	return entries, err
 }
 
-// FirstSince returns the first position after a given one that was received at or after t, or 0.
-func (s *Store) FirstSince(source, after int64, t time.Time) (position int64, err error) {
-	err = s.query(func(rows *sql.Rows) (bool, error) { return false, rows.Scan(&position) },
-		`SELECT position FROM entries WHERE source = $1 AND position > $2 AND received >= $3 ORDER BY position LIMIT 1`, source, after, millis(t))
-	return position, err
+// scanEntry also finds the damage that SQLite does not: a row whose page is in order, but whose content is not.
+func scanEntry(rows *sql.Rows) (e Entry, err error) {
+	var cause string
+	var received, from, to int64
+	if err := rows.Scan(&e.Position, &received, &e.Session, &cause, &from, &to, &e.Body, &e.Repairs); err != nil {
+		return e, fmt.Errorf("%w: %w", errDamaged, err)
+	}
+	if bytes.IndexByte(e.Body, 0) >= 0 { // JSON has none
+		return e, fmt.Errorf("%w: part of an event was overwritten", errDamaged)
+	}
+	e.Received = fromMillis(received)
+	if cause != "" {
+		e.Gap, e.Body = &Gap{cause, fromMillis(from), fromMillis(to)}, nil
+	}
+	return e, nil
 }

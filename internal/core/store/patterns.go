@@ -124,11 +124,11 @@ func (s *Store) Conclude(source int64, c Conclusion) (added []Entry, counts map[
 			return err
 		}
 		for _, mark := range c.Marks {
-			if err := mark.check(ctx, tx, c.Spoils); err != nil {
+			if err := s.checkMark(ctx, tx, mark, c.Spoils); err != nil {
 				return err
 			}
 		}
-		now, err := lockSource(ctx, tx, source)
+		now, err := s.lockSource(ctx, tx, source)
 		if err != nil {
 			return err
 		}
@@ -166,19 +166,22 @@ func (s *Store) Conclude(source int64, c Conclusion) (added []Entry, counts map[
 	if err != nil {
 		return nil, nil, err
 	}
+	s.tips.committed(source, added)
 	return added, counts, nil
 }
 
 // lockSource locks a source's row until the transaction ends, and returns where the source stands.
-func lockSource(ctx context.Context, tx *sql.Tx, source int64) (Mark, error) {
+func (s *Store) lockSource(ctx context.Context, tx *sql.Tx, source int64) (Mark, error) {
 	m := Mark{Source: source}
-	err := tx.QueryRowContext(ctx, `UPDATE sources SET head = head WHERE id = $1 RETURNING head, revision`, source).Scan(&m.Head, &m.Revision)
-	return m, err
+	seen := s.tips.get(source)
+	row := tx.QueryRowContext(ctx, `UPDATE sources SET head = head WHERE id = $1 AND tenant = $2 RETURNING head, revision`, source, s.tenant)
+	err := row.Scan(&m.Head, &m.Revision)
+	return m, seen.check(m.Head, err)
 }
 
-// check returns [ErrOvertaken] if the source has changed since the mark in a way that matters. It also stores the proof.
-func (m Mark) check(ctx context.Context, tx *sql.Tx, spoils func(Entry) bool) error {
-	now, err := lockSource(ctx, tx, m.Source)
+// checkMark returns [ErrOvertaken] if a source has changed since the mark in a way that matters. It also stores the proof.
+func (s *Store) checkMark(ctx context.Context, tx *sql.Tx, m Mark, spoils func(Entry) bool) error {
+	now, err := s.lockSource(ctx, tx, m.Source)
 	if err != nil {
 		return err
 	} else if now.Revision != m.Revision {

@@ -43,7 +43,7 @@ func OpenPostgres(ctx context.Context, url string) (*DB, error) {
 	pool := stdlib.OpenDB(*config)
 	pool.SetMaxOpenConns(MaxConnections - 1)
 	pool.SetMaxIdleConns(MaxConnections - 1)
-	db, err := newDB(ctx, pool, postgres)
+	db, err := newDB(ctx, pool, postgres, nil)
 	if err == nil {
 		db.pulse = newPulse(stdlib.OpenDB(*config))
 	}

@@ -24,7 +24,7 @@ func (s *Store) Repair(source, gap, revision int64, missed []Entry) (added []Ent
 	}
 	err = s.write(func(ctx context.Context, tx *sql.Tx) error {
 		var repaired int
-		now, err := lockSource(ctx, tx, source)
+		now, err := s.lockSource(ctx, tx, source)
 		if err == nil {
 			err = tx.QueryRowContext(ctx, `SELECT repaired FROM entries WHERE source = $1 AND position = $2 AND cause <> ''`,
 				source, gap).Scan(&repaired)
@@ -48,6 +48,7 @@ func (s *Store) Repair(source, gap, revision int64, missed []Entry) (added []Ent
 	if err != nil {
 		return nil, err
 	}
+	s.tips.committed(source, added)
 	return added, nil
 }
 

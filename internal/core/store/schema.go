@@ -87,10 +87,6 @@ var migrations = [][]string{{
 		WHERE position % 256 = 0`,
 }}
 
-type querier interface {
-	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
-}
-
 // version returns the format of a database, or 0 for an empty one.
 func (d dialect) version(ctx context.Context, from querier) (int, error) {
 	var n int
@@ -119,13 +115,13 @@ func (db *DB) migrate(ctx context.Context) error {
 	return db.pool.QueryRowContext(ctx, identity).Scan(&db.Epoch, &db.Secret)
 }
 
-func (db *DB) upgrade(ctx context.Context, tx *sql.Tx) error {
-	if db.migrationLock != "" {
-		if _, err := tx.ExecContext(ctx, db.migrationLock); err != nil {
+func (d dialect) upgrade(ctx context.Context, tx *sql.Tx) error {
+	if d.migrationLock != "" {
+		if _, err := tx.ExecContext(ctx, d.migrationLock); err != nil {
 			return err
 		}
 	}
-	from, err := db.version(ctx, tx) // another node may have been first
+	from, err := d.version(ctx, tx) // another node may have been first
 	if err != nil {
 		return err
 	}

@@ -70,7 +70,13 @@ func (s *Store) sources(where string, args ...any) (found []Source, err error) {
 }
 
 // Active returns the sources that have not lapsed.
-func (s *Store) Active() ([]Source, error) { return s.sources(`lapsed = 0 ORDER BY id`) }
+func (s *Store) Active() ([]Source, error) {
+	active, err := s.sources(`lapsed = 0 ORDER BY id`)
+	for _, source := range active {
+		s.tips.advance(source.ID, tip{head: source.Head})
+	}
+	return active, err
+}
 
 // Find returns the source with this ID, or nil.
 func (s *Store) Find(id int64) (*Source, error) { return s.oneSource(`id = $2`, id) }
@@ -106,11 +112,19 @@ func (s *Store) Activate(key Key) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.Find(id)
+	source, err := s.Find(id)
+	if err != nil {
+		return nil, err
+	} else if source == nil {
+		return nil, ErrRewound
+	}
+	s.tips.advance(id, tip{head: source.Head})
+	return source, nil
 }
 
 // Lapse notes that nobody wants a source any more. Its log and cursor stay until retention ends.
 func (s *Store) Lapse(id int64) error {
+	defer s.tips.forget(id)
 	return s.exec(`UPDATE sources SET lapsed = $1 WHERE id = $2`, millis(time.Now()), id)
 }
 

@@ -48,7 +48,7 @@ type Config struct {
 	Network   webhook.Network
 	Meter     *quota.Meter
 	Metrics   *metrics.Metrics
-	// Fenced is called when the store refuses a write, since another node has taken over.
+	// Fenced is called when the store refuses a write, since another node has taken over or the database was replaced.
 	Fenced func()
 }
 
@@ -85,19 +85,28 @@ func New(s *store.Store, table *routing.Table, config Config, log *slog.Logger) 
 	}
 	h.ctx, h.stop = context.WithCancel(context.Background())
 	h.Webhooks = newWebhooks(h)
-	active, err := s.Active()
-	for _, stored := range active {
-		h.release(h.start(stored, false))
-	}
-	if err == nil {
-		err = h.Webhooks.resume()
-	}
-	if err != nil {
+	if err := h.resume(); err != nil {
 		h.Close()
 		return nil, h.storageError(err)
 	}
 	h.spawn(h.keepTrimmed)
 	return h, nil
+}
+
+// resume starts the sources and the webhooks that are stored.
+func (h *Hub) resume() error {
+	active, err := h.store.Active()
+	if err != nil {
+		return err
+	}
+	histories, err := h.store.ActiveHistories()
+	if err != nil {
+		return err
+	}
+	for _, stored := range active {
+		h.release(h.start(stored, histories[stored.ID], false))
+	}
+	return h.Webhooks.resume()
 }
 
 // Close stops all work, and returns when the store is no longer in use. Readers then fail.
@@ -136,6 +145,9 @@ func (h *Hub) spawn(work func()) {
 // storageError logs a failure of the store, and returns the error for agents. They do not get the database's own
 // message, which may hold a path.
 func (h *Hub) storageError(err error) *wire.Error {
+	if errors.Is(err, store.ErrRewound) {
+		h.log.Error("the database was put back to an older copy; readers who were ahead of it get a gap")
+	}
 	if errors.Is(err, store.ErrFenced) {
 		h.config.Fenced()
 		return ErrClosed
@@ -158,14 +170,25 @@ func (h *Hub) acquire(ctx context.Context, key store.Key, fromNow bool) (*source
 		return nil, context.Cause(ctx)
 	}
 	defer h.opening.Release(1)
-	if s, full := h.join(key); s != nil || full != nil {
+	s, full := h.join(key)
+	for full != nil && h.lapseIdlestLocked(key.Host) {
+		s, full = h.join(key)
+	}
+	if s != nil || full != nil {
 		return s, full
 	}
 	stored, err := h.store.Activate(key)
 	if err != nil {
 		return nil, h.storageError(err)
 	}
-	return h.start(*stored, fromNow), nil
+	if h.running(stored.ID) != nil { // the database has forgotten that it gave this ID out
+		return nil, h.storageError(store.ErrRewound)
+	}
+	history, err := h.store.History(stored.ID)
+	if err != nil {
+		return nil, h.storageError(err)
+	}
+	return h.start(*stored, history, fromNow), nil
 }
 
 // join holds and returns the running source of a key. If there is none it returns nil, with an error if a limit
@@ -186,8 +209,8 @@ func (h *Hub) join(key store.Key) (*source, error) {
 	return nil, nil
 }
 
-func (h *Hub) start(stored store.Source, fromNow bool) *source {
-	s := newSource(h, stored, fromNow)
+func (h *Hub) start(stored store.Source, history store.History, fromNow bool) *source {
+	s := newSource(h, stored, history, fromNow)
 	h.mu.Lock()
 	s.holders = 1
 	s.linger = time.AfterFunc(Linger, func() { h.spawn(func() { h.lapse(s) }) })
@@ -214,6 +237,7 @@ func (h *Hub) release(s *source) {
 	}
 }
 
+// lapse stops a source whose time to linger is over, unless it has found a reader again.
 func (h *Hub) lapse(s *source) {
 	if h.opening.Acquire(h.ctx, 1) != nil {
 		return
@@ -222,17 +246,51 @@ func (h *Hub) lapse(s *source) {
 	h.mu.Lock()
 	unwanted := s.holders == 0 && h.byID[s.id] == s && !time.Now().Before(s.released)
 	if unwanted {
-		delete(h.byKey, s.key)
-		delete(h.byID, s.id)
-		h.perHost[s.key.Host]--
-		if h.perHost[s.key.Host] == 0 {
-			delete(h.perHost, s.key.Host)
-		}
+		h.removeLocked(s)
 	}
 	h.mu.Unlock()
-	if !unwanted {
-		return
+	if unwanted {
+		h.stopSource(s)
 	}
+}
+
+// lapseIdlestLocked makes room for a source of a host, by stopping the source that has been without a reader for longest.
+// It reports whether there was one. Hub.opening is held.
+func (h *Hub) lapseIdlestLocked(host string) bool {
+	h.mu.Lock()
+	hostIsFull := h.perHost[host] >= MaxSourcesPerHost && host != OwnHost
+	var idlest *source
+	for _, s := range h.byID {
+		helps := s.holders == 0 && (!hostIsFull || s.key.Host == host)
+		if helps && (idlest == nil || s.released.Before(idlest.released) || s.released.Equal(idlest.released) && s.id < idlest.id) {
+			idlest = s
+		}
+	}
+	if idlest != nil {
+		h.removeLocked(idlest)
+	}
+	h.mu.Unlock()
+	if idlest == nil {
+		return false
+	}
+	h.stopSource(idlest)
+	return true
+}
+
+// removeLocked keeps new readers from finding a source. Hub.mu is held.
+func (h *Hub) removeLocked(s *source) {
+	s.linger.Stop()
+	delete(h.byKey, s.key)
+	delete(h.byID, s.id)
+	h.perHost[s.key.Host]--
+	if h.perHost[s.key.Host] == 0 {
+		delete(h.perHost, s.key.Host)
+	}
+}
+
+// stopSource ends the subscription of a source that was removed. Its log and its host's cursor stay in the store, so a
+// reader who comes back goes on from there.
+func (h *Hub) stopSource(s *source) {
 	s.stop()
 	select {
 	case <-s.stopped:

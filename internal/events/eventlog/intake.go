@@ -26,7 +26,7 @@ const (
 	// These are a reader's own, and are not in the log.
 	GapRetention = "retention"
 	GapMaxAge    = "max_age"
-	GapRerouted  = "rerouted" // its cursor is of another source, or of another log
+	GapRerouted  = "rerouted" // its cursor is of another source, of another log, or of a history that a restore has undone
 )
 
 // proofInterval is how often a proof that brings nothing else is worth a commit.

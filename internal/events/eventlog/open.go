@@ -5,10 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
@@ -99,7 +96,7 @@ func (r *Reader) open(ctx context.Context) error {
 			r.filterOutcomes()
 		}
 	}
-	held, position, err := r.find()
+	held, at, err := r.find()
 	switch {
 	case err != nil:
 		return err
@@ -117,13 +114,13 @@ func (r *Reader) open(ctx context.Context) error {
 	if r.source, err = h.acquire(ctx, *held, false); err != nil {
 		return err
 	}
-	head := r.source.state().head
+	position, whole := r.source.resumeAt(at)
 	r.position = position
-	if position > head { // the log was put back to an older copy
-		r.position, r.gap = head, &store.Gap{Cause: GapRerouted}
+	if !whole { // the log was put back to an older copy
+		r.gap = &store.Gap{Cause: GapRerouted}
 	}
 	r.stale = entry != nil && key != *held
-	return r.skipOld(head)
+	return r.skipOld(r.source.state().head)
 }
 
 func (r *Reader) checkArguments(entry *catalog.Entry) error {
@@ -157,19 +154,6 @@ func (r *Reader) resolve(ctx context.Context) (store.Key, *catalog.Entry, error)
 	return store.Key{}, nil, wire.UnknownEvent(sub.KnownAs, why)
 }
 
-func (h *Hub) cursor(source, position int64) string {
-	return fmt.Sprintf("%s.%d.%d", h.store.Epoch, source, position)
-}
-
-// place reads a cursor, and reports whether it is of this log.
-func (h *Hub) place(cursor string) (source, position int64, ours bool) {
-	numbers, ours := strings.CutPrefix(cursor, h.store.Epoch+".")
-	left, right, _ := strings.Cut(numbers, ".")
-	source, _ = strconv.ParseInt(left, 10, 64)
-	position, err := strconv.ParseInt(right, 10, 64)
-	return source, position, ours && err == nil && position >= 0
-}
-
 // maySee reports whether the reader could have been routed to a source of its type.
 func (r *Reader) maySee(key store.Key) bool {
 	q := r.sub.Query
@@ -178,27 +162,27 @@ func (r *Reader) maySee(key store.Key) bool {
 
 // find returns the source and position of the reader's cursor. A cursor is no credential: one of a
 // source that this reader could not have been given counts as stale.
-func (r *Reader) find() (*store.Key, int64, error) {
+func (r *Reader) find() (*store.Key, cursor, error) {
 	h, sub := r.hub, r.sub
 	if sub.Cursor == nil {
-		return nil, 0, nil
+		return nil, cursor{}, nil
 	}
-	id, position, ours := h.place(*sub.Cursor)
+	at, ours := h.parseCursor(*sub.Cursor)
 	if !ours {
-		return nil, 0, nil
+		return nil, at, nil
 	}
 	var key store.Key
-	if s := h.running(id); s != nil {
+	if s := h.running(at.source); s != nil {
 		key = s.key
-	} else if stored, err := h.store.Find(id); err != nil {
-		return nil, 0, h.storageError(err)
+	} else if stored, err := h.store.Find(at.source); err != nil {
+		return nil, at, h.storageError(err)
 	} else if stored != nil {
 		key = stored.Key
 	}
 	if !r.maySee(key) || key.Host != sub.Host || key.Name != sub.Name || key.Arguments != string(sub.Arguments) || key.Host == "" {
-		return nil, 0, nil
+		return nil, at, nil
 	}
-	return &key, position, nil
+	return &key, at, nil
 }
 
 // awaitBeginning waits until the host has confirmed the subscription, and puts the reader at the end of the log.

@@ -82,7 +82,7 @@ func (h *Hub) Outlet(ctx context.Context, session string) (*Outlet, error) {
 func (o *Outlet) Close() { o.source.hub.release(o.source) }
 
 // Cursor is the position after the outcomes so far.
-func (o *Outlet) Cursor() string { return o.source.hub.cursor(o.source.id, o.source.state().head) }
+func (o *Outlet) Cursor() string { return o.source.cursorAt(o.source.state().head) }
 
 // Conclude is [store.Store.Conclude], and wakes the readers.
 func (o *Outlet) Conclude(c store.Conclusion) (counts map[string]int, err error) {

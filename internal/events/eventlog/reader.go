@@ -53,7 +53,7 @@ func (e Entry) Time() time.Time {
 }
 
 // Cursor is the position after all that the reader has returned.
-func (r *Reader) Cursor() string { return r.hub.cursor(r.source.id, r.position) }
+func (r *Reader) Cursor() string { return r.source.cursorAt(r.position) }
 
 // Close lets go of the source.
 func (r *Reader) Close() {
@@ -124,7 +124,7 @@ func (r *Reader) take(head int64, count int) (b Batch, err error) {
 		switch {
 		case len(entries) == 0:
 			r.position, r.gap = head, &store.Gap{Cause: GapRetention}
-		case entries[0].Position > r.position+1:
+		case trimmedBetween(r.position, entries[0]):
 			r.position, r.gap = entries[0].Position-1, &store.Gap{Cause: GapRetention, To: entries[0].Received}
 		case r.gap == nil && entries[0].Gap != nil:
 			r.position, r.gap, entries = entries[0].Position, entries[0].Gap, entries[1:]
@@ -143,6 +143,12 @@ func (r *Reader) take(head int64, count int) (b Batch, err error) {
 	}
 	b.More = r.position < head
 	return b, nil
+}
+
+// trimmedBetween reports whether retention has taken entries between a position and the next entry that is left.
+// Entries that were lost to damage are missing too, but the gap after them tells of that.
+func trimmedBetween(position int64, next store.Entry) bool {
+	return next.Position > position+1 && (next.Gap == nil || next.Gap.Cause != store.GapDamaged)
 }
 
 // follow moves the reader to the source that it is routed to now, if that is another. With no host

@@ -68,7 +68,7 @@ func TestBadSubscriptionGetsTheRightCode(t *testing.T) {
 		h.Quiet()
 
 		for i := range eventlog.MaxSourcesPerHost {
-			s := a.Start(wire.MethodPollEvents, `{"name":"app.tick","arguments":{"a":%d}}`, i)
+			s := a.Start(wire.MethodStreamEvents, `{"name":"app.tick","arguments":{"a":%d}}`, i) // it stays open, so none is idle
 			h.accept(t, "null", `"cursor":"c0"`)
 			testkit.Check(t, s.Next().Err())
 		}

@@ -3,14 +3,21 @@ package eventlog
 import (
 	"context"
 	"errors"
+	"fmt"
+	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/core/store"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
-// MaxRepair is how many events one repair may bring.
-const MaxRepair = 10_000
+const (
+	// MaxRepair is how many events one repair may bring.
+	MaxRepair = 10_000
+	// RepairMargin is how far outside its gap an event of a repair may be stamped. A gap's times are the bridge's, and
+	// an event's are its host's, which may also have sent it a little late.
+	RepairMargin = 6 * time.Second
+)
 
 var errNoGap = wire.Errorf(wire.CodeNotFound, "unknown_gap", "there is no such gap for this session; it may have left the log")
 
@@ -30,8 +37,10 @@ type GapDetail struct {
 	Revision  int64    `json:"completenessRevision"`
 }
 
-// GapID names the gap at a position of a source.
-func (h *Hub) GapID(source, position int64) string { return h.cursor(source, position) }
+// GapID names the gap at a position of a source. Patterns store such IDs, so their form must not change.
+func (h *Hub) GapID(source, position int64) string {
+	return h.formatCursor(cursor{source: source, position: position})
+}
 
 func (h *Hub) gaps(source, through int64, count int) ([]Gap, error) {
 	if err := h.enter(); err != nil {
@@ -60,17 +69,17 @@ func (h *Hub) findGap(id, session string) (*GapDetail, *store.Source, error) {
 		return nil, nil, err
 	}
 	defer h.users.Done()
-	source, position, ok := h.place(id)
+	at, ok := h.parseCursor(id)
 	if !ok {
 		return nil, nil, errNoGap
 	}
-	stored, err := h.store.Find(source)
+	stored, err := h.store.Find(at.source)
 	if err != nil {
 		return nil, nil, h.storageError(err)
 	} else if stored == nil || stored.Session != "" && stored.Session != session {
 		return nil, nil, errNoGap
 	}
-	gaps, err := h.gaps(source, position, 1)
+	gaps, err := h.gaps(at.source, at.position, 1)
 	if err != nil {
 		return nil, nil, err
 	} else if len(gaps) == 0 || gaps[0].ID != id {
@@ -80,7 +89,7 @@ func (h *Hub) findGap(id, session string) (*GapDetail, *store.Source, error) {
 	return &GapDetail{gaps[0], event, wire.Raw(stored.Arguments), stored.Location, stored.Revision}, stored, nil
 }
 
-// Repair closes a gap with the events that were missed in it, all or none. They are checked like a
+// Repair closes a gap with the events that were missed in it, all or none. Each must lie in the gap. They are checked like a
 // host's, and against their schema if the host is attached. Subscribers get them as any others.
 func (h *Hub) Repair(ctx context.Context, id, session string, revision int64, missed []wire.Raw) (*GapDetail, error) {
 	if len(missed) > MaxRepair {
@@ -108,7 +117,12 @@ func (h *Hub) Repair(ctx context.Context, id, session string, revision int64, mi
 		if name := fields.Get("name"); !name.Exists() || name.Text() == gap.Event {
 			fields = fields.WithText("name", stored.Name)
 		}
-		if entries[i], _, err = in.check(fields, fields.Get("_meta").Object()); err != nil {
+		var happened time.Time
+		entries[i], happened, err = in.check(fields, fields.Get("_meta").Object())
+		if err == nil {
+			err = checkWithin(gap.Gap.Gap, happened)
+		}
+		if err != nil {
 			return nil, badParams("events[%d]: %v", i, err)
 		}
 		size += entries[i].Size()
@@ -116,8 +130,8 @@ func (h *Hub) Repair(ctx context.Context, id, session string, revision int64, mi
 	if room := h.config.Meter.StoredBytes; int64(size) > room { // retention would take its start at once
 		return nil, wire.Errorf(wire.CodeInvalidRequest, "too_large", "the repair is larger than this tenant's limit of %d stored bytes", room)
 	}
-	_, position, _ := h.place(id)
-	err = s.append(func() ([]store.Entry, error) { return h.store.Repair(s.id, position, revision, entries) })
+	at, _ := h.parseCursor(id)
+	err = s.append(func() ([]store.Entry, error) { return h.store.Repair(s.id, at.position, revision, entries) })
 	switch {
 	case errors.Is(err, store.ErrNoGap):
 		return nil, errNoGap
@@ -133,4 +147,17 @@ func (h *Hub) Repair(ctx context.Context, id, session string, revision int64, mi
 	}
 	gap.Repaired, gap.Revision = true, revision+1
 	return gap, nil
+}
+
+// checkWithin refuses an event that cannot have been missed in a gap. It would change the past outside the gap, of
+// which patterns have been told that it is complete.
+func checkWithin(gap store.Gap, happened time.Time) error {
+	stamp := func(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }
+	switch {
+	case !gap.From.IsZero() && happened.Before(gap.From.Add(-RepairMargin)):
+		return fmt.Errorf("its timestamp %s is outside the gap, which begins at %s", stamp(happened), stamp(gap.From))
+	case happened.After(gap.To.Add(RepairMargin)):
+		return fmt.Errorf("its timestamp %s is outside the gap, which ends at %s", stamp(happened), stamp(gap.To))
+	}
+	return nil
 }

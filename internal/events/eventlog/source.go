@@ -2,6 +2,7 @@ package eventlog
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -28,9 +29,10 @@ type source struct {
 	ctx     context.Context
 	stop    context.CancelFunc
 	stopped chan struct{}
-	poke    chan struct{} // its host may have changed
-	asked   chan struct{} // a reader waits for a proof
-	listed  atomic.Int64  // counts the changes of its host's event types
+	poke    chan struct{}                 // its host may have changed
+	asked   chan struct{}                 // a reader waits for a proof
+	listed  atomic.Int64                  // counts the changes of its host's event types
+	history atomic.Pointer[store.History] // is replaced before the head moves into a new branch
 
 	// Only its own goroutine uses these.
 	progress store.Progress // as committed
@@ -63,13 +65,14 @@ type state struct {
 	changed  chan struct{}
 }
 
-func newSource(h *Hub, stored store.Source, fromNow bool) *source {
+func newSource(h *Hub, stored store.Source, history store.History, fromNow bool) *source {
 	s := &source{
 		hub: h, id: stored.ID, key: stored.Key, progress: stored.Progress, fromNow: fromNow || stored.Covered.IsZero(),
 		stopped: make(chan struct{}), poke: make(chan struct{}, 1), asked: make(chan struct{}, 1), watchers: map[chan struct{}]bool{},
 	}
 	s.now = state{head: stored.Head, revision: stored.Revision, covered: stored.Covered, changed: make(chan struct{})}
 	s.now.begun = !s.fromNow || s.key.Host == OwnHost
+	s.history.Store(&history)
 	s.ctx, s.stop = context.WithCancel(h.ctx)
 	return s
 }
@@ -101,7 +104,7 @@ func (s *source) report(problem *wire.Error, final bool) {
 
 // commit stores entries with the progress that covers them, and only then shows them to readers.
 func (s *source) commit(progress store.Progress, entries []store.Entry) error {
-	if err := s.append(func() ([]store.Entry, error) { return s.hub.store.Append(s.id, progress, entries) }); err != nil {
+	if err := s.store(progress, entries); err != nil {
 		return s.hub.storageError(err)
 	}
 	s.progress, s.fromNow = progress, false
@@ -115,6 +118,20 @@ func (s *source) commit(progress store.Progress, entries []store.Entry) error {
 	return nil
 }
 
+// store appends entries. A disk that is nearly full may have room for only part of them at a time; the progress then
+// goes with the last part.
+func (s *source) store(progress store.Progress, entries []store.Entry) error {
+	err := s.append(func() ([]store.Entry, error) { return s.hub.store.Append(s.id, progress, entries) })
+	if !errors.Is(err, store.ErrDiskFull) || len(entries) < 2 {
+		return err
+	}
+	half := len(entries) / 2
+	if err := s.store(s.progress, entries[:half]); err != nil {
+		return err
+	}
+	return s.store(progress, entries[half:])
+}
+
 // append calls write, and shows readers the entries that it has committed.
 func (s *source) append(write func() ([]store.Entry, error)) error {
 	s.writing.Lock()
@@ -126,6 +143,9 @@ func (s *source) append(write func() ([]store.Entry, error)) error {
 	s.doubtful = err != nil
 	if len(added) == 0 {
 		return err
+	}
+	if first := added[0]; first.Branch != "" {
+		s.history.Store(new(append(slices.Clip(*s.history.Load()), store.Branch{After: first.Position - 1, ID: first.Branch})))
 	}
 	for _, e := range added {
 		if counts := s.hub.config.Metrics; e.Gap != nil {
@@ -157,13 +177,18 @@ func (s *source) catchUpLocked() error {
 		return nil
 	}
 	stored, err := s.hub.store.Find(s.id)
-	s.doubtful = err != nil
 	if stored == nil {
 		return err
 	}
+	history, err := s.hub.store.History(s.id)
+	if err != nil {
+		return err
+	}
+	s.doubtful = false
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if stored.Head != s.now.head {
+	if stored.Head > s.now.head { // if it is less, the next write finds that out
+		s.history.Store(&history)
 		s.tail, s.tailSize = nil, 0
 		s.now.head, s.now.revision = stored.Head, stored.Revision
 		s.announceLocked()

@@ -32,7 +32,7 @@ type Stretch struct {
 func (s *Stretch) cut(entries []store.Entry, position int64, covered time.Time, session string) int64 {
 	entries = slices.DeleteFunc(entries, func(e store.Entry) bool { return e.Position > s.Mark.Head })
 	if n := len(entries); n > 0 {
-		if entries[0].Position > position+1 {
+		if trimmedBetween(position, entries[0]) {
 			s.Entries = append(s.Entries, store.Entry{Gap: &store.Gap{Cause: GapRetention, To: entries[0].Received}})
 		}
 		position, s.Reached = entries[n-1].Position, entries[n-1].Received

@@ -143,6 +143,9 @@ func (w *Webhooks) Subscribe(ctx context.Context, request Hook) (*Grant, error) 
 			return nil, w.hub.storageError(err)
 		}
 		if grant := d.refresh(record); grant != nil {
+			if w.hub.isFromLostHistory(request.Subscription) {
+				grant.Gap = &store.Gap{Cause: GapRerouted}
+			}
 			return grant, nil
 		}
 	}

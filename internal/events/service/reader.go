@@ -19,11 +19,12 @@ type Reader interface {
 	Close()
 }
 
-// Open is [eventlog.Hub.Open]. The reader follows the tenant's events from node to node.
+// Open is [eventlog.Hub.Open]. The reader follows the tenant's events from node to node, and across a
+// rebuild of the database.
 func (e *Events) Open(ctx context.Context, sub eventlog.Subscription) (Reader, error) {
 	reader, err := e.open(ctx, sub, MoveWait)
-	if err != nil || e.config.Leases == nil {
-		return reader, err
+	if err != nil {
+		return nil, err
 	}
 	// A cursor that was given is kept until the first batch, which may have to report a gap for it.
 	if sub.Cursor == nil {
@@ -92,7 +93,8 @@ func (f *follower) Next(ctx context.Context, count int, patience time.Duration) 
 			f.reader, err = f.events.open(ctx, f.sub, 0)
 		}
 		if f.reader != nil {
-			if b, err = f.reader.Next(ctx, count, time.Until(deadline)); err == nil {
+			b, err = f.read(ctx, count, deadline)
+			if err == nil {
 				f.sub.Cursor, f.sub.MaxAge, f.reported = new(f.reader.Cursor()), 0, false
 				return b, nil
 			}
@@ -120,9 +122,22 @@ func (f *follower) Next(ctx context.Context, count int, patience time.Duration) 
 	}
 }
 
+// read tries once more if the worker has just been replaced, so that a poll does not fail because of that.
+func (f *follower) read(ctx context.Context, count int, deadline time.Time) (eventlog.Batch, error) {
+	b, err := f.reader.Next(ctx, count, time.Until(deadline))
+	if f.events.config.Leases != nil || !f.events.moving(err) {
+		return b, err
+	}
+	f.Close()
+	if f.reader, err = f.events.open(ctx, f.sub, MoveWait); err != nil {
+		return b, err
+	}
+	return f.reader.Next(ctx, count, time.Until(deadline))
+}
+
 // mayPass reports whether a reader's error may be cured by opening the subscription again.
 func (e *Events) mayPass(err error) bool {
-	return e.moving(err) || errors.Is(err, errLost) || isStorageError(err)
+	return e.moving(err) || errors.Is(err, errLost) || e.config.Leases != nil && isStorageError(err)
 }
 
 // isStorageError also recognises the error after it has crossed from another node.

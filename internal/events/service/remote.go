@@ -69,15 +69,18 @@ func (e *Events) Serve(stream *peers.Stream) {
 	if err != nil {
 		return
 	}
-	e.forgetHolder("")
-	w, _, err := e.locate(ctx)
+	var w *worker
+	if e.config.Leases.current() != nil { // a node that cannot renew runs nothing, and need not wait for the database to say so
+		e.forgetHolder("")
+		w, _, _ = e.locate(ctx)
+	}
 	switch {
 	case handlers[name] == nil:
 		_ = stream.Finish(ctx, answerTo(wire.UnknownMethod(name)), nil)
 	case w != nil:
 		handlers[name](w, stream, body)
-	default:
-		_ = stream.Finish(ctx, answer{!errors.Is(err, eventlog.ErrStorage), peers.Fail(err)}, nil)
+	default: // whatever the cause, the asker should look the lease up again
+		_ = stream.Finish(ctx, answer{Moved: true}, nil)
 	}
 }
 
@@ -111,7 +114,7 @@ func (e *Events) retryWhileMoving(ctx context.Context, patience time.Duration, t
 		}
 		late := time.Until(deadline) < retryPause
 		e.forgetHolder(node)
-		if late && patience > 0 && e.config.Mesh == nil && e.config.Leases.current() != nil {
+		if late && patience > 0 && e.config.Mesh == nil && e.config.Leases != nil && e.config.Leases.current() != nil {
 			return errNoCluster
 		} else if late {
 			return errUnavailable
@@ -126,9 +129,9 @@ func (e *Events) retryWhileMoving(ctx context.Context, patience time.Duration, t
 	}
 }
 
-// moving reports whether an error means that nothing was done, and that another node may do it.
+// moving reports whether an error means that nothing was done, and that another worker may do it.
 func (e *Events) moving(err error) bool {
-	return e.config.Leases != nil && e.ctx.Err() == nil && (errors.Is(err, errUnavailable) || errors.Is(err, eventlog.ErrClosed))
+	return e.ctx.Err() == nil && (errors.Is(err, errUnavailable) || errors.Is(err, eventlog.ErrClosed))
 }
 
 var (
@@ -161,7 +164,11 @@ func (e *Events) receive(ctx context.Context, stream *peers.Stream, out any) err
 	case a.Moved:
 		return errUnavailable
 	case a.Failure != nil:
-		return a.Failure.Err()
+		err := a.Failure.Err()
+		if isStorageError(err) { // perhaps only that node has lost the database, and another has taken over
+			e.forgetHolder(stream.Node)
+		}
+		return err
 	default:
 		return json.Unmarshal(body, out)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/cluster/peers"
 	"github.com/mcpbridge/mcpbridge/internal/core/routing"
 	"github.com/mcpbridge/mcpbridge/internal/core/store"
@@ -116,7 +117,7 @@ func (e *Events) locate(ctx context.Context) (*worker, string, error) {
 	case w != nil || node != "":
 		return w, node, nil
 	case e.config.Leases == nil:
-		w, err := e.startWorkerLocked(context.Background(), e.config.DB.Tenant(e.config.Tenant))
+		w, err := e.startWorkerLocked(context.Background(), e.config.DB.Leased(e.config.Tenant, store.Lease{}))
 		return w, "", err
 	}
 	return e.claimLocked()
@@ -170,6 +171,8 @@ func (e *Events) startWorkerLocked(term context.Context, log *store.Store) (*wor
 	w, c := &worker{store: log}, e.config
 	term, endTerm := context.WithCancel(term)
 	c.Events.Fenced, log.OnDoubt = endTerm, endTerm
+	stopWatching := context.AfterFunc(log.Generation, endTerm)
+	context.AfterFunc(term, func() { stopWatching() })
 	var err error
 	if w.hub, err = eventlog.New(log, c.Table, c.Events, c.Log); err != nil {
 		endTerm()
@@ -194,6 +197,8 @@ func (e *Events) startWorkerLocked(term context.Context, log *store.Store) (*wor
 		w.patterns.Close()
 		if c.Leases != nil {
 			c.Leases.abandon(c.Tenant)
+		} else {
+			e.restart()
 		}
 	})
 	w.takeOverStop = func() bool {
@@ -206,6 +211,16 @@ func (e *Events) startWorkerLocked(term context.Context, log *store.Store) (*wor
 	}
 	e.worker = w
 	return w, nil
+}
+
+// restart starts a new worker after the database was replaced under the last one, so that webhooks and patterns go on
+// though nobody asks for them. Where there are leases, the search for orphans does that.
+func (e *Events) restart() {
+	for e.Start(e.ctx) != nil { // the hub has logged why
+		if !syncx.Sleep(e.ctx, Renewal) {
+			return
+		}
+	}
 }
 
 // removeWorker keeps further requests from a worker, or with nil from whichever there is, and returns that worker.
