@@ -36,12 +36,13 @@ func Shell(line string, env map[string]string, dir string) (*exec.Cmd, error) {
 func UserShell() string { return cmp.Or(os.Getenv("SHELL"), "/bin/sh") }
 
 // Start runs cmd in a session of its own, from which it cannot reach our terminal. It calls start,
-// which is usually cmd.Start, to do so. The caller must kill the family in the end.
+// which is usually cmd.Start, to do so. The caller must kill or release the family in the end.
+// A command whose output is our own is meant to share our terminal, so it stays in our session.
 func Start(cmd *exec.Cmd, start func() error) (*Family, error) {
 	f := &Family{mark: "BRIDGE_CHILD_" + rand.Text()[:12] + "=1"}
 	cmd.Env = append(cmd.Env, f.mark)
 	cmd.SysProcAttr = cmp.Or(cmd.SysProcAttr, &syscall.SysProcAttr{})
-	cmd.SysProcAttr.Setsid = true
+	cmd.SysProcAttr.Setsid = cmd.Stdout != os.Stdout
 	if err := guardian.start(); err != nil {
 		return nil, err
 	}
@@ -54,6 +55,9 @@ func Start(cmd *exec.Cmd, start func() error) (*Family, error) {
 	guardian.tell(f.mark, f.leader)
 	return f, nil
 }
+
+// Release lets the family outlive this process. It takes the place of Kill.
+func (f *Family) Release() { f.killed.Do(func() { guardian.tell(f.mark, gone) }) }
 
 // Terminate asks the family to end.
 func (f *Family) Terminate() { f.signal(syscall.SIGTERM, map[int]bool{}) }

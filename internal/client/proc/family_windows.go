@@ -18,7 +18,10 @@ import (
 var resumeProcess = windows.NewLazySystemDLL("ntdll.dll").NewProc("NtResumeProcess")
 
 // Family is a child with its descendants: a job that ends when its handle is closed.
-type Family struct{ kill func() }
+type Family struct {
+	job  windows.Handle
+	kill func()
+}
 
 // Guard has nothing to do here: Windows closes a job's handle however this process ends.
 func Guard() {}
@@ -49,20 +52,17 @@ func Shell(line string, env map[string]string, dir string) (*exec.Cmd, error) {
 }
 
 // Start runs cmd, which stays suspended until it is in the job. It calls start, which is usually
-// cmd.Start, to do so. The caller must kill the family in the end.
+// cmd.Start, to do so. The caller must kill or release the family in the end.
 func Start(cmd *exec.Cmd, start func() error) (*Family, error) {
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return nil, err
 	}
-	f := &Family{sync.OnceFunc(func() { _ = windows.CloseHandle(job) })}
-	var limits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
-	limits.BasicLimitInformation.LimitFlags = windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
-	_, err = windows.SetInformationJobObject(job, windows.JobObjectExtendedLimitInformation,
-		uintptr(unsafe.Pointer(&limits)), uint32(unsafe.Sizeof(limits)))
+	f := &Family{job: job, kill: sync.OnceFunc(func() { _ = windows.CloseHandle(job) })}
+	err = f.setLimits(windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE)
 	cmd.SysProcAttr = cmp.Or(cmd.SysProcAttr, &syscall.SysProcAttr{})
 	cmd.SysProcAttr.CreationFlags |= windows.CREATE_SUSPENDED
-	if cmd.Stdout != nil { // it is on pipes, and must not share our console
+	if cmd.Stdout != nil && cmd.Stdout != os.Stdout { // it is on pipes, and must not share our console
 		cmd.SysProcAttr.CreationFlags |= windows.CREATE_NO_WINDOW
 	}
 	if err == nil {
@@ -103,3 +103,17 @@ func (f *Family) Terminate() { f.kill() }
 
 // Kill ends the family.
 func (f *Family) Kill() { f.kill() }
+
+// Release lets the family outlive this process. It takes the place of Kill.
+func (f *Family) Release() {
+	_ = f.setLimits(0) // if that fails, the family ends here
+	f.kill()
+}
+
+func (f *Family) setLimits(flags uint32) error {
+	var limits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
+	limits.BasicLimitInformation.LimitFlags = flags
+	_, err := windows.SetInformationJobObject(f.job, windows.JobObjectExtendedLimitInformation,
+		uintptr(unsafe.Pointer(&limits)), uint32(unsafe.Sizeof(limits)))
+	return err
+}
