@@ -6,6 +6,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
@@ -18,6 +19,14 @@ type Caller struct {
 	// Principal names the credential that the agent used.
 	Principal string
 }
+
+// Shared reports whether the bridge could not tell this conversation from others on the same credential, so that they
+// all have this session. A host should then remember no consent, and keep nothing private, under it.
+func (c Caller) Shared() bool { return ident.IsShared(c.Session) }
+
+// AgentSession returns the session of the agent whose shell has started this process, for a host that serves only
+// that conversation. Claude Code and Codex export one. If there is none, the error says so.
+func AgentSession() (string, error) { return ident.ConversationOfShell() }
 
 // CallerOf returns who sent a request. Trust it only on a session that a bridge opened: any other
 // client can write these values itself.

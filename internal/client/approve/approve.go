@@ -11,6 +11,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
 )
 
 // Limits.
@@ -37,6 +39,9 @@ const (
 
 // Caller is the agent that asks.
 type Caller struct{ Principal, Session string }
+
+// Shared reports whether the caller may be any of several conversations. No answer holds "for this session" then.
+func (c Caller) Shared() bool { return ident.IsShared(c.Session) }
 
 // Request is something that an agent wants to do. Its strings are as the agent gave them.
 type Request struct {
@@ -151,13 +156,13 @@ func (g *Gate) settle(q *Question, answer Answer) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.waiting = slices.DeleteFunc(g.waiting, func(other *Question) bool { return other == q })
-	if answer != ForSession || q.Session == "" {
+	if answer != ForSession || q.Session == "" || q.Shared() {
 		return
 	}
-if len(g.grants) == MaxGrants {
-g.grants = g.grants[1:]
-}
-g.grants = append(g.grants, grant{q.Caller, q.Key})
+	if len(g.grants) == MaxGrants {
+		g.grants = g.grants[1:]
+	}
+	g.grants = append(g.grants, grant{q.Caller, q.Key})
 	for _, other := range g.waiting {
 		if other.Caller == q.Caller && other.Key == q.Key {
 			other.Answer(Once)

@@ -79,3 +79,13 @@ func TestRuleAllowsNoSecondCommandAndNoOtherDirectory(t *testing.T) {
 	testkit.Equal(t, Rule{Command: "**", Dir: base}.Opens("a; b\n", base, "/elsewhere"), true)
 	testkit.Equal(t, []bool{rule.Types("q"), rule.Types("qq"), rule.Types("echo hi\r")}, []bool{true, false, true})
 }
+
+func TestNoAnswerHoldsForASessionThatConversationsShare(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := &Gate{Changed: func() {}}
+		first := ask(t.Context(), g, "credential-1", "a")
+		g.Waiting()[0].Answer(ForSession)
+		testkit.Check(t, <-first)
+		denied(t, <-ask(t.Context(), g, "credential-1", "a"), "did not answer")
+	})
+}

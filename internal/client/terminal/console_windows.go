@@ -2,7 +2,7 @@ package terminal
 
 import (
 	"bytes"
-"errors"
+	"errors"
 	"os"
 	"os/exec"
 	"syscall"
@@ -16,9 +16,9 @@ import (
 // windowsConsole reads and writes through its own copies of the library's pipes. The library closes its
 // handles together with the pseudoconsole, which would lose the output that is still in the pipe.
 type windowsConsole struct {
-	pty *conpty.ConPty
+	pty           *conpty.ConPty
 	input, output *os.File
-	cmd *exec.Cmd
+	cmd           *exec.Cmd
 }
 
 func openConsole(cmd *exec.Cmd, cols, rows int) (console, *proc.Family, error) {
@@ -26,14 +26,14 @@ func openConsole(cmd *exec.Cmd, cols, rows int) (console, *proc.Family, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-c := windowsConsole{pty: pty, cmd: cmd}
-var inputErr, outputErr error
-c.input, inputErr = duplicate(pty.InPipeWriteFd())
-c.output, outputErr = duplicate(pty.OutPipeReadFd())
-if err := errors.Join(inputErr, outputErr); err != nil {
-_ = c.Close()
-return nil, nil, err
-}
+	c := windowsConsole{pty: pty, cmd: cmd}
+	var inputErr, outputErr error
+	c.input, inputErr = duplicate(pty.InPipeWriteFd())
+	c.output, outputErr = duplicate(pty.OutPipeReadFd())
+	if err := errors.Join(inputErr, outputErr); err != nil {
+		_ = c.Close()
+		return nil, nil, err
+	}
 	family, err := proc.Start(cmd, func() error {
 		pid, handle, err := pty.Spawn(cmd.Path, cmd.Args, &syscall.ProcAttr{Dir: cmd.Dir, Env: cmd.Env, Sys: cmd.SysProcAttr})
 		if err != nil {
@@ -53,19 +53,19 @@ return nil, nil, err
 }
 
 func duplicate(handle uintptr) (*os.File, error) {
-var copied windows.Handle
-self := windows.CurrentProcess()
-if err := windows.DuplicateHandle(self, windows.Handle(handle), self, &copied, 0, false, windows.DUPLICATE_SAME_ACCESS); err != nil {
-return nil, err
-}
-return os.NewFile(uintptr(copied), "terminal"), nil
+	var copied windows.Handle
+	self := windows.CurrentProcess()
+	if err := windows.DuplicateHandle(self, windows.Handle(handle), self, &copied, 0, false, windows.DUPLICATE_SAME_ACCESS); err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(copied), "terminal"), nil
 }
 
 func (c windowsConsole) Read(buffer []byte) (int, error) { return c.output.Read(buffer) }
 
 // Close closes the pipes first: closing a pseudoconsole may block until its output is read or its pipe is broken.
 func (c windowsConsole) Close() error {
-return errors.Join(c.input.Close(), c.output.Close(), c.pty.Close())
+	return errors.Join(c.input.Close(), c.output.Close(), c.pty.Close())
 }
 
 // Write sends a line break as Enter, which here is only a carriage return.
@@ -76,6 +76,6 @@ func (c windowsConsole) Write(input []byte) (int, error) {
 // wait also closes the pseudoconsole. Unlike a PTY, it outlives its program, and its output ends only when it is closed.
 func (c windowsConsole) wait() int {
 	state, _ := c.cmd.Process.Wait() // with no state the code is -1
-_ = c.pty.Close()
+	_ = c.pty.Close()
 	return state.ExitCode()
 }

@@ -27,9 +27,9 @@ type screen struct {
 
 	mu       sync.Mutex
 	emulator *vt.Emulator
-	history  []string // as text: the emulator's own lines take over 100 bytes for each character
-	scrolled int      // lines that have left the screen, including those no longer kept
-primary []uv.Line // the primary screen, put aside while the alternate screen shows; otherwise nil
+	history  []string  // as text: the emulator's own lines take over 100 bytes for each character
+	scrolled int       // lines that have left the screen, including those no longer kept
+	primary  []uv.Line // the primary screen, put aside while the alternate screen shows; otherwise nil
 }
 
 // newScreen returns a screen. Its emulator must be read, since it writes the keys and its answers to a pipe.
@@ -72,11 +72,11 @@ func (s *screen) write(output []byte) {
 		s.feed(output[:n]) // never skipped, since it may end a sequence that the last write began
 		output = output[n:]
 		plain := plainPrefix(output)
-text := output[s.unseen(output[:plain]):plain]
-for len(text) > 0 {
+		text := output[s.unseen(output[:plain]):plain]
+		for len(text) > 0 {
 			n = pieceEnd(text)
 			s.feed(text[:n])
-text = text[n:]
+			text = text[n:]
 		}
 		output = output[plain:]
 	}
@@ -115,11 +115,11 @@ func plainPrefix(output []byte) int {
 func (s *screen) unseen(text []byte) int {
 	rows, fullRow := MaxScrollback+s.emulator.Height()+1, 4*s.emulator.Width() // the size never changes
 	for i, run := len(text)-1, 0; i > 0; i-- {
-run++
-if text[i] == '\n' || run > fullRow {
-rows--
-run = 0
-if rows == 0 {
+		run++
+		if text[i] == '\n' || run > fullRow {
+			rows--
+			run = 0
+			if rows == 0 {
 				return i
 			}
 		} else if text[i] < ' ' {
@@ -138,17 +138,17 @@ func (s *screen) feed(output []byte) {
 		}
 	}()
 	_, _ = s.emulator.Write(output) // it fails only once closed
-s.takeScrollbackLocked()
+	s.takeScrollbackLocked()
 }
 
 // takeScrollbackLocked moves the lines that have left the screen into the history. Those of the alternate screen are dropped.
 func (s *screen) takeScrollbackLocked() {
-if s.primary == nil {
-	for _, line := range s.emulator.Scrollback().Lines() {
-		s.history = append(s.history, lineText(line))
-		s.scrolled++
+	if s.primary == nil {
+		for _, line := range s.emulator.Scrollback().Lines() {
+			s.history = append(s.history, lineText(line))
+			s.scrolled++
+		}
 	}
-}
 	clear(s.emulator.Scrollback().Lines())
 	s.emulator.ClearScrollback()
 	s.history = s.history[max(0, len(s.history)-MaxScrollback):]

@@ -76,8 +76,8 @@ func (s *Set) find(owner approve.Caller, id string) (*Terminal, error) {
 func (s *Set) vacancyLocked() (int, error) {
 	if s.closed {
 		return -1, errors.New("the host is stopping")
-}
-if len(s.all) < MaxTerminals {
+	}
+	if len(s.all) < MaxTerminals {
 		return -1, nil
 	}
 	for i, t := range s.all {
@@ -110,7 +110,7 @@ func (s *Set) start(t *Terminal, cols, rows int) error {
 		return err
 	}
 	s.all = append(s.all, t)
-if old >= 0 {
+	if old >= 0 {
 		s.all = slices.Delete(s.all, old, old+1)
 	}
 	return nil

@@ -99,19 +99,19 @@ func (t *Terminal) run() {
 }
 
 func (t *Terminal) writeInput(exited <-chan struct{}) {
-for {
-text, ok := t.input.Pop(exited)
-if !ok {
-return
-}
-_, _ = t.console.Write(text) // it fails only once the program is gone
-}
+	for {
+		text, ok := t.input.Pop(exited)
+		if !ok {
+			return
+		}
+		_, _ = t.console.Write(text) // it fails only once the program is gone
+	}
 }
 
 // readOutput moves the program's output to the backlog, and waits while that is full.
 func (t *Terminal) readOutput() {
-buffer := make([]byte, 32<<10)
-for {
+	buffer := make([]byte, 32<<10)
+	for {
 		n, err := t.console.Read(buffer)
 		t.mu.Lock()
 		for len(t.backlog)+n > maxBacklog {
@@ -120,13 +120,13 @@ for {
 		if len(t.backlog)+n > max(cap(t.backlog), len(buffer)) { // in a flood, grow it to its limit in one step
 			t.backlog = append(make([]byte, 0, maxBacklog), t.backlog...)
 		}
-t.backlog = append(t.backlog, buffer[:n]...)
-t.drained = err != nil
+		t.backlog = append(t.backlog, buffer[:n]...)
+		t.drained = err != nil
 		t.room.Broadcast()
 		t.mu.Unlock()
-if err != nil {
-return
-}
+		if err != nil {
+			return
+		}
 	}
 }
 
@@ -153,8 +153,8 @@ func (t *Terminal) emulate() {
 
 // readAnswers passes on the user's keys, and what the emulator answers to a program's questions.
 func (t *Terminal) readAnswers() {
-buffer := make([]byte, 4<<10)
-for {
+	buffer := make([]byte, 4<<10)
+	for {
 		n, err := t.screen.emulator.Read(buffer)
 		if err != nil {
 			return

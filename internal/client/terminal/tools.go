@@ -95,7 +95,7 @@ func (s *Set) describe() {
 	mcp.AddTool(server, &mcp.Tool{Name: "send_input", Description: "Type into a terminal. The user may have to approve each input."}, s.send)
 	mcp.AddTool(server, &mcp.Tool{Name: "read_terminal", Annotations: readOnly,
 		Description: "Read a terminal's screen as text, with scrollback if asked, " +
-"perhaps after waiting for a pattern or for the program to exit."}, s.read)
+			"perhaps after waiting for a pattern or for the program to exit."}, s.read)
 	mcp.AddTool(server, &mcp.Tool{Name: "list_terminals", Annotations: readOnly, Description: "List this session's terminals."}, s.list)
 	mcp.AddTool(server, &mcp.Tool{Name: "close_terminal", Description: "End a terminal's processes and discard its output."}, s.close)
 	// The event leaves out the command, which may hold a secret and would be kept in the bridge's log.
@@ -199,12 +199,12 @@ func (s *Set) send(ctx context.Context, request *mcp.CallToolRequest, in sendInp
 	t, err := s.find(callerOf(request), in.ID)
 	if err != nil {
 		return nil, nil, err
-}
-if in.Text == "" || len(in.Text) > MaxInput {
+	}
+	if in.Text == "" || len(in.Text) > MaxInput {
 		return nil, nil, fmt.Errorf("an input has 1 to %d bytes", MaxInput)
 	}
-allowed := slices.ContainsFunc(s.allowing(t), func(r approve.Rule) bool { return r.Types(in.Text) })
-if _, exited := t.Exited(); !exited && !allowed {
+	allowed := slices.ContainsFunc(s.allowing(t), func(r approve.Rule) bool { return r.Types(in.Text) })
+	if _, exited := t.Exited(); !exited && !allowed {
 		err = s.Gate.Ask(ctx, approve.Request{
 			Caller: t.Owner, Action: fmt.Sprintf("type into %s (%.60s)", t.ID, t.Command), Text: in.Text, About: t.ID,
 			Scope: "all input to " + t.ID, Key: "input " + t.ID,
@@ -260,14 +260,14 @@ func (s *Set) read(ctx context.Context, request *mcp.CallToolRequest, in readInp
 	out := &reading{summary: t.summary(), Text: t.screen.text(in.Scrollback)}
 	state := "running"
 	out.TimedOut = waits && !matched && out.Running
-if out.TimedOut {
+	if out.TimedOut {
 		state = "running; the wait timed out"
 	} else if !out.Running {
 		state = fmt.Sprint("exited with code ", *out.ExitCode)
 	}
 	if pattern != nil {
 		out.Matched = &matched
-if !matched {
+		if !matched {
 			state += "; the pattern was not found"
 		}
 	}
@@ -279,8 +279,8 @@ if !matched {
 func reportWait(ctx context.Context, request *mcp.CallToolRequest) {
 	for seconds := 1.0; syncx.Sleep(ctx, time.Second); seconds++ {
 		progress := &mcp.ProgressNotificationParams{
-ProgressToken: request.Params.GetProgressToken(), Progress: seconds, Message: "Waiting for the terminal",
-}
+			ProgressToken: request.Params.GetProgressToken(), Progress: seconds, Message: "Waiting for the terminal",
+		}
 		_ = request.Session.NotifyProgress(ctx, progress) // if it fails, the call is over
 	}
 }

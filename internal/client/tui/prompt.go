@@ -2,7 +2,7 @@ package tui
 
 import (
 	"fmt"
-"slices"
+	"slices"
 	"strings"
 	"time"
 
@@ -25,8 +25,8 @@ type prompt struct {
 
 	lines         []string
 	width, height int
-	top int // the first line that is shown
-	readToEnd       bool // its last line has been shown
+	top           int  // the first line that is shown
+	readToEnd     bool // its last line has been shown
 }
 
 // layout wraps the text for a screen, and notes when its end has been shown.
@@ -37,7 +37,11 @@ func (p *prompt) layout(width, height int) {
 			escape = visible
 		}
 		p.width = width
-p.lines = wrap(fmt.Sprintf("Session %s wants to %s:", visible(p.Session), visible(p.Action)), width)
+		who := "Session " + visible(p.Session)
+		if p.Shared() {
+			who += ", which other conversations share,"
+		}
+		p.lines = wrap(fmt.Sprintf("%s wants to %s:", who, visible(p.Action)), width)
 		for line := range strings.Lines(p.Text) {
 			for _, part := range wrap(escape(line), width-2) {
 				p.lines = append(p.lines, yellow("┃ ")+bold(part))
@@ -55,8 +59,8 @@ func (p *prompt) armed() bool { return p.readToEnd && time.Since(p.since) >= arm
 // key acts on a key, and reports whether it meant anything to the prompt.
 func (p *prompt) key(key string) bool {
 	step, scrolls := map[string]int{
-"up": -1, "down": 1, "pgup": -p.height, "pgdown": p.height, "space": p.height, "home": -len(p.lines), "end": len(p.lines),
-}[key]
+		"up": -1, "down": 1, "pgup": -p.height, "pgdown": p.height, "space": p.height, "home": -len(p.lines), "end": len(p.lines),
+	}[key]
 	switch {
 	case scrolls && len(p.lines) > p.height:
 		p.top += step
@@ -64,7 +68,7 @@ func (p *prompt) key(key string) bool {
 		p.Answer(approve.Deny)
 	case key == "y" && p.armed():
 		p.Answer(approve.Once)
-	case key == "s" && p.armed():
+	case key == "s" && p.armed() && !p.Shared():
 		p.Answer(approve.ForSession)
 	default:
 		return false
@@ -83,6 +87,8 @@ func (p *prompt) view(typing bool) []string {
 		keys = "Your keys go to the terminal. Press " + bold("ctrl+]") + " to answer."
 	case !p.readToEnd:
 		keys = fmt.Sprintf("%s  %s read on: %d more lines", keys, bold("↓ pgdn end"), len(p.lines)-p.top-p.height)
+	case p.armed() && p.Shared():
+		keys = fmt.Sprintf("%s  %s once", keys, bold("y"))
 	case p.armed():
 		keys = fmt.Sprintf("%s  %s once  %s for this session: %s", keys, bold("y"), bold("s"), p.Scope)
 	}

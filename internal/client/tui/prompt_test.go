@@ -43,3 +43,14 @@ func TestPromptIsApprovedOnlyOnceItWasShownToItsEndAndForAMoment(t *testing.T) {
 		testkit.Check(t, <-verdicts)
 	})
 }
+
+func TestPromptOffersNoAnswerForASessionThatConversationsShare(t *testing.T) {
+	for session, offered := range map[string]bool{"stdio-1": true, "credential-1": false} {
+		p := &prompt{Question: &approve.Question{Request: approve.Request{Caller: approve.Caller{Session: session}, Text: "ls"}}}
+		p.layout(100, 4)
+		shown := ansi.Strip(strings.Join(p.view(false), "\n"))
+		testkit.Contains(t, shown, "y once")
+		testkit.Equal(t, strings.Contains(shown, "other conversations share"), !offered)
+		testkit.Equal(t, []bool{strings.Contains(shown, "for this session"), p.key("s")}, []bool{offered, offered})
+	}
+}

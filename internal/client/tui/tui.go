@@ -66,7 +66,7 @@ type model struct {
 	terminals []*terminal.Terminal
 	shown     *terminal.Terminal
 	known     []*terminal.Terminal // the terminals at the last look, to tell which is new
-	scrollUp int                  // how many lines the pane is scrolled up
+	scrollUp  int                  // how many lines the pane is scrolled up
 	showLog   bool                 // the pane shows the log, not a terminal
 	// typing sends keys to the shown terminal. Only the user ends it, even if the terminal is gone:
 	// what they type must never answer a prompt.
@@ -87,12 +87,12 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 			m.shown.Paste(msg.Content)
 		}
 	case tea.KeyPressMsg:
-switch key := msg.String(); {
-case !m.typing:
-cmd = m.command(key)
-case key == "ctrl+]", key == "ctrl+5": // some terminals report the first as the second
-m.typing = false
-default:
+		switch key := msg.String(); {
+		case !m.typing:
+			cmd = m.command(key)
+		case key == "ctrl+]", key == "ctrl+5": // some terminals report the first as the second
+			m.typing = false
+		default:
 			m.shown.Press(uv.Key(msg))
 		}
 	}
@@ -141,7 +141,7 @@ func (m *model) follow() {
 	}
 	if !slices.Contains(m.known, last) || !slices.Contains(m.terminals, m.shown) {
 		m.shown = last
-if !m.showLog {
+		if !m.showLog {
 			m.scrollUp = 0
 		}
 	}
@@ -151,7 +151,7 @@ if !m.showLog {
 func (m *model) command(key string) tea.Cmd {
 	if m.quitting {
 		m.quitting = false
-if key == "q" || key == "ctrl+c" {
+		if key == "q" || key == "ctrl+c" {
 			return tea.Quit
 		}
 		return nil
@@ -162,7 +162,7 @@ if key == "q" || key == "ctrl+c" {
 	switch key {
 	case "q", "ctrl+c":
 		m.quitting = m.running() > 0
-if !m.quitting {
+		if !m.quitting {
 			return tea.Quit
 		}
 	case "up", "k":

@@ -134,7 +134,7 @@ func (m *model) paneTitle() string {
 	if m.showLog {
 		return rule("Log", m.width)
 	}
-if t == nil {
+	if t == nil {
 		return rule("Terminals", m.width)
 	}
 	state := green("running")
@@ -151,15 +151,15 @@ if t == nil {
 // pane returns at most height lines: of the log, or of the part of a terminal that has the cursor.
 func (m *model) pane(height int) ([]string, *tea.Cursor) {
 	if m.showLog {
-return m.logPane(height), nil
-}
-if m.shown == nil {
+		return m.logPane(height), nil
+	}
+	if m.shown == nil {
 		return []string{dim("  None yet. One appears here when an agent calls open_terminal.")}, nil
 	}
 	picture := m.shown.Picture(0)
 	top := max(0, picture.Y+1-height)
 	m.scrollUp = min(m.scrollUp, top+m.shown.Scrollback())
-if m.scrollUp > top {
+	if m.scrollUp > top {
 		picture = m.shown.Picture(m.scrollUp - top)
 	}
 	top = max(0, top-m.scrollUp)
@@ -177,13 +177,13 @@ if m.scrollUp > top {
 }
 
 func (m *model) logPane(height int) []string {
-		var lines []string
-		for _, line := range slices.Backward(m.Feed.log()) {
-			lines = append(wrap(visible(line), m.width), lines...)
-if len(lines) >= height+m.scrollUp {
-				break
-			}
+	var lines []string
+	for _, line := range slices.Backward(m.Feed.log()) {
+		lines = append(wrap(visible(line), m.width), lines...)
+		if len(lines) >= height+m.scrollUp {
+			break
 		}
-		m.scrollUp = min(m.scrollUp, max(0, len(lines)-height))
-		return lines[max(0, len(lines)-m.scrollUp-height) : len(lines)-m.scrollUp]
+	}
+	m.scrollUp = min(m.scrollUp, max(0, len(lines)-height))
+	return lines[max(0, len(lines)-m.scrollUp-height) : len(lines)-m.scrollUp]
 }
