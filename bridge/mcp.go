@@ -36,14 +36,15 @@ func (b *Bridge) mcp(c echo.Context, who *auth.Credential) error {
 
 // viewOf returns what a request asks to see, and what its credential allows of that.
 func viewOf(r *http.Request, who *auth.Credential, host string) (*relay.View, error) {
-	query, err := parseQuery(r, "tools")
+	query, err := parseQuery(r, "tools", "project")
 	if err != nil {
 		return nil, err
 	}
 	view := &relay.View{
 		Host: host, Location: query.Get("location"), Principal: who.Principal, Expires: who.Expires,
-		Session: cmp.Or(r.Header.Get(mcphttp.AgentSession), query.Get("session")),
-		Scope:   access.Call{Tools: access.Patterns{}, Events: access.Patterns{}},
+		Session:      cmp.Or(r.Header.Get(mcphttp.AgentSession), query.Get("session")),
+		Conversation: r.Header.Get(mcphttp.AgentConversation), Project: query["project"], Directory: query.Get("directory"),
+		Scope: access.Call{Tools: access.Patterns{}, Events: access.Patterns{}},
 	}
 	if may := who.Scope.Call; may != nil {
 		view.Scope = access.Call{Tools: may.Tools.Bound(), Events: may.Events.Bound(), Sessions: may.Sessions}
@@ -58,6 +59,9 @@ func viewOf(r *http.Request, who *auth.Credential, host string) (*relay.View, er
 		if err != nil {
 			return nil, errors.New("dispatch must be 1 or 0")
 		}
+	}
+	if err := view.ReadShown(query); err != nil {
+		return nil, err
 	}
 	return view, view.Check()
 }

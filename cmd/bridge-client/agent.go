@@ -1,16 +1,17 @@
 package main
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"github.com/mcpbridge/mcpbridge/internal/cli"
 	"github.com/mcpbridge/mcpbridge/internal/client/agentcmd"
 	"github.com/mcpbridge/mcpbridge/internal/client/httpconn"
-	"github.com/mcpbridge/mcpbridge/internal/client/stdio"
 	"github.com/mcpbridge/mcpbridge/internal/hosting/dial"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
 )
@@ -18,9 +19,11 @@ import (
 // agent holds the flags of the commands that act as an agent.
 type agent struct {
 	*common
-	host, session  string
-	tools          []string
-	dispatch, json bool
+	host, session             string
+	tools                     []string
+	dispatch, json            bool
+	project, thisConversation bool
+	shown                     shownTools
 }
 
 // viewFlags adds the flags that choose what the agent sees.
@@ -28,13 +31,21 @@ func (a *agent) viewFlags(cmd *cobra.Command) {
 	f := cmd.Flags()
 	f.StringVar(&a.host, "host", "", "use only the host of this `name`, with its names untouched")
 	f.StringVar(&a.session, "session", "", "the `session` to act in")
+	f.BoolVar(&a.thisConversation, "this-conversation", false, "act in the conversation of the agent whose shell runs this command")
+	f.BoolVar(&a.project, "project", false, "use the hosts whose location is the working directory, or the nearest above it")
+	cli.SetVariable(f.Lookup("project"), "MCPBRIDGE_USE_PROJECT") // MCPBRIDGE_PROJECT is the directory of the commands that publish
 	completeFlag(cmd, "host", a.names(agentcmd.HostNames))
+}
+
+// toolFlags adds the flags of an agent that lists or calls tools.
+func (a *agent) toolFlags(cmd *cobra.Command) {
+	a.viewFlags(cmd)
+	cmd.Flags().StringSliceVar(&a.tools, "tools", nil, "use only the tools that match these `globs`")
 }
 
 // command gives cmd the flags of an agent, and has it run work on a connection to the bridge.
 func (a *agent) command(cmd *cobra.Command, work func(*httpconn.Conn, []string) error) *cobra.Command {
-	a.viewFlags(cmd)
-	cmd.Flags().StringSliceVar(&a.tools, "tools", nil, "use only the tools that match these `globs`")
+	a.toolFlags(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		conn, err := a.connect()
 		if err != nil {
@@ -47,19 +58,45 @@ func (a *agent) command(cmd *cobra.Command, work func(*httpconn.Conn, []string) 
 
 // connect returns a connection to the MCP endpoint that the flags name. Nothing is sent until it is used.
 func (a *agent) connect() (*httpconn.Conn, error) {
-	bridge, err := dial.ParseBridge(a.bridge)
-	if err == nil && a.host != "" {
-		err = ident.CheckName(a.host)
-	}
+	options, err := a.endpoint()
 	if err != nil {
 		return nil, err
 	}
-	transport, err := dial.Transport(a.caFile)
-	if err != nil {
-		return nil, err
+	return httpconn.New(options), nil
+}
+
+// endpoint describes the MCP endpoint that the flags name.
+func (a *agent) endpoint() (httpconn.Options, error) {
+	bridge, badBridge := dial.ParseBridge(a.bridge)
+	transport, badCA := dial.Transport(a.caFile)
+	query, badView := a.query()
+	if err := cmp.Or(badBridge, badCA, badView); err != nil {
+		return httpconn.Options{}, err
+	}
+	endpoint := bridge.JoinPath("mcp", a.host)
+	endpoint.RawQuery = query.Encode()
+	return httpconn.Options{
+		URL: endpoint, Peer: "the bridge at " + bridge.String(), Limit: a.limit(), Log: a.log, Transport: transport,
+		Header: func() (http.Header, error) { return dial.Authorization(bridge, "", a.data) },
+	}, nil
+}
+
+// query says what the agent asks to see.
+func (a *agent) query() (url.Values, error) {
+	if a.host != "" {
+		if err := ident.CheckName(a.host); err != nil {
+			return nil, err
+		}
+	}
+	session := a.session
+	if a.thisConversation && session == "" {
+		var err error
+		if session, err = ident.ConversationOfShell(); err != nil {
+			return nil, err
+		}
 	}
 	query := url.Values{"tools": a.tools}
-	for key, value := range map[string]string{"location": a.location, "session": a.session} {
+	for key, value := range map[string]string{"location": a.location, "session": session} {
 		if value != "" {
 			query.Set(key, value)
 		}
@@ -67,12 +104,25 @@ func (a *agent) connect() (*httpconn.Conn, error) {
 	if a.dispatch {
 		query.Set("dispatch", "1")
 	}
-	endpoint := bridge.JoinPath("mcp", a.host)
-	endpoint.RawQuery = query.Encode()
-	return httpconn.New(httpconn.Options{
-		URL: endpoint, Peer: "the bridge at " + bridge.String(), Limit: a.limit(), Log: a.log, Transport: transport,
-		Header: func() (http.Header, error) { return dial.Authorization(bridge, "", a.data) },
-	}), nil
+	a.shown.addTo(query)
+	if a.project {
+		query["project"] = projectDirectory()
+	}
+	return query, nil
+}
+
+// projectDirectory returns the working directory, also with its links resolved, since a host may know it by either name.
+// Desktop apps start their servers in the root or the home directory, which are no project.
+func projectDirectory() []string {
+	dir, err := os.Getwd()
+	home, _ := os.UserHomeDir()
+	if err != nil || dir == home || dir == filepath.Dir(dir) {
+		return nil
+	}
+	if resolved, err := filepath.EvalSymlinks(dir); err == nil && resolved != dir {
+		return []string{dir, resolved}
+	}
+	return []string{dir}
 }
 
 func (a *agent) printer() agentcmd.Printer {
@@ -87,20 +137,6 @@ func argumentOr(args []string, i int, fallback string) string {
 	return fallback
 }
 
-func stdioCommand(c *common) *cobra.Command {
-	a := &agent{common: c}
-	cmd := &cobra.Command{
-		Use: "stdio", Short: "Serve the bridge's /mcp to an agent that only has stdio", Args: cobra.NoArgs,
-		Long: "Serve the bridge's /mcp to an agent that only has stdio. Put it in the agent's config as a server:\n\n" +
-			`  {"mcpServers": {"bridge": {"command": "bridge-client", "args": ["stdio"]}}}`,
-		Example: "  bridge-client stdio\n  bridge-client stdio --tools 'fs_read_*,fs_list_*'",
-	}
-	cmd.Flags().BoolVar(&a.dispatch, "dispatch", false, "add bridge_list_tools and bridge_call_tool")
-	return a.command(cmd, func(conn *httpconn.Conn, _ []string) error {
-		return agentcmd.Splice(cmd.Context(), stdio.New(os.Stdin, os.Stdout, a.limit()), conn, a.limit())
-	})
-}
-
 func listCommand(c *common) *cobra.Command {
 	a := &agent{common: c}
 	cmd := &cobra.Command{
@@ -108,6 +144,7 @@ func listCommand(c *common) *cobra.Command {
 		Example: "  bridge-client list\n  bridge-client list --host fs --json",
 	}
 	cmd.Flags().BoolVar(&a.json, "json", false, "print the tools as JSON, with their schemas")
+	a.shown.addFlags(cmd)
 	return a.command(cmd, func(conn *httpconn.Conn, _ []string) error {
 		return a.printer().List(cmd.Context(), conn, a.limit())
 	})

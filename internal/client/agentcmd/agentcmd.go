@@ -59,14 +59,14 @@ func (a *progressPrinter) Message(m *wire.Message) {
 	switch m.Method {
 	case wire.MethodProgress:
 		message, total := m.Body.Get("message").Text(), m.Body.Get("total")
-switch {
-case total != nil || message == "":
+		switch {
+		case total != nil || message == "":
 			line = strings.TrimSuffix("progress "+string(m.Body.Get("progress"))+"/"+string(total), "/") + " " + message
-case message == a.last:
-return // the host only shows that it is alive
-default:
-line = message
-}
+		case message == a.last:
+			return // the host only shows that it is alive
+		default:
+			line = message
+		}
 		a.last = line
 	case wire.MethodLog:
 		line = m.Body.Get("level").Text() + ": " + string(m.Body.Get("data"))
@@ -88,7 +88,7 @@ func (p Printer) List(ctx context.Context, socket wire.Socket, limit int) error 
 			}
 			tools = append(tools, page.Body.Get("tools").Items()...)
 			params = params.WithText("cursor", page.Body.Get("nextCursor").Text())
-if len(params) == 0 {
+			if len(params) == 0 {
 				return nil
 			}
 		}
@@ -102,8 +102,8 @@ if len(params) == 0 {
 	}
 	table := tabwriter.NewWriter(p.Out, 0, 0, 2, ' ', 0)
 	for _, tool := range tools {
-name, description := summary(tool.Get("name").Text(), 128), summary(tool.Get("description").Text(), 80)
-_, _ = fmt.Fprintf(table, "%s\t%s\n", name, description) // Flush reports it
+		name, description := summary(tool.Get("name").Text(), 128), summary(tool.Get("description").Text(), 80)
+		_, _ = fmt.Fprintf(table, "%s\t%s\n", name, description) // Flush reports it
 	}
 	return table.Flush()
 }
@@ -137,10 +137,10 @@ func (p Printer) Call(ctx context.Context, socket wire.Socket, limit int, tool s
 
 func (p Printer) printResult(result *wire.Message) error {
 	blocks := result.Body.Get("content").Items()
-if p.JSON {
+	if p.JSON {
 		return p.printJSON(result.Payload())
-}
-if structured := result.Body.Get("structuredContent"); len(blocks) == 0 && structured != nil {
+	}
+	if structured := result.Body.Get("structuredContent"); len(blocks) == 0 && structured != nil {
 		return p.printJSON(structured)
 	}
 	var out strings.Builder

@@ -22,12 +22,13 @@ type Patterns struct {
 
 // call prints a tool's result as JSON if that is asked for, and otherwise what describe makes of it.
 func (p Patterns) call(ctx context.Context, tool string, arguments wire.Raw, describe func(wire.Raw) []string) error {
-result, err := ask(ctx, p.Socket, p.Limit, wire.MethodCallTool, wire.Object{}.WithText("name", tool).With("arguments", arguments))
-switch {
+	result, err := ask(ctx, p.Socket, p.Limit, wire.MethodCallTool, wire.Object{}.WithText("name", tool).With("arguments", arguments))
+	switch {
 	case err != nil:
 		return err
 	case result.Get("isError").IsTrue():
-		return errors.New(joinItems(result.Get("content"), "; ", func(block wire.Raw) string { return block.Get("text").Text() }))
+		blocks := append(result.Get("content").Items(), nil)
+		return errors.New(blocks[0].Get("text").Text()) // a further block has the grammar, for a model
 	case p.JSON:
 		return p.printJSON(result.Get("structuredContent"))
 	default:
@@ -108,15 +109,15 @@ func (p Patterns) Show(ctx context.Context, name string) error {
 		rows := []string{patternRow(detail), ""}
 		for _, source := range detail.Get("sources").Items() {
 			state := "not connected"
-if source.Get("connected").IsTrue() {
-state = "connected"
-}
+			if source.Get("connected").IsTrue() {
+				state = "connected"
+			}
 			rows = append(rows, row("source", source.Get("event").Text(), fmt.Sprintf("%s, covered until %s, revision %s %s",
 				state, source.Get("coveredUntil").Text(), source.Get("completenessRevision"), source.Get("problem").Text())))
 			for _, gap := range source.Get("gaps").Items() {
 				if gap.Get("from").Exists() && !gap.Get("repaired").IsTrue() {
 					about := fmt.Sprintf("%s from %s to %s", gap.Get("cause").Text(), gap.Get("from").Text(), gap.Get("to").Text())
-rows = append(rows, row("gap", gap.Get("id").Text(), about))
+					rows = append(rows, row("gap", gap.Get("id").Text(), about))
 				}
 			}
 		}

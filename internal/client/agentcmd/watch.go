@@ -10,7 +10,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
-"sync/atomic"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
@@ -36,7 +36,7 @@ type Watch struct {
 	Log     *slog.Logger
 
 	cursor string
-	seen   int // how many events were handled
+	seen   int  // how many events were handled
 	opened bool // a stream has worked once, so later failures are retried
 }
 
@@ -48,17 +48,17 @@ func (w *Watch) Run(ctx context.Context) error {
 	if err := w.loadCursor(); err != nil {
 		return err
 	}
-var backoff syncx.Backoff
-for {
+	var backoff syncx.Backoff
+	for {
 		began := time.Now()
 		err := w.follow(ctx)
-if ctx.Err() != nil {
+		if ctx.Err() != nil {
 			return nil //nolint:nilerr // it was asked to stop, which also interrupts a handler
-}
-if stop, ok := errors.AsType[final](err); ok {
+		}
+		if stop, ok := errors.AsType[final](err); ok {
 			return stop.error
-}
-if !w.opened {
+		}
+		if !w.opened {
 			return err
 		}
 		w.Log.Warn("the stream has ended, and will be resumed", "cause", err)
@@ -73,16 +73,16 @@ func (w *Watch) loadCursor() error {
 	f, err := os.Open(w.CursorFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-}
-if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	defer f.Close()
 	content, err := readText(f, 400)
-if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
-return err
-}
-w.cursor = strings.TrimSpace(string(content))
+	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
+		return err
+	}
+	w.cursor = strings.TrimSpace(string(content))
 	// A wrong path must not cost the user a file.
 	if err != nil || w.cursor != "" && !cursorForm.MatchString(w.cursor) {
 		return fmt.Errorf("%s holds something other than a cursor, and is left as it is", w.CursorFile)
@@ -97,7 +97,7 @@ func (w *Watch) saveCursor(cursor string) error {
 		return nil
 	}
 	w.cursor = cursor
-if w.CursorFile == "" {
+	if w.CursorFile == "" {
 		return nil
 	}
 	next := w.CursorFile + ".new"
@@ -117,45 +117,45 @@ func (w *Watch) follow(ctx context.Context) error {
 	hangUp := func() { _ = socket.Close(wire.CloseNormal, "") } // a stateless connection has nothing to end
 	defer hangUp()
 	defer context.AfterFunc(ctx, hangUp)()
-var silent atomic.Bool
-silence := time.AfterFunc(time.Minute, func() {
-silent.Store(true)
-hangUp()
-})
+	var silent atomic.Bool
+	silence := time.AfterFunc(time.Minute, func() {
+		silent.Store(true)
+		hangUp()
+	})
 	defer silence.Stop()
-receive := func() (*wire.Message, error) {
-m, bad, err := wire.Receive(socket, w.Limit)
-switch {
-case bad != nil:
-return nil, final{bad}
-case err != nil && silent.Load():
-return nil, errors.New("the bridge has fallen silent")
-case err != nil:
-return nil, fmt.Errorf("the stream cannot be read: %w", err)
-}
-return m, nil
-}
+	receive := func() (*wire.Message, error) {
+		m, bad, err := wire.Receive(socket, w.Limit)
+		switch {
+		case bad != nil:
+			return nil, final{bad}
+		case err != nil && silent.Load():
+			return nil, errors.New("the bridge has fallen silent")
+		case err != nil:
+			return nil, fmt.Errorf("the stream cannot be read: %w", err)
+		}
+		return m, nil
+	}
 	// The connection learns from the list which arguments must be repeated in headers. If the bridge refuses
 	// the list, it refuses the stream too, and says why.
 	bridge := &rpc.Server{Revision: wire.Stateless}
 	if err := socket.Write(bridge.Request(wire.MethodListEvents, nil).WithID(wire.Int(0)).Encode()); err != nil {
-return err
+		return err
 	}
-if _, err := receive(); err != nil {
-return err
-}
+	if _, err := receive(); err != nil {
+		return err
+	}
 	request := bridge.Request(wire.MethodStreamEvents, wire.Object{}.WithText("name", w.Name).
 		With("arguments", w.Arguments).WithText("cursor", w.cursor).With("heartbeatMs", wire.Int(heartbeat.Milliseconds())))
 	if err := socket.Write(request.WithID(wire.Int(1)).Encode()); err != nil {
 		return err
 	}
 	for {
-m, err := receive()
-silence.Stop()
-if err != nil {
-return err
-}
-if m.IsResponse() {
+		m, err := receive()
+		silence.Stop()
+		if err != nil {
+			return err
+		}
+		if m.IsResponse() {
 			if code := m.ErrorCode(); code != 0 && code != wire.CodeBridge && code != wire.CodeInternal {
 				return final{m.Err()}
 			}
@@ -181,13 +181,13 @@ func (w *Watch) take(ctx context.Context, m *wire.Message) (err error) {
 			defer w.Log.Info("watching", "event", w.Name)
 		}
 		w.opened = true
-if m.Body.Get("truncated").IsTrue() {
+		if m.Body.Get("truncated").IsTrue() {
 			gap := wire.Object{}.With("gap", m.Meta.Get(wire.MetaGap).Object().Raw()).WithText("name", w.Name).With("cursor", cursor)
 			err = w.Handle(ctx, append(gap.Raw(), '\n'))
 		}
 	case wire.MethodEvent:
 		m.Meta = m.Meta.Without(wire.MetaSubscription)
-if len(m.Meta) == 0 {
+		if len(m.Meta) == 0 {
 			m.Meta = nil
 		}
 		w.seen++
@@ -201,4 +201,3 @@ if len(m.Meta) == 0 {
 
 // Line prints a line of JSON.
 func (p Printer) Line(_ context.Context, line []byte) error { return p.print(string(line)) }
-

@@ -63,6 +63,9 @@ type Options struct {
 	Standalone *bool
 	// TrySSE falls back to [NewSSE]'s transport if the server does not know this one.
 	TrySSE bool
+	// AwaitServer, if set, is called when the GET stream cannot be opened. If the server is down, it returns true
+	// once the server is back, and the stream is then opened without a further wait.
+	AwaitServer func(context.Context) bool
 }
 
 // Conn is a [wire.Socket]. A request that cannot be carried gets an error for an answer, and the

@@ -152,6 +152,9 @@ func (c *Conn) listen(s *session) {
 		})
 		switch {
 		case opened:
+		case !isFinal(status) && c.AwaitServer != nil && c.AwaitServer(c.ctx):
+			backoff = syncx.Backoff{}
+			continue
 		case status == http.StatusNotFound && everOpened && s.id() != "":
 			if _, err := c.renew(c.ctx, s, nil); err == nil {
 				return

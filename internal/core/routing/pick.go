@@ -17,6 +17,7 @@ type Query struct {
 	Session  string
 	Named    bool // the agent named its session, as opposed to our deriving it
 	Location string
+	Project  []string        `json:",omitempty"` // in place of a location: the directory that the agent works in, in each spelling
 	Instance string          // if set, only the host with this instance and exactly this location is in view
 	Within   access.Patterns `json:",omitzero"` // the sessions that the agent may name
 }
@@ -26,7 +27,7 @@ func (q Query) sees(e *entry) bool {
 	if q.Instance != "" {
 		return e.host.Instance == q.Instance && e.host.Location == q.Location
 	}
-	return q.Location == "" || e.host.Location == "" || e.host.Location == q.Location
+	return q.SeesLocation(e.host.Location)
 }
 
 // lists reports whether a host with these claims shows in the agent's lists. Some agents name
@@ -103,7 +104,14 @@ func (t *Table) chooseLocked(name string, q Query) (*entry, error) {
 		if slices.ContainsFunc(t.byName[name], q.sees) {
 			return nil, wire.Errorf(wire.CodeBridge, "not_claimed", "host %q serves only the sessions that it claims, and not this one", name)
 		}
+		if len(q.Project) > 0 && len(t.byName[name]) > 0 {
+			return nil, wire.Errorf(wire.CodeBridge, "not_connected",
+				"host %q is attached only for other projects, and not for %s", name, wire.Quote(q.Project[0]))
+		}
 		return nil, wire.Errorf(wire.CodeBridge, "not_connected", "host %s is not connected", wire.Quote(name))
+	}
+	if e := q.nearest(candidates); e != nil {
+		return e, nil
 	}
 	if q.Location != "" {
 		// A host at the agent's location comes before one that has no location.

@@ -22,6 +22,8 @@ const (
 	LastEventID = "Last-Event-Id"
 	// AgentSession is our own. It names the conversation, and is no MCP session.
 	AgentSession = "Mcpbridge-Session"
+	// AgentConversation is our own too. It offers a session for the requests that name none, and is never refused for its scope.
+	AgentConversation = "Mcpbridge-Conversation"
 
 	JSON        = "application/json"
 	EventStream = "text/event-stream"

@@ -14,12 +14,8 @@ func (x *Exchange) identify() error {
 	if err != nil {
 		return err
 	}
-	c := &hostconn.Caller{Principal: x.view.Principal, Location: x.view.Location}
-	if x.session != nil {
-		x.query = x.view.query(named, x.session.derived)
-	} else {
-		x.query = x.view.query(named, digest("credential", c.Principal))
-	}
+	x.query = x.view.queryFor(named, ident.ConversationIn(x.request.Meta), x.connection())
+	c := &hostconn.Caller{Principal: x.view.Principal, Location: x.view.workspace()}
 	c.Session, c.Party = x.query.Session, x.party()
 	x.caller = c
 	if x.stateless {
@@ -33,6 +29,14 @@ func (x *Exchange) identify() error {
 		x.session.describe(c)
 	}
 	return nil
+}
+
+// connection returns the session that is derived from the request's MCP session, or else from its credential.
+func (x *Exchange) connection() string {
+	if x.session != nil {
+		return x.session.derived
+	}
+	return x.view.sharedSession()
 }
 
 // namedSession returns the session that the request names in its _meta, or the empty string.
@@ -53,7 +57,7 @@ func (x *Exchange) party() string {
 	switch {
 	case x.session != nil:
 		return x.session.party(x.query.Session)
-	case x.query.Named:
+	case x.query.Named, !ident.IsShared(x.query.Session):
 		return x.view.Principal + "\x00" + x.query.Session
 	}
 	return rand.Text() // Many agents may share the credential.

@@ -6,17 +6,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
-// The shared endpoint announces all that a host might bring, since agents often connect first.
-var (
-	sharedCapabilities = wire.Raw(`{"tools":{"listChanged":true},"prompts":{"listChanged":true},` +
-		`"resources":{"listChanged":true,"subscribe":true},"logging":{},"completions":{}}`).Object()
-	statefulTasks = wire.Raw(`{"list":{},"cancel":{},"requests":{"tools":{"call":{}}}}`)
-	eventsOffer   = wire.Raw(`{"listChanged":true}`)
-	extensions    = wire.Object{{Key: extensionTasks, Value: wire.Empty}, {Key: wire.ExtensionEvents, Value: eventsOffer}}.Raw()
-)
-
-const instructions = "Tools here come from hosts, such as apps and browser tabs, that attach and leave at any time. " +
-	"Each is named <host>_<tool>. bridge_list_hosts shows who is attached, with each host's own instructions."
+var eventsOffer = wire.Raw(`{"listChanged":true}`)
 
 func (x *Exchange) initialize() (*wire.Message, error) {
 	revision := x.request.Body.Get("protocolVersion").Text()
@@ -51,11 +41,8 @@ func (x *Exchange) discover() (*wire.Message, error) {
 // describe returns what the answers to initialize and server/discover have in common.
 func (x *Exchange) describe() (*wire.Message, error) {
 	if x.view.shared() {
-		capabilities := sharedCapabilities.With("tasks", statefulTasks)
-		if x.stateless {
-			capabilities = sharedCapabilities.With("extensions", extensions)
-		}
-		return wire.Result(wire.Object{}.With("capabilities", capabilities.Raw()).WithText("instructions", instructions)), nil
+		body := wire.Object{}.With("capabilities", catalog.SharedCapabilities(x.stateless))
+		return wire.Result(body.WithText("instructions", catalog.SharedInstructions)), nil
 	}
 	if _, err := x.listedHosts(); err != nil {
 		return nil, err

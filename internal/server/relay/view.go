@@ -5,12 +5,10 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/base/glob"
 	"github.com/mcpbridge/mcpbridge/internal/core/access"
-	"github.com/mcpbridge/mcpbridge/internal/core/routing"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
 )
 
@@ -27,6 +25,10 @@ type View struct {
 	Location string // its workspace; empty to see the hosts of every location
 	Session  string // its conversation, unless a request names another
 
+	Project      []string `json:",omitzero"` // in place of a location: the directory that it works in, in each spelling
+	Conversation string   `json:",omitzero"` // the session for its process, if nothing else names one
+	Directory    string   `json:",omitzero"` // where it runs, only for the list of conversations
+
 	Tools    []string // the filter: globs for the tools that it can list and call; empty for all
 	Dispatch bool     // whether it gets bridge_list_tools and the tools that call
 	Own      string   `json:",omitzero"` // which of the bridge's other tools it gets: OwnAll, OwnAuto or OwnNone
@@ -36,6 +38,9 @@ type View struct {
 	Principal string      // who holds its credential
 	Scope     access.Call // what its credential allows
 	Expires   time.Time   // when its credential expires; zero for never
+	// OperatorKey is set for the bridge's own token, whose principal stays the same when the token is replaced.
+	// It differs between tokens, so that a stored session is revived only for the token that opened it.
+	OperatorKey string `json:",omitzero"`
 }
 
 // Check says what is wrong with a view, if anything.
@@ -53,27 +58,12 @@ func (v *View) Check() error {
 			return fmt.Errorf("a pattern of tools is longer than the limit of %d bytes", MaxGlobSize)
 		}
 	}
-	return cmp.Or(v.checkShown(), ident.CheckSession(v.Session), ident.CheckLocation(v.Location))
+	return cmp.Or(v.checkShown(), v.checkProject(), ident.CheckSession(v.Session), ident.CheckSession(v.Conversation),
+		ident.CheckLocation(v.Location), ident.CheckLocation(v.Directory))
 }
 
 // shared reports whether this is a view of the shared endpoint, and not of one host.
 func (v *View) shared() bool { return v.Host == "" }
-
-// query returns the agent as routing sees it. Its session is the one that the request names, else the
-// view's, else the only one that the credential allows, else the derived one.
-func (v *View) query(named, derived string) routing.Query {
-	named = cmp.Or(named, v.Session)
-	if named == "" && len(v.Scope.Sessions) == 1 && !strings.Contains(v.Scope.Sessions[0], "*") {
-		named = v.Scope.Sessions[0]
-	}
-	return routing.Query{
-		Session: cmp.Or(named, derived), Named: named != "",
-		Location: v.Location, Instance: v.Instance, Within: v.Scope.Sessions,
-	}
-}
-
-// Query returns the routing query of an agent that has no MCP session.
-func (v *View) Query() routing.Query { return v.query("", digest("credential", v.Principal)) }
 
 // allows reports whether the filter lets the agent see and call the tool that it knows as name.
 func (v *View) allows(name string) bool { return len(v.Tools) == 0 || glob.Any(v.Tools, name) }

@@ -2,6 +2,7 @@ package relay
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/core/store"
@@ -18,14 +19,22 @@ const (
 	defaultMaxEvents = 20
 )
 
+// agentPatience is the longest wait for the agents that end a call after a fixed time whatever its progress,
+// by their name in clientInfo. It leaves time for the cursor to reach them.
+var agentPatience = map[string]time.Duration{
+	"codex-mcp-client":      280 * time.Second, // it ends a call at 300 s
+	"gemini-cli-mcp-client": 580 * time.Second, // it ends a call at 600 s
+}
+
 // waitResult is the output of bridge_wait_for_event.
 type waitResult struct {
-	Gap      *store.Gap `json:"gap,omitempty"` // a gap that lies before the events
-	Events   []wire.Raw `json:"events"`
-	Cursor   string     `json:"cursor"`
-	HasMore  bool       `json:"hasMore"`
-	TimedOut bool       `json:"timedOut"`
-	Warning  string     `json:"warning,omitempty"`
+	Gap         *store.Gap `json:"gap,omitempty"` // a gap that lies before the events
+	Events      []wire.Raw `json:"events"`
+	Cursor      string     `json:"cursor"`
+	HasMore     bool       `json:"hasMore"`
+	TimedOut    bool       `json:"timedOut"`
+	Interrupted bool       `json:"interrupted,omitempty"` // the wait ended early, though its time was not up
+	Warning     string     `json:"warning,omitempty"`
 }
 
 // waitForEvent runs bridge_wait_for_event.
@@ -52,6 +61,10 @@ func (x *Exchange) waitForEvent(arguments wire.Object) (any, error) {
 		wait = given.Millis(MaxWait)
 	}
 	var result waitResult
+	if limit, ok := agentPatience[x.caller.Info.Get("name").Text()]; ok && wait > limit {
+		wait = limit
+		result.Warning = fmt.Sprintf("this agent gives up on a longer call, so a wait lasts at most %v; call again with the cursor", limit)
+	}
 	began, progress := time.Now(), int64(0)
 	for {
 		batch, err := reader.Next(x.ctx, r.MaxEvents, min(wait-time.Since(began), x.relay.config.Keepalive))
@@ -66,7 +79,12 @@ func (x *Exchange) waitForEvent(arguments wire.Object) (any, error) {
 		if batch.Gap != nil || len(batch.Events) > 0 {
 			return result, nil
 		}
-		if closed || time.Since(began) >= wait {
+		if closed {
+			result.Interrupted = true
+			result.Warning = "the wait ended early because the bridge is shutting down; call again with the cursor"
+			return result, nil
+		}
+		if time.Since(began) >= wait {
 			result.TimedOut = true
 			if !reader.Connected() {
 				result.Warning = "the host is not connected, so events may have happened that are not known yet"
