@@ -22,6 +22,11 @@ func (s *Store) PutPin(p Pin, oldest time.Time) error {
 		s.tenant, p.Session, p.Name, p.Location, p.Instance, p.Made)
 }
 
+// DeletePin removes the pin that p undoes.
+func (s *Store) DeletePin(p Pin) error {
+	return s.db.direct(`DELETE FROM pins WHERE tenant = $1 AND session = $2 AND name = $3 AND made < $4`, s.tenant, p.Session, p.Name, p.Made)
+}
+
 // Pins returns the tenant's pins.
 func (s *Store) Pins() (all []Pin, err error) {
 	err = s.query(func(rows *sql.Rows) (bool, error) {

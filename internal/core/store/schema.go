@@ -85,6 +85,13 @@ var migrations = [][]string{{
 	`INSERT INTO milestones SELECT source, latest, position FROM (
 		SELECT source, position, MAX(received) OVER (PARTITION BY source ORDER BY position) AS latest FROM entries) AS running
 		WHERE position % 256 = 0`,
+}, {
+	`CREATE TABLE sessions (
+		tenant TEXT NOT NULL, id TEXT NOT NULL, principal TEXT NOT NULL,
+		node TEXT NOT NULL, used BIGINT NOT NULL, state TEXT NOT NULL,
+		PRIMARY KEY (tenant, id))`,
+	`CREATE INDEX sessions_by_tenant ON sessions (tenant, used)`,
+	`CREATE INDEX sessions_by_age ON sessions (used)`,
 }}
 
 // version returns the format of a database, or 0 for an empty one.

@@ -92,10 +92,13 @@ func TestDatabaseOfEveryFormatOpensWhole(t *testing.T) {
 		if _, err := os.Stat(fixture); *writeFixture && err != nil && version == len(migrations) {
 			s := must(Open(t.Context(), dir))
 			fill(t, s.Tenant("default"))
+			equal(t, s.Tenant("default").AddSession(fixtureSession), nil)
 			equal(t, errors.Join(s.Close(), os.WriteFile(fixture, must(os.ReadFile(filepath.Join(dir, File))), 0o600)), nil)
 		}
 		equal(t, os.WriteFile(filepath.Join(dir, File), must(os.ReadFile(fixture)), 0o600), nil)
-		checkFilled(t, open(t, dir))
+		s := open(t, dir)
+		checkFilled(t, s)
+		checkFixtureSession(t, s, version)
 	}
 }
 

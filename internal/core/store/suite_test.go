@@ -27,6 +27,7 @@ var suite = map[string]func(t *testing.T, reopen func() *DB){
 	"two workers race a gap and a repair":  twoWorkersRaceAGapAgainstARepair,
 	"a lease has one holder and is fenced": aLeaseHasOneHolderAndIsFenced,
 	"pins and tasks":                       pinsAndTasks,
+	"sessions":                             sessionsAreClaimedOnceAndStayDeleted,
 }
 
 func TestOnSQLite(t *testing.T) {
@@ -235,7 +236,9 @@ func everyFormatOpensWhole(t *testing.T, server *servers.Postgres) {
 			}
 		}
 		equal(t, errors.Join(from.Close(), to.Close()), nil)
-		checkFilled(t, openPostgres(t, url).Tenant("default"))
+		s := openPostgres(t, url).Tenant("default")
+		checkFilled(t, s)
+		checkFixtureSession(t, s, version)
 	}
 }
 

@@ -136,7 +136,7 @@ func (d *delivery) follow() error {
 	record, _ := d.current()
 	r, err := d.webhooks.hub.Open(d.ctx, Subscription{
 		Host: record.Host, Name: record.Name, KnownAs: record.KnownAs, Arguments: wire.Raw(record.Arguments),
-		Query: routing.Query{Session: record.Session, Location: record.Location}, Cursor: &record.Cursor,
+		Query: routing.Query{Session: record.Session}.At(record.Location), Cursor: &record.Cursor,
 	})
 	if err != nil {
 		return err

@@ -157,7 +157,7 @@ func (r *Reader) resolve(ctx context.Context) (store.Key, *catalog.Entry, error)
 // maySee reports whether the reader could have been routed to a source of its type.
 func (r *Reader) maySee(key store.Key) bool {
 	q := r.sub.Query
-	return (key.Session == "" || key.Session == q.Session) && (key.Location == "" || q.Location == "" || key.Location == q.Location)
+	return (key.Session == "" || key.Session == q.Session) && q.SeesLocation(key.Location)
 }
 
 // find returns the source and position of the reader's cursor. A cursor is no credential: one of a

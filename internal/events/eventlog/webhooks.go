@@ -85,8 +85,8 @@ func (w *Webhooks) record(request Hook) (store.Webhook, error) {
 		expires = request.Until
 	}
 	return store.Webhook{
-		ID:      "sub_" + w.hub.store.Digest(request.Principal, request.URL, request.Host, request.KnownAs, arguments, q.Session, q.Location),
-		Key:     store.Key{Location: q.Location, Host: request.Host, Session: q.Session, Name: request.Name, Arguments: arguments},
+		ID:      "sub_" + w.hub.store.Digest(request.Principal, request.URL, request.Host, request.KnownAs, arguments, q.Session, q.Place()),
+		Key:     store.Key{Location: q.Place(), Host: request.Host, Session: q.Session, Name: request.Name, Arguments: arguments},
 		KnownAs: request.KnownAs, Principal: request.Principal, URL: request.URL, Secret: request.Secret,
 		Expires: expires.UTC().Truncate(time.Millisecond),
 	}, err
