@@ -1,7 +1,7 @@
 import { type Child, copyable, fill, h, type View } from "./dom.ts";
 import { bridge } from "./feed.ts";
 import { bridgeFlag } from "./login.ts";
-import { agentConfigs, pageSource, publishCommand } from "./snippets.ts";
+import { type AgentSetup, agentSetups, doctorCommand, pageSource, publishCommand } from "./snippets.ts";
 
 const step = (title: string, ...body: Child[]) => h("section", "card step", h("h2", "", title), ...body);
 
@@ -48,17 +48,36 @@ export const firstStep = () =>
         "A host is a program or page that dials in and offers tools. It appears here as soon as it does.",
       ),
     ),
+    step(
+      "Connect your agents",
+      h("p", "muted", "This offers to add the bridge to each agent that it finds. It is needed only once."),
+      copyable(`bridge-client connect${bridgeFlag}`),
+    ),
     ...hostSteps(),
     h(
       "p",
       "muted centred",
-      "Then ",
-      h("a", { href: "#setup" }, "connect your agent"),
-      ". If a host does not appear, look at the ",
+      "The ",
+      h("a", { href: "#setup" }, "other ways to connect an agent"),
+      " include HTTP. If a host does not appear, look at the ",
       h("a", { href: "#refusals" }, "refusals"),
       ".",
     ),
   );
+
+const agentSteps = ({ connect, http }: AgentSetup): Child[] => [
+  h("p", "where", "Run this where the agent is installed, and restart the agent"),
+  copyable(connect),
+  h("p", "muted", "It adds one entry to the agent's config. To check it, run ", h("code", "", doctorCommand), "."),
+  http &&
+    h(
+      "details",
+      "",
+      h("summary", "", "Or connect over HTTP, without bridge-client"),
+      h("p", "where", http.where),
+      copyable(http.text),
+    ),
+];
 
 export function setupView(): View {
   const choices = h("fieldset", "segments");
@@ -66,7 +85,7 @@ export function setupView(): View {
   const token = h(
     "p",
     "muted",
-    "Set ",
+    "Over HTTP, or from another machine, set ",
     h("code", "", "MCPBRIDGE_TOKEN"),
     " where the agent runs. The server says where its own token is when it starts, and ",
     h("code", "", "bridge-server token create"),
@@ -86,10 +105,10 @@ export function setupView(): View {
       if (auth === bridge.auth) return;
       auth = bridge.auth;
       token.hidden = !auth;
-      const options = agentConfigs(auth).map(({ agent, where, text }, i) => {
-        const onchange = () => fill(config, h("p", "where", where), copyable(text));
+      const options = agentSetups(auth).map((agent, i) => {
+        const onchange = () => fill(config, ...agentSteps(agent));
         if (i === 0) onchange();
-        return h("label", "", h("input", { type: "radio", name: "agent", checked: i === 0, onchange }), agent);
+        return h("label", "", h("input", { type: "radio", name: "agent", checked: i === 0, onchange }), agent.title);
       });
       fill(choices, h("legend", "unseen", "Agent"), ...options);
     },

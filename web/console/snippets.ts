@@ -11,46 +11,63 @@ export const pageSource = `<script type="module">
   host.tool({ name: "title", description: "Read the title." }, () => document.title);
 </script>`;
 
-/** Each agent's config. They name the token's variable, since the console does not have the token. */
-export function agentConfigs(auth: boolean): { agent: string; where: string; text: string }[] {
+/** How one agent is set up. */
+export interface AgentSetup {
+  title: string;
+  /** The command that adds the bridge to its config. */
+  connect: string;
+  /** What to use in place of that for HTTP, and where it goes. An agent that has only stdio has none. */
+  http?: { where: string; text: string };
+}
+
+export const doctorCommand = `bridge-client doctor${bridgeFlag}`;
+
+/** The snippets name the token's variable, in each agent's own syntax, so that no token is written to a file. */
+export function agentSetups(auth: boolean): AgentSetup[] {
   const url = `${base}/mcp`;
+  const connect = (agent: string) => `bridge-client connect ${agent}${bridgeFlag}`;
   const headers = (token: string) => (auth ? { headers: { Authorization: `Bearer ${token}` } } : {});
-  const stdio = { command: "bridge-client", args: ["stdio", "--bridge", base] };
+  // The single quotes keep the shell from putting the variable's value there.
+  const headerFlag = auth ? ` \\\n  --header 'Authorization: Bearer \${${TOKEN}}'` : "";
+  const add = (program: string) => ({
+    where: "Run in a shell",
+    text: `${program} mcp add -s user --transport http bridge '${url}'${headerFlag}`,
+  });
   return [
+    { title: "Claude Code", connect: connect("claude"), http: add("claude") },
     {
-      agent: "Claude Code",
-      where: "Run in a shell",
-      text: `claude mcp add --transport http bridge ${url}${auth ? ` \\\n  --header "Authorization: Bearer $${TOKEN}"` : ""}`,
+      title: "Codex",
+      connect: connect("codex"),
+      http: {
+        where: "~/.codex/config.toml",
+        text: `[mcp_servers.bridge]\nurl = "${url}?dispatch=1"${auth ? `\nbearer_token_env_var = "${TOKEN}"` : ""}`,
+      },
     },
     {
-      agent: "Codex",
-      where: "~/.codex/config.toml",
-      text: `[mcp_servers.bridge]\nurl = "${url}"${auth ? `\nbearer_token_env_var = "${TOKEN}"` : ""}`,
+      title: "opencode",
+      connect: connect("opencode"),
+      http: {
+        where: "~/.config/opencode/opencode.json",
+        text: pretty({ mcp: { bridge: { type: "remote", url, ...headers(`{env:${TOKEN}}`) } } }),
+      },
+    },
+    { title: "Gemini CLI", connect: connect("gemini"), http: add("gemini") },
+    {
+      title: "Cursor",
+      connect: connect("cursor"),
+      http: {
+        where: "~/.cursor/mcp.json",
+        text: pretty({ mcpServers: { bridge: { url, ...headers(`\${env:${TOKEN}}`) } } }),
+      },
     },
     {
-      agent: "Cursor",
-      where: "~/.cursor/mcp.json",
-      text: pretty({ mcpServers: { bridge: { url, ...headers(`\${env:${TOKEN}}`) } } }),
+      title: "VS Code",
+      connect: connect("vscode"),
+      http: {
+        where: "The file that the command “MCP: Open User Configuration” opens",
+        text: pretty({ servers: { bridge: { type: "http", url, ...headers(`\${env:${TOKEN}}`) } } }),
+      },
     },
-    {
-      agent: "VS Code",
-      where: ".vscode/mcp.json",
-      text: pretty({ servers: { bridge: { type: "http", url, ...headers(`\${env:${TOKEN}}`) } } }),
-    },
-    {
-      agent: "opencode",
-      where: "opencode.json",
-      text: pretty({ mcp: { bridge: { type: "remote", url, ...headers(`{env:${TOKEN}}`) } } }),
-    },
-    {
-      agent: "Gemini CLI",
-      where: "~/.gemini/settings.json",
-      text: pretty({ mcpServers: { bridge: { httpUrl: url, ...headers(`\${${TOKEN}}`) } } }),
-    },
-    {
-      agent: "Claude Desktop",
-      where: "claude_desktop_config.json, or any agent that has only stdio",
-      text: pretty({ mcpServers: { bridge: stdio } }),
-    },
+    { title: "Claude Desktop", connect: connect("claude-desktop") },
   ];
 }
