@@ -1,3 +1,5 @@
+//go:build !mcpbridge_omit_nats
+
 package peers
 
 import (

@@ -1,3 +1,5 @@
+//go:build !mcpbridge_omit_cel
+
 package pattern
 
 // This file and cel_values.go are the only ones that import CEL. The rest of the package calls compile.
