@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/mcpbridge/mcpbridge/internal/events/eventlog"
+	"github.com/mcpbridge/mcpbridge/internal/events/service"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
@@ -20,6 +22,9 @@ type Subscription struct {
 	Arguments any
 	// Cursor is where to go on. The default is from now.
 	Cursor string
+	// OnError is called when the source fails in a way that may pass, as when its host answers with an
+	// error or falls silent. The subscription goes on. By default the failure is logged as a warning.
+	OnError func(error)
 }
 
 // Event is an event of a host's, or a gap.
@@ -39,6 +44,8 @@ type Event struct {
 // Subscribe calls handle with each event and gap, in order, until handle fails, ctx ends or the
 // subscription does. It returns why, with the cursor after the last one that handle took: subscribe
 // again with that, and the one that failed comes first.
+//
+// [Options.Authorize] and [Options.Audit] see it as a request for events/stream.
 func (r *Registry) Subscribe(ctx context.Context, sub Subscription, handle func(Event) error) (cursor string, err error) {
 	request := wire.EventRequest{Name: sub.Name}
 	if sub.Cursor != "" {
@@ -53,34 +60,47 @@ func (r *Registry) Subscribe(ctx context.Context, sub Subscription, handle func(
 		return sub.Cursor, err
 	}
 	defer t.Leave()
-	reader, err := t.Relay.OpenEvents(ctx, sub.Agent.view(), request)
-	if err != nil {
-		return sub.Cursor, err
+	if sub.OnError == nil {
+		sub.OnError = func(err error) { r.node().Log.Warn("a source of events is failing", "event", sub.Name, "error", err) }
 	}
-	defer reader.Close()
-	for cursor = cmp.Or(sub.Cursor, reader.Cursor()); ; {
-		b, err := reader.Next(ctx, 100, time.Hour)
+	err = t.Relay.ReadEvents(ctx, sub.Agent.view(), request, func(reader service.Reader) error {
+		return sub.follow(ctx, reader, handle)
+	})
+	return sub.Cursor, err
+}
+
+// follow hands a reader's events to handle, and moves sub.Cursor past each one that it takes.
+func (sub *Subscription) follow(ctx context.Context, reader service.Reader, handle func(Event) error) error {
+	sub.Cursor = cmp.Or(sub.Cursor, reader.Cursor())
+	for {
+		batch, err := reader.Next(ctx, 100, time.Hour)
 		if err != nil {
-			return cursor, err
+			return err
 		}
-		var all []Event
-		if b.Gap != nil {
-			all = append(all, Event{Cursor: b.Start, Gap: b.Gap.Cause})
-		}
-		for _, e := range b.Events {
-			all = append(
-				all,
-				Event{Cursor: e.Cursor, ID: e.Fields.Get("eventId").Text(), Time: e.Time(), Data: json.RawMessage(e.Fields.Get("data").Clone())},
-			)
-		}
-		for _, e := range all {
+		for _, event := range eventsOf(batch) {
 			if ctx.Err() != nil {
-				return cursor, context.Cause(ctx)
+				return context.Cause(ctx)
 			}
-			if err := handle(e); err != nil {
-				return cursor, err
+			if err := handle(event); err != nil {
+				return err
 			}
-			cursor = e.Cursor
+			sub.Cursor = event.Cursor
+		}
+		if batch.Problem != nil {
+			sub.OnError(batch.Problem)
 		}
 	}
+}
+
+// eventsOf returns a batch's gap, if it has one, and then its events.
+func eventsOf(batch eventlog.Batch) []Event {
+	var events []Event
+	if batch.Gap != nil {
+		events = append(events, Event{Cursor: batch.Start, Gap: batch.Gap.Cause})
+	}
+	for _, entry := range batch.Events {
+		data := json.RawMessage(entry.Fields.Get("data").Clone())
+		events = append(events, Event{Cursor: entry.Cursor, ID: entry.Fields.Get("eventId").Text(), Time: entry.Time(), Data: data})
+	}
+	return events
 }

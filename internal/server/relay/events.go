@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/mcpbridge/mcpbridge/internal/core/activity"
 	"github.com/mcpbridge/mcpbridge/internal/core/routing"
 	"github.com/mcpbridge/mcpbridge/internal/events/eventlog"
 	"github.com/mcpbridge/mcpbridge/internal/events/service"
@@ -75,13 +76,31 @@ func (v *View) subscription(q routing.Query, asked wire.EventRequest) (eventlog.
 	return sub, v.CheckEvent(catalog.EventName(sub.Host, sub.Name))
 }
 
-// OpenEvents returns a reader for an agent in this process.
-func (r *Relay) OpenEvents(ctx context.Context, view *View, request wire.EventRequest) (service.Reader, error) {
-	sub, err := view.subscription(view.Query(), request)
-	if err := cmp.Or(view.Check(), err); err != nil {
-		return nil, err
+// ReadEvents serves an agent in this process as events/stream serves any other: the subscription is
+// authorised, read is called with its reader, and the audit is told how that ended.
+func (r *Relay) ReadEvents(ctx context.Context, view *View, request wire.EventRequest, read func(service.Reader) error) (err error) {
+	x := &Exchange{relay: r, view: view, query: view.Query(), ctx: ctx, began: time.Now(), request: wire.New(wire.MethodStreamEvents, nil)}
+	defer func() {
+		outcome := "ok"
+		if _, own := errors.AsType[*wire.Error](err); own {
+			outcome = activity.Outcome(wire.Failure(err))
+		}
+		x.record(outcome)
+	}()
+	if err := view.Check(); err != nil {
+		return err
 	}
-	return r.home.Open(ctx, sub)
+	sub, err := x.subscription(request, wire.MethodStreamEvents)
+	x.target.host, x.target.rest = sub.Host, sub.Name
+	if err != nil {
+		return err
+	}
+	reader, err := r.home.Open(ctx, sub)
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	return read(reader)
 }
 
 // delivery lists the modes that the bridge offers this agent, whichever the host has.
