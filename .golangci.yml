@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [heavy]
+  build-tags: [agents, heavy, release]
 linters:
   default: standard
   enable:

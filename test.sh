@@ -1,5 +1,6 @@
 #!/bin/sh
-# Runs every test. With arguments it runs only go test with them or, after "web", only Playwright.
+# Runs the tests. With arguments it runs only go test with them; after "web", only Playwright; and after
+# "agents", only the slow tests with real agents.
 # What it fetches goes under .cache and node_modules, but for Debian's packages, which it installs as root.
 set -eu
 cd "$(dirname "$0")"
@@ -62,6 +63,11 @@ case "${1:-}" in
 web)
 	shift
 	web "$@"
+	;;
+agents)
+	shift
+	install internal/test/agents
+	go test -race -count=1 -timeout 20m -tags agents ./internal/test/agents "$@"
 	;;
 *) go test -race -count=1 -timeout 10m "$@" ;;
 esac
