@@ -1,3 +1,5 @@
+//go:build !mcpbridge_omit_postgres
+
 package store
 
 import (
