@@ -8,15 +8,32 @@ process.chdir(import.meta.dirname);
 rmSync("dist", { recursive: true, force: true });
 
 const shared = { bundle: true, format: "esm", target: "es2022", logLevel: "warning" };
-// The library has a limit on its gzipped size, which takes a second minifier and short names for internal members.
-// None of these may be a name in the public API, in a frame or on an object of the platform's.
-const mangleProps =
-  /^(beat|dial|drain|dropped|flush|focusedAt|follow|handler|listed|pinged|receive|refusal|serve|spent|woke|write)$/;
+// The library has a limit on its gzipped size, so it is minified twice, and these internal members get short names.
+// None of them may be a name in the public API, in a frame or on an object of the platform's.
+const internalMembers = `askConsent audience bytes canRetry dialer drain fixed flush focusedAt handler leave
+  onAnswer onDrop onEnd onFocus onFreeze onMessage onOpen onPing onSocketLost onState onWake read reader receive redial
+  removal removed replaceOlder sendClaim sendPage serve startCursor subscribed templates wake wakeStreams watch write`;
+const mangleProps = new RegExp(`^(${internalMembers.split(/\s+/).join("|")})$`);
 const library = await build({ ...shared, minify: true, mangleProps, entryPoints: ["src/index.ts"], write: false });
-const compress = { passes: 3, hoist_funs: true };
+const compress = { passes: 3, hoist_funs: true, unsafe_arrows: true };
 const { code } = await minify(library.outputFiles[0].text, { module: true, ecma: 2022, compress });
 mkdirSync("dist");
 writeFileSync("dist/mcpbridge.js", `${code}\n`);
+
+// The React bindings import the library, so that an app which uses both has one copy of it.
+const importLibrary = {
+  name: "library",
+  setup: (plugin) =>
+    plugin.onResolve({ filter: /^\.\/index\.ts$/ }, () => ({ path: "./mcpbridge.js", external: true })),
+};
+await build({
+  ...shared,
+  entryPoints: ["src/react.ts"],
+  external: ["react"],
+  plugins: [importLibrary],
+  banner: { js: '"use client";' },
+  outfile: "dist/react.js",
+});
 await build({
   ...shared,
   minify: true,
@@ -27,15 +44,16 @@ await build({
 await build({
   ...shared,
   entryPoints: ["../examples/board/board.ts"],
-  external: ["mcpbridge"],
-  banner: { js: "// Built from board.ts by web/build.mjs." },
+  alias: { mcpbridge: "./dist/mcpbridge.js" },
+  minify: true,
+  banner: { js: "// Built from board.ts, with the library, by web/build.mjs." },
   outfile: "../examples/board/page/board.js",
 });
 execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", "-p", "tsconfig.types.json"], { stdio: "inherit" });
 writeFileSync("dist/mcpbridge.d.ts", 'export * from "./types/index.js";\n');
 
-// Only the declarations that the entry point leads to are packed. They name each other as every TypeScript allows.
-const reached = new Set(["index.d.ts"]);
+// Only the declarations that the entry points lead to are packed. They name each other as every TypeScript allows.
+const reached = new Set(["index.d.ts", "react.d.ts"]);
 for (const file of reached) {
   const declarations = readFileSync(`dist/types/${file}`, "utf8").replace(/"\.\/(\w+)\.ts"/g, (_, name) => {
     reached.add(`${name}.d.ts`);

@@ -1,5 +1,24 @@
-import { defineConfig } from "@playwright/test";
-import { chromiumFlags, chromiumPath } from "./test/browser.ts";
+import { defineConfig, type PlaywrightTestConfig } from "@playwright/test";
+import { chromiumFlags, chromiumPath, firefoxPath } from "./test/browser.ts";
+
+/** The variable TEST_BROWSER chooses one of these. Chromium runs all tests, and the others the library's main ones. */
+const browsers: Record<string, () => PlaywrightTestConfig> = {
+  chromium: () => ({
+    testIgnore: "webkit.spec.ts",
+    use: { launchOptions: { executablePath: chromiumPath(), args: chromiumFlags } },
+  }),
+  // This channel drives a stock Firefox over WebDriver BiDi.
+  firefox: () => ({
+    testMatch: ["board", "confirm", "pairing", "react", "reload"].map((name) => `${name}.spec.ts`),
+    grepInvert: /@chromium/,
+    use: { browserName: "firefox", channel: "moz-firefox", launchOptions: { executablePath: firefoxPath() } },
+  }),
+  // Playwright cannot drive a stock WebKit, so this file has a WebDriver client of its own.
+  webkit: () => ({ testMatch: "webkit.spec.ts" }),
+};
+
+const browser = browsers[process.env.TEST_BROWSER ?? "chromium"];
+if (!browser) throw new Error(`TEST_BROWSER must be one of ${Object.keys(browsers).join(", ")}.`);
 
 export default defineConfig({
   testDir: "test",
@@ -11,5 +30,5 @@ export default defineConfig({
   // These only turn a hang into a failure.
   timeout: 90_000,
   expect: { timeout: 30_000 },
-  use: { launchOptions: { executablePath: chromiumPath(), args: chromiumFlags } },
+  ...browser(),
 });

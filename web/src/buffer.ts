@@ -1,93 +1,122 @@
 import { messageOf, warn } from "./error.ts";
-import { byteLength, type Json, SESSION } from "./protocol.ts";
-import { newInstance } from "./tab.ts";
+import { byteLength, type Json, META_SESSION } from "./protocol.ts";
+import { randomId } from "./tab.ts";
 
 /** An event is at most 256 KiB, and its ID and time need room too. */
-const MAX_DATA = 255 << 10;
-const MAX_BYTES = 64 << 20;
+const MAX_DATA_BYTES = 255 << 10;
+const MAX_BUFFER_BYTES = 64 << 20;
 const PAGE_BYTES = 1 << 20;
 
-type Kept = [json: string, bytes: number, at: number, session: string | undefined];
+interface KeptEvent {
+  json: string;
+  bytes: number;
+  time: number;
+  /** The only session that may read it, if there is one. */
+  audience?: string;
+}
 
-/** What a subscription reads at once, between two cursors. `truncated` says that it has missed events. */
-export type Page = [start: string, truncated: boolean, events: Json[], end: string, more: boolean];
+/** What a subscription reads at once. */
+export interface Page {
+  /** The positions before and after the page. */
+  startCursor: string;
+  cursor: string;
+  /** Whether the subscription has missed events before these. */
+  truncated: boolean;
+  events: Json[];
+  hasMore: boolean;
+}
 
-/** Which events a subscription asks for. */
-export interface Interest {
+/** Reads a subscription's next page, for which it looks at up to limit events. */
+export type PageReader = (limit: number) => Page;
+
+/** Where a subscription asks to begin. */
+export interface Start {
   cursor?: string | null;
   maxAgeMs?: number;
 }
 
 /** The latest events of one type. */
 export class EventBuffer {
-  /** Makes its cursors and IDs differ from those of any other buffer, such as the one before a reload. */
-  readonly #epoch = `${newInstance()}.`;
-  /** By number, from dropped + 1 to head. */
-  readonly #events = new Map<number, Kept>();
+  /** Makes the cursors and IDs differ from those of any other buffer, such as the one before a reload. */
+  readonly #prefix = `${randomId()}.`;
+  /** The events by number, from lastDropped + 1 to newest. */
+  readonly #events = new Map<number, KeptEvent>();
   readonly #name: string;
-  readonly #replay: number;
-  #dropped = 0;
-  #head = 0;
+  readonly #capacity: number;
+  #lastDropped = 0;
+  #newest = 0;
   #bytes = 0;
 
-  constructor(name: string, replay: number) {
+  constructor(name: string, capacity: number) {
     this.#name = name;
-    this.#replay = replay;
+    this.#capacity = capacity;
   }
 
   /** Keeps a copy of data, for one session or for all. */
-  add(data: unknown, session?: string): void {
+  add(data: unknown, audience?: string): void {
     const json = JSON.stringify(data);
     const bytes = byteLength(json);
-    if (json?.[0] !== "{" || bytes > MAX_DATA) {
+    if (json?.[0] !== "{" || bytes > MAX_DATA_BYTES) {
       throw new TypeError("An event's data must be a JSON object of at most 255 KiB.");
     }
-    this.#events.set(++this.#head, [json, bytes, Date.now(), session]);
+    this.#events.set(++this.#newest, { json, bytes, time: Date.now(), audience });
     this.#bytes += bytes;
-    while (this.#events.size > this.#replay || this.#bytes > MAX_BYTES) {
-      this.#bytes -= (this.#events.get(++this.#dropped) as Kept)[1];
-      this.#events.delete(this.#dropped);
+    while (this.#events.size > this.#capacity || this.#bytes > MAX_BUFFER_BYTES) {
+      this.#lastDropped++;
+      this.#bytes -= (this.#events.get(this.#lastDropped) as KeptEvent).bytes;
+      this.#events.delete(this.#lastDropped);
     }
   }
 
-  /** Returns what reads a subscription's next page. One with a session gets no other session's events. */
-  follow({ cursor, maxAgeMs }: Interest, session: unknown, wants: (data: Json) => unknown): (count: number) => Page {
-    let position = cursor == null ? this.#head : Number(cursor.slice(this.#epoch.length));
-    // A cursor of another buffer is from before all of this one.
-    if ((cursor != null && cursor !== this.#epoch + position) || position % 1 !== 0 || position > this.#head) {
-      position = -1;
-    }
-    let oldest = Date.now() - (maxAgeMs ?? Infinity);
+  /** Returns the number of the event that a cursor follows. A cursor of another buffer comes before all of this one. */
+  #positionOf(cursor: string | null | undefined): number {
+    if (cursor == null) return this.#newest;
+    const position = Number(cursor.slice(this.#prefix.length));
+    const isOurs = cursor === this.#prefix + position && Number.isInteger(position) && position <= this.#newest;
+    return isOurs ? position : -1;
+  }
 
-    return (count) => {
-      let truncated = position < this.#dropped;
-      if (truncated) position = this.#dropped;
-      for (; (this.#events.get(position + 1)?.[2] as number) < oldest; position++) truncated = true;
-      oldest = 0;
-      const start = this.#epoch + position;
-      const events: Json[] = [];
-      for (let size = 0; count-- > 0 && size < PAGE_BYTES && this.#events.has(position + 1); ) {
-        const [json, bytes, at, audience] = this.#events.get(++position) as Kept;
-        try {
-          if ((audience && session && audience !== session) || !wants(JSON.parse(json))) continue;
-          size += bytes;
-          events.push({
-            eventId: this.#epoch + position,
-            name: this.#name,
-            timestamp: new Date(at),
-            data: JSON.parse(json),
-            _meta: { [SESSION]: audience },
-          });
-        } catch (thrown) {
-          if (events.length) {
-            position--; // a gap comes before a page's events, so this one starts the next page
-            break;
-          }
-          warn(`match failed for ${this.#name}: ${messageOf(thrown)}`);
-          truncated = true; // the subscriber may have wanted it
-        }
+  /** Returns the reader of a subscription. One that has a session gets no events that are for another. */
+  reader({ cursor, maxAgeMs }: Start, session: unknown, wants: (data: Json) => unknown): PageReader {
+    let position = this.#positionOf(cursor);
+    let oldestTime = Date.now() - (maxAgeMs ?? Infinity);
+    const next = () => this.#events.get(position + 1);
+
+    return (limit) => {
+      let truncated = position < this.#lastDropped;
+      if (truncated) position = this.#lastDropped;
+      while ((next()?.time ?? Infinity) < oldestTime) {
+        position++;
+        truncated = true;
       }
-      return [start, truncated, events, this.#epoch + position, position < this.#head];
+      oldestTime = 0; // The age counts only for where the subscription begins.
+
+      const startCursor = this.#prefix + position;
+      const end = Math.min(position + limit, this.#newest);
+      const events: Json[] = [];
+      let pageBytes = 0;
+      while (position < end && pageBytes < PAGE_BYTES) {
+        const { json, bytes, time, audience } = next() as KeptEvent;
+        const isForOthers = audience && session && audience !== session;
+        try {
+          if (!isForOthers && wants(JSON.parse(json))) {
+            pageBytes += bytes;
+            events.push({
+              eventId: this.#prefix + (position + 1),
+              name: this.#name,
+              timestamp: new Date(time),
+              data: JSON.parse(json),
+              _meta: { [META_SESSION]: audience },
+            });
+          }
+        } catch (thrown) {
+          if (events.length) break; // A gap comes before a page's events, so this event starts the next page.
+          warn(`match failed for ${this.#name}: ${messageOf(thrown)}`);
+          truncated = true; // The subscriber may have wanted it.
+        }
+        position++;
+      }
+      return { startCursor, truncated, events, cursor: this.#prefix + position, hasMore: position < this.#newest };
     };
   }
 }

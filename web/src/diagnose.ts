@@ -1,8 +1,25 @@
-import { BridgeError } from "./error.ts";
-import { busy } from "./pairing.ts";
+import { BridgeError, CONNECTION_LOST } from "./error.ts";
 
-/** What can be found out about a socket that did not open. A browser itself tells nothing. */
-export async function diagnose(bridge: URL, pairedToken: string | undefined, given: boolean): Promise<BridgeError> {
+const TRY_AGAIN_LATER = 1013;
+const REASON_BY_CLOSE_CODE: Record<number, string> = {
+  4401: "unauthorized",
+  4406: "pairing_denied",
+  4408: "pairing_expired",
+  4409: "conflict",
+  4429: "rate_limited",
+};
+
+const busy = (why: string) => new BridgeError("busy", `The bridge is busy: ${why}`);
+
+/** Says why a socket that had opened has ended. It has no close event if the host itself gave it up. */
+export function explainClose({ code = 0, reason }: Partial<CloseEvent> = {}): BridgeError {
+  if (code === TRY_AGAIN_LATER) return busy(reason as string);
+  if (code < 4400 || code > 4499) return new BridgeError("dropped", reason || CONNECTION_LOST);
+  return new BridgeError(REASON_BY_CLOSE_CODE[code] ?? "refused", `The bridge refused this host: ${reason}`);
+}
+
+/** Finds out why a socket did not open, which a browser does not tell. mayPair is false for a host that never pairs. */
+export async function diagnose(bridge: URL, pairedToken: string | undefined, mayPair: boolean): Promise<BridgeError> {
   const page = globalThis.document && location;
   const loopback = /^(127\.[\d.]+|\[::1]|(.+\.)?localhost)$/.test(bridge.hostname);
   let question = "Is bridge-server running there";
@@ -13,7 +30,7 @@ export async function diagnose(bridge: URL, pairedToken: string | undefined, giv
     const { originAllowed, tokenKnown, error } = await response.json();
     if (error) return new BridgeError("refused", `The bridge refused this host: ${error.message}`);
     if (pairedToken && tokenKnown === false) return new BridgeError("unauthorized", "The pairing was revoked.");
-    if (given && originAllowed === false) {
+    if (!mayPair && originAllowed === false) {
       return new BridgeError(
         "origin_refused",
         `The bridge does not allow this origin. Leave out the token to pair, or start it with --allow-origin ${page?.origin}.`,
@@ -49,7 +66,9 @@ async function isDenied(name: string): Promise<boolean> {
   for (const known of [name, "local-network-access"]) {
     try {
       return (await navigator.permissions.query({ name: known as PermissionName })).state === "denied";
-    } catch {}
+    } catch {
+      // This browser does not know the permission by that name.
+    }
   }
   return false;
 }

@@ -1,64 +1,68 @@
-import type { Options, State } from "./connection.ts";
-import { diagnose, mixedContent } from "./diagnose.ts";
-import { showPairing } from "./dialog.ts";
+import { unmarkedTitle } from "./confirm.ts";
+import { diagnose, explainClose } from "./diagnose.ts";
 import { BridgeError, messageOf } from "./error.ts";
-import { refusal } from "./pairing.ts";
-import { type Json, type Message, OWN } from "./protocol.ts";
+import type { Options, State } from "./options.ts";
+import { showPairing, showUnpaired } from "./pairing.ts";
+import { BRIDGE_NOTIFICATION, type Json, type Message } from "./protocol.ts";
+import { Socket } from "./socket.ts";
 import { load, store } from "./storage.ts";
-import { newInstance, Tab } from "./tab.ts";
+import { randomId, Tab } from "./tab.ts";
 
 /** Defined by the bridge, in the copy of this library that it serves. */
 declare const mcpbridgeURL: string | undefined;
 
-const MIN_WAIT = 250;
-const MAX_WAIT = 30_000;
+const MIN_WAIT_MS = 250;
+const MAX_WAIT_MS = 30_000;
 /** How long a socket must last for the wait to start small again. Merely opening one proves nothing. */
-const STABLE = 10_000;
-const PULSE = 15_000;
-const MISSED_PULSES = 3;
-/** Any code but 1000 has the bridge hold calls for a moment, in case the host comes back. */
-const WILL_RETURN = 4000;
+const STABLE_MS = 10_000;
+/** The reasons of the failures that another try may mend. */
+const TEMPORARY = ["unreachable", "dropped", "busy", "failed", "local_network_denied"];
+/** The characters that a WebSocket's subprotocol can hold. */
+const TOKEN_FORM = /^[\w!#$%&'*+.^`|~-]+$/;
 
 export interface DialerObserver {
-  state(state: State, cause?: BridgeError): void;
-  message(message: Message): void;
+  onState(state: State, cause?: BridgeError): void;
+  onMessage(message: Message): void;
   /** The socket has ended, and with it every request in either direction. */
-  dropped(): void;
+  onDrop(): void;
 }
 
-/** Keeps one socket to the bridge open, pairing first if it must. */
+/** The dialers of this page that have not been closed. */
+const pageDialers = new Set<Dialer>();
+
+/** Keeps one socket to the bridge open, and pairs first if it must. */
 export class Dialer {
+  /** The sessions that the host claims. It is undefined if the host has never claimed any. */
   sessions: string[] | undefined;
+  /** Whether the server above can go on after a stop. An SDK's server cannot. */
+  canRetry = false;
   readonly #options: Options;
   readonly #observer: DialerObserver;
   readonly #bridge: URL;
-  readonly #key: string;
+  readonly #storageKey: string;
   readonly #tab = new Tab();
-  readonly #life = new AbortController();
-  /** What to call as each ping is answered, which is in order. */
-  readonly #pings: ((answered: boolean) => void)[] = [];
-  /** Ends the present try, and the wait that follows it. */
+  /** Aborted when the dialer stops. */
+  #running = new AbortController();
+  /** Aborted to end the present try, and the wait that follows it. */
   #try = new AbortController();
-  #socket: WebSocket | undefined;
-  #paired: string | undefined;
-  #idle = false;
+  /** Set while the dialer is stopped by a failure. Aborting it removes the box that says so. */
+  #failed: AbortController | undefined;
+  /** The socket of /attach, while it is open. */
+  #socket: Socket | undefined;
+  #pairedToken: string | undefined;
+  #mayPair = false;
+  #waitingToDial = false;
   #wasAttached = false;
-  #ceiling = 0;
+  #waitMs = 0;
 
   constructor(options: Options, observer: DialerObserver) {
-    const base = String(options.bridge ?? (typeof mcpbridgeURL === "string" ? mcpbridgeURL : "http://127.0.0.1:7777"));
     if (!/^[a-z0-9-]{1,32}$/.test(options.name ?? "")) {
       throw new TypeError("A host's name is 1 to 32 characters of a-z, 0-9 and -.");
     }
-    if (!/^(http|ws)s?:\/\/[^\s@?#]+$/.test(base)) {
-      throw new TypeError(
-        "The bridge's address is a base URL such as http://127.0.0.1:7777, with no credentials or query.",
-      );
-    }
     this.#options = options;
     this.#observer = observer;
-    this.#bridge = new URL(base.replace(/^ws/, "http").replace(/\/*$/, "/"));
-    this.#key = `mcpbridge ${options.name} ${this.#bridge}`;
+    this.#bridge = baseURL(options.bridge);
+    this.#storageKey = `mcpbridge ${options.name} ${this.#bridge}`;
     this.sessions = options.sessions && [...options.sessions];
   }
 
@@ -67,104 +71,164 @@ export class Dialer {
   }
 
   start(): void {
-    const { signal } = this.#life;
+    const { signal } = this.#running;
     if (signal.aborted) return;
-    this.#tab.follow(this.#key, signal, {
-      focused: () => this.claim(),
-      frozen: () => this.send({ method: `${OWN}frozen`, params: { frozen: true } }),
-      spent: () => {
+    this.replaceOlder();
+    // Hosts that are made together are meant to run together, so this one can be replaced only from now on.
+    queueMicrotask(() => globalThis.document && !signal.aborted && pageDialers.add(this));
+    this.#tab.watch(this.#storageKey, signal, {
+      onFocus: () => this.sendClaim(),
+      onFreeze: () => this.send({ method: `${BRIDGE_NOTIFICATION}frozen`, params: { frozen: true } }),
+      onSocketLost: () => {
         this.#try.abort();
-        this.#idle = true;
-        this.#observer.state("reconnecting");
+        this.#waitingToDial = true;
+        this.#observer.onState("reconnecting");
       },
-      woke: () => this.#idle && this.#dial(),
+      onWake: () => this.#waitingToDial && this.#dial(),
     });
     // Another tab of this page may be approved first.
-    globalThis.addEventListener?.(
-      "storage",
-      ({ key, newValue }) => key === this.#key && newValue && !this.#socket && this.#dial(),
-      { signal },
-    );
+    const onStorage = ({ key, newValue }: StorageEvent) => {
+      if (key === this.#storageKey && newValue && !this.#socket) this.#dial();
+    };
+    globalThis.addEventListener?.("storage", onStorage, { signal });
     this.#dial();
   }
 
-  stop(cause?: BridgeError): void {
-    if (this.#life.signal.aborted) return;
-    this.#life.abort();
-    this.#socket?.close(1000);
+  /** Starts again, if a failure has stopped the dialer. */
+  retry(): void {
+    if (!this.#failed) return;
+    this.#forgetFailure();
+    this.#running = new AbortController();
+    this.#wasAttached = false;
+    this.start();
+    this.#observer.onState("connecting");
+  }
+
+  /** Moves to a new socket. The bridge holds new calls meanwhile. */
+  redial(): void {
+    this.#dial();
+    this.#observer.onState("reconnecting");
+  }
+
+  /** Stops for good. */
+  close(): void {
+    this.#socket?.leave();
+    this.#forgetFailure();
+    pageDialers.delete(this);
+    this.#stop();
+  }
+
+  /**
+   * Stops the older hosts of this page that nothing tells apart from this one. They are what a hot reload leaves
+   * behind, and would go on serving old code. The bridge holds their calls until this host has attached.
+   */
+  replaceOlder(): void {
+    if (this.sessions?.length === 0) return; // Hosts that serve no session are not in each other's way.
+    for (const other of pageDialers) {
+      if (other === this) return;
+      if (other.#description() !== this.#description()) continue;
+      other.#stop(new BridgeError("replaced", "A newer host with the same options has replaced this one."));
+      other.close();
+    }
+  }
+
+  #description(): string {
+    const { location, instance, title, token } = this.#options;
+    return JSON.stringify([this.#storageKey, location, instance, title, token, this.sessions]);
+  }
+
+  #stop(cause?: BridgeError): void {
+    if (this.#running.signal.aborted) return;
+    this.#running.abort();
     this.#try.abort();
-    this.#observer.state("stopped", cause);
+    this.#observer.onState("stopped", cause);
+  }
+
+  #fail(cause: BridgeError): void {
+    this.#failed = new AbortController();
+    if (globalThis.document && this.#mayPair && !this.#options.onPairing) {
+      showUnpaired(cause.message, this.canRetry ? () => this.retry() : undefined, this.#failed.signal);
+    }
+    this.#stop(cause);
+  }
+
+  #forgetFailure(): void {
+    this.#failed?.abort();
+    this.#failed = undefined;
   }
 
   /** Reports whether the message went out. Nothing is kept for the next socket, to which it would mean nothing. */
   send(message: Message): boolean {
-    this.#socket?.send(JSON.stringify({ jsonrpc: "2.0", ...message }));
+    this.#socket?.send(message);
     return !!this.#socket;
   }
 
-  /** Waits until the bridge has read all that was sent so far. It is false if the socket ends first. */
-  flush(): Promise<boolean> {
-    return new Promise((resolve) =>
-      this.send({ id: "pulse", method: "ping" }) ? this.#pings.push(resolve) : resolve(false),
-    );
+  /** Waits until the bridge has read all that was sent so far. The result is false if the socket ends first. */
+  async flush(): Promise<boolean> {
+    return this.#socket?.flush() ?? false;
   }
 
-  claim(): void {
+  /** Tells the bridge which sessions the host serves, and when its tab last had the focus. */
+  sendClaim(): void {
     const { focusedAt } = this.#tab;
     const focus = focusedAt !== undefined && { focused: true, ago: Math.max(0, Date.now() - focusedAt) };
-    this.send({ method: `${OWN}claim`, params: { sessions: this.sessions, ...focus } });
+    const params = { sessions: this.sessions, keepImplied: !this.#options.sessions, ...focus };
+    this.send({ method: `${BRIDGE_NOTIFICATION}claim`, params });
   }
 
+  /** Gives up the present socket or wait, and makes one try. When that ends, it schedules the next or stops. */
   async #dial(): Promise<void> {
     this.#try.abort();
     this.#try = new AbortController();
-    this.#idle = false;
+    this.#waitingToDial = false;
     const { signal } = this.#try;
-    const cause = await this.#attempt(signal).catch((thrown) =>
+    const cause = await this.#attach(signal).catch((thrown) =>
       thrown instanceof BridgeError ? thrown : new BridgeError("failed", messageOf(thrown)),
     );
     if (signal.aborted) return;
-    if (!/^(unreachable|dropped|busy|failed|local_network_denied)$/.test(cause.reason)) return this.stop(cause);
-    this.#ceiling = Math.min(Math.max(2 * this.#ceiling, MIN_WAIT), MAX_WAIT);
-    const timer = setTimeout(() => this.#dial(), (this.#ceiling * (1 + Math.random())) / 2);
+    if (!TEMPORARY.includes(cause.reason)) return this.#fail(cause);
+    this.#waitMs = Math.min(Math.max(2 * this.#waitMs, MIN_WAIT_MS), MAX_WAIT_MS);
+    const timer = setTimeout(() => this.#dial(), (this.#waitMs * (1 + Math.random())) / 2);
     signal.addEventListener("abort", () => clearTimeout(timer));
-    this.#idle = true;
-    this.#observer.state("reconnecting", cause);
+    this.#waitingToDial = true;
+    this.#observer.onState("reconnecting", cause);
   }
 
-  /** Makes one try, and returns why it ended. */
-  async #attempt(signal: AbortSignal): Promise<BridgeError> {
-    const { token: source, name, location, title = pageTitle() } = this.#options;
-    const given = await (typeof source === "function" ? source() : source);
-    if (given && !/^[\w!#$%&'*+.^`|~-]+$/.test(given)) {
+  /** Gets a token, serves one socket with it, and returns why that ended. */
+  async #attach(signal: AbortSignal): Promise<BridgeError> {
+    const { token: source, pair = true, name, location, title = pageTitle() } = this.#options;
+    const givenToken = await (typeof source === "function" ? source() : source);
+    if (givenToken && !TOKEN_FORM.test(givenToken)) {
       return new BridgeError("bad_token", "A WebSocket cannot carry this token. Use letters, digits, - . _ and ~.");
     }
-    this.#paired ||= load("localStorage", this.#key);
-    const token = given || this.#paired || (await this.#pair(title, signal));
+    this.#mayPair = pair && !givenToken;
+    this.#pairedToken ||= load("localStorage", this.#storageKey);
+    const token = this.#mayPair ? this.#pairedToken || (await this.#pair(title, signal)) : givenToken;
+
     let attachedAt = 0;
-    // The claims follow before the handshake ends. Until then the host must serve no session.
+    // The claims follow before the handshake ends. Until then, the empty session has the host serve none.
     const query = { name, location, title, instance: this.instance, session: this.sessions && "" };
-    const cause = await this.#run("attach", query, token, signal, (message: Message) => {
-      if (message.method === `${OWN}attached`) {
-        attachedAt = Date.now();
-        this.#wasAttached = true;
-        this.#observer.state("attached");
-      } else {
-        this.#observer.message(message);
-      }
+    const cause = await this.#serve("attach", query, token, signal, (message: Message) => {
+      if (message.method !== `${BRIDGE_NOTIFICATION}attached`) return this.#observer.onMessage(message);
+      attachedAt = Date.now();
+      this.#wasAttached = true;
+      this.#observer.onState("attached");
     });
-    if (attachedAt && Date.now() - attachedAt >= STABLE) this.#ceiling = 0;
+    if (attachedAt && Date.now() - attachedAt >= STABLE_MS) this.#waitMs = 0;
+
+    const tryAgain = new BridgeError("dropped", cause.message);
     if (cause.reason === "conflict" && attachedAt && !this.#options.instance) {
-      this.#tab.instance = newInstance(); // a copy of this tab has taken the old one
-    } else if (cause.reason === "unauthorized" && !given) {
-      this.#paired = undefined;
-      if (load("localStorage", this.#key) === token) store("localStorage", this.#key);
-      if (token && this.#wasAttached)
-        return new BridgeError("revoked", "The pairing was revoked. Reload to pair again.");
-    } else if (cause.reason !== "unauthorized" || !attachedAt || typeof source !== "function") {
-      return cause; // or else the token has expired in use, and the next try asks for another
+      this.#tab.instance = randomId(); // A copy of this tab has taken the old instance.
+      return tryAgain;
     }
-    return new BridgeError("dropped", cause.message);
+    if (cause.reason !== "unauthorized") return cause;
+    if (!this.#mayPair) {
+      // The credential has expired in use. A function, or the page's cookie, may have a new one.
+      return attachedAt && (!givenToken || typeof source === "function") ? tryAgain : cause;
+    }
+    this.#pairedToken = undefined;
+    if (load("localStorage", this.#storageKey) === token) store("localStorage", this.#storageKey);
+    return token && this.#wasAttached ? new BridgeError("revoked", "The pairing was revoked.") : tryAgain;
   }
 
   /** Returns the token that the user grants. It is empty if the bridge asks for none. */
@@ -172,84 +236,69 @@ export class Dialer {
     const { name, onPairing = showPairing } = this.#options;
     const shown = new AbortController();
     let granted: string | undefined;
-    const cause = await this.#run("pair", { name, title }, "", signal, ({ code, token }: Json) => {
+    const cause = await this.#serve("pair", { name, title }, "", signal, ({ code, token }: Json) => {
       if (typeof code === "string") {
-        this.#observer.state("pairing");
+        this.#observer.onState("pairing");
         onPairing({ code, url: `${this.#bridge}#pair=${code}`, signal: shown.signal });
       }
       granted = token as string | undefined;
     }).finally(() => shown.abort());
     if (granted === undefined) throw cause;
-    this.#paired = granted;
-    store("localStorage", this.#key, granted);
+    this.#pairedToken = granted;
+    store("localStorage", this.#storageKey, granted);
     return granted;
   }
 
-  /** Runs one socket until it ends or signal is aborted, and returns why. */
-  async #run(
+  /** Serves one socket until it ends, and returns why it did. It throws if signal is aborted. */
+  async #serve(
     route: "attach" | "pair",
     query: Record<string, string | undefined>,
-    token: string,
+    token: string | undefined,
     signal: AbortSignal,
-    receive: (message: Json) => void,
+    onMessage: (message: Json) => void,
   ): Promise<BridgeError> {
     signal.throwIfAborted();
     const url = new URL(route, this.#bridge.href.replace("http", "ws"));
-    for (const [key, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(key, value);
-    let socket: WebSocket;
-    try {
-      socket = new (this.#options.WebSocket ?? WebSocket)(url, token ? ["mcp", `bearer.${token}`] : ["mcp"]);
-    } catch (thrown) {
-      throw (thrown as Error).name === "SecurityError" ? mixedContent() : thrown;
+    for (const [key, value] of Object.entries(query)) {
+      if (value !== undefined) url.searchParams.set(key, value);
     }
-    let opened = false;
-    const closed = await new Promise<CloseEvent | undefined>((resolve) => {
-      // Silence is counted in pulses and not by the clock, so slow timers cannot end a good socket.
-      let missed = 0;
-      const pulse = setInterval(() => {
-        if (++missed > MISSED_PULSES && (this.#socket || !opened)) end();
-        else if (missed > 1) this.flush();
-      }, PULSE);
-      const abort = () => end();
-      const end = (event?: CloseEvent) => {
-        clearInterval(pulse);
-        signal.removeEventListener("abort", abort);
-        socket.onopen = socket.onmessage = socket.onclose = null;
-        socket.onerror = () => {}; // the ws package throws an error that nobody listens for
-        socket.close(WILL_RETURN);
-        if (this.#socket === socket) {
-          this.#socket = undefined;
-          this.#observer.dropped();
-          for (const settle of this.#pings.splice(0)) settle(false);
-        }
-        resolve(event);
-      };
-      signal.addEventListener("abort", abort);
-      socket.onclose = end;
-      socket.onerror = () => opened || end(); // not every platform goes on to close
-      socket.onopen = () => {
-        opened = true;
-        if (route === "pair") return;
+    const open = () => new (this.#options.WebSocket ?? WebSocket)(url, token ? ["mcp", `bearer.${token}`] : ["mcp"]);
+    const cause = await new Promise<BridgeError | undefined>((resolve) => {
+      const onOpen = () => {
         this.#socket = socket;
-        this.claim();
+        this.sendClaim();
       };
-      socket.onmessage = ({ data }) => {
-        missed = 0;
-        const message = JSON.parse(data);
-        if (message.id === "pulse") this.#pings.shift()?.(true);
-        else receive(message);
-      };
+      const socket: Socket = new Socket(open, signal, {
+        onOpen: route === "attach" ? onOpen : undefined,
+        onMessage,
+        onEnd: (wasOpen, event) => {
+          if (this.#socket === socket) {
+            this.#socket = undefined;
+            this.#observer.onDrop();
+          }
+          resolve(wasOpen ? explainClose(event) : undefined);
+        },
+      });
     });
     signal.throwIfAborted();
-    const paired = token === this.#paired ? token : undefined;
-    if (!opened) return diagnose(this.#bridge, paired, !!token && !paired);
-    return (
-      (closed && refusal(closed)) ??
-      new BridgeError("dropped", closed?.reason || "The connection to the bridge was lost.")
-    );
+    return cause ?? diagnose(this.#bridge, this.#mayPair ? token : undefined, this.#mayPair);
   }
 }
 
-/** The page's title, cut to what the bridge takes. */
-const pageTitle = () =>
-  [...(globalThis.document?.title.replace(/\p{Cc}/gu, " ") ?? "")].slice(0, 64).join("") || undefined;
+/** Returns the bridge's address as an HTTP URL that ends in a slash. */
+function baseURL(given: string | URL | undefined): URL {
+  let base = String(given ?? (typeof mcpbridgeURL === "string" ? mcpbridgeURL : "http://127.0.0.1:7777"));
+  if (/^\/(?!\/)/.test(base)) base = globalThis.location?.origin + base;
+  if (!/^(http|ws)s?:\/\/[^\s@?#]+$/.test(base)) {
+    throw new TypeError(
+      "The bridge's address is a base URL such as http://127.0.0.1:7777, with no credentials or query.",
+    );
+  }
+  return new URL(base.replace(/^ws/, "http").replace(/\/*$/, "/"));
+}
+
+/** Returns the page's title, cut to what the bridge takes. */
+function pageTitle(): string | undefined {
+  const title = globalThis.document ? unmarkedTitle().replace(/\p{Cc}/gu, " ") : "";
+  return [...title].slice(0, 64).join("") || undefined;
+}

@@ -1,4 +1,4 @@
-/** Why a host is not attached, or why its request failed. The message gives the cure if there is one. */
+/** Why a host is not attached, or why its request failed. The message says what to do, if anything can be done. */
 export class BridgeError extends Error {
   override name = "BridgeError";
   /** A stable word, such as `mixed_content` or `revoked`. */
@@ -10,6 +10,11 @@ export class BridgeError extends Error {
   }
 }
 
+/** @internal */
+export const CONNECTION_LOST = "The connection to the bridge was lost.";
+
+/** @internal */
 export const messageOf = (thrown: unknown): string => String((thrown as Error | undefined)?.message ?? thrown);
 
+/** @internal */
 export const warn = (message: string) => console.warn(`mcpbridge: ${message}`);

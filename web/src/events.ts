@@ -1,8 +1,18 @@
-import { EventBuffer, type Interest, type Page } from "./buffer.ts";
+import { EventBuffer, type PageReader, type Start } from "./buffer.ts";
 import { messageOf } from "./error.ts";
 import { canonical } from "./jsonschema.ts";
-import { type Id, isSession, type Json, type Message, SESSION, SUBSCRIPTION } from "./protocol.ts";
+import { Listing } from "./listing.ts";
+import {
+  EVENT_NOT_FOUND,
+  failure,
+  INVALID_PARAMS,
+  isSession,
+  type Json,
+  META_SESSION,
+  type Message,
+} from "./protocol.ts";
 import { type Infer, type Schema, toJsonSchema, validate } from "./schema.ts";
+import { EventStream, MAX_PAGE_EVENTS } from "./stream.ts";
 
 /** Describes a type of event. Whatever else MCP allows in one is passed on as it is. */
 export interface EventType<Input extends Schema = Schema, Payload extends Schema = Schema> {
@@ -29,7 +39,8 @@ export interface Emitter<Data = Record<string, unknown>> {
   remove(): void;
 }
 
-interface Request extends Interest {
+/** The params of events/poll and events/stream. */
+interface Subscription extends Start {
   name: string;
   arguments?: Json;
   maxEvents?: number;
@@ -37,52 +48,49 @@ interface Request extends Interest {
   _meta?: Json;
 }
 
-type Entry = [buffer: EventBuffer, listed: Json, type: EventType];
-
 const clamp = (value: number, least: number, most: number) => Math.min(Math.max(value, least), most);
 
-/** A host's event types, and their subscriptions. */
+/** @internal Returns what agents are shown of an event type. */
+export function describeEventType(type: EventType): Json {
+  const { match: _match, replay: _replay, inputSchema = {}, payloadSchema = {}, ...rest } = type;
+  return {
+    ...rest,
+    inputSchema: toJsonSchema(inputSchema, "input"),
+    payloadSchema: toJsonSchema(payloadSchema, "output"),
+    delivery: ["push", "poll"],
+  };
+}
+
+/** @internal A host's event types, and their subscriptions. */
 export class Events {
-  readonly #types = new Map<string, Entry>();
-  /** The streams that have nothing to send, each with the type that it follows. */
-  readonly #idle = new Map<(beat?: boolean) => void, Entry>();
-  /** For each stream, what sends its next page and reports whether another may follow. */
-  readonly #pumps = new Set<() => unknown>();
+  readonly types: Listing<{ type: EventType; buffer: EventBuffer }>;
+  /** The open streams, each with the buffer that it reads. */
+  readonly #streams = new Map<EventStream, EventBuffer>();
   readonly #write: (message: Message) => void;
   readonly #flush: () => Promise<unknown>;
-  readonly #changed: () => void;
 
-  /** Flush waits until the bridge has read what was written, and changed announces a new list. */
-  constructor(write: (message: Message) => void, flush: () => Promise<unknown>, changed: () => void) {
+  /** flush waits until the bridge has read what was written, and announce tells it of a new list. */
+  constructor(write: (message: Message) => void, flush: () => Promise<unknown>, announce: () => void) {
     this.#write = write;
     this.#flush = flush;
-    this.#changed = changed;
+    this.types = new Listing(announce);
   }
 
   add(type: EventType): Emitter<unknown> {
-    const { match: _, replay = 10_000, name, inputSchema = {}, payloadSchema = {}, ...rest } = type;
+    const { name, replay = 10_000 } = type;
     if (!name || typeof name !== "string" || !(replay >= 1)) {
       throw new TypeError("An event type needs a name, and its replay must be at least 1.");
     }
-    const listed = {
-      ...rest,
-      name,
-      inputSchema: toJsonSchema(inputSchema, "input"),
-      payloadSchema: toJsonSchema(payloadSchema, "output"),
-      delivery: ["push", "poll"],
-    };
-    const entry: Entry = [new EventBuffer(name, replay), JSON.parse(JSON.stringify(listed)), type];
+    const buffer = new EventBuffer(name, replay);
+    const remove = this.types.add(name, describeEventType(type), { type, buffer });
+    this.wakeStreams();
     const emit = (data: unknown, session?: string) => {
-      if (this.#types.get(name) !== entry) throw new Error("The event type was removed.");
-      entry[0].add(data, session);
-      for (const [wake, followed] of this.#idle) if (followed === entry) wake();
+      if (this.types.entries.get(name)?.buffer !== buffer) throw new Error("The event type was removed.");
+      buffer.add(data, session);
+      for (const [stream, source] of this.#streams) {
+        if (source === buffer) stream.wake();
+      }
     };
-    const change = () => {
-      this.#changed();
-      this.beat(); // which also ends the streams of a type that is gone
-    };
-    this.#types.set(name, entry);
-    change();
     return {
       emit: (data) => emit(data),
       emitTo: (session, data) => {
@@ -90,93 +98,52 @@ export class Events {
         emit(data, session);
       },
       remove: () => {
-        if (this.#types.get(name) !== entry) return;
-        this.#types.delete(name);
-        change();
+        remove();
+        this.wakeStreams();
       },
     };
   }
 
-  list(): Json[] {
-    return Array.from(this.#types.values(), (entry) => entry[1]);
-  }
-
-  /** Has each idle stream send its heartbeat now. */
-  beat(): void {
-    for (const [wake] of this.#idle) wake(true);
+  /** Has each idle stream send its heartbeat now, or end if its type is gone. */
+  wakeStreams(): void {
+    for (const stream of this.#streams.keys()) stream.wake(true);
   }
 
   /** Sends all that the streams have yet to send, without waiting for the bridge. */
   drain(): void {
-    for (const pump of this.#pumps) while (pump());
+    for (const stream of this.#streams.keys()) {
+      while (stream.sendPage());
+    }
   }
 
   /** Serves a poll or a stream, and returns its response. */
   async serve({ id, method, params }: Message, signal: AbortSignal): Promise<Message> {
-    const request = (params ?? {}) as unknown as Request;
-    const entry = this.#types.get(request.name);
-    if (!entry) return { error: { code: -32023, message: "No such event type.", data: { kind: "event" } } };
-    const [buffer, , { inputSchema = {}, match }] = entry;
-    const given = request.arguments ?? {};
-    let next: (count: number) => Page;
+    const request = (params ?? {}) as unknown as Subscription;
+    const entry = this.types.entries.get(request.name);
+    if (!entry) return failure(EVENT_NOT_FOUND, "No such event type.", { kind: "event" });
+    let readPage: PageReader;
     try {
-      const args = (await validate(inputSchema, given, "arguments")) as Json;
-      if (typeof (request.cursor ?? "") !== "string") throw "Invalid cursor: must be of type string";
-      next = buffer.follow(request, request._meta?.[SESSION], (data) =>
-        match ? match(args, data) : Object.keys(given).every((key) => canonical(given[key]) === canonical(data[key])),
-      );
+      const wants = await filter(entry.type, request.arguments ?? {});
+      if (typeof (request.cursor ?? "") !== "string") throw new Error("Invalid cursor: must be of type string");
+      readPage = entry.buffer.reader(request, request._meta?.[META_SESSION], wants);
     } catch (thrown) {
-      return { error: { code: -32602, message: messageOf(thrown) } };
+      return failure(INVALID_PARAMS, messageOf(thrown));
     }
     if (method === "events/poll") {
-      const [, truncated, events, cursor, hasMore] = next(clamp(request.maxEvents ?? 100, 1, 1000));
+      const { events, cursor, truncated, hasMore } = readPage(clamp(request.maxEvents ?? 100, 1, MAX_PAGE_EVENTS));
       return { result: { resultType: "complete", events, cursor, truncated, hasMore, nextPollMs: 1000 } };
     }
-
-    const heartbeatMs = clamp(request.heartbeatMs || 30_000, 1000, 60_000);
-    const _meta = { [SUBSCRIPTION]: id as Id };
-    let timer: ReturnType<typeof setTimeout> | undefined;
-    let due: boolean | undefined;
-    let resume: ((beat?: boolean) => void) | undefined;
-    const wake = (beat?: boolean) => {
-      due ||= beat;
-      this.#idle.delete(wake);
-      resume?.();
-    };
-    const send = (kind: string, params: Json) => {
-      this.#write({
-        method: `notifications/events/${kind}`,
-        params: { ...params, _meta: { ...(params._meta as Json), ..._meta } },
-      });
-      due = false;
-      clearTimeout(timer);
-      timer = setTimeout(wake, heartbeatMs, true);
-    };
-    let cursor: string | undefined;
-    const pump = () => {
-      const [start, truncated, events, end, more] = next(1000);
-      if (!cursor || truncated) send("active", { cursor: start, truncated, heartbeatMs });
-      cursor = end;
-      for (const event of events) send("event", { ...event, cursor: event.eventId });
-      return more || events.length;
-    };
-    this.#pumps.add(pump);
-    signal.addEventListener("abort", () => wake());
-    while (!signal.aborted) {
-      if (pump()) {
-        await this.#flush(); // a socket would queue without limit, so what the bridge is behind by stays in the buffer
-      } else if (this.#types.get(request.name) !== entry) {
-        break; // with no error: the new list says whether another type took its place
-      } else {
-        if (due) send("heartbeat", { cursor }); // only here, since it says that there is nothing more
-        this.#idle.set(wake, entry);
-        await new Promise((woken) => {
-          resume = woken;
-        });
-      }
-    }
-    this.#pumps.delete(pump);
-    clearTimeout(timer);
-    return { result: { resultType: "complete", _meta } };
+    const stream = new EventStream(id, readPage, clamp(request.heartbeatMs || 30_000, 1000, 60_000), this.#write);
+    this.#streams.set(stream, entry.buffer);
+    const result = await stream.run(signal, entry.removal.signal, this.#flush);
+    this.#streams.delete(stream);
+    return { result };
   }
+}
+
+/** Checks a subscription's arguments, and returns what says whether it wants an event. */
+async function filter({ inputSchema = {}, match }: EventType, given: Json): Promise<(data: Json) => boolean> {
+  const args = (await validate(inputSchema, given, "arguments")) as Json;
+  if (match) return (data) => match(args, data);
+  return (data) => Object.keys(given).every((key) => canonical(given[key]) === canonical(data[key]));
 }

@@ -1,78 +1,67 @@
-import { type Confirm, Connection, type Options } from "./connection.ts";
-import { BridgeError, messageOf } from "./error.ts";
+import { Connection } from "./connection.ts";
+import { type Context, Contexts } from "./context.ts";
+import { messageOf } from "./error.ts";
 import { type Emitter, Events, type EventType } from "./events.ts";
-import { type Id, isObject, type Json, type Message, PROGRESS, SESSION, text, toolError } from "./protocol.ts";
-import { type Infer, type Schema, toJsonSchema, validate } from "./schema.ts";
+import { checkEntry, Listing } from "./listing.ts";
+import type { Options } from "./options.ts";
+import { getPrompt, type Prompt, type PromptArguments, type PromptEntry } from "./prompts.ts";
+import {
+  failure,
+  INTERNAL_ERROR,
+  INVALID_PARAMS,
+  type Json,
+  METHOD_NOT_FOUND,
+  type Message,
+  toolError,
+} from "./protocol.ts";
+import { type Resource, type ResourceHandle, Resources, type ResourceTemplate, type Variables } from "./resources.ts";
+import { type Infer, type Schema, validate } from "./schema.ts";
+import { type PageState, PageStates } from "./state.ts";
+import { type AnyTool, describeTool, notJson, type Tool, toolResult } from "./tools.ts";
 
-/** Describes a tool. Whatever else MCP allows in a tool is passed on as it is. */
-export interface Tool<Input extends Schema = Schema> {
-  name: string;
-  title?: string;
-  description?: string;
-  /** A JSON Schema of an object, or a Standard Schema such as Zod's. The default takes any arguments. */
-  inputSchema?: Input;
-  outputSchema?: Schema;
-  annotations?: Record<string, unknown>;
-  icons?: readonly Record<string, unknown>[];
-  _meta?: Record<string, unknown>;
-  /** Whether to ask the user first. The default is the host's `confirm`. */
-  confirm?: Confirm<Infer<Input>>;
+/** The options of {@link connect}. */
+export interface HostOptions extends Options {
+  /** Tells agents how to use the host's tools. */
+  instructions?: string;
 }
 
-/** What a handler knows of its call. All that it sends through this reaches the agent that called. */
-export interface Context {
-  /** The agent's conversation. If the agent names none, the bridge derives one. */
-  session: string;
-  /** The agent's workspace, if it has one. */
-  location?: string;
-  /** Names the credential that the agent used. */
-  principal: string;
-  /** Aborted when the agent cancels, the call times out or the socket drops. */
-  signal: AbortSignal;
-  /** Reports progress, which also restarts the call's timeout. */
-  progress(progress: number, total?: number, message?: string): void;
-  log(
-    level: "debug" | "info" | "notice" | "warning" | "error" | "critical" | "alert" | "emergency",
-    data: unknown,
-  ): void;
-  /** Asks the agent's user, with the params of `elicitation/create`. */
-  elicit(params: { message: string; [key: string]: unknown }): Promise<{
-    action: "accept" | "decline" | "cancel";
-    content?: Record<string, unknown>;
-  }>;
-  /** Asks the agent's model, with the params of `sampling/createMessage`. */
-  sample(params: { messages: readonly unknown[]; maxTokens: number; [key: string]: unknown }): Promise<{
-    role: string;
-    model: string;
-    content: { type: string; text?: string; [key: string]: unknown };
-  }>;
-}
-
-interface Entry {
-  tool: Omit<Tool, "confirm"> & { confirm?: Confirm<never> };
-  listed: Json;
+interface ToolEntry {
+  tool: AnyTool;
   handler: (args: never, context: Context) => unknown;
 }
 
 /** An MCP server that keeps itself attached to a bridge. */
 export class Host extends Connection {
-  readonly #options: Options & { instructions?: string };
-  readonly #tools = new Map<string, Entry>();
-  readonly #answers = new Map<Id, (response: Message) => void>();
+  readonly #options: HostOptions;
+  readonly #contexts = new Contexts((message, related) => this.write(message, related));
+  readonly #tools = new Listing<ToolEntry>(() => this.#announce("tools"));
+  readonly #prompts = new Listing<PromptEntry>(() => this.#announce("prompts"));
+  readonly #states = new PageStates(this);
+  readonly #resources = new Resources(
+    (message) => this.write(message),
+    () => this.#announce("resources"),
+  );
   readonly #events = new Events(
     (message) => this.write(message),
-    () => this.attached().catch(() => {}), // if the host has stopped, so have its streams
+    () => this.attached().catch(() => {}), // If the host has stopped, so have its streams.
     () => this.#announce("events"),
   );
-  /** The lists whose last change the bridge has yet to read. */
-  readonly #changed = new Set<string>();
-  #lastId = 0;
+  /**
+   * The host declares resources only once it has had one, because the bridge rewrites the links in the results of a
+   * host that does. Capabilities are fixed in the handshake, so a first resource after that needs a new socket.
+   */
+  #hasResources = false;
+  #declaredResources: boolean | undefined;
+  /** The calls that a new socket would cut short. */
+  readonly #calls = new Set<AbortSignal>();
 
   /** @internal */
-  constructor(options: Options) {
+  constructor(options: HostOptions) {
     super(options);
     this.#options = options;
-    this.dial();
+    this.dialer.canRetry = true;
+    this.dialer.start();
+    this.addEventListener("statechange", () => this.#declareResources());
   }
 
   /**
@@ -83,25 +72,43 @@ export class Host extends Connection {
     tool: Tool<Input>,
     handler: (args: Infer<Input>, context: Context) => unknown,
   ): () => void {
-    const { confirm: _, name, inputSchema = {}, outputSchema, ...rest } = tool;
-    if (!name || typeof name !== "string" || typeof handler !== "function") {
-      throw new TypeError("A tool is added as tool({ name }, handler).");
-    }
-    const listed = {
-      ...rest,
-      name,
-      inputSchema: toJsonSchema(inputSchema, "input"),
-      outputSchema: outputSchema && toJsonSchema(outputSchema, "output"),
-    };
-    // Copied now, so that what JSON cannot hold fails here and not in the list of all tools.
-    const entry = { tool, listed: JSON.parse(JSON.stringify(listed)), handler };
-    this.#tools.set(name, entry);
-    this.#announce("tools");
-    return () => {
-      if (this.#tools.get(name) !== entry) return;
-      this.#tools.delete(name);
-      this.#announce("tools");
-    };
+    checkEntry(tool.name, handler, "A tool is added as tool({ name }, handler).");
+    return this.#tools.add(tool.name, describeTool(tool), { tool, handler });
+  }
+
+  /**
+   * Adds a resource or a template, in the place of any with that URI. The handler returns a string, a Blob,
+   * an MCP result (`{ contents }`) or any JSON value. If it returns undefined, there is no such resource.
+   */
+  resource<const Template extends string = "">(
+    resource: Resource | ResourceTemplate<Template>,
+    handler: (variables: Variables<Template>, context: Context) => unknown,
+  ): ResourceHandle {
+    const handle = this.#resources.add(resource, handler);
+    this.#hasResources = true;
+    this.#declareResources();
+    return handle;
+  }
+
+  /**
+   * Offers a part of the page's current state, in the place of any of that name. The handler returns a JSON value.
+   * Agents read it with the tool `get_state`, or as the resource `state://page/<name>`.
+   */
+  pageState(state: PageState, handler: (context: Context) => unknown): ResourceHandle {
+    checkEntry(state.name, handler, "A state is added as pageState({ name }, handler).");
+    return this.#states.add(state, handler);
+  }
+
+  /**
+   * Adds a prompt, in the place of any of that name, and returns what removes it.
+   * The handler returns the text of one message from the user, or an MCP result (`{ messages }`).
+   */
+  prompt<const P extends Prompt>(
+    prompt: P,
+    handler: (args: PromptArguments<P>, context: Context) => unknown,
+  ): () => void {
+    checkEntry(prompt.name, handler, "A prompt is added as prompt({ name }, handler).");
+    return this.#prompts.add(prompt.name, prompt, { prompt, handler });
   }
 
   /** Adds a type of event, in the place of any of that name, and returns what emits it. */
@@ -111,142 +118,138 @@ export class Host extends Connection {
     return this.#events.add(type as unknown as EventType);
   }
 
+  /** Dials again after a failure has stopped the host, such as a denied pairing. Otherwise it does nothing. */
+  retry(): void {
+    this.dialer.retry();
+  }
+
   /** Sends the events that wait, detaches for good, and aborts the calls in flight. */
   override close(): Promise<void> {
     this.#events.drain();
     return super.close();
   }
 
-  #announce(list: "tools" | "events"): void {
-    if (this.#changed.has(list)) return;
-    this.#changed.add(list);
+  #announce(list: string): void {
     this.write({ method: `notifications/${list}/list_changed` });
   }
 
+  /** Moves to a new socket if the present one was opened without resources, once no call is in flight. */
+  #declareResources(): void {
+    if (!this.#hasResources || this.#declaredResources !== false || this.state !== "attached") return;
+    if ([...this.#calls].some((signal) => !signal.aborted)) return;
+    this.#declaredResources = undefined;
+    this.dialer.redial();
+  }
+
   /** @internal */
-  protected override pinged(): void {
-    this.#events.beat();
+  protected override onPing(): void {
+    this.#events.wakeStreams();
+    this.#declareResources();
   }
 
   /** @internal */
   protected async receive(message: Message, signal?: AbortSignal): Promise<void> {
     const { id, method } = message;
-    if (!method) this.#answers.get(id as Id)?.(message);
+    if (!method) this.#contexts.onAnswer(message);
     if (!signal) return;
-    if (method === "events/poll" || method === "events/stream") {
-      return this.write({ id, ...(await this.#events.serve(message, signal)) });
-    }
-    const result = await this.#answer(message, signal);
-    const missing = method === "tools/call" ? { code: -32602, message: "No such tool." } : undefined;
+    if (method !== "events/stream") this.#calls.add(signal);
     try {
-      this.write(result ? { id, result } : { id, error: missing ?? { code: -32601, message: "No such method." } });
+      this.write({ id, ...(await this.#answer(message, signal)) });
     } catch (thrown) {
-      this.write({ id, result: notJson(thrown) });
+      const isToolCall = method === "tools/call";
+      this.write({ id, ...(isToolCall ? { result: notJson(thrown) } : failure(INTERNAL_ERROR, messageOf(thrown))) });
     }
+    this.#calls.delete(signal);
+    this.#declareResources();
   }
 
-  #answer(request: Message, signal: AbortSignal): Json | Promise<Json> | undefined {
+  /** Returns the response to a request, without its id. */
+  async #answer(request: Message, signal: AbortSignal): Promise<Message> {
+    const {
+      name,
+      uri,
+      arguments: args = {},
+    } = (request.params ?? {}) as { name: string; uri: string; arguments?: Json };
+    const resources = this.#resources;
+    const context = this.#contexts.create(request, signal);
     switch (request.method) {
       case "initialize":
-        return {
-          protocolVersion: "2025-11-25",
-          capabilities: {
-            tools: { listChanged: true },
-            logging: {},
-            extensions: { "io.modelcontextprotocol/events": { listChanged: true } },
-          },
-          serverInfo: { name: this.#options.name, version: "1" },
-          instructions: this.#options.instructions,
-        };
-      case "logging/setLevel": // the bridge applies each agent's level
-        return {};
-      case "events/list":
-        this.#changed.delete("events");
-        return { resultType: "complete", events: this.#events.list() };
+        return { result: this.#initialize() };
+      case "logging/setLevel": // The bridge applies each agent's level.
+        return { result: {} };
       case "tools/list":
-        this.#changed.delete("tools");
-        return { tools: Array.from(this.#tools.values(), (entry) => entry.listed) };
-      case "tools/call": {
-        const entry = this.#tools.get(request.params?.name as string);
-        return entry && this.#call(entry, request, signal).catch((thrown) => toolError(messageOf(thrown)));
-      }
+        return { result: { tools: this.#tools.read() } };
+      case "tools/call":
+        return this.#callTool(name, request, context);
+      case "prompts/list":
+        return { result: { prompts: this.#prompts.read() } };
+      case "prompts/get":
+        return getPrompt(this.#prompts.entries.get(name), args, context);
+      case "resources/list":
+        return { result: { resources: resources.fixed.read() } };
+      case "resources/templates/list":
+        return { result: { resourceTemplates: resources.templates.read() } };
+      case "resources/read":
+        return resources.serve(uri, context);
+      case "resources/subscribe":
+        resources.subscribed.add(uri);
+        return { result: {} };
+      case "resources/unsubscribe":
+        resources.subscribed.delete(uri);
+        return { result: {} };
+      case "events/list":
+        return { result: { resultType: "complete", events: this.#events.types.read() } };
+      case "events/poll":
+      case "events/stream":
+        return this.#events.serve(request, signal);
+      default:
+        return failure(METHOD_NOT_FOUND, "No such method.");
     }
-    return undefined;
   }
 
-  async #call({ tool, handler }: Entry, request: Message, signal: AbortSignal): Promise<Json> {
+  #initialize(): Json {
+    this.#declaredResources = this.#hasResources;
+    this.#resources.subscribed.clear();
+    return {
+      protocolVersion: "2025-11-25",
+      capabilities: {
+        tools: { listChanged: true },
+        prompts: { listChanged: true },
+        resources: this.#hasResources ? { listChanged: true, subscribe: true } : undefined,
+        logging: {},
+        extensions: { "io.modelcontextprotocol/events": { listChanged: true } },
+      },
+      serverInfo: { name: this.#options.name, version: "1" },
+      instructions: this.#options.instructions,
+    };
+  }
+
+  /** Checks the arguments, asks the user if it must, and runs the tool. */
+  async #callTool(name: string, request: Message, context: Context): Promise<Message> {
+    const entry = this.#tools.entries.get(name);
+    if (!entry) return failure(INVALID_PARAMS, "No such tool.");
+    const { tool, handler, removal } = entry;
     const { inputSchema = {}, outputSchema, confirm = this.#options.confirm } = tool;
-    const args = await validate(inputSchema, request.params?.arguments ?? {}, "arguments");
-    const refusal = confirm && (await this.refusal(confirm, request, args, signal));
-    if (refusal) return refusal;
-    signal.throwIfAborted();
-    const value = await handler(args as never, this.#context(request, signal));
-    const result = toResult(value);
-    if (!outputSchema || result.isError) return result;
-    const structuredContent = await validate(outputSchema, result.structuredContent, "result");
-    // The schema may have added or taken out fields, and a text that we made must say the same.
-    return {
-      ...(result.structuredContent === value ? text(JSON.stringify(structuredContent)) : result),
-      structuredContent,
-    };
-  }
-
-  #context({ id: call, params }: Message, signal: AbortSignal): Context {
-    const meta = params?._meta ?? {};
-    const ask = (method: string) => (params: Json) =>
-      new Promise<never>((resolve, reject) => {
-        signal.throwIfAborted();
-        const id = ++this.#lastId;
-        const withdraw = () => {
-          this.#answers.delete(id);
-          this.write({ method: "notifications/cancelled", params: { requestId: id } }, call);
-          reject(signal.reason);
-        };
-        this.write({ id, method, params }, call);
-        signal.addEventListener("abort", withdraw);
-        this.#answers.set(id, ({ result, error }) => {
-          this.#answers.delete(id);
-          signal.removeEventListener("abort", withdraw);
-          if (error) reject(new BridgeError(error.data?.reason ?? "agent_error", error.message));
-          else resolve(result as never);
-        });
-      });
-    return {
-      session: meta[SESSION] as string,
-      location: meta["mcpbridge/location"] as string | undefined,
-      principal: meta["mcpbridge/caller"] as string,
-      signal,
-      progress: (progress, total, message) =>
-        this.write({ method: PROGRESS, params: { progressToken: call, progress, total, message } }),
-      log: (level, data) => this.write({ method: "notifications/message", params: { level, data } }, call),
-      elicit: ask("elicitation/create"),
-      sample: ask("sampling/createMessage"),
-    };
+    try {
+      const args = await validate(inputSchema, request.params?.arguments ?? {}, "arguments");
+      if (confirm) {
+        const title = tool.title ?? (tool.annotations?.title as string | undefined);
+        const question = { confirm, title, args, removed: removal.signal };
+        const refusal = await this.askConsent(request, context.signal, question);
+        if (refusal) return { result: refusal };
+      }
+      context.signal.throwIfAborted();
+      return { result: await toolResult(await handler(args as never, context), outputSchema) };
+    } catch (thrown) {
+      return { result: toolError(messageOf(thrown)) };
+    }
   }
 }
 
-const notJson = (cause: unknown) => toolError(`The tool ran, but its result is not JSON: ${messageOf(cause)}`);
-
-function toResult(value: unknown): Json {
-  if (value === undefined) return { content: [] };
-  if (typeof value === "string") return text(value);
-  // A document of the page's own may have a list called content too.
-  const block = (item: unknown) => isObject(item) && /^(text|image|audio|resource(_link)?)$/.test(`${item.type}`);
-  if (isObject(value) && Array.isArray(value.content) && value.content.every(block)) return { ...value };
-  try {
-    const json = JSON.stringify(value);
-    return json ? { ...text(json), structuredContent: json[0] === "{" ? value : undefined } : notJson(typeof value);
-  } catch (thrown) {
-    return notJson(thrown);
-  }
-}
-
-/** Attaches a host in the background. Add its tools with {@link Host.tool}. */
-export function connect(
-  options: Options & {
-    /** Tells agents how to use the host's tools. */
-    instructions?: string;
-  },
-): Host {
+/**
+ * Attaches a host in the background. Add its tools with {@link Host.tool}.
+ * In a page it replaces an earlier host with the same options, so that only the newest code serves after a hot reload.
+ */
+export function connect(options: HostOptions): Host {
   return new Host(options);
 }

@@ -1,4 +1,4 @@
-import type { Confirm } from "./connection.ts";
+import type { Confirm } from "./confirm.ts";
 import { messageOf, warn } from "./error.ts";
 import type { Host } from "./host.ts";
 import type { Json } from "./protocol.ts";
@@ -17,6 +17,15 @@ interface ModelContext extends EventTarget {
   executeTool(tool: PageTool, input: object, options: { signal: AbortSignal }): Promise<string | null>;
 }
 
+/** WebMCP gives every result as text. An object or a list is turned back into a value. */
+function parseOutput(output: string): unknown {
+  try {
+    return /^[[{]/.test(output) ? JSON.parse(output) : output;
+  } catch {
+    return output;
+  }
+}
+
 /**
  * Publishes the tools that the page registers on `document.modelContext`, and follows their changes.
  * It returns what withdraws them.
@@ -28,6 +37,7 @@ export function publishWebMCP(host: Host, { confirm }: { confirm?: Confirm } = {
   }
   const skip = (thrown: unknown) => warn(`a WebMCP tool is not published: ${messageOf(thrown)}`);
   let removers: (() => void)[] = [];
+  /** Numbers the readings of the list, so that a slow one does not undo a later one. */
   let latest = 0;
 
   const publish = (tool: PageTool) => {
@@ -38,11 +48,7 @@ export function publishWebMCP(host: Host, { confirm }: { confirm?: Confirm } = {
       // Chromium takes an object; the polyfill, like earlier versions of Chromium, takes JSON text. This is both.
       const input = { ...args, [Symbol.toPrimitive]: () => JSON.stringify(args) };
       const output = (await context.executeTool(tool, input, { signal })) ?? undefined;
-      try {
-        return /^[[{]/.test(output ?? "") ? JSON.parse(output as string) : output;
-      } catch {
-        return output;
-      }
+      return output && parseOutput(output);
     });
   };
   const replace = (tools: PageTool[]) => {
@@ -56,15 +62,15 @@ export function publishWebMCP(host: Host, { confirm }: { confirm?: Confirm } = {
       }
     }
   };
-  const follow = () => {
+  const refresh = () => {
     const turn = ++latest;
     context.getTools().then((tools) => turn === latest && replace(tools), skip);
   };
-  context.addEventListener("toolchange", follow);
-  follow();
+  context.addEventListener("toolchange", refresh);
+  refresh();
   return () => {
     latest++;
-    context.removeEventListener("toolchange", follow);
+    context.removeEventListener("toolchange", refresh);
     replace([]);
   };
 }

@@ -9,6 +9,11 @@ import { subscribe } from "./subscriber.ts";
 const attached = (page: Page) => expect(page.getByText("Agents can use this board")).toBeVisible();
 const cards = (page: Page, column: string) => page.getByRole("region", { name: column }).locator("article p");
 
+async function addByHand(page: Page, text: string): Promise<void> {
+  await page.getByLabel("Add a card to To do").fill(text);
+  await page.keyboard.press("Enter");
+}
+
 test("one command starts the example, and an agent edits the board", async ({ page, context }) => {
   const bridge = new Bridge();
   bridge.server = new Process(join(bin, "board"), ["-listen", "127.0.0.1:0", "-page", "127.0.0.1:0"], {
@@ -100,6 +105,58 @@ test("a call waits for a reload, and the pairing and the console outlive a resta
   await expect(admin.getByText("The bridge cannot be reached")).toBeHidden();
 });
 
+test("a board that loads while the bridge is down works, and attaches later", async ({ bridge, board, page }) => {
+  await bridge.stop();
+  await page.goto(board);
+  await addByHand(page, "Offline");
+  await expect(cards(page, "To do")).toHaveText(["Offline"]);
+  await bridge.start();
+  await expect(page.getByRole("dialog", { name: "Connect this page" })).toBeVisible();
+});
+
+test("the board can be used by mouse, keyboard and touch", async ({ board, page }) => {
+  await page.goto(board);
+  await page.getByRole("button", { name: "Hide" }).click();
+  for (const text of ["a", "b", "c", "d"]) await addByHand(page, text);
+  const remove = page.getByRole("button", { name: "Remove" }).first();
+  await expect.poll(() => remove.boundingBox()).toMatchObject({ width: 44, height: 44 });
+  await remove.dblclick();
+  await expect(cards(page, "To do")).toHaveText(["b", "c", "d"]);
+
+  await page.getByRole("button", { name: "Move to Doing" }).first().focus();
+  await page.keyboard.press("Enter");
+  await page.keyboard.press("Enter");
+  await expect(cards(page, "Done")).toHaveText(["b"]);
+  await page.keyboard.press("Enter");
+  await expect(cards(page, "To do")).toHaveText(["b", "c", "d"]);
+  await remove.focus();
+  for (const _ of ["b", "c", "d"]) await page.keyboard.press("Enter");
+  await expect(page.getByLabel("Add a card to To do")).toBeFocused();
+});
+
+test("the board refuses a blank card and one too many, and says why", async ({ bridge, board, admin, page }) => {
+  await page.goto(board);
+  await approve(page, admin);
+  await attached(page);
+  const agent = await bridge.agent();
+  await addByHand(page, "  ");
+  await expect(page.getByText("A card needs some text.")).toBeVisible();
+  expect(await agent.text("board_add_card", { text: " \u200b" })).toBe("error: A card needs some text.");
+
+  await page.evaluate(() => {
+    const cards = Array.from({ length: 499 }, (_, id) => ({ id, text: "x", column: "done", color: "blue" }));
+    sessionStorage.board = JSON.stringify({ lastId: 499, cards });
+  });
+  await page.reload();
+  await attached(page);
+  expect(await agent.text("board_update_card", { id: 1, text: "\n" })).toBe("error: A card needs some text.");
+  await addByHand(page, "The last");
+  await addByHand(page, "One too many");
+  await expect(cards(page, "To do")).toHaveText(["The last"]);
+  await expect(page.getByText("The board is full: it holds 500 cards.")).toBeVisible();
+  await expect(page.getByLabel("Add a card to To do")).toHaveValue("One too many");
+});
+
 test("the board emits its edits, and tells the user's from an agent's", async ({ bridge, board, admin, page }) => {
   await page.goto(board);
   await approve(page, admin);
@@ -110,6 +167,7 @@ test("the board emits its edits, and tells the user's from an agent's", async ({
   await agent.text("board_add_card", { text: "Pack" });
   await page.getByRole("button", { name: "Move to Doing" }).click();
   await agent.text("board_update_card", { id: 1, color: "blue" });
+  await agent.text("board_update_card", { id: 1, color: "blue", text: "Pack" }); // This changes nothing.
   await page.getByRole("button", { name: "Remove" }).click();
   const card = { id: 1, text: "Pack", column: "doing", color: "yellow" };
   const edits = [

@@ -22,14 +22,18 @@ const scripts: Record<string, string> = {
   "/polyfill.js": "web/node_modules/@mcp-b/webmcp-polyfill/dist/index.iife.js",
 };
 
-/** Serves pages that load the library. With ?options=JSON they attach, with a tool that says which tab it is. */
+/**
+ * Serves pages that load the library. With ?options=JSON they attach, with a tool that says which tab it is.
+ * With ?html=TEXT it serves that instead.
+ */
 export const pages: RequestListener = (request, response) => {
   const script = scripts[request.url ?? ""];
   response.setHeader("Content-Type", script ? "text/javascript" : "text/html");
   response.end(
     script
       ? readFileSync(join(root, script))
-      : `<!doctype html><title>Test page</title><script type="module">
+      : (new URL(request.url ?? "", "http://site").searchParams.get("html") ??
+          `<!doctype html><title>Test page</title><script type="module">
         window.library = await import("/library.js");
         const query = new URLSearchParams(location.search);
         if (query.has("options")) {
@@ -37,7 +41,7 @@ export const pages: RequestListener = (request, response) => {
           host.tool({ name: "which" }, () => query.get("tab"));
         }
         document.body.append("Loaded");
-      </script><body>`,
+      </script><body>`),
   );
 };
 

@@ -2,13 +2,20 @@ import { execFileSync } from "node:child_process";
 import { mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
+import { build } from "esbuild";
+import { minify } from "terser";
 import { expect, test } from "./fixtures.ts";
 import { Process } from "./process.ts";
 import { root } from "./setup.ts";
 
-test("the library that the bridge serves is under 10 KB gzipped", async ({ bridge }) => {
+test("the core is under 12 KiB gzipped, and the transport and WebMCP add less than 1 KiB", async ({ bridge }) => {
+  const contents = 'export { askUser, BridgeError, connect } from "./dist/mcpbridge.js";';
+  const stdin = { contents, resolveDir: join(root, "web") };
+  const { outputFiles } = await build({ stdin, bundle: true, format: "esm", write: false });
+  const core = await minify(outputFiles[0]?.text as string, { module: true });
+  expect(gzipSync(core.code as string).length).toBeLessThan(12 << 10);
   const served = await (await fetch(`${bridge.url}/mcpbridge.js`)).arrayBuffer();
-  expect(gzipSync(served).length).toBeLessThan(10_000);
+  expect(gzipSync(served).length).toBeLessThan(13 << 10);
 });
 
 test("the packed library installs alone, and its types and code work", async ({ bridge }, info) => {

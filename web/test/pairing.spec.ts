@@ -1,15 +1,12 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { pathToFileURL } from "node:url";
 import { approve, expect, reaches, test, visit } from "./fixtures.ts";
 
-test("the console's five lines pair by a code, and revoking ends that", async ({ bridge, site, page, admin }) => {
+test("the console's page pairs by a code, and revoking ends that", async ({ bridge, site, page, admin }) => {
   const source = await admin.locator("pre:visible", { hasText: "mcpbridge.js" }).innerText();
   expect(source.split("\n")).toHaveLength(5);
-  const show = async () => {
-    await visit(page, site);
-    await page.setContent(`<title>Five lines</title>${source}`);
-  };
-  await show();
+  await page.goto(`${site}/?${new URLSearchParams({ html: `<title>My page</title>${source}` })}`);
   const request = admin.getByRole("form", { name: `Request to pair from ${site} as page` });
   await request.getByLabel("Code").fill("AAA-000");
   await admin.keyboard.press("Enter");
@@ -18,7 +15,7 @@ test("the console's five lines pair by a code, and revoking ends that", async ({
   await expect(page.getByRole("dialog")).toBeHidden();
   const agent = await bridge.agent();
   await agent.listed("page_title");
-  expect(await agent.text("page_title")).toBe("Five lines");
+  expect(await agent.text("page_title")).toBe("My page");
 
   const token = await page.evaluate(() => Object.values(localStorage)[0]);
   const call = await fetch(`${bridge.url}/mcp`, { method: "POST", headers: { Authorization: `Bearer ${token}` } });
@@ -31,6 +28,11 @@ test("the console's five lines pair by a code, and revoking ends that", async ({
   await Promise.all([told, agent.listed()]);
   await expect(admin.getByText("No page is paired")).toBeVisible();
   expect(await page.evaluate(() => localStorage.length)).toBe(0);
+
+  await expect(page.getByRole("dialog")).toContainText("The pairing was revoked");
+  await page.getByRole("button", { name: "Ask again" }).click();
+  await approve(page, admin);
+  await agent.listed("page_title");
 });
 
 test("a page whose pairing was revoked while it was closed asks again, and can be denied", async ({
@@ -50,7 +52,65 @@ test("a page whose pairing was revoked while it was closed asks again, and can b
   await visit(page, site, options);
   await admin.getByRole("button", { name: "Deny" }).click();
   expect(await reaches(page, "stopped")).toMatchObject({ reason: "pairing_denied" });
+  await expect(page.getByRole("dialog", { name: "Agents cannot use this page" })).toContainText("denied");
+  await page.getByRole("button", { name: "Ask again" }).click();
+  await approve(page, admin);
+  await reaches(page, "attached");
   await expect(page.getByRole("dialog")).toBeHidden();
+  expect(await (await bridge.agent()).text("app_which")).toBe("only");
+});
+
+test("a page whose request has expired says so, until its host is closed", async ({ site, page }) => {
+  await visit(page, site);
+  await page.evaluate(() => {
+    // A real request takes minutes to expire.
+    class Expiring {
+      onopen?: () => void;
+      onclose?: (event: object) => void;
+      constructor() {
+        queueMicrotask(() => {
+          this.onopen?.();
+          this.onclose?.({ code: 4408, reason: "nobody approved it in time" });
+        });
+      }
+      close() {}
+    }
+    globalThis.host = library.connect({ name: "app", WebSocket: Expiring as never });
+  });
+  await expect(page.getByRole("dialog")).toContainText("nobody approved it in time");
+  await expect(page.getByRole("button", { name: "Ask again" })).toBeVisible();
+  await page.evaluate(() => host.close());
+  await expect(page.getByRole("dialog")).toBeHidden();
+});
+
+test("a page that is opened as a file says why it cannot pair", async ({ admin, page }, info) => {
+  const file = info.outputPath("index.html");
+  writeFileSync(file, await admin.locator("pre:visible", { hasText: "mcpbridge.js" }).innerText());
+  await page.goto(pathToFileURL(file).href);
+  await expect(page.getByRole("dialog")).toContainText("such as a file");
+});
+
+test("the box can be used above the page's own modal dialogs", async ({ bridge, site, page }) => {
+  await visit(page, site, { name: "app", bridge: bridge.url });
+  await reaches(page, "pairing");
+  const openModal = (inShadow: boolean) =>
+    page.evaluate((inShadow) => {
+      const holder = document.body.appendChild(document.createElement("div"));
+      const dialog = document.createElement("dialog");
+      dialog.style.cssText = "overflow:hidden;transform:scale(1)";
+      dialog.onclick = () => dialog.close();
+      (inShadow ? holder.attachShadow({ mode: "open" }) : holder).append(dialog);
+      dialog.showModal();
+    }, inShadow);
+  const hide = page.getByRole("button", { name: "Hide" });
+  await openModal(false);
+  await hide.click({ trial: true });
+  await page.evaluate(() => document.querySelector("dialog")?.remove());
+  await hide.click({ trial: true });
+  await openModal(true);
+  await hide.click();
+  await expect(hide).toBeHidden();
+  await expect(page.locator("dialog")).toHaveAttribute("open");
 });
 
 test("the user is warned of a page that asks for another host's name", async ({

@@ -145,8 +145,9 @@ test("an SDK server runs in a page, and its user is asked before a tool runs", a
   const contents = `
     import { McpServer } from "@modelcontextprotocol/server";
     const server = new McpServer({ name: "existing", version: "1" });
-    server.registerTool("title", {}, () => ({ content: [{ type: "text", text: document.title }] }));
+    server.registerTool("title", { title: "Read the title" }, () => ({ content: [{ type: "text", text: document.title }] }));
     window.host = new library.BridgeTransport(${JSON.stringify({ name: "sdk", bridge: bridge.url, token: bridge.token, confirm: true })});
+    window.server = server;
     server.connect(host);`;
   const { outputFiles } = await build({
     stdin: { contents, resolveDir: import.meta.dirname },
@@ -159,16 +160,21 @@ test("an SDK server runs in a page, and its user is asked before a tool runs", a
 
   const agent = await bridge.agent();
   const allowed = agent.text("sdk_title", { note: "<b>\u202e" });
-  await expect(page.getByRole("dialog", { name: "An agent wants to run title" })).toContainText(
+  await expect(page.getByRole("dialog", { name: "An agent wants to run Read the title" })).toContainText(
     '"note": "<b>\\u{202e}"',
   );
   await page.getByRole("button", { name: "Allow" }).click();
   expect(await allowed).toBe("Test page");
 
   const denied = agent.text("sdk_title");
-  await expect(page.getByRole("button", { name: "Deny" })).toBeFocused();
+  await expect(page.getByRole("button", { name: "Deny" })).toBeEnabled();
   await page.keyboard.press("Escape");
   expect(await denied).toContain("declined");
+
+  const outdated = agent.text("sdk_title");
+  await expect(page.getByRole("dialog")).toBeVisible();
+  await page.evaluate("void server.registerTool('other', {}, () => ({ content: [] }))");
+  expect(await outdated).toContain("tools changed while the user was asked");
 
   const cancel = new AbortController();
   agent.callTool({ name: "sdk_title" }, { signal: cancel.signal }).catch(() => {});

@@ -1,4 +1,3 @@
-import { type Json, type Message } from "./protocol.js";
 import { type Infer, type Schema } from "./schema.js";
 /** Describes a type of event. Whatever else MCP allows in one is passed on as it is. */
 export interface EventType<Input extends Schema = Schema, Payload extends Schema = Schema> {
@@ -22,18 +21,4 @@ export interface Emitter<Data = Record<string, unknown>> {
     emitTo(session: string, data: Data): void;
     /** Withdraws the type, which ends its subscriptions. */
     remove(): void;
-}
-/** A host's event types, and their subscriptions. */
-export declare class Events {
-    #private;
-    /** Flush waits until the bridge has read what was written, and changed announces a new list. */
-    constructor(write: (message: Message) => void, flush: () => Promise<unknown>, changed: () => void);
-    add(type: EventType): Emitter<unknown>;
-    list(): Json[];
-    /** Has each idle stream send its heartbeat now. */
-    beat(): void;
-    /** Sends all that the streams have yet to send, without waiting for the bridge. */
-    drain(): void;
-    /** Serves a poll or a stream, and returns its response. */
-    serve({ id, method, params }: Message, signal: AbortSignal): Promise<Message>;
 }

@@ -1,55 +1,16 @@
-import { type Confirm, Connection, type Options } from "./connection.js";
+import { Connection } from "./connection.js";
+import { type Context } from "./context.js";
 import { type Emitter, type EventType } from "./events.js";
+import type { Options } from "./options.js";
+import { type Prompt, type PromptArguments } from "./prompts.js";
+import { type Resource, type ResourceHandle, type ResourceTemplate, type Variables } from "./resources.js";
 import { type Infer, type Schema } from "./schema.js";
-/** Describes a tool. Whatever else MCP allows in a tool is passed on as it is. */
-export interface Tool<Input extends Schema = Schema> {
-    name: string;
-    title?: string;
-    description?: string;
-    /** A JSON Schema of an object, or a Standard Schema such as Zod's. The default takes any arguments. */
-    inputSchema?: Input;
-    outputSchema?: Schema;
-    annotations?: Record<string, unknown>;
-    icons?: readonly Record<string, unknown>[];
-    _meta?: Record<string, unknown>;
-    /** Whether to ask the user first. The default is the host's `confirm`. */
-    confirm?: Confirm<Infer<Input>>;
-}
-/** What a handler knows of its call. All that it sends through this reaches the agent that called. */
-export interface Context {
-    /** The agent's conversation. If the agent names none, the bridge derives one. */
-    session: string;
-    /** The agent's workspace, if it has one. */
-    location?: string;
-    /** Names the credential that the agent used. */
-    principal: string;
-    /** Aborted when the agent cancels, the call times out or the socket drops. */
-    signal: AbortSignal;
-    /** Reports progress, which also restarts the call's timeout. */
-    progress(progress: number, total?: number, message?: string): void;
-    log(level: "debug" | "info" | "notice" | "warning" | "error" | "critical" | "alert" | "emergency", data: unknown): void;
-    /** Asks the agent's user, with the params of `elicitation/create`. */
-    elicit(params: {
-        message: string;
-        [key: string]: unknown;
-    }): Promise<{
-        action: "accept" | "decline" | "cancel";
-        content?: Record<string, unknown>;
-    }>;
-    /** Asks the agent's model, with the params of `sampling/createMessage`. */
-    sample(params: {
-        messages: readonly unknown[];
-        maxTokens: number;
-        [key: string]: unknown;
-    }): Promise<{
-        role: string;
-        model: string;
-        content: {
-            type: string;
-            text?: string;
-            [key: string]: unknown;
-        };
-    }>;
+import { type PageState } from "./state.js";
+import { type Tool } from "./tools.js";
+/** The options of {@link connect}. */
+export interface HostOptions extends Options {
+    /** Tells agents how to use the host's tools. */
+    instructions?: string;
 }
 /** An MCP server that keeps itself attached to a bridge. */
 export declare class Host extends Connection {
@@ -59,13 +20,30 @@ export declare class Host extends Connection {
      * a string, an MCP result (`{ content }`) or any JSON value. What it throws becomes a tool error.
      */
     tool<const Input extends Schema = Schema>(tool: Tool<Input>, handler: (args: Infer<Input>, context: Context) => unknown): () => void;
+    /**
+     * Adds a resource or a template, in the place of any with that URI. The handler returns a string, a Blob,
+     * an MCP result (`{ contents }`) or any JSON value. If it returns undefined, there is no such resource.
+     */
+    resource<const Template extends string = "">(resource: Resource | ResourceTemplate<Template>, handler: (variables: Variables<Template>, context: Context) => unknown): ResourceHandle;
+    /**
+     * Offers a part of the page's current state, in the place of any of that name. The handler returns a JSON value.
+     * Agents read it with the tool `get_state`, or as the resource `state://page/<name>`.
+     */
+    pageState(state: PageState, handler: (context: Context) => unknown): ResourceHandle;
+    /**
+     * Adds a prompt, in the place of any of that name, and returns what removes it.
+     * The handler returns the text of one message from the user, or an MCP result (`{ messages }`).
+     */
+    prompt<const P extends Prompt>(prompt: P, handler: (args: PromptArguments<P>, context: Context) => unknown): () => void;
     /** Adds a type of event, in the place of any of that name, and returns what emits it. */
     event<const Input extends Schema = Schema, const Payload extends Schema = Schema>(type: EventType<Input, Payload>): Emitter<Infer<Payload>>;
+    /** Dials again after a failure has stopped the host, such as a denied pairing. Otherwise it does nothing. */
+    retry(): void;
     /** Sends the events that wait, detaches for good, and aborts the calls in flight. */
     close(): Promise<void>;
 }
-/** Attaches a host in the background. Add its tools with {@link Host.tool}. */
-export declare function connect(options: Options & {
-    /** Tells agents how to use the host's tools. */
-    instructions?: string;
-}): Host;
+/**
+ * Attaches a host in the background. Add its tools with {@link Host.tool}.
+ * In a page it replaces an earlier host with the same options, so that only the newest code serves after a hot reload.
+ */
+export declare function connect(options: HostOptions): Host;

@@ -1,4 +1,4 @@
-import type { Confirm } from "./connection.js";
+import type { Confirm } from "./confirm.js";
 import type { Host } from "./host.js";
 /**
  * Publishes the tools that the page registers on `document.modelContext`, and follows their changes.
