@@ -1,24 +1,24 @@
 import { connect } from "mcpbridge";
-import { add, COLORS, COLUMNS, cards, change, onEdit, remove } from "./cards.ts";
+import { add, COLORS, COLUMNS, cards, change, MAX_TEXT, onEdit, remove } from "./cards.ts";
+import "./view.ts";
 
 // With ?session=ID the tab serves only that conversation. Without, the tab that you used last serves them all.
 const sessions = new URLSearchParams(location.search).getAll("session");
 const host = connect({
   name: "board",
+  bridge: await (await fetch("bridge-url")).text(),
   sessions: sessions.length ? sessions : undefined,
   instructions: "A board of cards that the user is looking at. Keep each card to one short task.",
 });
 
 const id = { type: "integer", description: "From list_cards." } as const;
-const text = { type: "string", minLength: 1, maxLength: 200, description: "What the card says." } as const;
+const text = { type: "string", minLength: 1, maxLength: MAX_TEXT, description: "What the card says." } as const;
 const column = { type: "string", enum: COLUMNS } as const;
 const color = { type: "string", enum: COLORS } as const;
 
 host.tool(
   { name: "list_cards", description: "List the cards on the board.", annotations: { readOnlyHint: true } },
-  () => ({
-    cards: cards(),
-  }),
+  () => ({ cards: cards() }),
 );
 
 host.tool(
@@ -51,15 +51,15 @@ host.tool(
 host.tool(
   {
     name: "clear_board",
+    title: "Clear the board",
     description: "Remove every card, if the user agrees.",
     annotations: { destructiveHint: true },
     confirm: true,
   },
-  () =>
-    `Removed ${remove(
-      "agent",
-      cards().map((card) => card.id),
-    )} cards.`,
+  () => {
+    const ids = cards().map((card) => card.id);
+    return `Removed ${remove("agent", ids)} cards.`;
+  },
 );
 
 const action = { type: "string", enum: ["added", "changed", "removed"] } as const;

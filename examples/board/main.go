@@ -6,43 +6,39 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"embed"
 	"flag"
 	"fmt"
+	"io"
 	"io/fs"
 	"log"
 	"net"
 	"net/http"
 	"os"
-	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/bridge"
-	"github.com/mcpbridge/mcpbridge/internal/base/tokenfile"
-	"github.com/mcpbridge/mcpbridge/internal/cli"
 )
 
 //go:embed page
 var files embed.FS
 
 func main() {
-	base := flag.String("bridge", "", "the `URL` of a running bridge, in place of one of its own")
+	bridgeURL := flag.String("bridge", "", "the `URL` of a running bridge, in place of one of its own")
 	address := flag.String("listen", "127.0.0.1:7777", "the `address` of its own bridge")
 	pageAddress := flag.String("page", "127.0.0.1:7780", "the `address` of the page")
 	flag.Parse()
 
-	console := *base
-	if *base == "" {
-		*base, console = startBridge(*address)
+	console := *bridgeURL
+	if *bridgeURL == "" {
+		*bridgeURL, console = startBridge(*address)
 	}
-	// The page has an origin of its own, as any page would, and imports the library from the bridge.
+	// The page has an origin of its own, as any page would. It bundles the library, so it works while the bridge is down.
 	page := http.NewServeMux()
 	page.Handle("/", http.FileServerFS(must(fs.Sub(files, "page"))))
-	page.Handle("/mcpbridge.js", http.RedirectHandler(strings.TrimRight(*base, "/")+"/mcpbridge.js", http.StatusFound))
+	page.HandleFunc("/bridge-url", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, *bridgeURL) })
 	fmt.Printf(`1. Open the console:  %s
 2. Open the board:    %s
    It shows a code. Approve that in the console.
@@ -52,17 +48,20 @@ func main() {
 	select {}
 }
 
-// startBridge uses the token and the pairings that bridge-server would. It returns its URL, and
-// how to get into its console.
-func startBridge(address string) (base, console string) {
-	listener := listen(address) // first, since a bridge that has the address has the database too
-	file := must(tokenfile.File(""))
-	options := bridge.Options{Token: cmp.Or(os.Getenv(tokenfile.Variable), must(tokenfile.Ensure(file)))}
-	handler := must(bridge.New(must(attach.New(attach.Options{Data: filepath.Dir(file)})), options))
-	if base = serve(listener, handler); cli.IsTerminal(os.Stdout) {
-		return base, must(handler.LoginLink(context.Background(), "", base))
+// startBridge starts a bridge with the token and the pairings that bridge-server would use.
+// It returns the bridge's URL, and how to get into its console.
+func startBridge(address string) (url, console string) {
+	listener := listen(address) // This comes first, since a bridge that has the address has the database too.
+	dir := must(dataDir())
+	registry := must(attach.New(attach.Options{Data: dir}))
+	handler := must(bridge.New(registry, bridge.Options{Token: must(sharedToken(dir))}))
+	url = serve(listener, handler)
+
+	// A login link is a secret, so it is printed only to a terminal.
+	if must(os.Stdout.Stat()).Mode()&os.ModeCharDevice == 0 {
+		return url, "bridge-server login --bridge " + url
 	}
-	return base, "bridge-server login --bridge " + base
+	return url, must(handler.LoginLink(context.Background(), "", url))
 }
 
 func listen(address string) net.Listener {
@@ -73,8 +72,10 @@ func listen(address string) net.Listener {
 	return listener
 }
 
+// serve serves handler in the background, and returns its URL.
 func serve(listener net.Listener, handler http.Handler) string {
-	go func() { log.Fatal((&http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}).Serve(listener)) }()
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}
+	go func() { log.Fatal(server.Serve(listener)) }()
 	return "http://" + listener.Addr().String()
 }
 

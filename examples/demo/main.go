@@ -57,17 +57,19 @@ type terms struct {
 
 func calculator() *mcp.Server {
 	server := mcp.NewServer(&mcp.Implementation{Name: "calc", Version: "1.0.0"}, nil)
-	mcp.AddTool(server, &mcp.Tool{Name: "add"}, func(_ context.Context, req *mcp.CallToolRequest, in terms) (*mcp.CallToolResult, any, error) {
+	add := func(_ context.Context, req *mcp.CallToolRequest, in terms) (*mcp.CallToolResult, any, error) {
 		fmt.Printf("host    runs add for session %q\n", socketclient.CallerOf(req).Session)
 		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: fmt.Sprint(in.A + in.B)}}}, nil, nil
-	})
+	}
+	mcp.AddTool(server, &mcp.Tool{Name: "add"}, add)
 	return server
 }
 
 // agent is a plain MCP client that knows nothing of the bridge.
 func agent(ctx context.Context, endpoint, token string) error {
 	client := mcp.NewClient(&mcp.Implementation{Name: "demo", Version: "1.0.0"}, nil)
-	session, err := client.Connect(ctx, &mcp.StreamableClientTransport{Endpoint: endpoint, HTTPClient: &http.Client{Transport: bearer(token)}}, nil)
+	transport := &mcp.StreamableClientTransport{Endpoint: endpoint, HTTPClient: &http.Client{Transport: bearer(token)}}
+	session, err := client.Connect(ctx, transport, nil)
 	if err != nil {
 		return err
 	}

@@ -51,7 +51,7 @@ func pasteText(ctx context.Context, _ *mcp.CallToolRequest, _ struct{}) (*mcp.Ca
 func openFile(_ context.Context, _ *mcp.CallToolRequest, in struct {
 	Path string `json:"path" jsonschema:"relative to the directory that the app runs in"`
 }) (*mcp.CallToolResult, any, error) {
-	if _, err := root.Stat(in.Path); err != nil { // which refuses a path or a link that leads out
+	if _, err := root.Stat(in.Path); err != nil {
 		return reply("", err)
 	}
 	path, err := filepath.EvalSymlinks(root.Name() + string(filepath.Separator) + in.Path)
@@ -61,6 +61,7 @@ func openFile(_ context.Context, _ *mcp.CallToolRequest, in struct {
 	return reply("Opened.", openDocument(path))
 }
 
+// root is the directory that the app runs in. No path can lead out of it.
 var root *os.Root
 
 func main() {
@@ -76,7 +77,8 @@ func run(readable bool) error {
 	if err != nil {
 		return err
 	}
-	if root, err = os.OpenRoot(dir); err != nil {
+	root, err = os.OpenRoot(dir)
+	if err != nil {
 		return err
 	}
 	server := mcp.NewServer(&mcp.Implementation{Name: "desktop", Version: "1.0.0"}, nil)

@@ -15,14 +15,15 @@ const balloon = `Add-Type -AssemblyName System.Windows.Forms, System.Drawing
 $icon = New-Object Windows.Forms.NotifyIcon -Property @{Icon = [Drawing.SystemIcons]::Information; Visible = $true}
 $icon.ShowBalloonTip(5000, $env:TITLE, $env:BODY + ' ', 'None'); Start-Sleep 5; $icon.Dispose()`
 
-// command picks the one for this system. Linux stands for any other.
+// command returns the command for this system. Systems other than macOS and Windows get the one for Linux.
 func command(ctx context.Context, linux, darwin []string, powershell string) *exec.Cmd {
 	words := linux
 	switch runtime.GOOS {
 	case "darwin":
 		words = darwin
 	case "windows":
-		words = []string{"powershell", "-NoProfile", "-Command", "[Console]::InputEncoding = [Console]::OutputEncoding = [Text.UTF8Encoding]::new(); " + powershell}
+		const useUTF8 = "[Console]::InputEncoding = [Console]::OutputEncoding = [Text.UTF8Encoding]::new(); "
+		words = []string{"powershell", "-NoProfile", "-Command", useUTF8 + powershell}
 	}
 	cmd := exec.CommandContext(ctx, words[0], words[1:]...) //nolint:gosec // the programs are fixed
 	for _, variable := range os.Environ() {
@@ -42,9 +43,10 @@ func explain(cmd *exec.Cmd, err error) error {
 
 func showNotification(ctx context.Context, title, body string) error {
 	markup := strings.NewReplacer("&", "&amp;", "<", "&lt;", `\`, `\\`)
-	cmd := command(ctx, []string{"notify-send", "--", title, markup.Replace(body)},
-		[]string{"osascript", "-e", "on run argv", "-e", "display notification (item 2 of argv) with title (item 1 of argv)", "-e", "end run", "--", title, body},
-		balloon)
+	const appleScript = "display notification (item 2 of argv) with title (item 1 of argv)"
+	linux := []string{"notify-send", "--", title, markup.Replace(body)}
+	darwin := []string{"osascript", "-e", "on run argv", "-e", appleScript, "-e", "end run", "--", title, body}
+	cmd := command(ctx, linux, darwin, balloon)
 	cmd.Env = append(cmd.Env, "TITLE="+title, "BODY="+body)
 	return explain(cmd, cmd.Run())
 }
@@ -57,13 +59,15 @@ func clipboard(wayland []string, direction string) []string {
 }
 
 func writeClipboard(ctx context.Context, text string) error {
-	cmd := command(ctx, clipboard([]string{"wl-copy"}, "-in"), []string{"pbcopy"}, "Set-Clipboard -Value ([Console]::In.ReadToEnd())")
+	linux := clipboard([]string{"wl-copy"}, "-in")
+	cmd := command(ctx, linux, []string{"pbcopy"}, "Set-Clipboard -Value ([Console]::In.ReadToEnd())")
 	cmd.Stdin = strings.NewReader(text)
 	return explain(cmd, cmd.Run())
 }
 
 func readClipboard(ctx context.Context) (string, error) {
-	cmd := command(ctx, clipboard([]string{"wl-paste", "--no-newline"}, "-out"), []string{"pbpaste"}, "[Console]::Write((Get-Clipboard -Raw))")
+	linux := clipboard([]string{"wl-paste", "--no-newline"}, "-out")
+	cmd := command(ctx, linux, []string{"pbpaste"}, "[Console]::Write((Get-Clipboard -Raw))")
 	text, err := cmd.Output()
 	return string(text), explain(cmd, err)
 }

@@ -28,7 +28,8 @@ type filter struct {
 func main() {
 	interval := flag.Duration("interval", time.Second, "the time between ticks")
 	count := flag.Int("count", 0, "how many ticks to emit; 0 is no end")
-	if flag.Parse(); *interval <= 0 || *count < 0 {
+	flag.Parse()
+	if *interval <= 0 || *count < 0 {
 		log.Fatal("-interval must be positive, and -count not negative")
 	}
 	server := mcp.NewServer(&mcp.Implementation{Name: "ticker", Version: "1.0.0"}, nil)
@@ -55,7 +56,8 @@ func main() {
 	if err == nil {
 		err = host.Wait()
 	}
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		log.Fatal(err)
 	}
 }
