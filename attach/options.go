@@ -42,6 +42,12 @@ type Options struct {
 	Keepalive time.Duration
 	// MaxMessage is the largest message, in bytes: from 1 KiB to 1 GiB. The default is 32 MiB.
 	MaxMessage int
+	// MaxMemory is the node's memory limit, in bytes. It covers what hosts and agents can make the node
+	// hold, which may be three quarters of it. Past that, whoever holds the most gets an error with the
+	// reason memory_limit, and the others go on. The default is 1 GiB, or 32 times MaxMessage if that is
+	// more; the least is 8 times MaxMessage. The registry does not tune the garbage collector: to keep the
+	// whole process within the limit, also call [runtime/debug.SetMemoryLimit].
+	MaxMemory int64
 	// NameLength is the longest namespaced name of a tool or prompt: from 43 to 64. The default,
 	// 51, leaves room for an agent's own prefix such as mcp__bridge__.
 	NameLength int
@@ -111,7 +117,8 @@ func (o *Options) config() (node.Config, error) {
 		Limits: quota.Limits(o.Limits).Or(defaults), TenantLimits: map[string]quota.Limits{},
 		Hooks: o.hooks(), Data: o.Data, Shared: o.Database != "", Clustered: o.NATS != "",
 	}
-	c.Host.Budget = membudget.ForNode(c.Host.MaxMessage)
+	memory := cmp.Or(o.MaxMemory, membudget.Default(c.Host.MaxMessage))
+	c.Host.Budget = membudget.ForNode(memory)
 	c.Events.Network.Allow = slices.Clone(o.Events.AllowWebhooks)
 	switch {
 	case c.Host.CallTimeout < 0 || c.Host.Keepalive < 0:
@@ -134,5 +141,5 @@ func (o *Options) config() (node.Config, error) {
 			return c, fmt.Errorf("the limits of tenant %s: %w", wire.Quote(name), err)
 		}
 	}
-	return c, cmp.Or(c.Limits.Check(), wire.CheckLimit(c.Host.MaxMessage))
+	return c, cmp.Or(c.Limits.Check(), wire.CheckLimit(c.Host.MaxMessage), membudget.Check(memory, c.Host.MaxMessage))
 }

@@ -164,6 +164,8 @@ func (s closable) Close(code int, reason string) error {
 
 func (s closable) Stirred() bool { return wire.Stirred(s.Socket) }
 
+func (s closable) TakeHold() *membudget.Hold { return membudget.TakeHold(s.Socket) }
+
 // accept upgrades a request to a WebSocket. If that fails, it has answered the request and returns nil.
 // Limit is the size of the largest message. A large message waits for room in the budget, if one is given.
 func (b *Bridge) accept(c echo.Context, limit int, room *membudget.Budget) wire.Socket {

@@ -105,6 +105,8 @@ func (s *settings) addFlags(f *pflag.FlagSet) {
 	f.DurationVar(&s.drainDelay, "drain-delay", 0,
 		"how long to serve on at shutdown while /readyz fails, so that a load balancer notices")
 	f.Var((*cli.Size)(&s.registry.MaxMessage), "max-message", "the largest message")
+	f.Var((*cli.Bytes)(&s.registry.MaxMemory), "max-memory",
+		"the memory limit; past it, whoever holds the most is refused (default: 1GiB, or 32 times --max-message if that is more)")
 	f.IntVar(&s.registry.NameLength, "name-length", catalog.DefaultNameLength, "the longest tool name on /mcp")
 	f.DurationVar(&s.registry.Events.Retain, "retain", eventlog.DefaultRetain, "how long events are kept")
 	f.DurationVar(&s.registry.Events.PollFloor, "poll-floor", eventlog.DefaultPollFloor, "the least time between two polls of a host's events")

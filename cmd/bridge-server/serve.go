@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -18,12 +19,14 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/cli"
 	"github.com/mcpbridge/mcpbridge/internal/cli/logging"
 	"github.com/mcpbridge/mcpbridge/internal/core/store"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/membudget"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
 // serve runs the bridge until ctx ends, and then shuts it down.
 func (s *settings) serve(ctx context.Context) error {
 	cli.RaiseHeapFloor()
+	cli.LimitHeap(cmp.Or(s.registry.MaxMemory, membudget.Default(s.registry.MaxMessage)))
 	log, flush := s.logger()
 	defer flush()
 	s.registry.Logger = log

@@ -17,6 +17,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/bridge"
 	"github.com/mcpbridge/mcpbridge/internal/base/tokenfile"
 	"github.com/mcpbridge/mcpbridge/internal/cli"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/membudget"
 )
 
 // validate checks each setting that was given. Each line of its error begins with the flag, the variable
@@ -61,6 +62,7 @@ func (s *settings) validate(flags *pflag.FlagSet) error {
 	check("allow-webhook", s.readWebhookRanges)
 	check("reserve", func() error { return tryOptions(attach.Options{Reserved: r.Reserved}, bridge.Options{}) })
 	check("name-length", func() error { return tryOptions(attach.Options{NameLength: r.NameLength}, bridge.Options{}) })
+check("max-memory", func() error { return membudget.Check(r.MaxMemory, r.MaxMessage) })
 	check("allow-origin", func() error { return tryOptions(attach.Options{}, bridge.Options{AllowOrigins: s.bridge.AllowOrigins}) })
 	check("public-url", func() error { return tryOptions(attach.Options{}, bridge.Options{PublicURL: s.bridge.PublicURL}) })
 	check("oidc-issuer", s.readOIDC)

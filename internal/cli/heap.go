@@ -1,6 +1,9 @@
 package cli
 
-import "os"
+import (
+	"os"
+	"runtime/debug"
+)
 
 // heapFloor is ballast. It is never touched, so it takes no memory, but the collector counts it as
 // live and so lets that much more garbage gather between two collections.
@@ -11,5 +14,14 @@ var heapFloor []byte
 func RaiseHeapFloor() {
 	if heapFloor == nil && os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") == "" {
 		heapFloor = make([]byte, 16<<20)
+	}
+}
+
+// LimitHeap makes the garbage collector keep the process within so many bytes, unless GOMEMLIMIT is set.
+// It leaves an eighth for what Go does not count, such as the program's code. Below 64 MiB the
+// collector would never rest, so it does not aim lower.
+func LimitHeap(bytes int64) {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(max(bytes/8*7, 64<<20))
 	}
 }

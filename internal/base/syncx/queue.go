@@ -30,6 +30,9 @@ func NewQueue[T any](limit int) *Queue[T] {
 	return &Queue[T]{limit: limit, ready: make(chan struct{}, 1)}
 }
 
+// Limit is how many bytes fill the queue.
+func (q *Queue[T]) Limit() int { return q.limit }
+
 // Push adds v, unless the queue is full.
 func (q *Queue[T]) Push(v T, size int) bool { return q.push(v, size, q.limit) }
 
@@ -86,6 +89,19 @@ func (q *Queue[T]) TryPop() (v T, ok bool) {
 	}
 	q.releaseLocked(first.size)
 	return first.value, true
+}
+
+// Drain takes out all the items in one step, so that the consumer cannot get a later one without an earlier.
+func (q *Queue[T]) Drain() []T {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	values := make([]T, len(q.items))
+	for i, it := range q.items {
+		values[i] = it.value
+	}
+	q.items = nil
+	q.releaseLocked(q.bytes)
+	return values
 }
 
 // Remove takes out the oldest item that matches, and reports whether there was one.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/membudget"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
@@ -29,6 +30,10 @@ type call struct {
 	task       string
 	token      wire.Raw // the agent's progress token
 	deliveries *syncx.Queue[Delivery]
+	// backlog is charged for the deliveries.
+	backlog *membudget.Charge
+	// recipient, if set, takes over the room of a large response.
+	recipient func(*membudget.Hold)
 
 	// timer measures the call's timeout and, once the call is abandoned, its grace period.
 	timer *time.Timer
@@ -62,7 +67,9 @@ func (h *Local) Start(ctx context.Context, caller *Caller, m *wire.Message) (Cal
 		token:      m.Meta.Get(wire.MetaProgressToken).Clone(),
 		deliveries: syncx.NewQueue[Delivery](callBacklog),
 		stream:     m.Method == wire.MethodListen,
+		recipient:  membudget.Recipient(ctx),
 	}
+	c.backlog = h.holder.Charge(c.dropBacklog)
 	m = m.Copy()
 	m.Meta = caller.stamp(m.Meta).WithText(wire.MetaCall, h.salt+strconv.FormatInt(c.id, 10))
 	if c.token.Exists() {
@@ -109,7 +116,7 @@ func (h *Local) admit(c *call) (first bool, err error) {
 }
 
 func (c *call) Next(ctx context.Context) (Delivery, error) {
-	e, ok := c.deliveries.Pop(ctx.Done())
+	e, ok := c.taken(c.deliveries.Pop(ctx.Done()))
 	if !ok || ctx.Err() != nil {
 		e.Refuse(ErrAgentLeft)
 		c.Cancel(context.Cause(ctx))
@@ -130,12 +137,36 @@ func (h *Local) settle(ctx context.Context) {
 	h.observer.Settle(ctx)
 }
 
-func (c *call) Waiting() (Delivery, bool) { return c.deliveries.TryPop() }
+func (c *call) Waiting() (Delivery, bool) { return c.taken(c.deliveries.TryPop()) }
+
+// taken ends the charge for a delivery that has left the queue, and passes it on.
+func (c *call) taken(e Delivery, ok bool) (Delivery, bool) {
+	if ok && e.Message.IsResponse() {
+		c.backlog.Release()
+	} else if ok {
+		c.backlog.Add(-e.size())
+	}
+	return e, ok
+}
 
 func (c *call) Cancel(cause error) {
 	c.abandon(cause)
-	for e, ok := c.deliveries.TryPop(); ok; e, ok = c.deliveries.TryPop() {
+	c.backlog.Release()
+	for _, e := range c.deliveries.Drain() {
 		e.Refuse(ErrAgentLeft)
+	}
+}
+
+// dropBacklog fails a call whose deliveries the memory limit has dropped.
+func (c *call) dropBacklog() {
+	cause := c.host.holder.Dropped("what the host had sent for this call")
+	cause.MayRun = true
+	c.abandon(cause) // after that, nothing more is queued
+	c.backlog.Release()
+	dropped := c.deliveries.Drain()
+	c.deliveries.PushUrgent(Delivery{Message: wire.Failure(cause)}, 0)
+	for _, e := range dropped {
+		e.Refuse(cause)
 	}
 }
 
@@ -220,6 +251,13 @@ func (c *call) removeLocked() bool {
 // answered takes the host's response.
 func (c *call) answered(m *wire.Message) {
 	h := c.host
+	var room *membudget.Hold
+	if c.recipient != nil && m.Footprint() > membudget.Small { // then this is the socket's reader, which has just read it
+		room = membudget.TakeHold(h.socket)
+	}
+	if room != nil {
+		c.recipient(room)
+	}
 	// The task is recorded on the socket's reader, so that the host's next message already finds its owner.
 	if err := h.config.Tasks.record(c, m); err != nil {
 		m = wire.Failure(err)
@@ -231,7 +269,11 @@ func (c *call) answered(m *wire.Message) {
 		}
 	}
 	if c.removeLocked() {
-		c.deliveries.PushUrgent(Delivery{Message: m}, 0)
+		e := Delivery{Message: m}
+		if room == nil {
+			c.backlog.Add(e.size())
+		}
+		c.deliveries.PushUrgent(e, 0)
 	}
 	h.mu.Unlock()
 	if c.method == wire.MethodListen {
@@ -241,7 +283,16 @@ func (c *call) answered(m *wire.Message) {
 
 // pushLocked hands a delivery to the call's reader, and reports whether there is a reader with room for it.
 func (c *call) pushLocked(e Delivery) bool {
-	return !c.abandoned && c.deliveries.Push(e, min(e.Message.Size(), callBacklog/2))
+	if c.abandoned {
+		return false
+	}
+	c.backlog.Add(e.size())
+	// A message counts as no more than half the queue, so that the call's end always finds room in the reserve.
+	pushed := c.deliveries.Push(e, min(e.Message.Size(), c.deliveries.Limit()/2))
+	if !pushed {
+		c.backlog.Add(-e.size())
+	}
+	return pushed
 }
 
 // dropAbandoned stops the timers of a host that has left.

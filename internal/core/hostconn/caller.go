@@ -1,9 +1,9 @@
 package hostconn
 
 import (
-	"cmp"
 	"maps"
 
+	"github.com/mcpbridge/mcpbridge/internal/protocol/membudget"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
@@ -69,6 +69,9 @@ type callers struct {
 	several      bool
 	bySession    map[string]*Caller
 	elicitations map[string]*Caller // by elicitationId and session, since a host may have a server for each
+
+	bytes  int // about what the two maps keep alive; it is exact only after a sweep
+	charge *membudget.Charge
 }
 
 // note records a call, and reports whether it is the first of its party that can be reached later.
@@ -79,16 +82,19 @@ func (k *callers) note(c *Caller) bool {
 	if k.several {
 		k.sole = nil
 	} else {
-		k.sole = cmp.Or(k.sole, c)
+		k.sole = c
 	}
 	known := k.bySession[c.Session]
-	return (known == nil || known.Party != c.Party) && remember(&k.bySession, c.Session, c)
+	first := (known == nil || known.Party != c.Party) && k.remember(&k.bySession, c.Session, c)
+	k.updateCharge()
+	return first
 }
 
 // elicited records whom a URL elicitation was put to.
 func (k *callers) elicited(id string, c *Caller) {
 	if id != "" {
-		remember(&k.elicitations, id+"\x00"+c.Session, c)
+		k.remember(&k.elicitations, id+"\x00"+c.Session, c)
+		k.updateCharge()
 	}
 }
 
@@ -116,15 +122,12 @@ func (k *callers) completed(m *wire.Message) *Caller {
 
 // remember stores a caller that can be reached later, and reports whether it did. It keeps the records
 // within maxKnown.
-func remember(records *map[string]*Caller, key string, c *Caller) bool {
+func (k *callers) remember(records *map[string]*Caller, key string, c *Caller) bool {
 	if c.Agent == nil || key == "" || len(key) > wire.MaxIDBytes {
 		return false
 	}
-	if *records == nil {
-		*records = map[string]*Caller{}
-	}
 	if len(*records) >= maxKnown {
-		maps.DeleteFunc(*records, func(_ string, c *Caller) bool { return c.Agent.Gone() })
+		k.sweep()
 		for key := range *records { // forgetting is safe: such a message is then refused
 			if len(*records) < maxKnown*3/4 {
 				break
@@ -132,8 +135,60 @@ func remember(records *map[string]*Caller, key string, c *Caller) bool {
 			delete(*records, key)
 		}
 	}
+	if *records == nil {
+		*records = map[string]*Caller{}
+	}
+	if replaced := (*records)[key]; replaced != nil {
+		k.bytes -= replaced.size()
+	}
 	(*records)[key] = c
+	k.bytes += c.size()
 	return true
+}
+
+// sweep forgets the agents that have left, since a record keeps its agent's session alive.
+func (k *callers) sweep() {
+	gone := func(_ string, c *Caller) bool { return c.Agent != nil && c.Agent.Gone() }
+	if k.sole != nil && gone("", k.sole) {
+		k.sole = &Caller{Party: k.sole.Party}
+	}
+	k.bytes = 0
+	for _, records := range []*map[string]*Caller{&k.bySession, &k.elicitations} {
+		maps.DeleteFunc(*records, gone)
+		if len(*records) == 0 {
+			*records = nil // a map never shrinks
+		}
+		for _, c := range *records {
+			k.bytes += c.size()
+		}
+	}
+}
+
+func (k *callers) updateCharge() {
+	if k.sole == nil {
+		k.charge.Set(k.bytes)
+	} else {
+		k.charge.Set(k.bytes + k.sole.size())
+	}
+}
+
+func (h *Local) sweepCallers() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.callers.sweep()
+	h.callers.updateCharge()
+}
+
+// forgetCallers forgets them all, for the memory limit. Until an agent calls again, what the host
+// sends it outside a call is refused.
+func (h *Local) forgetCallers() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	k := &h.callers
+	if k.sole != nil {
+		k.sole = &Caller{Party: k.sole.Party}
+	}
+	k.bySession, k.elicitations, k.bytes = nil, nil, 0
 }
 
 // RootsChanged tells the host that the roots of agent have changed, if that agent has called it.

@@ -35,6 +35,7 @@ func (h *Local) StreamEvents(_ context.Context, params wire.Object, session stri
 		host: h, id: h.link.NextID(), caller: &Caller{}, method: wire.MethodStreamEvents,
 		deliveries: syncx.NewQueue[Delivery](EventBacklog), stream: true,
 	}
+	c.backlog = h.holder.Charge(c.dropBacklog)
 	h.mu.Lock()
 	h.calls[c.id] = c
 	h.active++

@@ -28,6 +28,7 @@ type lists struct {
 
 	mu      sync.Mutex
 	current map[catalog.Kind]*catalog.List
+	sizes   map[string]int // what each is charged, by its kind's field
 	read    time.Time
 	stale   map[string]bool // by capability; true if the host announced the change
 	fresh   chan struct{}   // closed when no announced change waits to be read
@@ -50,6 +51,7 @@ func (l *lists) init(keep func()) {
 	l.startReader, l.reading = keep, true
 	l.stale = map[string]bool{}
 	l.readings = map[catalog.Kind]*listReading{}
+	l.sizes = map[string]int{}
 	l.current = map[catalog.Kind]*catalog.List{}
 	for _, kind := range catalog.AllKinds {
 		l.current[kind] = &catalog.List{}
@@ -210,19 +212,31 @@ func (h *Local) readStaleLists(patience func(catalog.Kind) time.Duration) (chang
 // readList reads one list, and reports whether it differs from the cached one. If reading fails, the
 // cached one stays.
 func (h *Local) readList(kind catalog.Kind) (differs bool, err error) {
-	source := catalog.Source{Name: h.Name, NameLength: h.config.NameLength, Call: h.request}
-	if kind == catalog.Events {
-		source.Call = func(ctx context.Context, method string, params wire.Object) (*wire.Message, error) {
-			return h.RequestEvents(ctx, method, params, "")
+	size := 0
+	readPage := func(ctx context.Context, method string, params wire.Object) (page *wire.Message, err error) {
+		if kind == catalog.Events {
+			page, err = h.RequestEvents(ctx, method, params, "")
+		} else {
+			page, err = h.request(ctx, method, params)
 		}
+		if err == nil {
+			// A list keeps its pages, and a copy of each entry under its shared name.
+			cost := 2*page.Footprint() + recordOverhead*len(page.Body.Get(kind.Field).Items())
+			size += cost
+			h.described.Add(cost)
+		}
+		return page, err
 	}
-	list, err := source.Read(h.ctx, kind)
+	list, err := catalog.Source{Name: h.Name, NameLength: h.config.NameLength, Call: readPage}.Read(h.ctx, kind)
 	if err != nil {
+		h.described.Add(-size)
 		return false, err
 	}
 	h.lists.mu.Lock()
 	old := h.lists.current[kind]
 	h.lists.current[kind] = list
+	h.described.Add(-h.lists.sizes[kind.Field])
+	h.lists.sizes[kind.Field] = size
 	h.lists.mu.Unlock()
 	if !slices.Equal(list.Withheld, old.Withheld) {
 		for _, w := range list.Withheld {

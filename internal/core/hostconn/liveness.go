@@ -22,6 +22,7 @@ func (h *Local) watchLiveness() {
 	h.pinger = time.AfterFunc(h.config.Keepalive, func() {
 		defer h.workers.Done()
 		h.checkLiveness()
+		h.sweepCallers()
 		h.watchLiveness()
 	})
 }

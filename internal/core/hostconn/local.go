@@ -31,9 +31,11 @@ type Config struct {
 	CallTimeout time.Duration
 	Keepalive   time.Duration
 	Budget      membudget.Node
-	Log         *slog.Logger
-	Tasks       *Tasks
-	Activity    *activity.Log
+	// Memory is the tenant, as a holder of the node's memory.
+	Memory   *membudget.Holder
+	Log      *slog.Logger
+	Tasks    *Tasks
+	Activity *activity.Log
 }
 
 // Observer follows one host. Its methods must not block, but for Settle.
@@ -58,12 +60,16 @@ type Local struct {
 	// Shared is the handle by which the rest of the bridge knows this host.
 	Shared *Attached
 
-	config   *Config
-	log      *slog.Logger
-	link     *rpc.Link
-	observer Observer
-	ctx      context.Context // ends with the link
-	stop     context.CancelFunc
+	config *Config
+	log    *slog.Logger
+	link   *rpc.Link
+	socket wire.Socket
+	holder *membudget.Holder
+	// described is charged for what the host has said of itself: its handshake and its lists.
+	described *membudget.Charge
+	observer  Observer
+	ctx       context.Context // ends with the link
+	stop      context.CancelFunc
 	// salt makes this socket's call tags differ from any other socket's.
 	salt string
 
@@ -102,6 +108,10 @@ func New(socket wire.Socket, info ident.Labels, config *Config) *Local {
 	}
 	h.Shared = &Attached{&h.About, h, rand.Text()[:16]}
 	h.link = rpc.New(socket, h.String(), config.MaxMessage)
+	h.socket, h.holder = socket, config.HostHolder(info.Name).Within(h.Shared.Socket)
+	h.link.Backlog = h.holder.Charge(h.closeForMemory)
+	h.described = h.holder.Charge(h.closeForMemory)
+	h.callers.charge = h.holder.Charge(h.forgetCallers)
 	h.ctx, h.stop = context.WithCancel(context.Background())
 	h.lists.init(func() { h.workers.Go(h.keepListsCurrent) })
 	h.subscribers.init()
@@ -127,6 +137,8 @@ func (h *Local) Run(observer Observer) error {
 	h.lists.close()
 	h.workers.Wait()
 	h.dropAbandoned()
+	h.described.Release()
+	h.callers.charge.Release()
 	return h.link.Err()
 }
 
@@ -145,6 +157,7 @@ func (h *Local) open() bool {
 		return false
 	}
 	h.Server = server
+	h.described.Add(server.Answer.Footprint())
 	h.opened.Store(true)
 	h.readFirstLists()
 	if err := h.observer.Ready(); err != nil {

@@ -45,7 +45,13 @@ func (h *Local) newQuestionLocked(m *wire.Message, call *call) (Question, error)
 	q := &question{host: h, id: m.ID.Clone(), call: call}
 	q.ctx, q.cancel = context.WithCancel(h.ctx)
 	q.timer = time.AfterFunc(AnswerTimeout, func() { q.Answer(wire.Failure(ErrNoAnswer)) })
-	context.AfterFunc(q.ctx, func() { q.timer.Stop() })
+	// Whoever puts the request to the agent keeps it until it is answered.
+	charge := h.holder.Charge(func() { q.Answer(wire.Failure(h.holder.Dropped("this request"))) })
+	charge.Set(4*recordOverhead + m.Footprint())
+	context.AfterFunc(q.ctx, func() {
+		q.timer.Stop()
+		charge.Release()
+	})
 	h.questions[m.ID.Key()] = q
 	if call != nil {
 		call.questions++

@@ -160,7 +160,7 @@ func within(uri, parent string) bool {
 type stream struct {
 	host    *Local
 	id      int64
-	granted wire.Raw
+	watches bool // the host has agreed to announce updates of a resource
 	ended   chan struct{}
 	closing atomic.Bool
 }
@@ -169,7 +169,7 @@ func (h *Local) listenTo(ctx context.Context, caller *Caller, uri string) (*stre
 	m := wire.New(wire.MethodListen, nil)
 	m.Meta = caller.describe(caller.stamp(nil))
 	st, err := h.listen(ctx, m, wire.Object{{Key: "resourceSubscriptions", Value: wire.Marshal([]string{uri})}})
-	if err == nil && len(st.granted.Get("resourceSubscriptions").Items()) == 0 {
+	if err == nil && !st.watches {
 		st.close()
 		return nil, wire.Errorf(wire.CodeMethodNotFound, "unsupported", "%v does not announce updates of this resource", h)
 	}
@@ -205,7 +205,7 @@ func (h *Local) listen(ctx context.Context, m *wire.Message, filter wire.Object)
 		if m.IsResponse() {
 			return nil, cmp.Or(m.Err(), errors.New("the subscription ended before it began"))
 		}
-		st.granted = m.Body.Get("notifications")
+		st.watches = len(m.Body.Get("notifications", "resourceSubscriptions").Items()) > 0
 		return st, nil
 	case <-ctx.Done():
 		st.close()

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/membudget"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
@@ -23,6 +24,8 @@ const (
 type Tasks struct {
 	// Ledger is set in a cluster, where an instance may come back on another node.
 	Ledger Ledger
+	// Memory is charged for the records of tasks. It may be nil.
+	Memory *membudget.Holder
 
 	mu     sync.Mutex
 	byHost map[ident.Identity]map[string][]*task // the children of a per-session host may repeat an ID
@@ -45,6 +48,11 @@ type task struct {
 	call   int64
 	token  wire.Raw
 	used   time.Time
+	charge *membudget.Charge
+}
+
+func (t *task) updateCharge() {
+	t.charge.Set(recordOverhead + len(t.id) + len(t.token) + t.caller.size())
 }
 
 // record notes the task that the response to c announces, if any.
@@ -59,7 +67,8 @@ func (t *Tasks) record(c *call, response *wire.Message) error {
 	// A server that restarted may use an ID again. Only a host that says which session it answers
 	// for keeps tasks of several sessions apart; otherwise the ID now means the new task.
 	separate := response.Meta.Get(wire.MetaSession).Text() == c.caller.Session
-	t.add(c.host.Identity(), &task{id, c.caller, c.host.salt, c.id, c.token, time.Now()}, separate)
+	started := &task{id: id, caller: c.caller, salt: c.host.salt, call: c.id, token: c.token, used: time.Now()}
+	t.add(c.host.Identity(), started, separate)
 	if t.Ledger != nil {
 		t.Ledger.Put(c.host.Identity(), id, c.caller.Owner())
 	}
@@ -79,11 +88,25 @@ func (t *Tasks) add(key ident.Identity, added *task, separate bool) {
 	t.dropLocked(key, added.id, func(old *task) bool { return !separate || old.caller.Session == added.caller.Session })
 	t.byHost[key][added.id] = append(t.byHost[key][added.id], added)
 	t.count[key]++
+	added.charge = t.Memory.Within(key.Name).Charge(func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.dropLocked(key, added.id, func(other *task) bool { return other == added })
+	})
+	added.updateCharge()
 }
 
 // dropLocked forgets the unwanted tasks among those with one ID.
 func (t *Tasks) dropLocked(key ident.Identity, id string, unwanted func(*task) bool) {
 	tasks := t.byHost[key][id]
+	if tasks == nil {
+		return
+	}
+	for _, task := range tasks {
+		if unwanted(task) {
+			task.charge.Release()
+		}
+	}
 	kept := slices.DeleteFunc(tasks, unwanted)
 	t.count[key] -= len(tasks) - len(kept)
 	t.byHost[key][id] = kept
@@ -161,6 +184,7 @@ func (t *Tasks) owns(caller *Caller, host ident.Identity, id string) (known, own
 	i := slices.IndexFunc(tasks, func(task *task) bool { return task.caller.Owner() == caller.Owner() })
 	if i >= 0 && id != "" {
 		tasks[i].caller, tasks[i].used = caller, time.Now()
+		tasks[i].updateCharge()
 	}
 	return len(tasks) > 0, i >= 0
 }

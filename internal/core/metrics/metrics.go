@@ -17,7 +17,7 @@ var (
 		tasks/get tasks/result tasks/list tasks/cancel tasks/update events/list events/poll events/stream events/subscribe events/unsubscribe`)
 	outcomes = known(`ok tool_error input_required error forbidden busy rate_limited draining not_connected not_claimed unknown_tool
 		timeout cancelled connection_lost unresponsive agent_slow too_large storage unknown_method unknown_event invalid_params
-		ambiguous_location pinned_host_gone missing_capability`)
+		ambiguous_location pinned_host_gone missing_capability memory_limit`)
 )
 
 func known(words string) map[string]string {
@@ -54,7 +54,7 @@ func New() *Metrics {
 	m.Gaps = m.Counter("gaps_total", "Gaps that were stored.", "cause")
 	m.Deliveries = m.Counter("webhook_attempts_total", "Attempts to deliver to a webhook.", "outcome")
 	m.StorageErrors = m.Counter("storage_errors_total", "Failures of the database.").WithLabelValues()
-	startAtZero(m.Refusals, "sockets sessions calls subscriptions request_rate attach_rate")
+	startAtZero(m.Refusals, "sockets sessions calls subscriptions request_rate attach_rate memory")
 	startAtZero(m.Gaps, "not_subscribed truncated instance_changed no_replay event_refused")
 	startAtZero(m.Deliveries, "ok timeout tls_error connection_refused http_4xx http_5xx")
 	return m

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/mcpbridge/mcpbridge/internal/protocol/membudget"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
@@ -51,6 +52,9 @@ func (l Limits) Check() error {
 	return nil
 }
 
+// MemoryLimit is the name of the node's memory limit in the metrics.
+const MemoryLimit = "memory"
+
 // Reasons for a refusal.
 const (
 	reasonBusy        = "busy"
@@ -75,6 +79,22 @@ func NewNode(all []Limits, refused func(limit string)) *Meter {
 		most.Calls, most.Subscriptions = max(most.Calls, l.Calls), max(most.Subscriptions, l.Subscriptions)
 	}
 	return newMeter(most, NodeShare, "node", refused)
+}
+
+// What one of each thing costs in memory, apart from the messages that it holds. They are rounded from the benchmarks.
+var (
+	socketCost       = membudget.Cost{Bytes: 28 << 10}
+	sessionCost      = membudget.Cost{Bytes: 4 << 10}
+	callCost         = membudget.Cost{Bytes: 16 << 10, Urgent: true}
+	subscriptionCost = membudget.Cost{Bytes: 4 << 10}
+)
+
+// LimitMemory makes a node's meter also refuse what the node has no memory for. It must be called before the meter is used.
+func (m *Meter) LimitMemory(limit *membudget.Limit) {
+	m.Sockets.memory, m.Sockets.cost = limit, socketCost
+	m.Sessions.memory, m.Sessions.cost = limit, sessionCost
+	m.Calls.memory, m.Calls.cost = limit, callCost
+	m.Subscriptions.memory, m.Subscriptions.cost = limit, subscriptionCost
 }
 
 // Tenant returns the meter of one tenant of a node.
@@ -122,6 +142,9 @@ type Count struct {
 	bound
 	node *Count // the same count for all tenants; nil in the node's own meter
 	used atomic.Int64
+
+	memory *membudget.Limit // set only in a node's meter
+	cost   membudget.Cost
 }
 
 // Take counts one more, or returns an error that names the limit. After a success, the caller must call Give.
@@ -130,10 +153,13 @@ func (c *Count) Take() error {
 		c.used.Add(-1)
 		return c.refusal(reasonBusy)
 	}
-	if c.node == nil {
-		return nil
+	var err error
+	if c.node != nil {
+		err = c.node.Take()
+	} else if !c.memory.Admit(c.cost) {
+		c.refused(MemoryLimit)
+		err = c.memory.Refusal()
 	}
-	err := c.node.Take()
 	if err != nil {
 		c.used.Add(-1)
 	}
@@ -145,6 +171,8 @@ func (c *Count) Give() {
 	c.used.Add(-1)
 	if c.node != nil {
 		c.node.Give()
+	} else {
+		c.memory.Reserve(-c.cost.Bytes)
 	}
 }
 
@@ -152,7 +180,9 @@ func (c *Count) Give() {
 func (c *Count) Used() int64 { return c.used.Load() }
 
 // Full reports whether Take would fail.
-func (c *Count) Full() bool { return c.Used() >= c.most || c.node != nil && c.node.Full() }
+func (c *Count) Full() bool {
+return c.Used() >= c.most || !c.memory.Fits(c.cost) || c.node != nil && c.node.Full()
+}
 
 // Rate bounds how often something happens.
 type Rate struct {

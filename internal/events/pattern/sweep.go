@@ -67,7 +67,11 @@ func (e *Evaluator) shed() {
 		e.forget(h)
 	}
 	if first != nil {
-		why := fault{CauseBudget, fmt.Sprintf("%d partial matches were given up to stay within the limit of %d KiB", lost, e.room>>10)}
+		detail := fmt.Sprintf("%d partial matches were given up to stay within the limit of %d KiB", lost, e.room>>10)
+		if e.room < MaxMemory {
+			detail += ", to which the node's memory limit has held this pattern (memory_limit)"
+		}
+		why := fault{CauseBudget, detail}
 		e.outcomes = append(e.outcomes, e.outcome(BudgetExceeded, first, e.givenUp(first, e.Shed, why)))
 	}
 }

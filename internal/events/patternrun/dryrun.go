@@ -60,6 +60,11 @@ func (e *Engine) DryRun(ctx context.Context, owner routing.Query, document []byt
 	defer e.dryRuns.Release(1)
 	ctx, cancel := context.WithTimeoutCause(ctx, MaxDryRunTime, errDryRunTime)
 	defer cancel()
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	holder := e.memory.Within(owner.Session)
+	charge := holder.Charge(func() { giveUp(holder.Dropped("this dry run")) })
+	defer charge.Release()
 
 	f := &feed{pattern.New(p.Forever(), "dry run", d.Start), e.hub, make([]eventlog.Stretch, len(p.Sources))}
 	replays, from := make([]*eventlog.Replay, len(p.Sources)), d.Start.Add(-p.Lookback())
@@ -94,6 +99,7 @@ func (e *Engine) DryRun(ctx context.Context, owner routing.Query, document []byt
 				return nil, err
 			}
 		}
+		charge.Set(f.Size())
 		var at time.Time
 		at, more = f.clock(now)
 		for _, o := range f.Advance(at) {

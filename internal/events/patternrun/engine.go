@@ -27,6 +27,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/events/eventlog"
 	"github.com/mcpbridge/mcpbridge/internal/events/pattern"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/membudget"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
@@ -45,6 +46,9 @@ const (
 	reasonUnknownPattern = "unknown_pattern"
 )
 
+// Room is who is charged for the memory of a tenant's patterns.
+type Room = membudget.Holder
+
 // Engine runs the patterns of one tenant. It is safe for concurrent use.
 type Engine struct {
 	hub     *eventlog.Hub
@@ -54,16 +58,17 @@ type Engine struct {
 	running sync.WaitGroup
 	storing *semaphore.Weighted // held while a pattern is added
 	dryRuns *semaphore.Weighted
-	room    *Room
+	memory  *membudget.Holder
 
 	mu   sync.Mutex
 	runs map[string]*run // by ID
 }
 
 // New resumes the stored patterns. The engine must be closed before the hub.
-func New(hub *eventlog.Hub, room *Room, log *slog.Logger) (*Engine, error) {
+// Memory, which may be nil, is charged for the events that the patterns hold.
+func New(hub *eventlog.Hub, memory *membudget.Holder, log *slog.Logger) (*Engine, error) {
 	e := &Engine{
-		hub: hub, room: room, log: log,
+		hub: hub, memory: memory, log: log,
 		storing: semaphore.NewWeighted(1), dryRuns: semaphore.NewWeighted(MaxDryRuns), runs: map[string]*run{},
 	}
 	e.ctx, e.stop = context.WithCancel(context.Background())
@@ -211,6 +216,10 @@ func (e *Engine) Create(ctx context.Context, owner routing.Query, document []byt
 			pattern.MaxLifetime/(24*time.Hour), time.Now().UTC().Format(time.RFC3339)))
 	}
 	r := e.newRun(record, p)
+	if limit := e.memory.Limit(); !limit.Fits(r.cost()) {
+		r.stop()
+		return nil, limit.Refusal()
+	}
 	var same *Summary
 	if err = r.begin(ctx); err == nil {
 		same, err = e.add(ctx, r)

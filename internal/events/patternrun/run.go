@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
@@ -13,6 +14,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/core/store"
 	"github.com/mcpbridge/mcpbridge/internal/events/eventlog"
 	"github.com/mcpbridge/mcpbridge/internal/events/pattern"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/membudget"
 )
 
 // checkpointInterval is the least time between two snapshots. What came after the last is read again
@@ -33,6 +35,9 @@ type run struct {
 	ctx     context.Context
 	stop    context.CancelFunc
 	wake    chan struct{}
+
+	charge   *membudget.Charge // for the events that it holds
+	mustShed atomic.Bool       // the memory limit has dropped that charge
 
 	// Only its own goroutine uses these.
 	readers   []*eventlog.Reader
@@ -66,7 +71,16 @@ func (e *Engine) newRun(record store.Pattern, p *pattern.Pattern) *run {
 	r := &run{engine: e, pattern: p, record: record, wake: make(chan struct{}, 1)}
 	r.status = status{counts: record.Counts, ending: record.Ending, ended: record.Ended, cursors: record.Cursors}
 	r.ctx, r.stop = context.WithCancel(e.ctx)
+	r.charge = e.memory.Within(record.Owner).Charge(func() {
+		r.mustShed.Store(true)
+		syncx.Wake(r.wake)
+	})
 	return r
+}
+
+// cost is about what the pattern takes before it holds any event: its goroutine, document and programs.
+func (r *run) cost() membudget.Cost {
+	return membudget.Cost{Bytes: 16<<10 + 4*int64(len(r.record.Document))}
 }
 
 func (r *run) owner() routing.Query {
@@ -118,7 +132,7 @@ func (r *run) release() {
 	}
 	r.readers, r.outlet = nil, nil
 	r.setEvaluator(nil)
-	r.engine.room.claim(r, 0)
+	r.charge.Release()
 }
 
 func (r *run) setEvaluator(evaluator *pattern.Evaluator) {
@@ -176,6 +190,9 @@ func (r *run) restore() error {
 // work is the run's goroutine. It follows the sources until the pattern ends, and removes it after KeepEnded.
 func (r *run) work() {
 	defer r.stop()
+	limit := r.engine.memory.Limit()
+	limit.Reserve(r.cost().Bytes)
+	defer limit.Reserve(-r.cost().Bytes)
 	var backoff syncx.Backoff
 	for r.ctx.Err() == nil && !r.ended() {
 		began := time.Now()

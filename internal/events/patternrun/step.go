@@ -49,9 +49,14 @@ func (r *run) step() (due time.Time, err error) {
 		}
 		return now.Add(overtakenWait), nil
 	}
-	r.feed.SetRoom(r.engine.room.claim(r, r.feed.Size()))
+	r.feed.SetRoom(pattern.MaxMemory)
+	if r.mustShed.Swap(false) {
+		r.feed.SetRoom(r.feed.Size() / 2)
+	}
 	r.unsent = r.feed.Accept(at)
-	r.engine.room.claim(r, r.feed.Size())
+	if !r.mustShed.Load() { // else it would be dropped twice for the same bytes
+		r.charge.Set(r.feed.Size())
+	}
 	cursors := r.cursors()
 	r.updateStatus(func(s *status) { s.problem, s.cursors = "", cursors })
 	if more || r.feed.Busy() || len(r.unsent) > 0 {

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 
 	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/membudget"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
@@ -33,6 +34,8 @@ type Handler interface {
 type Link struct {
 	// Ended, if set before Run, is called as soon as the link has ended, before its socket is closed.
 	Ended func()
+	// Backlog, if set before the link is used, is charged for what waits to be written.
+	Backlog *membudget.Charge
 
 	socket  wire.Socket
 	peer    string
@@ -167,14 +170,20 @@ func (l *Link) Close(code int, cause error) {
 	pending := l.pending
 	if pending != nil {
 		l.pending, l.end = nil, ending{code, cause}
+		l.out.Drain()
+		l.Backlog.Release()
 		close(l.done)
 		if l.running {
 			l.workers.Go(l.closeSocket)
 		}
 	}
 	l.mu.Unlock()
+	lost := wire.Lostf("connection_lost", "the connection to %s ended before it answered", l.peer)
+	if own, ok := errors.AsType[*wire.Error](cause); ok && own.Reason == membudget.Reason {
+		lost = wire.Lostf(own.Reason, "the connection to %s was closed: %v", l.peer, own)
+	}
 	for id, r := range pending {
-		r.answered(wire.Failure(wire.Lostf("connection_lost", "the connection to %s ended before it answered", l.peer)).WithID(wire.Int(id)))
+		r.answered(wire.Failure(lost).WithID(wire.Int(id)))
 	}
 }
 
@@ -196,6 +205,7 @@ func (l *Link) Send(m *wire.Message) {
 	frame := m.Encode()
 	l.mu.Lock()
 	queued := l.pending == nil || l.out.PushUrgent(outgoing{frame: frame}, len(frame))
+	l.Backlog.Add(frameCost(frame))
 	l.startWriterLocked()
 	l.mu.Unlock()
 	if !queued {
@@ -221,6 +231,7 @@ func (l *Link) Start(id int64, m *wire.Message, answered func(*wire.Message)) er
 	if !l.queueRequestLocked(id, frame) {
 		return wire.Errorf(wire.CodeBridge, "busy", "%s has not read the messages that wait for it", l.peer)
 	}
+	l.Backlog.Add(frameCost(frame))
 	l.pending[id] = request{answered, m.Method == wire.MethodListen || m.Method == wire.MethodStreamEvents}
 	l.startWriterLocked()
 	return nil

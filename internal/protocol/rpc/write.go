@@ -19,6 +19,9 @@ type outgoing struct {
 	reserved bool
 }
 
+// frameCost is about how much memory a queued frame takes.
+func frameCost(frame []byte) int { return cap(frame) + 64 }
+
 // queueRequestLocked queues a request, and reports whether there was room for it.
 func (l *Link) queueRequestLocked(id int64, frame []byte) bool {
 	switch size := len(frame); {
@@ -41,8 +44,13 @@ func (l *Link) queueRequestLocked(id int64, frame []byte) bool {
 func (l *Link) Withdraw(id int64) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	withdrawn := l.large > 0 && l.out.Remove(func(o outgoing) bool { return o.large == id })
+	cost := 0
+	withdrawn := l.large > 0 && l.out.Remove(func(o outgoing) bool {
+		cost = frameCost(o.frame)
+		return o.large == id
+	})
 	if withdrawn {
+		l.Backlog.Add(-cost)
 		l.large--
 	}
 	return withdrawn
@@ -62,6 +70,7 @@ func (l *Link) write() {
 			l.writeFailed(err)
 			return
 		}
+		l.Backlog.Add(-frameCost(frame))
 	}
 }
 

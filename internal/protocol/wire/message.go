@@ -15,7 +15,8 @@ type Message struct {
 	Meta   Object // their _meta
 	Error  Raw    // the error object of a failed response
 
-	scalar Raw // a result that is not split
+	scalar    Raw // a result that is not split
+	frameSize int // of the frame that it was parsed from, which its values point into
 }
 
 // New returns a notification. Setting ID makes it a request.
@@ -62,6 +63,9 @@ func (m *Message) hasPayload() bool {
 func (m *Message) Size() int {
 	return 64 + len(m.ID) + len(m.Method) + m.Body.size() + m.Meta.size() + len(m.Error) + len(m.scalar)
 }
+
+// Footprint is about how many bytes the message keeps alive. That is more than its size if its frame had padding.
+func (m *Message) Footprint() int { return max(m.Size(), m.frameSize) }
 
 // Encode returns the frame. It holds no line break, so it fits a stdio line and an SSE event.
 func (m *Message) Encode() []byte {

@@ -53,7 +53,7 @@ func parse(frame []byte) (*Message, error) {
 	if !utf8.Valid(frame) {
 		return nil, errors.New("it is not UTF-8")
 	}
-	s, m := &scanner{data: frame}, &Message{}
+	s, m := &scanner{data: frame}, &Message{frameSize: len(frame)}
 	if s.peek() != '{' {
 		if err := cmp.Or(s.skip(), s.end()); err != nil {
 			return nil, err

@@ -130,8 +130,7 @@ func (c *Conn) drop(cause error) {
 // Read returns the next frame, or io.EOF after a close with code 1000. A large frame keeps its
 // room until the next Read.
 func (c *Conn) Read() (frame []byte, binary bool, err error) {
-	c.hold.Release()
-	c.hold = nil
+	c.TakeHold().Release()
 	// Without a write buffer to cut, only the end of a read's context makes the library drop the connection.
 	// Watching a context costs time for each part of each frame, so it is done only then.
 	ctx := c.ctx
@@ -153,6 +152,13 @@ func (c *Conn) Read() (frame []byte, binary bool, err error) {
 		err = io.ErrUnexpectedEOF
 	}
 	return frame, kind == websocket.MessageBinary, err
+}
+
+// TakeHold implements [membudget.Socket]. Only the goroutine that reads may call it.
+func (c *Conn) TakeHold() *membudget.Hold {
+	hold := c.hold
+	c.hold = nil
+	return hold
 }
 
 // listening is a reader that counts any data as a sign of life, since a pong may be stuck behind a large

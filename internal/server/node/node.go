@@ -23,7 +23,6 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/core/quota"
 	"github.com/mcpbridge/mcpbridge/internal/core/store"
 	"github.com/mcpbridge/mcpbridge/internal/events/eventlog"
-	"github.com/mcpbridge/mcpbridge/internal/events/patternrun"
 	"github.com/mcpbridge/mcpbridge/internal/events/service"
 	"github.com/mcpbridge/mcpbridge/internal/server/relay"
 )
@@ -63,7 +62,6 @@ type Node struct {
 	closing    sync.Once
 	background sync.WaitGroup
 	meter      *quota.Meter
-	room       *patternrun.Room
 	// leases is nil unless the database is shared.
 	leases *service.Leases
 	// cluster is nil for a node that runs alone.
@@ -103,13 +101,13 @@ func New(config Config) (*Node, error) {
 		ID:      peers.NewID(),
 		Log:     config.Host.Log,
 		Metrics: metrics.New(),
-		room:    patternrun.NewRoom(),
 		tenants: map[string]*Tenant{},
 	}
 	n.inheriting = semaphore.NewWeighted(maxHandOvers)
 	n.ctx, n.stop = context.WithCancel(context.Background())
 	n.meter = quota.NewNode(append(slices.Collect(maps.Values(config.TenantLimits)), config.Limits),
 		func(limit string) { n.Metrics.Refusals.WithLabelValues(limit).Inc() })
+	n.limitMemory()
 	n.addGauges()
 	start := n.resume
 	if n.Shared {

@@ -109,6 +109,8 @@ func (n *Node) newTenant(name string) *Tenant {
 	t := &Tenant{Name: name, Activity: &activity.Log{}, node: n, meter: n.meter.Tenant(limits), tasks: &hostconn.Tasks{}}
 	hosts, eventConfig := n.Host, n.Events
 	hosts.Tasks, hosts.Activity = t.tasks, t.Activity
+	hosts.Memory = hosts.Budget.Limit.Holder("tenant " + name)
+	t.tasks.Memory = hosts.Memory.Within("tasks")
 	if name != access.DefaultTenant {
 		hosts.Log = hosts.Log.With("tenant", name)
 	}
@@ -122,9 +124,10 @@ func (n *Node) newTenant(name string) *Tenant {
 		t.markSynced = sync.OnceFunc(func() { close(t.synced) })
 	}
 	t.Table = routing.New(&hosts, n.Reserved, t.meter, others)
-	t.Home = service.New(
-		service.Config{Tenant: name, DB: n.DB, Table: t.Table, Events: eventConfig, Room: n.room, Log: hosts.Log, Leases: n.leases, Mesh: m},
-	)
+	t.Home = service.New(service.Config{
+		Tenant: name, DB: n.DB, Table: t.Table, Events: eventConfig, Room: hosts.Memory.Within("patterns"),
+		Log: hosts.Log, Leases: n.leases, Mesh: m,
+	})
 	t.Relay = relay.New(relayConfig, t.Table, t.Home)
 	t.Agents = streamable.New(t.Relay, m)
 	if n.heir != "" {

@@ -12,6 +12,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
 	"github.com/mcpbridge/mcpbridge/internal/core/routing"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/membudget"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
@@ -29,6 +30,8 @@ type follower struct {
 	ctx   context.Context
 	send  Send
 	moved chan struct{}
+	// charge is the session's. It is nil for a listen request, whose body is charged already.
+	charge *membudget.Charge
 
 	// busy is the lock of subscriptions. It is held while hosts are asked, so a wait for it must be cancellable.
 	busy          *semaphore.Weighted
@@ -134,6 +137,7 @@ func (f *follower) keepLocked(known string, sub *subscription) {
 		f.relay.spawn(f.run)
 	}
 	f.subscriptions[known] = sub
+	f.charge.Add(2 * len(known))
 	f.wanted.Store(known, Subscribed{known, sub.name, sub.uri, sub.query})
 }
 
@@ -152,6 +156,7 @@ func (f *follower) remove(ctx context.Context, known string) error {
 func (f *follower) dropLocked(known string) {
 	f.subscriptions[known].detach()
 	delete(f.subscriptions, known)
+	f.charge.Add(-2 * len(known))
 	f.wanted.Delete(known)
 	f.relay.config.Meter.Subscriptions.Give()
 }

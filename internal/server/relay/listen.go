@@ -38,7 +38,10 @@ func (x *Exchange) listen() (*wire.Message, error) {
 	defer x.cancel(errStreamEnded)
 	defer context.AfterFunc(x.relay.ctx, func() { x.cancel(errStreamEnded) })()
 	backlog := syncx.NewQueue[*wire.Message](listenBacklog)
+	charge := x.holder().Charge(func() { x.cancel(x.holder().Dropped("this subscription")) })
+	defer charge.Release()
 	push := func(m *wire.Message) bool {
+		charge.Add(m.Footprint())
 		taken := backlog.Push(m, m.Size())
 		if !taken {
 			x.cancel(errAgentSlow)
@@ -67,6 +70,9 @@ func (x *Exchange) listen() (*wire.Message, error) {
 			return nil, errAgentSlow
 		}
 		m, open = backlog.Pop(x.ctx.Done())
+		if open {
+			charge.Add(-m.Footprint())
+		}
 	}
 	if cause := context.Cause(x.ctx); !errors.Is(cause, errStreamEnded) && x.relay.ctx.Err() == nil {
 		return nil, cause

@@ -7,20 +7,25 @@ import (
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/membudget"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
 // MaxParked is how many calls may wait for a stateless agent to come back with input.
 const MaxParked = 10_000
 
+// parkedCost is about how much memory a parked call takes, beyond its request and its question.
+const parkedCost = 4 << 10
+
 // parked is a call that stays in flight at a stateful host while its stateless agent, whose
 // request was answered with input_required, finds the answer to the host's question.
 type parked struct {
-	host  *hostconn.Attached
-	call  hostconn.Call
-	asked hostconn.Delivery
-	key   string // the question's key in inputRequests
-	timer *time.Timer
+	host   *hostconn.Attached
+	call   hostconn.Call
+	asked  hostconn.Delivery
+	key    string // the question's key in inputRequests
+	timer  *time.Timer
+	charge *membudget.Charge
 }
 
 // checkAskable says why a host's request cannot become a round of input, if so.
@@ -47,6 +52,9 @@ func (x *Exchange) park(p *parked) (*wire.Message, error) {
 		r.parked[id] = p
 		r.working++
 		p.timer = time.AfterFunc(hostconn.AnswerTimeout, func() { r.unpark(id).abandon(hostconn.ErrNoAnswer) })
+		holder := x.holder()
+		p.charge = holder.Charge(func() { r.unpark(id).abandon(holder.Dropped("this call")) })
+		p.charge.Set(parkedCost + x.request.Footprint() + p.asked.Message.Footprint())
 	}
 	r.mu.Unlock()
 	if full {
@@ -57,6 +65,14 @@ func (x *Exchange) park(p *parked) (*wire.Message, error) {
 	return response, nil
 }
 
+// holder returns who is charged for the memory of the request.
+func (x *Exchange) holder() *membudget.Holder {
+	if x.session != nil {
+		return x.session.Holder()
+	}
+	return x.relay.config.AgentHolder(x.view.Principal, "")
+}
+
 // unpark removes a parked call and returns it, or nil if it is not parked.
 func (r *Relay) unpark(id string) *parked {
 	r.mu.Lock()
@@ -65,6 +81,7 @@ func (r *Relay) unpark(id string) *parked {
 	r.mu.Unlock()
 	if p != nil {
 		p.timer.Stop()
+		p.charge.Release()
 		r.leave()
 	}
 	return p

@@ -8,6 +8,7 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/membudget"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
@@ -25,6 +26,8 @@ type Session struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	forget  func() // takes it out of the relay and the tenant's count, once
+	holder  *membudget.Holder
+	charge  *membudget.Charge // for what it has said of itself, and the URIs that it subscribes to
 
 	mu           sync.Mutex
 	revision     string // empty before initialize
@@ -47,7 +50,13 @@ func (r *Relay) NewSession(view *View, id string, send Send) (*Session, error) {
 		requests: map[string]*Exchange{}, asked: map[int64]*openQuestion{},
 	}
 	s.ctx, s.cancel = context.WithCancelCause(r.ctx)
+	s.holder = r.config.AgentHolder(view.Principal, s.derived)
+	s.charge = s.holder.Charge(func() {
+		s.cancel(s.holder.Dropped("this session"))
+		s.Close()
+	})
 	s.forget = sync.OnceFunc(func() {
+		s.charge.Release()
 		r.config.Meter.Sessions.Give()
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -73,6 +82,9 @@ func (s *Session) Close() {
 // ID is the session ID that is derived for the session.
 func (s *Session) ID() string { return s.derived }
 
+// Holder is who is charged for the session's memory.
+func (s *Session) Holder() *membudget.Holder { return s.holder }
+
 // Gone reports whether the session has ended.
 func (s *Session) Gone() bool { return s.ctx.Err() != nil }
 
@@ -93,6 +105,8 @@ func (s *Session) open(revision string, params wire.Object) bool {
 	s.revision, s.info = revision, params.Get("clientInfo").Clone()
 	s.capabilities = withoutTasks(params.Get("capabilities").Clone().Object())
 	s.follower = s.relay.follow(s.ctx, s.view, s.view.query("", s.derived), catalog.Capabilities, s.send)
+	s.follower.charge = s.charge
+	s.charge.Add(len(s.info) + len(params.Get("capabilities")))
 	return true
 }
 

@@ -18,6 +18,8 @@ func (r *Relay) ServeSocket(socket wire.Socket, view *View) error {
 		return err
 	}
 	a.session = session
+	holder := session.Holder()
+	a.link.Backlog = holder.Charge(func() { a.link.Close(wire.CloseTryLater, holder.Dropped("this agent's socket")) })
 	context.AfterFunc(a.session.ctx, func() { a.link.Close(wire.CloseGoingAway, routing.ErrClosed) })
 	running := r.spawn(func() {
 		_ = a.link.Run(a) // The agent learns the cause at its own end of the socket.

@@ -60,11 +60,7 @@ func (c *post) serveBatch() {
 		Refuse(c.w, http.StatusBadRequest, err)
 		return
 	}
-	ctx, st := c.r.Context(), &stream{room: c.relay.Config().Budget.Results}
-	if c.session != nil {
-		ctx, st.replay = c.session.Context(), MaxReplay
-	}
-	ctx, release := c.passHold(ctx)
+	ctx, st, release := c.beginCall()
 	exchanges, refusals := c.beginAll(ctx, items)
 	all := &answers{stream: st, missing: len(exchanges) + len(refusals), limit: c.maxMessage, done: release}
 	if all.missing == 0 {
@@ -73,6 +69,7 @@ func (c *post) serveBatch() {
 		return
 	}
 	rd, send := st.attach(fromUnread), st.push
+	defer st.detach()
 	streams, _ := accepts(c.r)
 	if !streams {
 		send = func(m *wire.Message) bool { return !m.IsRequest() }
@@ -86,7 +83,6 @@ func (c *post) serveBatch() {
 	}
 	if streams && c.session != nil {
 		c.session.keep(st)
-		st.keepFor(c.session.Context())
 	} else {
 		defer st.free()
 	}
@@ -129,25 +125,15 @@ func (c *post) beginAll(ctx context.Context, items []json.RawMessage) (exchanges
 
 // writeArray waits for all the responses of a batch, and writes them as one JSON array.
 func (c *post) writeArray(st *stream, rd *reader) {
-	var responses []wire.Raw
-	for {
+	for !st.hasEnded() {
 		select {
 		case <-rd.wake:
 		case <-c.r.Context().Done(): // the agent is still listening if the cause is its expired credential
 			Refuse(c.w, http.StatusUnauthorized, context.Cause(c.r.Context()))
 			return
 		}
-		b := st.take(rd)
-		for _, frame := range b.frames {
-			responses = append(responses, frame)
-		}
-		if b.last {
-			break
-		}
 	}
-	out := st.output(c.w)
-	defer st.done(out)
-	out.json(http.StatusOK, wire.Array(responses))
+	writeAsJSON(c.w, http.StatusOK, st, rd, true)
 }
 
 // answers puts the responses of a batch on its stream. Together they have the limit of one message.
@@ -176,8 +162,5 @@ func (a *answers) add(response *wire.Message) {
 		a.stream.end(response)
 		return
 	}
-	frame := response.Encode()
-	a.stream.mu.Lock()
-	defer a.stream.mu.Unlock()
-	a.stream.addLocked(frame)
+	a.stream.answer(response)
 }

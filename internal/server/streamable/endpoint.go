@@ -3,7 +3,7 @@
 // mean to package relay.
 //
 // Begin at [Endpoint.Serve]. A POST is handled in post.go, or in batch.go if it has several messages.
-// The answer is put on a stream (stream.go), which write.go copies to the HTTP response. In a cluster,
+// The answer is put on a stream (stream.go), which a reader copies to the HTTP response. In a cluster,
 // forward.go sends a request to the node that has its session, and handover.go moves the sessions
 // of a node that is shutting down.
 package streamable
@@ -115,11 +115,13 @@ func (e *Endpoint) serveGet(w http.ResponseWriter, r *http.Request, s *session) 
 				return
 			}
 			Refuse(w, http.StatusGone, wire.Lostf(reasonStreamExpired,
-				"this session has no such stream; one is kept for %v after it ends", ResumeWindow))
+				"this session has no such stream; one is kept for %v after it ends, or less if the node is short of memory", ResumeWindow))
 			return
 		}
 	}
-	e.pump(w, r, st, st.attach(after), s)
+	rd := st.attach(after)
+	defer st.detach()
+	e.pump(w, r, st, rd, s)
 }
 
 // accepts reports from the Accept header whether a request takes an event stream, and whether it

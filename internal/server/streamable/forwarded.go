@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/cluster/peers"
 )
@@ -23,8 +22,6 @@ func (e *Endpoint) ServeForwarded(s *peers.Stream) {
 	}
 	r.Header, r.ContentLength = head.Header, head.Length
 	w := &forwardedResponse{stream: s, next: piece{Fields: http.Header{}}}
-	w.ctx, w.abort = context.WithCancel(s.Context())
-	defer w.abort()
 	e.Serve(w, r, head.View)
 	w.next.Last = true
 	_ = s.Finish(s.Context(), w.next, w.buffer) // if this fails, nobody is waiting for the response
@@ -56,8 +53,6 @@ func (b *forwardedBody) Read(p []byte) (n int, err error) {
 // forwardedResponse writes a response to the node that forwarded the request.
 type forwardedResponse struct {
 	stream *peers.Stream
-	ctx    context.Context
-	abort  context.CancelFunc
 	next   piece
 	buffer []byte
 }
@@ -74,18 +69,9 @@ func (w *forwardedResponse) Write(p []byte) (int, error) {
 	return len(p), w.FlushError()
 }
 
-// SetWriteDeadline heeds only a deadline that has passed, as when a large response has lost its room. The
-// node of the agent's connection keeps the others.
-func (w *forwardedResponse) SetWriteDeadline(t time.Time) error {
-	if !t.IsZero() && t.Before(time.Now()) {
-		w.abort()
-	}
-	return nil
-}
-
 // FlushError is what [http.ResponseController] calls.
 func (w *forwardedResponse) FlushError() error {
-	err := w.stream.Send(w.ctx, w.next, w.buffer)
+	err := w.stream.Send(w.stream.Context(), w.next, w.buffer)
 	w.next, w.buffer = piece{}, w.buffer[:0]
 	return err
 }

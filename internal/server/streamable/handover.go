@@ -74,7 +74,7 @@ func (e *Endpoint) HandOver(ctx context.Context, successor string) error {
 		}
 	}
 	for _, s := range sessions {
-		s.standalone.attach(fromUnread) // that ends its response, and the agent's next GET goes to the successor
+		s.standalone.endReader() // the agent's next GET goes to the successor
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -113,8 +113,8 @@ func (e *Endpoint) ServeAdoption(stream *peers.Stream) {
 func (st *stream) count() int64 {
 	st.mu.Lock()
 	defer st.mu.Unlock()
-	return st.dropped + int64(len(st.frames))
+	return st.last
 }
 
 // skip makes a new stream number its events from after the given number.
-func (st *stream) skip(number int64) { st.dropped, st.taken = number, number }
+func (st *stream) skip(number int64) { st.last, st.dropped, st.taken = number, number, number }

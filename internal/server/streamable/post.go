@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
@@ -34,7 +35,8 @@ type post struct {
 	stateless bool            // the message is of the stateless revision
 	session   *session        // nil if the request names none
 	batchBody []byte          // the body, if it is a batch
-	hold      *membudget.Hold // the room of a large body, until passHold gives it to the call
+	size      int             // of the body
+	hold      *membudget.Hold // the room of a large body, until beginCall gives it to the call
 }
 
 func (e *Endpoint) servePost(w http.ResponseWriter, r *http.Request, view *relay.View) {
@@ -93,12 +95,18 @@ func (c *post) read() *wire.BadFrame {
 	control := http.NewResponseController(c.w)
 	_ = control.SetReadDeadline(time.Now().Add(ReadTimeout)) // best effort, as for writing
 	body := io.LimitReader(c.r.Body, c.readLimit())
+	stopCharging := c.chargeReading(control)
 	frame, hold, err := c.relay.Config().Budget.Requests.Read(c.r.Context(), body, c.r.ContentLength, c.maxMessage)
+	if dropped := stopCharging(); dropped != nil {
+		hold.Release()
+		c.w.Header().Set("Connection", "close")
+		return &wire.BadFrame{Cause: dropped}
+	}
 	// The bridge ends the request's context if its credential expires while the body is arriving.
 	if ended, ours := errors.AsType[*wire.Error](context.Cause(c.r.Context())); ours {
 		err = cmp.Or(err, error(ended))
 	}
-	c.hold = hold
+	c.hold, c.size = hold, len(frame)
 	if err == nil {
 		_ = control.SetReadDeadline(time.Time{})
 		c.message, err = wire.Parse(frame)
@@ -111,10 +119,44 @@ func (c *post) read() *wire.BadFrame {
 	return bad
 }
 
+// chargeReading counts the connection while its body is being read, and ends the reading if the
+// memory limit drops it. The function that it returns ends the charge, and says if that has happened.
+func (c *post) chargeReading(control *http.ResponseController) (stop func() *wire.Error) {
+	var (
+		mu      sync.Mutex
+		over    bool
+		dropped *wire.Error
+	)
+	holder := c.holder()
+	charge := holder.Charge(func() {
+		mu.Lock()
+		defer mu.Unlock()
+		if !over && control.SetReadDeadline(time.Unix(1, 0)) == nil {
+			dropped = holder.Dropped("this request")
+		}
+	})
+	charge.Set(readingCost)
+	return func() *wire.Error {
+		charge.Release()
+		mu.Lock()
+		defer mu.Unlock()
+		over = true
+		return dropped
+	}
+}
+
+// holder is who is charged for the request: its session, or else its credential.
+func (c *post) holder() *membudget.Holder {
+	if c.session != nil {
+		return c.session.Holder()
+	}
+	return c.relay.Config().AgentHolder(c.view.Principal, "")
+}
+
 // refuse answers a body that could not be used. If the body was a response, the request that it answered fails too.
 func (c *post) refuse(bad *wire.BadFrame) {
 	status, failure := http.StatusBadRequest, wire.Failure(bad.Cause)
-	switch busy := bad.Cause.Reason == reasonBusy; {
+	switch busy := bad.Cause.Reason == reasonBusy || bad.Cause.Reason == membudget.Reason; {
 	case bad.Cause.Reason == reasonTooLarge:
 		status = http.StatusRequestEntityTooLarge
 	case busy && bad.Request && bad.ID != nil:
@@ -205,9 +247,9 @@ func (c *post) initialize() {
 // serveRequest answers a request. With a session it outlives its connection; without, a dropped
 // connection is the only way to cancel it.
 func (c *post) serveRequest() {
-	ctx, wait := c.r.Context(), c.keepalive
+	wait := c.keepalive
 	if c.session != nil {
-		ctx, wait = c.session.Context(), plainAnswerWait
+		wait = plainAnswerWait
 	}
 	streams, prefersStream := accepts(c.r)
 	if !streams && (c.message.Method == wire.MethodListen || c.message.Method == wire.MethodStreamEvents) {
@@ -215,7 +257,8 @@ func (c *post) serveRequest() {
 			"%s needs Accept: %s", c.message.Method, mcphttp.EventStream))
 		return
 	}
-	ctx, release := c.passHold(ctx)
+	ctx, st, release := c.beginCall()
+	ctx = membudget.WithRecipient(ctx, st.receiveRoom)
 	x, err := c.relay.Begin(ctx, c.view, c.agent(), c.message)
 	if err != nil {
 		release()
@@ -228,16 +271,14 @@ func (c *post) serveRequest() {
 	}
 	// Keep only the ID, so that a large request can be collected while its response is being written.
 	c.message = &wire.Message{ID: c.message.ID.Clone()}
-	st, kept := &stream{room: c.relay.Config().Budget.Results}, false
+	kept := false
 	defer func() {
 		if !kept {
 			st.free()
 		}
 	}()
-	if c.session != nil {
-		st.replay = MaxReplay
-	}
 	rd, send := st.attach(fromUnread), st.push
+	defer st.detach()
 	var switchToStream <-chan time.Time
 	if streams {
 		timer := time.NewTimer(wait)
@@ -259,35 +300,42 @@ func (c *post) serveRequest() {
 		c.fail(http.StatusOK, context.Cause(c.r.Context())) // the agent is still listening if the cause is its expired credential
 		return
 	}
-	out := st.output(c.w)
-	defer st.done(out)
-	if frame, code := st.onlyResponse(); frame != nil && (!prefersStream || c.status(code) != http.StatusOK) {
-		out.json(c.status(code), frame)
+	if code, ok := st.onlyResponse(); ok && (!prefersStream || c.status(code) != http.StatusOK) {
+		writeAsJSON(c.w, c.status(code), st, rd, false)
 		return
 	}
 	r := c.r
 	if c.session != nil {
 		kept = true
 		c.session.keep(st)
-		st.keepFor(c.session.Context())
 	} else { // the exchange ends with the request, and its last message, which says why, must still be written
 		r = r.WithContext(context.WithoutCancel(ctx))
 	}
 	c.pump(c.w, r, st, rd, c.session)
 }
 
-// passHold makes a large request keep its room in the budget until release is called, even if the
-// POST ends first. If the budget takes that room away, the returned context ends.
-func (c *post) passHold(ctx context.Context) (_ context.Context, release func()) {
-	hold, room := c.hold, c.relay.Config().Budget.Requests
-	if hold == nil {
-		return ctx, func() {}
-	}
+// beginCall returns the context for the body's requests, and the stream for their answers. With a
+// session they outlive the POST. The body is charged until release is called, and if the memory
+// limit or the budget drops it, the context ends.
+func (c *post) beginCall() (ctx context.Context, st *stream, release func()) {
+	holder, hold := c.holder(), c.hold
 	c.hold = nil
+	ctx, st = c.r.Context(), &stream{}
+	c.charge(st, holder)
+	if c.session != nil {
+		ctx, st.replay = c.session.Context(), MaxReplay
+	}
 	ctx, cancel := context.WithCancelCause(ctx)
-	hold.Pass(membudget.Work, func() { cancel(room.Full()) })
-	return ctx, func() {
+	st.cancel = cancel
+	charge := holder.Charge(func() { cancel(holder.Dropped("this call")) })
+	if hold == nil {
+		charge.Set(c.size)
+	}
+	hold.ChargeTo(holder)
+	hold.Pass(membudget.Work, func() { cancel(hold.Cause()) })
+	return ctx, st, func() {
 		hold.Release()
+		charge.Release()
 		cancel(nil)
 	}
 }

@@ -81,6 +81,7 @@ func (e *Endpoint) add(s *session) error {
 	if s.Session, err = e.relay.NewSession(s.view, s.id, s.standalone.push); err != nil {
 		return err
 	}
+	e.charge(s.standalone, s.Holder())
 	s.idle = time.AfterFunc(SessionIdle, func() {
 		if since := s.idleSince(); !since.IsZero() && time.Since(since) >= SessionIdle {
 			s.Close()
@@ -108,6 +109,7 @@ func (e *Endpoint) evictLocked() {
 
 func (e *Endpoint) end(s *session) {
 	s.Close()
+	s.standalone.free()
 	s.expire()
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -174,6 +176,7 @@ func (s *session) keep(st *stream) {
 	st.id = s.lastStream
 	s.streams[st.id] = st
 	s.mu.Unlock()
+	st.resumable(func() { s.forget(st.id) })
 	st.whenEnded(func(bytes int) {
 		s.mu.Lock()
 		s.ended = append(s.ended, endedStream{st.id, bytes, time.Now()})
@@ -198,10 +201,29 @@ func (s *session) expire() {
 			s.expiry.Reset(left)
 			return
 		}
-		s.streams[oldest.id].free()
-		delete(s.streams, oldest.id)
-		s.ended, s.endedBytes = slices.Delete(s.ended, 0, 1), s.endedBytes-oldest.bytes
+		s.forgetLocked(0)
 	}
+	if s.expiry != nil {
+		s.expiry.Stop()
+	}
+}
+
+// forget lets go of an ended stream before its time.
+func (s *session) forget(id int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if i := slices.IndexFunc(s.ended, func(e endedStream) bool { return e.id == id }); i >= 0 {
+		s.forgetLocked(i)
+	}
+}
+
+// forgetLocked lets go of the stream at an index of ended.
+func (s *session) forgetLocked(i int) {
+	ended := s.ended[i]
+	s.streams[ended.id].free()
+	delete(s.streams, ended.id)
+	s.ended = slices.Delete(s.ended, i, i+1)
+	s.endedBytes -= ended.bytes
 }
 
 // find returns the stream that an event's ID names, or nil, and the number of the event.

@@ -2,10 +2,10 @@ package streamable
 
 import (
 	"slices"
+	"sort"
 	"sync"
 
 	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
-	"github.com/mcpbridge/mcpbridge/internal/protocol/membudget"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
@@ -20,47 +20,48 @@ const (
 
 	// eventOverhead is what a message is taken to cost beyond its own bytes.
 	eventOverhead = 64
-	// fromUnread makes a new reader begin where the last one stopped.
-	fromUnread = -1
 )
 
-// stream is a numbered log of the messages of one event stream. Pushing never blocks.
+// stream is a numbered log of the messages for one event stream. Pushing never blocks. reader.go
+// takes messages out of it, and memory.go keeps it within the node's memory limit.
 type stream struct {
 	id         int64 // set before it is read, if it can be resumed
 	standalone bool
-	replay     int               // how much of what was sent is kept
-	room       *membudget.Budget // where a large response is counted
+	replay     int // how much of what was sent is kept
 
-	mu          sync.Mutex
-	frames      [][]byte
-	dropped     int64            // frames[i] has the number dropped+i+1
-	taken       int64            // the number of the last frame that a reader has
-	bytes       int              // the cost of frames
-	unread      int              // the cost of the frames after taken
+	mu      sync.Mutex
+	events  []event // in the order of their numbers
+	last    int64   // the number of the newest event
+	taken   int64   // the number of the last event that a reader has begun to send
+	dropped int64   // the number of the last event that is no longer kept
+	bytes   int     // the cost of events
+	unread  int     // the cost of the events after taken
+
 	listChanges map[string]int64 // the number of the last list change, by method
 	reader      *reader
 	caughtUp    chan struct{} // set while someone waits for the reader to take all that is unread
-	response    *wire.Message // set once the stream has ended; it has only the response's ID
-	code        int64         // the response's error code, if it has one
+	ended       bool          // the last event is the final response
+	code        int64         // that response's error code, if it has one
 	onEnd       func(bytes int)
-	responseRoom
+	streamMemory
 }
 
-// reader is one HTTP response. A stream has one at a time.
-type reader struct {
-	wake     chan struct{}
-	replaced chan struct{}
+// event is one message on a stream.
+type event struct {
+	number  int64
+	frame   []byte
+	answers wire.Raw // the ID of the request, if the message is a response
 }
 
-// chunk is the frames that a reader takes and writes at once.
-type chunk struct {
-	after  int64 // the number before that of the first frame
-	frames [][]byte
-	lost   int64 // how many frames before these are no longer kept
-	last   bool  // the reader should stop after these
-}
+func (e event) cost() int { return len(e.frame) + eventOverhead }
 
-func cost(frame []byte) int { return len(frame) + eventOverhead }
+func responseEvent(response *wire.Message) event {
+	e := event{frame: response.Encode(), answers: response.ID.Clone()}
+	if e.answers == nil {
+		e.answers = wire.Null
+	}
+	return e
+}
 
 // push adds a request or a notification, and reports whether the agent may get it.
 func (st *stream) push(m *wire.Message) bool {
@@ -68,39 +69,58 @@ func (st *stream) push(m *wire.Message) bool {
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	switch {
-	case st.response != nil, st.unread >= MaxUnread, m.IsRequest() && st.reader == nil:
+	case st.ended, st.unread >= MaxUnread, m.IsRequest() && (st.reader == nil || st.closed):
 		return false
+	case st.closed:
+		return true // nobody will read it, but the call goes on
 	case wire.IsListChange(m.Method) && st.standalone:
-		if st.listChanges[m.Method] > max(st.taken, st.dropped) {
+		previous := st.listChanges[m.Method]
+		if previous > max(st.taken, st.dropped) {
 			return true // the same notification is still unread
+		}
+		// An agent that resumes from before the previous one gets this one, which says the same.
+		if i := st.indexAfterLocked(previous - 1); previous > st.dropped {
+			st.bytes -= st.events[i].cost()
+			st.events = slices.Delete(st.events, i, i+1)
 		}
 		if st.listChanges == nil {
 			st.listChanges = map[string]int64{}
 		}
-		st.listChanges[m.Method] = st.dropped + int64(len(st.frames)) + 1
+		st.listChanges[m.Method] = st.last + 1
 	}
-	st.addLocked(frame)
+	st.addLocked(event{frame: frame})
+	st.chargeLocked()
 	return true
 }
 
-// end adds the response.
-func (st *stream) end(response *wire.Message) {
-	frame := response.Encode()
+// answer adds a response of a batch that is not its last.
+func (st *stream) answer(response *wire.Message) {
+	e := responseEvent(response)
 	st.mu.Lock()
-	st.addLocked(frame)
-	st.response, st.code = &wire.Message{ID: response.ID.Clone()}, response.ErrorCode()
-	st.takeRoomLocked(len(frame))
-	ended, bytes := st.onEnd, st.bytes
+	defer st.mu.Unlock()
+	st.addLocked(e)
+	st.chargeLocked()
+}
+
+// end adds the final response.
+func (st *stream) end(response *wire.Message) {
+	e := responseEvent(response)
+	st.mu.Lock()
+	st.addLocked(e)
+	st.ended, st.code = true, response.ErrorCode()
+	st.takeRoomLocked(len(e.frame))
+	st.chargeLocked()
+	onEnd, bytes := st.onEnd, st.bytes
 	st.mu.Unlock()
-	if ended != nil {
-		ended(bytes)
+	if onEnd != nil {
+		onEnd(bytes)
 	}
 }
 
 // whenEnded calls ended with the stream's size once it has its response, which may be at once.
 func (st *stream) whenEnded(ended func(bytes int)) {
 	st.mu.Lock()
-	already, bytes := st.response != nil, st.bytes
+	already, bytes := st.ended, st.bytes
 	st.onEnd = ended
 	st.mu.Unlock()
 	if already {
@@ -108,61 +128,50 @@ func (st *stream) whenEnded(ended func(bytes int)) {
 	}
 }
 
-// addLocked appends a frame, after dropping the oldest ones that are past the stream's limits.
-func (st *stream) addLocked(frame []byte) {
+// addLocked appends an event, after dropping the oldest ones that are past the stream's limits.
+func (st *stream) addLocked(e event) {
 	for st.bytes-st.unread > st.replay || st.standalone && st.unread > MaxUnreadStandalone {
-		st.dropped++
-		if st.dropped > st.taken {
-			st.unread -= cost(st.frames[0])
-		}
-		st.bytes -= cost(st.frames[0])
-		st.frames[0], st.frames = nil, st.frames[1:]
+		st.dropOldestLocked()
 	}
-	st.frames = append(st.frames, frame)
-	st.bytes += cost(frame)
-	st.unread += cost(frame)
+	st.last++
+	e.number = st.last
+	st.events = append(st.events, e)
+	st.bytes += e.cost()
+	st.unread += e.cost()
+	st.wakeLocked()
+}
+
+func (st *stream) wakeLocked() {
 	if st.reader != nil {
 		syncx.Wake(st.reader.wake)
 	}
 }
 
-// attach returns a reader that gets what follows the given number, in place of any earlier one.
-func (st *stream) attach(after int64) *reader {
-	st.mu.Lock()
-	defer st.mu.Unlock()
-	if st.reader != nil {
-		close(st.reader.replaced)
+func (st *stream) dropOldestLocked() {
+	oldest := st.events[0]
+	if oldest.number > st.taken {
+		st.unread -= oldest.cost()
 	}
-	st.reader = &reader{wake: make(chan struct{}, 1), replaced: make(chan struct{})}
-	if after != fromUnread {
-		st.rewindLocked(min(after, st.dropped+int64(len(st.frames))))
+	st.bytes -= oldest.cost()
+	st.dropped = oldest.number
+	st.events[0] = event{}
+	st.events = st.events[1:]
+	if len(st.events) == 0 {
+		st.events = nil // the array may have grown large
 	}
-	return st.reader
 }
 
-// rewindLocked marks all that follows the given number as unread.
+// indexAfterLocked returns where in events those after a number begin.
+func (st *stream) indexAfterLocked(number int64) int {
+	return sort.Search(len(st.events), func(i int) bool { return st.events[i].number > number })
+}
+
+// rewindLocked marks all that follows the given number as unread, and all else as sent.
 func (st *stream) rewindLocked(after int64) {
 	st.taken, st.unread = after, 0
-	for _, frame := range st.frames[max(after-st.dropped, 0):] {
-		st.unread += cost(frame)
+	for _, e := range st.events[st.indexAfterLocked(after):] {
+		st.unread += e.cost()
 	}
-}
-
-// take returns all that is unread.
-func (st *stream) take(r *reader) chunk {
-	st.mu.Lock()
-	defer st.mu.Unlock()
-	if st.reader != r {
-		return chunk{last: true}
-	}
-	b := chunk{after: max(st.taken, st.dropped), lost: max(st.dropped-st.taken, 0), last: st.response != nil}
-	b.frames = slices.Clone(st.frames[b.after-st.dropped:])
-	st.taken, st.unread = b.after+int64(len(b.frames)), 0
-	if st.caughtUp != nil {
-		close(st.caughtUp)
-		st.caughtUp = nil
-	}
-	return b
 }
 
 // flushed returns a channel that is closed once a reader has taken all that is unread.
@@ -178,21 +187,16 @@ func (st *stream) flushed() <-chan struct{} {
 	return st.caughtUp
 }
 
-// giveBack undoes take, for a chunk that could not be written.
-func (st *stream) giveBack(r *reader, b chunk) {
+// onlyResponse reports whether the stream has ended with nothing before its response, and that response's error code.
+func (st *stream) onlyResponse() (code int64, ok bool) {
 	st.mu.Lock()
 	defer st.mu.Unlock()
-	if st.reader == r {
-		st.rewindLocked(b.after - b.lost)
-	}
+	return st.code, st.ended && st.last == 1
 }
 
-// onlyResponse returns the response if nothing came before it, with its error code.
-func (st *stream) onlyResponse() (frame []byte, code int64) {
+// hasEnded reports whether the stream has its final response.
+func (st *stream) hasEnded() bool {
 	st.mu.Lock()
 	defer st.mu.Unlock()
-	if st.response == nil || len(st.frames) > 1 {
-		return nil, 0
-	}
-	return st.frames[0], st.code
+	return st.ended
 }

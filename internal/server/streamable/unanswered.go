@@ -79,7 +79,7 @@ func (p *forwardProgress) fail(w http.ResponseWriter, cause error) {
 	switch {
 	case p.events && p.newlines >= 2:
 		for _, failure := range failures {
-			(&output{w: w}).event("", failure)
+			(&output{w: w}).write(appendEvent(nil, failure))
 		}
 	case p.began:
 	case failures == nil:

@@ -3,78 +3,62 @@ package streamable
 import (
 	"fmt"
 	"net/http"
-	"slices"
 	"strconv"
 	"sync"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/mcphttp"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
 const (
-	// WriteTimeout is how long an agent may take to accept each piece of a response.
+	// WriteTimeout is how long an agent may take to accept each timedBytes of a response.
 	WriteTimeout = time.Minute
-	writePiece   = 1 << 20
+	timedBytes   = 1 << 20
 )
+
+// pieceBuffer has room for a piece and the framing of its last event.
+type pieceBuffer [pieceSize + 1<<10]byte
+
+var pieces = sync.Pool{New: func() any { return new(pieceBuffer) }}
 
 // Refuse answers with a JSON-RPC error that belongs to no request.
 func Refuse(w http.ResponseWriter, status int, err error) {
 	writeJSON(w, status, wire.Failure(err).Encode())
 }
 
-func writeJSON(w http.ResponseWriter, status int, frame []byte) { (&output{w: w}).json(status, frame) }
+func writeJSON(w http.ResponseWriter, status int, frame []byte) {
+	out := output{w: w}
+	out.beginJSON(status, len(frame))
+	out.write(frame)
+}
 
 // output writes an HTTP response with deadlines. After the first error it writes nothing more.
 type output struct {
-	w   http.ResponseWriter
-	err error
-
-	mu      *sync.Mutex // set if it can be aborted
-	aborted bool
+	w     http.ResponseWriter
+	err   error
+	timed int // how many more bytes the present deadline is for
 }
 
-func (o *output) json(status int, frame []byte) {
+func (o *output) beginJSON(status, length int) {
 	o.w.Header().Set("Content-Type", mcphttp.JSON)
-	o.w.Header().Set("Content-Length", strconv.Itoa(len(frame)))
+	o.w.Header().Set("Content-Length", strconv.Itoa(length))
 	o.w.WriteHeader(status)
-	o.write(frame)
 }
 
 // deadline is best effort: an embedder's wrapper of the response may not support it.
-func (o *output) deadline(t time.Time) {
-	if o.mu != nil {
-		o.mu.Lock()
-		defer o.mu.Unlock()
-	}
-	if !o.aborted {
-		_ = http.NewResponseController(o.w).SetWriteDeadline(t)
-	}
-}
-
-// abort fails the write that is under way, and all later ones.
-func (o *output) abortLocked() {
-	o.aborted = true
-	_ = http.NewResponseController(o.w).SetWriteDeadline(time.Unix(1, 0))
-}
+func (o *output) deadline(t time.Time) { _ = http.NewResponseController(o.w).SetWriteDeadline(t) }
 
 func (o *output) write(p []byte) {
-	for piece := range slices.Chunk(p, writePiece) {
-		if o.err == nil {
+	for len(p) > 0 && o.err == nil {
+		if o.timed == 0 {
 			o.deadline(time.Now().Add(WriteTimeout))
-			_, o.err = o.w.Write(piece)
+			o.timed = timedBytes
 		}
+		n := min(len(p), o.timed)
+		_, o.err = o.w.Write(p[:n])
+		p, o.timed = p[n:], o.timed-n
 	}
-}
-
-func (o *output) event(id string, frame []byte) {
-	if id != "" {
-		id = "id: " + id + "\n"
-	}
-	o.write([]byte("event: message\n" + id + "data: "))
-	o.write(frame)
-	o.write([]byte("\n\n"))
 }
 
 func (o *output) flush() bool {
@@ -82,24 +66,37 @@ func (o *output) flush() bool {
 		o.err = http.NewResponseController(o.w).Flush()
 	}
 	o.deadline(time.Time{}) // on HTTP/2 it would end a stream that is merely idle
+	o.timed = 0
 	return o.err == nil
 }
 
-// pump writes a stream until it ends, the agent leaves, or another reader takes over.
+// writeAsJSON answers with a stream that has ended, as one JSON body. If that is dropped on its way,
+// the body ends before its Content-Length, since JSON has no way to take back what was sent.
+func writeAsJSON(w http.ResponseWriter, status int, st *stream, rd *reader, array bool) {
+	buffer := pieces.Get().(*pieceBuffer)
+	defer pieces.Put(buffer)
+	out := output{w: w}
+	out.beginJSON(status, st.beginJSON(rd, array))
+	for out.err == nil {
+		piece := st.nextJSON(rd, buffer[:0])
+		if len(piece) == 0 {
+			return
+		}
+		out.write(piece)
+	}
+}
+
+// pump writes a stream as events until it ends, the agent leaves, or another reader takes over.
 // Without a session its events have no IDs, and it cannot be resumed.
 func (e *Endpoint) pump(w http.ResponseWriter, r *http.Request, st *stream, rd *reader, s *session) {
+	limit := e.relay.Config().Budget.Limit
+	limit.Reserve(connectionCost)
+	defer limit.Reserve(-connectionCost)
 	w.Header().Set("Content-Type", mcphttp.EventStream)
 	w.Header().Set("Cache-Control", "no-cache, no-transform")
 	w.Header().Set("X-Accel-Buffering", "no")
 	w.WriteHeader(http.StatusOK)
-	out := st.output(w)
-	defer st.done(out)
-	eventID := func(number int64) string {
-		if s == nil {
-			return ""
-		}
-		return fmt.Sprintf("%d-%d", st.id, number)
-	}
+	out := &output{w: w}
 	var sessionEnd <-chan struct{}
 	if st.standalone {
 		sessionEnd = s.Context().Done()
@@ -107,28 +104,13 @@ func (e *Endpoint) pump(w http.ResponseWriter, r *http.Request, st *stream, rd *
 	keepalive := time.NewTicker(e.keepalive)
 	defer keepalive.Stop()
 
-	b := st.take(rd)
 	// The first event has no data and gives the agent an ID to resume from. Agents of earlier revisions fail on it.
-	if s != nil && s.Revision() >= wire.Stateful && (!b.last || len(b.frames) > 0) {
-		out.write([]byte("id: " + eventID(b.after-b.lost) + "\nretry: 1000\ndata: \n\n"))
+	if number, more := st.position(); more && s != nil && s.Revision() >= wire.Stateful {
+		out.write(fmt.Appendf(nil, "id: %d-%d\nretry: 1000\ndata: \n\n", st.id, number))
 	} else {
 		out.write([]byte(": open\n\n"))
 	}
-	for {
-		for _, notice := range lossNotices(b.lost, st.standalone) {
-			out.event("", notice.Encode())
-		}
-		for i, frame := range b.frames {
-			out.event(eventID(b.after+int64(i)+1), frame)
-		}
-		if !out.flush() {
-			st.giveBack(rd, b)
-			return
-		}
-		if b.last {
-			st.delivered(rd)
-			return
-		}
+	for out.writeUnread(st, rd, s != nil) {
 		select {
 		case <-rd.wake:
 		case <-keepalive.C:
@@ -140,21 +122,26 @@ func (e *Endpoint) pump(w http.ResponseWriter, r *http.Request, st *stream, rd *
 		case <-r.Context().Done():
 			return
 		}
-		b = st.take(rd)
 	}
 }
 
-// lossNotices tell an agent that messages were lost, and have it read again what they may have announced.
-func lossNotices(lost int64, standalone bool) []*wire.Message {
-	if lost == 0 {
-		return nil
-	}
-	notices := []*wire.Message{wire.New(wire.MethodLog, wire.Object{}.WithText("level", "warning").WithText("logger", "mcpbridge").
-		With("data", wire.Object{}.WithText("reason", reasonMessagesLost).With("count", wire.Int(lost)).Raw()))}
-	for _, capability := range catalog.Capabilities {
-		if standalone {
-			notices = append(notices, wire.New(catalog.ChangeMethod(capability), nil))
+// writeUnread writes and flushes the events that are unread, and reports whether more may come.
+func (o *output) writeUnread(st *stream, rd *reader, withIDs bool) bool {
+	buffer := pieces.Get().(*pieceBuffer)
+	defer pieces.Put(buffer)
+	for {
+		piece, last := st.nextEvents(rd, buffer[:0], withIDs)
+		o.write(piece)
+		more := len(piece) >= pieceSize && !last
+		if o.err != nil || !more && !o.flush() {
+			st.giveBack(rd)
+			return false
+		}
+		if last {
+			st.delivered(rd)
+		}
+		if !more {
+			return !last
 		}
 	}
-	return notices
 }

@@ -151,10 +151,8 @@ func TestAgentsThatDoNotReadTheirResultsCannotShutOthersOut(t *testing.T) {
 		testkit.Equal(t, len(s.Next().Body.Get("text").Text()), len(largeText))
 		testkit.Equal(t, time.Since(began) <= membudget.Transfer, true)
 		for i, response := range responses {
-			// The third may go too: for a moment a result counts both as read and as to be written.
-			if _, err := io.Copy(io.Discard, response); i != 2 {
-				testkit.Equal(t, []any{i, err == nil}, []any{i, i < 2})
-			}
+			_, err := io.Copy(io.Discard, response)
+			testkit.Equal(t, []any{i, err == nil}, []any{i, i < 3})
 		}
 		allFree(t, room)
 	})
@@ -173,8 +171,7 @@ func TestResultsKeptForResumingGiveWayAndSaySo(t *testing.T) {
 			synctest.Wait()
 		}
 		testkit.Failed(t, a.Get("1-0").Next(), "busy", "unknown", "was not kept")
-		// The second may go too: for a moment a result counts both as read and as to be written.
-		testkit.Equal(t, len(a.Get("3-0").Next().Body.Get("text").Text()), len(largeText))
+		testkit.Equal(t, len(a.Get("2-0").Next().Body.Get("text").Text()), len(largeText))
 
 		cut := a.Call("app_t") // this one is never delivered
 		cut.Status()

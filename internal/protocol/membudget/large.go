@@ -1,13 +1,9 @@
-// Package membudget bounds the bytes of large messages that a node has in flight.
-//
-// A message that finds no room waits for a while, and is then refused. One that stays long is slow.
-// Slow messages may keep half of a budget; past that the newest are dropped when others need the
-// room. So slow peers cannot shut quick ones out, and the oldest of them still finish.
 package membudget
 
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -16,38 +12,49 @@ import (
 )
 
 const (
-	// Small is the size up to which a message is not counted, and never waits.
+	// Small is the size up to which a message needs no room in a budget, and never waits.
 	Small = 256 << 10
-	// Least is the size of each budget, unless eight of the largest message are more.
-	Least = 256 << 20
 
 	// RequestWait is how long an agent's message waits for room.
 	RequestWait = 30 * time.Second
 	// ResultWait is shorter, since a host's other messages wait behind its result.
 	ResultWait = 5 * time.Second
-	// Transfer is how long a message may take to arrive or to leave before it is slow.
+	// Transfer is how long a message may take to arrive, or each Stride of it to leave, before it is slow.
 	Transfer = 2 * time.Second
+	// Stride sets the pace at which an agent must take a message.
+	Stride = 1 << 20
 	// Work is the same for a request that its host has yet to answer.
 	Work = 10 * time.Second
 
 	recheck = 100 * time.Millisecond
 )
 
-// Node holds the budgets of one node. A request keeps its room until its result has room too, so
-// with one budget for both they could wait for each other. The zero value bounds nothing.
+// Node holds the limit and the budgets of one node. A request keeps its room until its result has
+// room too, so with one budget for both they could wait for each other. The zero value bounds nothing.
 type Node struct {
+	Limit    *Limit
 	Requests *Budget // what agents send
 	Results  *Budget // what hosts send
 }
 
-// ForNode returns the budgets of a node whose messages have up to maxMessage bytes.
-func ForNode(maxMessage int) Node {
-	limit := max(Least, 8*maxMessage)
-	return Node{New(limit, RequestWait), New(limit, ResultWait)}
+// ForNode returns the limit and the budgets of a node that may use so many bytes. Each budget has a quarter.
+func ForNode(bytes int64) Node {
+	share := int(min(bytes/4, math.MaxInt))
+	n := Node{Limit: NewLimit(bytes), Requests: New(share, RequestWait), Results: New(share, ResultWait)}
+	n.Requests.arriving = n.Limit.Holder("messages arriving from agents")
+	n.Results.arriving = n.Limit.Holder("messages arriving from hosts")
+	return n
 }
 
-// Budget is safe for concurrent use. A nil one always has room.
+// Budget bounds the bytes of large messages in flight. It is safe for concurrent use. A nil one always has room.
+//
+// A message that finds no room waits for a while, and is then refused. One that stays long is slow.
+// Slow messages may keep half of a budget; past that the newest are dropped when others need the
+// room. So slow peers cannot shut quick ones out, and the oldest of them still finish.
 type Budget struct {
+	// arriving is charged for a message until it is known whose it is.
+	arriving *Holder
+
 	limit int
 	wait  time.Duration
 	full  *wire.Error
@@ -65,12 +72,13 @@ func New(limit int, wait time.Duration) *Budget {
 		"the bridge has reached its limit of %d MiB for large messages in flight", limit>>20)}
 }
 
-// Full is the error for a message that was refused or dropped.
+// Full is the error for a message that found no room in the budget, or lost it.
 func (b *Budget) Full() *wire.Error { return b.full }
 
 // Hold is the room of one message. It must be released. The methods of a nil one do nothing.
 type Hold struct {
 	budget *Budget
+	charge *Charge
 
 	// Guarded by Budget.mu.
 	size    int
@@ -78,6 +86,7 @@ type Hold struct {
 	spare   bool
 	drop    func()
 	ended   bool
+	evicted bool // the node's limit has ended it, and not the budget
 	wants   int
 	settled chan struct{} // closed when it has what it wants, or has ended
 }
@@ -89,9 +98,11 @@ func (b *Budget) Hold(size int, drop func()) *Hold {
 		return nil
 	}
 	h := &Hold{budget: b, size: size, slowAt: time.Now().Add(Transfer), drop: drop}
+	h.charge = b.arriving.Charge(h.evict)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.holds, b.used = append(b.holds, h), b.used+size
+	h.charge.Set(size)
 	b.settleLocked()
 	return h
 }
@@ -126,6 +137,28 @@ func (h *Hold) Grow(ctx context.Context, n int) bool {
 	return !h.ended
 }
 
+// evict drops the message for the node's limit.
+func (h *Hold) evict() {
+	h.change(func() {
+		if !h.ended {
+			h.evicted = true
+			h.budget.endLocked(h)
+			go h.drop()
+		}
+	})
+}
+
+// Cause says why the message was dropped, or got no room.
+func (h *Hold) Cause() *wire.Error {
+	b := h.budget
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if h.evicted {
+		return b.arriving.Dropped("this message")
+	}
+	return b.full
+}
+
 // Pass gives the message more time before it is slow, and another way to be dropped.
 func (h *Hold) Pass(within time.Duration, drop func()) {
 	h.change(func() {
@@ -136,8 +169,30 @@ func (h *Hold) Pass(within time.Duration, drop func()) {
 	})
 }
 
+// ChargeTo says whose message it is.
+func (h *Hold) ChargeTo(holder *Holder) { h.change(func() { h.charge.move(holder, h.spare) }) }
+
+// Resize counts the message at another size, whether there is room or not.
+func (h *Hold) Resize(size int) {
+	h.change(func() {
+		if !h.ended {
+			h.budget.used += size - h.size
+			h.size = size
+			h.charge.Set(size)
+		}
+	})
+}
+
+// Progressed says that another [Stride] of the message has left, so that it is not slow for now.
+func (h *Hold) Progressed() { h.change(func() { h.slowAt = time.Now().Add(Transfer) }) }
+
 // Spare marks a message that was delivered, and is kept in case it was lost. It is dropped first.
-func (h *Hold) Spare() { h.change(func() { h.spare = true }) }
+func (h *Hold) Spare() {
+	h.change(func() {
+		h.spare = true
+		h.charge.move(nil, true)
+	})
+}
 
 // Release gives the room back. It may be called again.
 func (h *Hold) Release() { h.change(func() { h.budget.endLocked(h) }) }
@@ -154,6 +209,7 @@ func (h *Hold) change(change func()) {
 func (b *Budget) endLocked(h *Hold) {
 	if !h.ended {
 		h.ended, b.used = true, b.used-h.size
+		h.charge.Release()
 		b.holds = slices.DeleteFunc(b.holds, func(other *Hold) bool { return other == h })
 		b.wakeLocked(h)
 	}
@@ -176,6 +232,7 @@ func (b *Budget) settleLocked() {
 				next.slowAt = time.Now().Add(Transfer)
 			}
 			next.size, b.used = next.size+next.wants, b.used+next.wants
+			next.charge.Set(next.size)
 			b.wakeLocked(next)
 		} else if h := b.expendableLocked(); h != nil {
 			b.endLocked(h)
