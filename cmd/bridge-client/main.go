@@ -42,6 +42,9 @@ func rootCommand() *cobra.Command {
 	f.StringVar(&c.caFile, "ca-file", "", "a `file` of certificates to trust besides the system's, for the bridge and for remote servers")
 	f.Var(&c.maxMessage, "max-message", "the largest message")
 
+	// These set up the user's agents.
+	root.AddCommand(connectCommand(c), disconnectCommand(c), doctorCommand(c))
+
 	// These act as an agent.
 	root.AddCommand(stdioCommand(c), listCommand(c), callCommand(c), watchCommand(c), patternCommand(c))
 

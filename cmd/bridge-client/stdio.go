@@ -2,10 +2,14 @@ package main
 
 import (
 	"cmp"
+	"context"
+	"fmt"
+	"net/url"
 	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/mcpbridge/mcpbridge/internal/cli/background"
 	"github.com/mcpbridge/mcpbridge/internal/client/stdio"
 	"github.com/mcpbridge/mcpbridge/internal/client/stdioproxy"
 	"github.com/mcpbridge/mcpbridge/internal/hosting/dial"
@@ -14,14 +18,19 @@ import (
 
 func stdioCommand(c *common) *cobra.Command {
 	a := &agent{common: c}
+	var start bool
 	cmd := &cobra.Command{
 		Use: "stdio", Short: "Serve the bridge's /mcp to an agent on standard input and output", Args: cobra.NoArgs,
 		Long: "Serve the bridge's /mcp to an agent on standard input and output. Each conversation gets a session of its\n" +
-			"own, and the agent stays connected while the bridge is down. Put it in the agent's config as a server:\n\n" +
-			`  {"mcpServers": {"bridge": {"command": "bridge-client", "args": ["stdio", "--project"]}}}`,
+			"own, and the agent stays connected while the bridge is down. The command connect puts it in an agent's config.\n" +
+			"For an agent that connect does not know, add it as a server yourself:\n\n" +
+			`  {"mcpServers": {"bridge": {"command": "bridge-client", "args": ["stdio", "--start", "--project"]}}}`,
 		Example: "  bridge-client stdio --project\n  bridge-client stdio --tools 'fs_read_*,fs_list_*'",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options, err := a.proxyOptions()
+			if err == nil && start {
+				options.Start, err = starter(options.Bridge, a.data)
+			}
 			if err != nil {
 				return err
 			}
@@ -31,7 +40,18 @@ func stdioCommand(c *common) *cobra.Command {
 	a.toolFlags(cmd)
 	a.shown.addFlags(cmd)
 	cmd.Flags().BoolVar(&a.dispatch, "dispatch", false, "add bridge_list_tools and bridge_call_tool")
+	cmd.Flags().BoolVar(&start, "start", false, "start a bridge in the background when the agent needs one and none is running")
 	return cmd
+}
+
+// starter returns a function that has the background bridge started.
+func starter(base *url.URL, data string) (func(context.Context) error, error) {
+	_, notLocal := background.Address(base)
+	local, noData := background.In(data)
+	if err := cmp.Or(notLocal, noData); err != nil {
+		return nil, fmt.Errorf("--start: %w", err)
+	}
+	return func(ctx context.Context) error { return local.Request(ctx, base) }, nil
 }
 
 func (a *agent) proxyOptions() (stdioproxy.Options, error) {

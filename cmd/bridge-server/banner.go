@@ -28,12 +28,11 @@ func (s *settings) banner(addr net.Addr, source string, terminal bool, loginLink
 	base := cmp.Or(strings.TrimRight(s.bridge.PublicURL, "/"), local)
 	var headers, note, flags string
 	if source != "" {
-		shown := "<token>"
-		if terminal {
-			shown = s.bridge.Token
-		}
-		headers = fmt.Sprintf(",\n    \"headers\": {\"Authorization\": %q}", "Bearer "+shown)
+		headers = fmt.Sprintf(",\n    \"headers\": {\"Authorization\": %q}", "Bearer ${"+tokenfile.Variable+"}")
 		note = fmt.Sprintf("The token is in %s.\n", source)
+		if terminal {
+			note += fmt.Sprintf("Over HTTP, or from another machine, set %s=%s\n", tokenfile.Variable, s.bridge.Token)
+		}
 	}
 	if s.tlsCert != "" { // The certificate is only valid for the public name.
 		flags = " --bridge " + base
@@ -53,18 +52,19 @@ func (s *settings) banner(addr net.Addr, source string, terminal bool, loginLink
 	}
 	return fmt.Sprintf(`mcpbridge is listening on %s
 %s
-Paste this into your agent's MCP config:
+Connect your agents, and publish a server for them to call:
+
+  bridge-client connect%s
+  bridge-client%s --name fs -- npx -y @modelcontextprotocol/server-filesystem .
+
+An agent can also use HTTP. This is for Claude Code's .mcp.json, and the console's Set up view has the others:
 
   {"mcpServers": {"bridge": {
     "type": "http",
     "url": %q%s
   }}}
 
-Then publish a server:
-
-  bridge-client%s --name fs -- npx -y @modelcontextprotocol/server-filesystem .
-
 %s
 
-`, s.scheme()+addr.String(), note, base+"/mcp", headers, flags, console)
+`, s.scheme()+addr.String(), note, flags, flags, base+"/mcp", headers, console)
 }

@@ -5,6 +5,7 @@
 package main
 
 import (
+	"io"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -29,6 +30,7 @@ type settings struct {
 	config, listen, data string
 	tlsCert, tlsKey      string
 	audit                string
+	logFile              io.Writer // It is set for the background bridge, which logs there and prints no banner.
 	logFormat, logLevel  cli.Choice
 	drain, drainDelay    time.Duration
 	allowWebhooks        []string
@@ -47,8 +49,9 @@ func (s *settings) command() *cobra.Command {
 			"Each flag has a variable, such as MCPBRIDGE_LISTEN for --listen, and a key in the --config file.\n" +
 			"A flag wins over its variable, and that over the file. The token is MCPBRIDGE_TOKEN; without that,\n" +
 			"one is made at the first start and kept under --data.",
-		Example: `  # On your own machine
+		Example: `  # On your own machine; after bridge-client connect, agents start it for you
   bridge-server
+  bridge-server start
   bridge-server --allow-origin http://localhost:5173 --reserve github
 
   # For a team, with TLS or behind a proxy
@@ -68,6 +71,7 @@ func (s *settings) command() *cobra.Command {
 	s.addIdentity(root)
 	check := s.checkCommand(root)
 	root.AddCommand(check)
+	root.AddCommand(backgroundCommands()...)
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		if cmd != root && cmd != check {
 			return nil

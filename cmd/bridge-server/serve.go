@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -103,7 +104,7 @@ func listen(ctx context.Context, address string) (net.Listener, error) {
 func (s *settings) logger() (log *slog.Logger, flush func()) {
 	var level slog.Level
 	_ = level.UnmarshalText([]byte(s.logLevel.Value)) // The flag accepts only the names that slog knows.
-	return logging.New(os.Stderr, s.logFormat.Value == "json", level)
+	return logging.New(cmp.Or[io.Writer](s.logFile, os.Stderr), s.logFormat.Value == "json", level)
 }
 
 // tlsConfig loads the certificate. It returns nil if the bridge serves plain HTTP.
@@ -120,7 +121,7 @@ func (s *settings) announce(ctx context.Context, addr net.Addr, source string, h
 	if s.audit == "-" {
 		out = os.Stderr
 	}
-	if s.logFormat.Value == "json" {
+	if s.logFormat.Value == "json" || s.logFile != nil {
 		version := wire.Implementation.Get("version").Text()
 		s.registry.Logger.Info("listening", "url", s.scheme()+addr.String(), "version", version, "token_in", source)
 		return
