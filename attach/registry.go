@@ -41,6 +41,7 @@ func New(options Options) (*Registry, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", store.ErrOpen, err)
 	}
+	config.DB.OnRebuild(func(r store.Rebuild) { r.Log(config.Host.Log) })
 	if config.Clustered {
 		config.Bus, err = peers.DialNATS(options.NATS, config.DB.Epoch, config.Host.Log)
 		if err != nil {

@@ -109,10 +109,14 @@ func (b *Bridge) ServeHTTP(w http.ResponseWriter, r *http.Request) { b.router.Se
 
 // ready answers a load balancer's check of whether this node takes new work.
 func (b *Bridge) ready(c echo.Context) error {
-	if err := b.node.Ready(); err != nil {
-		return c.String(http.StatusServiceUnavailable, err.Error()+"\n")
+	status, body := http.StatusOK, "ok\n"
+	if err := b.node.Healthy(); err != nil {
+		status, body = http.StatusServiceUnavailable, err.Error()+"\n"
 	}
-	return c.String(http.StatusOK, "ok\n")
+	for _, warning := range b.node.Warnings() {
+		body += warning.Code + ": " + warning.Message + "\n"
+	}
+	return c.String(status, body)
 }
 
 func (b *Bridge) metrics(c echo.Context, _ *auth.Credential) error {

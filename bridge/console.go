@@ -104,6 +104,7 @@ func (b *Bridge) consoleFeed(c echo.Context) error {
 	return b.consoleSocket(c, console.MaxCommand, func(ctx context.Context, socket wire.Socket, _ *auth.Credential, t *node.Tenant) {
 		defer t.Watch()()
 		source := console.Source{Tenant: t.Name, Table: t.Table, Activity: t.Activity, Auth: !b.guard.noAuth}
+		source.Warnings = func() any { return b.node.Warnings() }
 		if t.Name == access.DefaultTenant && !b.node.Clustered {
 			source.Pairs = b.guard.pairs
 		}

@@ -63,6 +63,12 @@ export interface Pairing {
   created: string;
 }
 
+/** Something about the bridge's storage that the operator should put right. */
+export interface Warning {
+  code: string;
+  message: string;
+}
+
 const MAX_CALLS = 200;
 
 /** The bridge as it was last heard of. */
@@ -73,6 +79,7 @@ export const bridge = {
   tenant: "",
   /** Whether pages can pair with this tenant. */
   pairing: true,
+  warnings: [] as Warning[],
   hosts: [] as Host[],
   totalHosts: 0,
   tools: new Map<string, Tool[]>(),

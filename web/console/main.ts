@@ -35,7 +35,9 @@ const tenant = h("span", "badge tenant");
 const leave = button("Log out", logOut, "quiet small");
 const lost = h("p", "notice bad lost", "The bridge cannot be reached. This is what it last showed; trying again.");
 const gate = h("div");
-const inside = h("div", "", requests.element, ...pages.map(({ view }) => view.element));
+const warnings = h("p", "notice bad warnings");
+warnings.role = "alert";
+const inside = h("div", "", warnings, requests.element, ...pages.map(({ view }) => view.element));
 const brand = h("span", "brand", h("img", { src: "console/icon.svg", alt: "" }), "mcpbridge");
 document.body.append(
   h("header", "top", brand, nav, h("div", "end", tenant, status, themeButton(), leave)),
@@ -57,6 +59,8 @@ function update(): void {
   setText(tenant, `Tenant ${bridge.tenant}`);
   document.body.classList.toggle("minting", !bridge.pairing);
   lost.hidden = link !== "lost";
+  warnings.hidden = bridge.warnings.length === 0;
+  setText(warnings, bridge.warnings.map(({ message }) => message).join("\n"));
   if (link !== "locked") fill(gate);
   else fill(gate, loginPage(loginProblem));
 

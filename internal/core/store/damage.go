@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -43,6 +44,19 @@ type Rebuild struct {
 	Err error
 }
 
+// Log tells the operator of it.
+func (r Rebuild) Log(log *slog.Logger) {
+	if r.Err != nil {
+		log.Error("the database is damaged, and could not be rebuilt; this is tried again in a minute", "error", r.Err)
+		return
+	}
+	log.Error("the database was damaged, and was rebuilt from what could be read",
+		"damaged_file_kept_in", r.Kept, "gaps", r.Gaps, "tables_with_a_loss", r.Tables)
+	if slices.Contains(r.Tables, "tokens") {
+		log.Error("some tokens or revocations were lost; mint those tokens again, and revoke those principals again")
+	}
+}
+
 // damageRecord is what a file remembers of its damage.
 type damageRecord struct {
 	last   *Rebuild // nil if this process has made no attempt
@@ -53,6 +67,8 @@ type damageRecord struct {
 
 // Condition is the state of the disk under a database.
 type Condition struct {
+	// StandsInFor is [DB.StandsInFor].
+	StandsInFor error
 	// Full is set if a write was refused for want of room within the last minute.
 	Full bool
 	// Damaged is set if the database is damaged, and could not be rebuilt.
@@ -61,11 +77,11 @@ type Condition struct {
 	Rebuilt bool
 }
 
-// Condition returns the zero value unless the database is a file.
+// Condition is cheap enough to call for each health check.
 func (db *DB) Condition() Condition {
 	f := db.file
 	if f == nil {
-		return Condition{}
+		return Condition{StandsInFor: db.StandsInFor}
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -28,6 +28,8 @@ type DB struct {
 	Epoch string
 	// Secret is a random key that all users of the database share.
 	Secret string
+	// StandsInFor may be set before a database in memory is used. It is why the file that was wanted could not be opened.
+	StandsInFor error
 
 	dialect
 	file   *file  // nil unless the database is a file

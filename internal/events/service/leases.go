@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/core/store"
@@ -25,6 +26,8 @@ type Leases struct {
 	db   *store.DB
 	node string
 	log  *slog.Logger
+
+	failures atomic.Int64 // of renewals, in a row
 
 	mu        sync.Mutex
 	terms     int
@@ -55,6 +58,19 @@ func NewLeases(db *store.DB, node string, log *slog.Logger) *Leases {
 
 // Renew extends the node's leases, or begins a new term if they have lapsed. It must be called each [Renewal], by one goroutine.
 func (l *Leases) Renew() error {
+	err := l.renew()
+	if err != nil {
+		l.failures.Add(1)
+	} else {
+		l.failures.Store(0)
+	}
+	return err
+}
+
+// Failures returns how many renewals in a row have failed.
+func (l *Leases) Failures() int64 { return l.failures.Load() }
+
+func (l *Leases) renew() error {
 	l.mu.Lock()
 	t, resigned := l.term, l.resigned
 	if t == nil || t.ctx.Err() != nil {

@@ -33,6 +33,8 @@ type Source struct {
 	Pairs *pairing.Store
 	// Auth says whether agents need a token.
 	Auth bool
+	// Warnings returns what is wrong with the node's storage, as a list for JSON.
+	Warnings func() any
 }
 
 // command is a message from the console. Each is answered with its ID and perhaps an error.
@@ -133,6 +135,7 @@ func (f *feed) changes() (update wire.Object) {
 	}{
 		{"auth", f.Auth},
 		{"tenant", f.Tenant},
+		{"warnings", f.Warnings()},
 		{"pairing", f.Pairs != nil},
 		{"hosts", hosts},
 		{"totalHosts", total},

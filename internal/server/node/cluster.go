@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -26,16 +27,17 @@ type cluster struct {
 	listener *presence.Listener
 	hosts    *remotehost.Server
 	ledger   *ledger
+	cutOff   atomic.Bool // this node has lost the database, and another has not
 }
 
 func (n *Node) newCluster() *cluster {
 	m := peers.New(n.ID, n.Bus, n.Log)
 	c := &cluster{
-		m,
-		presence.NewFeeds(m, tenants{n}.Table),
-		presence.NewListener(m, n.Host.NameLength),
-		remotehost.NewServer(m, tenants{n}),
-		newLedger(n),
+		mesh:     m,
+		feeds:    presence.NewFeeds(m, tenants{n}.Table),
+		listener: presence.NewListener(m, n.Host.NameLength),
+		hosts:    remotehost.NewServer(m, tenants{n}),
+		ledger:   newLedger(n),
 	}
 	for service, serve := range map[string]func(*Tenant, *peers.Stream){
 		service.Service:           func(t *Tenant, s *peers.Stream) { t.Home.Serve(s) },
@@ -54,6 +56,7 @@ func (n *Node) newCluster() *cluster {
 	}
 	m.Handle(inheritService, n.serveInheritance)
 	m.Handle(activityService, n.serveActivity)
+	m.Handle(databaseService, n.serveDatabaseQuestion)
 	n.Metrics.Gauge("peers", "Other nodes that this one can reach.", func() int64 { return int64(len(m.Peers(true))) })
 	return c
 }
@@ -91,6 +94,9 @@ func (n *Node) join() error {
 	})
 	n.adoptOrphans()
 	n.every(service.Renewal, n.adoptOrphans)
+	if n.cluster != nil {
+		n.every(service.Renewal, n.compareWithPeers)
+	}
 	return nil
 }
 
