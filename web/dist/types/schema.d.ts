@@ -1,4 +1,4 @@
-import type { Json } from "./protocol.js";
+import type { Json } from "./protocol.ts";
 type Issue = {
     readonly message: string;
     readonly path?: readonly (PropertyKey | {
