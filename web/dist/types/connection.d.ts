@@ -1,5 +1,5 @@
-import { BridgeError } from "./error.ts";
-import type { Options, State } from "./options.ts";
+import { BridgeError } from "./error.js";
+import type { Options, State } from "./options.js";
 /**
  * A host's end of its sockets. It fires `statechange` when `state` or `error` has changed.
  *

@@ -1,4 +1,4 @@
-import { type Infer, type Schema } from "./schema.ts";
+import { type Infer, type Schema } from "./schema.js";
 /** Describes a type of event. Whatever else MCP allows in one is passed on as it is. */
 export interface EventType<Input extends Schema = Schema, Payload extends Schema = Schema> {
     /** Such as `file.saved`. Agents see it as `<host>.<name>`. */

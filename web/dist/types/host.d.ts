@@ -1,12 +1,12 @@
-import { Connection } from "./connection.ts";
-import { type Context } from "./context.ts";
-import { type Emitter, type EventType } from "./events.ts";
-import type { Options } from "./options.ts";
-import { type Prompt, type PromptArguments } from "./prompts.ts";
-import { type Resource, type ResourceHandle, type ResourceTemplate, type Variables } from "./resources.ts";
-import { type Infer, type Schema } from "./schema.ts";
-import { type PageState } from "./state.ts";
-import { type Tool } from "./tools.ts";
+import { Connection } from "./connection.js";
+import { type Context } from "./context.js";
+import { type Emitter, type EventType } from "./events.js";
+import type { Options } from "./options.js";
+import { type Prompt, type PromptArguments } from "./prompts.js";
+import { type Resource, type ResourceHandle, type ResourceTemplate, type Variables } from "./resources.js";
+import { type Infer, type Schema } from "./schema.js";
+import { type PageState } from "./state.js";
+import { type Tool } from "./tools.js";
 /** The options of {@link connect}. */
 export interface HostOptions extends Options {
     /** Tells agents how to use the host's tools. */

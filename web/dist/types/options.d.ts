@@ -1,5 +1,5 @@
-import type { Confirm } from "./confirm.ts";
-import type { Pairing } from "./pairing.ts";
+import type { Confirm } from "./confirm.js";
+import type { Pairing } from "./pairing.js";
 /** How far a host is attached. A host that has `stopped` does not dial again by itself. */
 export type State = "connecting" | "pairing" | "attached" | "reconnecting" | "stopped";
 /** Describes a host. Only the name is required. */

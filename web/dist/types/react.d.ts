@@ -1,6 +1,6 @@
 /** React bindings: a provider that attaches the page, and hooks that offer things to agents while they are mounted. */
 import { type ReactNode } from "react";
-import { type BridgeError, type Context, type EventType, type Host, type HostOptions, type Infer, type PageState, type Schema, type State, type Tool } from "./index.ts";
+import { type BridgeError, type Context, type EventType, type Host, type HostOptions, type Infer, type PageState, type Schema, type State, type Tool } from "./index.js";
 /**
  * Attaches the page for as long as it is mounted. Its props are the options of `connect`. It connects again when one
  * of them changes, unless that is a function. On a server it renders its children and does nothing else.

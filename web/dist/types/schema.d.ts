@@ -1,4 +1,4 @@
-import type { Json } from "./protocol.ts";
+import type { Json } from "./protocol.js";
 type Issue = {
     readonly message: string;
     readonly path?: readonly (PropertyKey | {

@@ -1,5 +1,5 @@
-import type { Confirm } from "./confirm.ts";
-import { type Infer, type Schema } from "./schema.ts";
+import type { Confirm } from "./confirm.js";
+import { type Infer, type Schema } from "./schema.js";
 /** Describes a tool. Whatever else MCP allows in a tool is passed on as it is. */
 export interface Tool<Input extends Schema = Schema> {
     name: string;

@@ -1,5 +1,5 @@
-import { Connection } from "./connection.ts";
-import type { Options } from "./options.ts";
+import { Connection } from "./connection.js";
+import type { Options } from "./options.js";
 /**
  * A `Transport` for the official TypeScript SDK: `await server.connect(new BridgeTransport({ name }))`.
  * It reconnects by itself. The server sees one connection, on which a dropped socket cancels the calls.

@@ -1,5 +1,5 @@
-import type { Confirm } from "./confirm.ts";
-import type { Host } from "./host.ts";
+import type { Confirm } from "./confirm.js";
+import type { Host } from "./host.js";
 /**
  * Publishes the tools that the page registers on `document.modelContext`, and follows their changes.
  * It returns what withdraws them.
