@@ -1,9 +1,12 @@
 package main
 
 import (
+	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -49,6 +52,7 @@ func accountCommand(c *common, cmd *cobra.Command, work func(*config.Server, sup
 func loginCommand(c *common) *cobra.Command {
 	var scopes []string
 	var noBrowser bool
+	var clientDocument string
 	cmd := &cobra.Command{
 		Use: "login [NAME]", Short: "Log in to a remote server with OAuth",
 		Example: "  bridge-client login tracker --config mcp.json\n  bridge-client login --url https://tracker.example/mcp --no-browser",
@@ -56,12 +60,18 @@ func loginCommand(c *common) *cobra.Command {
 	cmd.Flags().StringSliceVar(&scopes, "scope", nil,
 		"ask for these `scopes`, besides the entry's, and not for those that the server suggests")
 	cmd.Flags().BoolVar(&noBrowser, "no-browser", false, "only print the address to open")
+	cmd.Flags().StringVar(&clientDocument, "client-metadata-url", "",
+		"the `URL` of a client ID metadata document, to use as the client ID where the provider takes one")
 	return accountCommand(c, cmd, func(entry *config.Server, r supervise.Remote) error {
 		o := entry.OAuth
 		err := r.Account.Login(cmd.Context(), oauth.Login{
 			ClientID: o.ClientID, ClientSecret: o.ClientSecret, Scopes: append(scopes, o.Scopes...), Redirect: o.Redirect, Header: r.Header,
+			ClientMetadataURL: clientDocument,
+			Pasted: inputLines(cmd.Context()),
+			BadPaste: func(err error) { fmt.Fprintf(os.Stderr, "Try again: %v.\n", err) },
 			Show: func(address string) {
-				fmt.Fprintf(os.Stderr, "To log in, open this address on this machine:\n\n  %s\n\n", cli.Printable(address))
+				fmt.Fprintf(os.Stderr, "To log in, open this address:\n\n  %s\n\n", cli.Printable(address))
+				fmt.Fprintln(os.Stderr, "A browser on another machine will end on a page that does not load. Paste that page's address here.")
 				if !noBrowser {
 					_ = oauth.OpenBrowser(address) // If this fails, the user can still open the printed address.
 				}
@@ -72,6 +82,25 @@ func loginCommand(c *common) *cobra.Command {
 		}
 		return err
 	})
+}
+
+// inputLines yields the lines of standard input that are not blank. A read of that cannot be
+// interrupted, so the goroutine may last until the command exits.
+func inputLines(ctx context.Context) <-chan string {
+	lines := make(chan string)
+	go func() {
+		for input := bufio.NewScanner(os.Stdin); input.Scan(); {
+			if strings.TrimSpace(input.Text()) == "" {
+				continue
+			}
+			select {
+			case lines <- input.Text():
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return lines
 }
 
 func logoutCommand(c *common) *cobra.Command {

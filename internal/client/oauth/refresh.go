@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"strings"
 	"time"
 
 	"golang.org/x/oauth2"
@@ -15,49 +16,116 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/hosting/dial"
 )
 
-// Timeout bounds one request to an authorisation server.
-const Timeout = 30 * time.Second
+const (
+	// Timeout bounds one request to an authorisation server.
+	Timeout = 30 * time.Second
+	// maxNeededScope bounds the bytes of the scopes that are kept for the next login.
+	maxNeededScope = 8 << 10
+)
 
-// Token returns the access token, or nothing if there is no login that still works. It is refreshed
+// Token returns the access token, or the empty string if there is no login. The token is refreshed
 // first if it has expired, or is the one that the server has just rejected.
-func (a *Account) Token(rejected string) (string, error) {
+func (a *Account) Token(rejected string) (token string, err error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	r, err := a.load()
 	if r == nil {
 		return "", err
 	}
-	old := &oauth2.Token{AccessToken: r.AccessToken, RefreshToken: r.RefreshToken, Expiry: r.Expiry}
-	if old.Valid() && old.AccessToken != rejected || old.RefreshToken == "" || old.RefreshToken == a.revoked {
-		return old.AccessToken, nil
+	if !a.needsRefreshLocked(r, rejected) {
+		return r.AccessToken, nil
 	}
-	// No call's context may end this: the answer may hold the only good refresh token.
-	ctx := context.WithValue(context.Background(), oauth2.HTTPClient, a.client)
-	// The library's own refresh cannot name the resource, which MCP requires.
-	fresh, err := (&clientcredentials.Config{
-		ClientID: r.ClientID, ClientSecret: r.ClientSecret, TokenURL: r.TokenURL, AuthStyle: r.authStyle(),
-		EndpointParams: url.Values{"grant_type": {"refresh_token"}, "refresh_token": {old.RefreshToken}, "resource": {r.Resource}},
-	}).Token(ctx)
-	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok && isFinal(refused.Response.StatusCode) {
-		a.revoked = old.RefreshToken
-		return old.AccessToken, nil // the server's refusal of it leads to the advice to log in
-	} else if err != nil {
-		return "", fmt.Errorf("the login could not be refreshed: %w", plain(err))
+	err = a.withFileLock(func() error {
+		latest, err := a.load()
+		if latest == nil {
+			return err
+		}
+		// Another process may have refreshed while we waited. A provider that rotates refresh tokens
+		// would revoke the login if we spent the old one again.
+		if latest.AccessToken == r.AccessToken {
+			err = a.refreshLocked(latest)
+		}
+		token = latest.AccessToken
+		return err
+	})
+	if err != nil {
+		return "", fmt.Errorf("the login could not be refreshed: %w", withoutSecrets(err))
 	}
-	return fresh.AccessToken, a.save(r, fresh)
+	return token, nil
 }
 
+func (a *Account) needsRefreshLocked(r *record, rejected string) bool {
+	usable := (&oauth2.Token{AccessToken: r.AccessToken, Expiry: r.Expiry}).Valid() && r.AccessToken != rejected
+	return !usable && r.RefreshToken != "" && r.RefreshToken != a.revoked
+}
+
+// refreshLocked gives r a new token and stores it. If the provider refuses for good, r keeps the old
+// token, whose rejection by the server then leads to the advice to log in.
+func (a *Account) refreshLocked(r *record) error {
+	fresh, err := a.redeem(r, url.Values{"resource": {r.Resource}})
+	// Microsoft Entra ID refuses the resource here, which MCP requires, and wants the scopes instead.
+	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok &&
+		refusal.Response.StatusCode == http.StatusBadRequest && refusal.ErrorCode != "invalid_grant" {
+		params := url.Values{}
+		if r.Scope != "" {
+			params.Set("scope", r.Scope)
+		}
+		fresh, err = a.redeem(r, params)
+	}
+	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok && isFinal(refusal.Response.StatusCode) {
+		a.revoked = r.RefreshToken
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	r.setToken(fresh)
+	return a.save(r)
+}
+
+// redeem spends the refresh token. The library's own refresh takes no further parameters.
+func (a *Account) redeem(r *record, params url.Values) (*oauth2.Token, error) {
+	params.Set("grant_type", "refresh_token")
+	params.Set("refresh_token", r.RefreshToken)
+	config := clientcredentials.Config{
+		ClientID: r.ClientID, ClientSecret: r.ClientSecret, TokenURL: r.TokenURL, AuthStyle: r.authStyle(), EndpointParams: params,
+	}
+	// No call's context may end this: the answer may hold the only good refresh token.
+	return config.Token(context.WithValue(context.Background(), oauth2.HTTPClient, a.client))
+}
+
+// isFinal reports whether a refusal with this status is for good. GitHub refuses with 200.
 func isFinal(status int) bool {
 	return status == http.StatusBadRequest || status == http.StatusUnauthorized || status == http.StatusOK
 }
 
+// NoteScope takes the WWW-Authenticate header of a refusal for lack of scope, and has the next login
+// ask for the scopes that it names.
+func (a *Account) NoteScope(header string) error {
+	return a.withFileLock(func() error {
+		r, err := a.load()
+		if r == nil {
+			return err
+		}
+		needed := strings.Join(distinct(append(strings.Fields(r.NeededScope), parseChallenge(header).scopes...)), " ")
+		if len(needed) > maxNeededScope {
+			return fmt.Errorf("the server asks for more scopes than the limit of %d KiB", maxNeededScope>>10)
+		}
+		if needed == r.NeededScope {
+			return nil
+		}
+		r.NeededScope = needed
+		return a.save(r)
+	})
+}
+
 var errorCode = regexp.MustCompile(`^[a-z_]{0,40}$`)
 
-// plain drops what an authorisation server said in its own words, which may repeat a credential.
-func plain(err error) error {
-	refused, ok := errors.AsType[*oauth2.RetrieveError](err)
+// withoutSecrets drops a URL, and what an authorisation server said in its own words. Either may hold a credential.
+func withoutSecrets(err error) error {
+	refusal, ok := errors.AsType[*oauth2.RetrieveError](err)
 	if !ok {
 		return dial.WithoutURL(err)
 	}
-	return fmt.Errorf("the authorisation server answered HTTP %d %s", refused.Response.StatusCode, errorCode.FindString(refused.ErrorCode))
+	return fmt.Errorf("the authorisation server answered HTTP %d %s", refusal.Response.StatusCode, errorCode.FindString(refusal.ErrorCode))
 }

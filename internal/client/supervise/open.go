@@ -56,6 +56,11 @@ func (s *Supervisor) connect(entry *config.Server, server *publish.Server) (wire
 	}
 	if r.Account != nil {
 		options.Token = r.Account.Token
+		options.ScopeNeeded = func(challenge string) {
+			if err := r.Account.NoteScope(challenge); err != nil {
+				server.Log.Warn("the next login will not know which scope is needed; give it --scope", "cause", err)
+			}
+		}
 		options.Advice = "to log in, run bridge-client login with the same --config and the name " + entry.Name + ", or the same --url"
 	}
 	if entry.Transport == "sse" {
