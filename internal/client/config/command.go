@@ -3,7 +3,7 @@ package config
 import (
 	"fmt"
 	"maps"
-	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,72 +12,119 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
+// readCommand reads the keys of a server that is a program.
 func (e *entry) readCommand(command *node) {
-	n, v := e.node, &e.v
-	env := n.take("env", "environment")
-	args := n.take("args")
-	if old := command; old.is(object) { // Zed's
-		if command = old.take("path"); command == nil {
-			v.fail(old, `"command" must be the program's name, with "args" beside it`)
+	env := e.node.take("env", "environment", "envs")
+	args := e.node.take("args")
+	if command.is(object) { // Zed's older files have {"path": …, "args": …, "env": …}.
+		block := command
+		command = block.take("path")
+		if command == nil {
+			e.fail(block, `"command" must be the program's name, with "args" beside it`)
 			return
 		}
 		if args == nil {
-			args = old.take("args")
+			args = block.take("args")
 		}
 		if env == nil {
-			env = old.take("env")
+			env = block.take("env")
 		}
-		defer e.leftovers(old)
+		defer e.reportLeftovers(block)
 	}
 	if args.is(scalar) && strings.Contains(strings.TrimSpace(args.text), " ") {
-		v.fail(args, `"args" must be a list; write %s`, wire.Marshal(redact.HideCommand(strings.Fields(args.text))))
+		e.fail(args, `"args" must be a list; write %s`, wire.Marshal(redact.HideCommand(strings.Fields(args.text))))
 	}
-	for _, word := range slices.Concat(v.list(command), v.list(args)) {
-		e.Command, e.written.command = append(e.Command, v.argument(word)), append(e.written.command, word.text)
+	e.Env = e.readEnv(env)
+	e.readWords(slices.Concat(e.list(command), e.list(args)))
+	e.readDir()
+	e.checkProgram(command)
+}
+
+// shellWithScript matches the start of a command whose next word is a script, such as "bash -lc".
+var shellWithScript = regexp.MustCompile(`(?:^|[ /\\])(?:ba|z|da|k|a)?sh(?:\.exe)? (?:-\S+ )*-[a-z]*c$`)
+
+// readWords expands the program and its arguments.
+func (e *entry) readWords(words []*node) {
+	for _, word := range words {
+		// Codex expands nothing, and a shell expands its script itself.
+		e.keepUnset = e.dialect == codex || shellWithScript.MatchString(strings.Join(e.written.command[max(0, len(e.Command)-4):], " "))
+		e.Command = append(e.Command, e.argument(word))
+		e.written.command = append(e.written.command, word.text)
 	}
-	dir := n.take("cwd", "working_dir")
-	if e.Dir, e.written.dir = v.filePath(dir), dir.String(); dir == nil && v.local {
-		e.Dir, e.written.dir = v.workspace, v.workspace
-	}
-	e.readEnv(env)
-	if len(e.Command) == 0 || strings.TrimSpace(e.Command[0]) == "" {
-		v.fail(command, `"command" is empty; name the program`)
-		return
-	}
-	e.Command[0] = strings.TrimSpace(e.Command[0])
-	// A program that is only missing may yet be installed, but this is a mistake.
-	if words := redact.HideCommand(strings.Fields(e.written.command[0])); len(words) > 1 {
-		if _, err := proc.Find(e.Command[0], e.Env, e.Dir); err != nil {
-			v.fail(command, `there is no such program, and no shell is used; if these are arguments, write "command": %s, "args": %s`,
-				wire.Marshal(words[0]), wire.Marshal(words[1:]))
-		}
+	e.keepUnset = false
+}
+
+func (e *entry) readDir() {
+	dir := e.node.take("cwd", "working_dir")
+	e.Dir, e.written.dir = e.filePath(dir), dir.String()
+	if dir == nil && e.file.inWorkspace {
+		e.Dir, e.written.dir = e.file.workspace, e.file.workspace
 	}
 }
 
-func (e *entry) readEnv(env *node) {
-	n, v := e.node, &e.v
-	e.Env = map[string]string{}
-	if file := n.take("envFile"); file != nil {
-		path := v.filePath(file)
-		if text, err := v.read(path); err != nil {
-			v.fail(file, "%q cannot be read: %v", file.key, err)
-		} else if variables, err := parseEnv(text); err != nil {
-			v.fail(file, "%s:%v", path, err)
-		} else {
-			maps.Copy(e.Env, variables)
+// checkProgram refuses an empty command, and one that has its arguments in it. A program that is only
+// missing is no mistake, since it may yet be installed.
+func (e *entry) checkProgram(command *node) {
+	if len(e.Command) == 0 || strings.TrimSpace(e.Command[0]) == "" {
+		e.fail(command, `"command" is empty; name the program`)
+		return
+	}
+	e.Command[0] = strings.TrimSpace(e.Command[0])
+	words := redact.HideCommand(strings.Fields(e.written.command[0]))
+	if len(words) < 2 {
+		return
+	}
+	if _, err := proc.Find(e.Command[0], e.Env, e.Dir); err != nil {
+		e.fail(command, `there is no such program, and no shell is used; if these are arguments, write "command": %s, "args": %s`,
+			wire.Marshal(words[0]), wire.Marshal(words[1:]))
+	}
+}
+
+// readEnv returns the entry's own variables. From then on, the entry's other keys can use them.
+func (e *entry) readEnv(env *node) map[string]string {
+	variables := map[string]string{}
+	if file := e.node.take("envFile"); file != nil {
+		fromFile, err := e.file.readEnvFile(e.filePath(file))
+		if err != nil {
+			e.fail(file, "%q cannot be read: %v", file.key, err)
+		}
+		maps.Copy(variables, fromFile)
+	}
+	for _, item := range e.list(e.node.take("env_vars")) {
+		name := e.passedVariable(item)
+		if value, set := e.lookup(name); set {
+			variables[name] = value
 		}
 	}
-	for _, name := range v.texts(n.take("env_vars")) {
-		if value, set := os.LookupEnv(name); set {
-			e.Env[name] = value
-		}
+	for _, name := range e.list(e.node.take("env_keys")) {
+		variables[name.text] = e.secret(e.environment(name, e.text(name)))
 	}
-	for _, variable := range v.object(env).members() {
+
+	e.ownEnv = maps.Clone(variables) // One value of env does not see another, as in every client.
+	e.keepUnset = e.dialect == codex
+	for _, variable := range e.object(env).members() {
 		if variable.key == "" || strings.ContainsAny(variable.key, "=\x00") {
-			v.fail(variable, `a variable's name is empty or has "="; write {"NAME": "value"}`)
+			e.fail(variable, `a variable's name is empty or has "="; write {"NAME": "value"}`)
 		}
-		e.Env[variable.key] = v.argument(variable)
+		variables[variable.key] = e.argument(variable)
 	}
+	e.keepUnset = false
+	e.ownEnv = variables
+	return variables
+}
+
+// passedVariable returns the name in an item of Codex's "env_vars": a name, or {name, source}.
+func (e *entry) passedVariable(item *node) string {
+	if !item.is(object) {
+		return e.text(item)
+	}
+	if source := item.get("source"); source != nil && source.text != "local" {
+		e.fail(source, `a variable from another machine cannot be had here; remove "source", and set it where bridge-client runs`)
+	}
+	if item.get("name") == nil {
+		e.fail(item, `an item of %q needs a "name"`, item.key)
+	}
+	return e.text(item.get("name"))
 }
 
 // FindPrograms warns of each command that could not be started here and now.
@@ -87,7 +134,8 @@ func (c *Config) FindPrograms() {
 			continue
 		}
 		if _, err := proc.Find(s.Command[0], s.Env, s.Dir); err != nil {
-			c.Warnings = append(c.Warnings, fmt.Sprintf("%s: the program %q was not found; install it, or give its full path", s.Name, redact.Hide(s.written.command[0])))
+			program := redact.Hide(s.written.command[0])
+			c.addWarning(fmt.Sprintf("%s: the program %q was not found; install it, or give its full path", s.Name, program))
 		}
 	}
 }

@@ -1,4 +1,16 @@
-// Package config reads the files in which MCP clients list their servers, in all their dialects.
+// Package config reads the files in which MCP clients list their servers, in all their dialects,
+// together with the rules that those clients keep about the servers' tools.
+//
+// Begin with [Source.Load]. Each file goes through these steps:
+//
+//  1. text.go parses it into a tree of nodes (node.go), whatever its format.
+//  2. roots.go finds the entries, under the root keys of every dialect.
+//  3. Each client that the file belongs to reads its other files: see rulebook.go, and a file for each client.
+//  4. entry.go reads each entry into a [Server], with the variables of expand.go.
+//  5. The clients' rules are added to each entry. [Server.Decide], in rules.go, applies them to a tool.
+//  6. names.go names the servers, and sets aside the entries that are turned off or have a mistake.
+//
+// show.go prints the outcome for "bridge-client check", and watch.go loads again after a change.
 package config
 
 import (
@@ -13,6 +25,7 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/internal/base/redact"
 	"github.com/mcpbridge/mcpbridge/internal/client/approve"
+	"github.com/mcpbridge/mcpbridge/internal/client/publish"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
@@ -30,10 +43,14 @@ var ErrEmpty = errors.New("no servers are listed")
 // Source says what to read, and for whom.
 type Source struct {
 	Files []string
-	// Project picks among the projects of Claude Code's user file. The default is the working directory.
+	// Project is the directory whose servers and rules apply to a user-wide file. The default is the
+	// working directory.
 	Project string
 	// Bridge, if set, is the one that no entry may point at.
 	Bridge *url.URL
+
+	// systemRoot is put before the paths of administrators' files, such as /etc/codex. Tests set it.
+	systemRoot string
 }
 
 // Config is what the files say.
@@ -42,12 +59,16 @@ type Config struct {
 	// Skipped are the entries that cannot be published, and those that are not meant to be.
 	Skipped  []Skipped
 	Warnings []string
+	// Notes say where a file's client keeps rules that cannot be read.
+	Notes []string
 	Settings
 
-	stamps map[string]stamp // of every file that was looked for
+	stamps map[string]stamp // The state of every file that was looked for, by its path.
 }
 
-// Settings are our own, under the root key "mcpbridge".
+func newConfig() *Config { return &Config{stamps: map[string]stamp{}} }
+
+// Settings are bridge-client's own, under the root key "mcpbridge".
 type Settings struct {
 	Terminals       []approve.Rule
 	ApprovalTimeout time.Duration
@@ -57,7 +78,7 @@ type Settings struct {
 type Skipped struct {
 	Name   string `json:"name"`
 	Reason string `json:"reason"`
-	// Fault is false if the entry is turned off, or points at the bridge.
+	// Fault is true if the entry has a mistake, and false if it is turned off or points at the bridge.
 	Fault bool `json:"fault"`
 }
 
@@ -81,81 +102,116 @@ type Server struct {
 	Roots, PerSession, Events              bool
 	StartTimeout, ListTimeout, CallTimeout time.Duration
 
-	// These hold patterns of tools. A nil Allow allows all.
+	// Allow, Deny, Approve and AutoApprove are the patterns of tools in the entry's own lists. A nil
+	// Allow allows all. Use [Server.Decide] to apply them together with RuleSets.
 	Allow, Deny, Approve, AutoApprove []string
+	// RuleSets are the rules that the file's client has for this server, from whichever file.
+	RuleSets []RuleSet
+	// Shapes say how agents see a tool, by the name that the server gives it.
+	Shapes publish.Shapes
 
-	// hidden are the values of variables that may be credentials.
-	hidden []string
-	// written has the text before its variables were expanded.
-	written struct {
-		command  []string
-		url, dir string
-	}
+	// secrets are the values of its variables that may be credentials.
+	secrets []string
+	written written
+}
+
+// written is what "check" shows of an entry, and what has no bearing on how it is published.
+type written struct {
+	name string
+	// These are as they were before their variables were expanded.
+	command  []string
+	url, dir string
+	// lists are the entry's own lists of tools, each with its place, and exempt is its auto_approve.
+	lists  []Rule
+	exempt Rule
 }
 
 // OAuth says how to log in to a server. The zero value registers a client when it is needed.
 type OAuth struct {
 	Off                    bool
 	ClientID, ClientSecret string
-	Scopes                 []string
-	Redirect               string
+	// ClientMetadataURL is the address of a client ID metadata document.
+	ClientMetadataURL string
+	Scopes            []string
+	Redirect          string
 }
 
-// Secrets returns the values that must not be logged.
-func (s *Server) Secrets() []string {
-	values := slices.Concat(s.hidden, redact.In(s.Command...), redact.In(s.URL), []string{s.OAuth.ClientSecret})
-	for name, value := range s.Env {
-		if values = append(values, redact.In(value)...); redact.Named(name) {
-			values = append(values, value)
-		}
-	}
-	for _, value := range s.Headers {
-		values = append(append(values, value), redact.In(value)...)
-	}
-	return values
-}
-
-// Load reads the files. An entry at fault is skipped; a file at fault is an error. Even then the
-// Config is not nil, and can be watched.
+// Load reads the files. A mistake in an entry skips that entry, and a mistake in a file as a whole is
+// an error. Even then the Config is not nil, and can be watched.
 func (s Source) Load() (*Config, error) {
-	c := &Config{stamps: map[string]stamp{}}
+	c := newConfig()
 	if s.Project == "" {
-		s.Project, _ = os.Getwd() // without one, no project is picked
+		s.Project, _ = os.Getwd() // Without a working directory, there is no project.
+	}
+	for _, path := range s.Files {
+		c.watch(path)
 	}
 	var entries []*entry
-	var empty error
-	own := false
-	for _, path := range s.Files {
-		c.stamps[path] = stampOf(path)
-	}
+	var emptyErr error
+	hasSettings := false
 	for _, path := range s.Files {
 		f := &file{Config: c, Source: s, path: path}
-		if err := f.load(); errors.Is(err, ErrEmpty) {
-			empty = err
+		err := f.load()
+		if errors.Is(err, ErrEmpty) {
+			emptyErr = err
 		} else if err != nil {
 			return c, err
 		}
-		entries, own = append(entries, f.entries...), own || f.own
+		entries = append(entries, f.entries...)
+		hasSettings = hasSettings || f.hasSettings
 	}
 	if len(entries) > MaxServers {
-		return c, fmt.Errorf("there are %d servers, and the limit is %d", len(entries), MaxServers)
-	} else if len(entries) == 0 && !own {
-		return c, empty
+		return c, tooManyServers(len(entries))
+	}
+	if len(entries) == 0 && !hasSettings {
+		return c, emptyErr
 	}
 	return c, c.add(entries)
 }
 
-// Equal reports whether two entries publish the same server in the same way.
-func (s *Server) Equal(other *Server) bool {
-	a, b := *s, *other
-	a.written, a.hidden = b.written, b.hidden
-	return reflect.DeepEqual(a, b)
+func tooManyServers(count int) error {
+	return fmt.Errorf("there are %d servers, and the limit is %d", count, MaxServers)
+}
+
+// Secrets returns the values that must not be logged.
+func (s *Server) Secrets() []string {
+	values := slices.Concat(s.secrets, redact.In(s.Command...), redact.In(s.URL), []string{s.OAuth.ClientSecret})
+	for name, value := range s.Env {
+		values = append(values, redact.In(value)...)
+		if redact.Named(name) {
+			values = append(values, value)
+		}
+	}
+	for _, value := range s.Headers {
+		values = append(values, value)
+		values = append(values, redact.In(value)...)
+	}
+	return values
+}
+
+// Equal reports whether two entries publish the same server in the same way. It does not matter on
+// which lines they and their rules are.
+func (s *Server) Equal(other *Server) bool { return reflect.DeepEqual(s.essence(), other.essence()) }
+
+func (s *Server) essence() Server {
+	bare := *s
+	bare.written, bare.secrets, bare.RuleSets = written{}, nil, nil
+	for _, set := range s.RuleSets {
+		set = slices.Clone(set)
+		for i := range set {
+			set[i].From = ""
+		}
+		bare.RuleSets = append(bare.RuleSets, set)
+	}
+	return bare
 }
 
 // OpenForEvents sets the revision that a server with events needs, or says why it cannot have it.
 func (s *Server) OpenForEvents() error {
-	if s.Protocol = cmp.Or(s.Protocol, wire.Stateless); s.Protocol != wire.Stateless || s.PerSession || s.Transport == "sse" {
-		return fmt.Errorf("events need the revision %s, which rules out another protocol, a server per session and the SSE transport", wire.Stateless)
+	s.Protocol = cmp.Or(s.Protocol, wire.Stateless)
+	if s.Protocol != wire.Stateless || s.PerSession || s.Transport == "sse" {
+		return fmt.Errorf("events need the revision %s, which rules out another protocol, a server per session and the SSE transport",
+			wire.Stateless)
 	}
 	return nil
 }

@@ -21,7 +21,14 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+// TestMain hides the settings of whoever runs the tests, since clients' rules are looked for there.
+func TestMain(m *testing.M) {
+	for _, name := range []string{"XDG_CONFIG_HOME", "APPDATA", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "GOOSE_MODE"} {
+		_ = os.Unsetenv(name)
+	}
+	_ = os.Setenv("HOME", "/nonexistent")
+	goleak.VerifyTestMain(m)
+}
 
 // write saves files, given as names and contents, and returns the path of the first.
 func write(t testing.TB, dir string, files ...string) string {
@@ -37,7 +44,8 @@ func write(t testing.TB, dir string, files ...string) string {
 func tryLoad(t testing.TB, files ...string) (*Config, error) {
 	t.Helper()
 	bridge := &url.URL{Scheme: "http", Host: "127.0.0.1:7777"}
-	return Source{Files: []string{write(t, t.TempDir(), files...)}, Project: "/srv/notes", Bridge: bridge}.Load()
+	dir := t.TempDir()
+	return Source{Files: []string{write(t, dir, files...)}, Project: "/srv/notes", Bridge: bridge, systemRoot: dir}.Load()
 }
 
 func load(t testing.TB, files ...string) *Config {
@@ -272,6 +280,12 @@ func TestToolListsAndTimeoutsOfEveryDialect(t *testing.T) {
 	} {
 		got := load(t, c.file, c.text)
 		c.want.Name, c.want.Command, c.want.Env, c.want.written = "a", []string{"x"}, map[string]string{}, got.Servers[0].written
+		for _, rule := range slices.Concat(got.Servers[0].RuleSets...) { // The denials outside the entry count as its own.
+			if rule.Effect == Deny {
+				got.Servers[0].Deny = append(got.Servers[0].Deny, rule.Tools...)
+			}
+		}
+		got.Servers[0].RuleSets = nil
 		testkit.Equal(t, got.Servers, []Server{c.want})
 		testkit.Equal(t, got.Warnings, nil)
 	}

@@ -16,67 +16,95 @@ import (
 )
 
 var (
-	notName = regexp.MustCompile(`[^a-z0-9]+`)
-	accents = regexp.MustCompile(`\pM`)
+	notInName = regexp.MustCompile(`[^a-z0-9]+`)
+	accents   = regexp.MustCompile(`\pM`)
 )
 
 // Normalize turns the name of an entry into that of a host: "My Files" into "my-files".
 func Normalize(given string) string {
-	name := strings.Trim(notName.ReplaceAllString(accents.ReplaceAllString(strings.ToLower(norm.NFKD.String(given)), ""), "-"), "-")
+	plain := accents.ReplaceAllString(strings.ToLower(norm.NFKD.String(given)), "")
+	name := strings.Trim(notInName.ReplaceAllString(plain, "-"), "-")
 	if name == "" || len(name) > ident.MaxName {
 		return withHash(cmp.Or(name, "server"), given)
 	}
 	return name
 }
 
+// withHash ends a name with a short hash of a text, and shortens it to fit.
 func withHash(name, of string) string {
 	sum := sha256.Sum256([]byte(of))
 	return fmt.Sprintf("%s-%x", strings.TrimRight(name[:min(len(name), ident.MaxName-7)], "-"), sum[:3])
 }
 
-// derived is a name for an entry that has none. It never depends on the entry's position.
-func (e *entry) derived() string {
-	name := cmp.Or(e.hint, publish.NameOf(e.written.command))
-	if u, err := url.Parse(e.URL); err == nil && name == "" {
-		name = strings.TrimPrefix(u.Hostname(), "mcp.")
+// preferredName is the name that an entry gets unless another wants it too. It never depends on the
+// entry's position.
+func (e *entry) preferredName() string {
+	host := ""
+	if u, err := url.Parse(e.URL); err == nil {
+		host = strings.TrimPrefix(u.Hostname(), "mcp.")
 	}
-	return cmp.Or(name, "server")
+	return Normalize(cmp.Or(e.shortName, e.givenName, e.nameHint, publish.NameOf(e.written.command), host, "server"))
+}
+
+// fallbackName is the name for an entry whose preferred name another entry wants too.
+func (e *entry) fallbackName() string {
+	if e.givenName != "" {
+		return Normalize(e.givenName)
+	}
+	// Agents and pins know the name that this hash gives, so the text must stay as it is.
+	w := e.written
+	target := fmt.Sprintf("{%v %s %s}", w.command, w.url, w.dir)
+	return withHash(e.Name, fmt.Sprintf("%s %v %v %v %v", target, e.Env, e.Headers, e.Allow, e.Deny))
+}
+
+// repeats reports whether e is the same server as an earlier entry, as when two clients' files or two
+// agents of one file have it. Their clients may have different rules for it.
+func (e *entry) repeats(earlier *entry) bool {
+	if e.offReason != "" || e.err != nil || earlier.offReason != "" || earlier.err != nil || e.givenName != earlier.givenName {
+		return false
+	}
+	withSameRules := e.Server
+	withSameRules.RuleSets = earlier.RuleSets
+	return earlier.Equal(&withSameRules)
 }
 
 // add names the entries, and sorts them into those to publish and those to skip.
 func (c *Config) add(entries []*entry) error {
 	var unique []*entry
-	rivals := map[string]int{}
+	wantedBy := map[string]int{}
 	for _, e := range entries {
-		e.Name = Normalize(cmp.Or(e.given, e.derived()))
-		if e.off == "" && e.file.Bridge != nil && e.pointsAt(e.file.Bridge) {
-			e.off = e.file.at(e.node) + ": it points at this bridge"
+		e.Name = e.preferredName()
+		if e.file.Bridge != nil && e.pointsAt(e.file.Bridge) {
+			e.turnOff(e.node, "it points at this bridge")
 		}
-		// Several agents of one file may well use the same server.
-		if e.off != "" || e.v.err != nil || !slices.ContainsFunc(unique, func(other *entry) bool {
-			return other.off == "" && other.given == e.given && other.Equal(&e.Server)
-		}) {
+		if i := slices.IndexFunc(unique, e.repeats); i >= 0 {
+			for _, set := range e.RuleSets {
+				unique[i].addRules(set...)
+			}
+		} else {
 			unique = append(unique, e)
-			rivals[e.Name]++
+			wantedBy[e.Name]++
 		}
 	}
+
 	taken := map[string]*entry{}
 	for _, e := range unique {
-		if e.given == "" && rivals[e.Name] > 1 {
-			e.Name = withHash(e.Name, fmt.Sprint(e.written, e.Env, e.Headers, e.Allow, e.Deny))
+		if wantedBy[e.Name] > 1 {
+			e.Name = e.fallbackName()
 		}
 		if e.Name == "bridge" {
-			e.v.fail(e.node, `the name "bridge" is the bridge's own; rename the entry`)
+			e.fail(e.node, `the name "bridge" is the bridge's own; rename the entry`)
 		}
-		switch other := taken[e.Name]; {
-		case e.off != "":
-			c.Skipped = append(c.Skipped, Skipped{e.Name, e.off, false})
+		other := taken[e.Name]
+		switch {
+		case e.offReason != "":
+			c.Skipped = append(c.Skipped, Skipped{Name: e.Name, Reason: e.offReason})
 			continue
 		case other != nil:
 			return fmt.Errorf("%s: %q and %q at %s would both be published as %q; rename one",
-				e.file.at(e.node), e.given, other.given, other.file.at(other.node), e.Name)
-		case e.v.err != nil:
-			c.Skipped = append(c.Skipped, Skipped{e.Name, e.v.err.Error(), true})
+				e.node.at(), e.givenName, other.givenName, other.node.at(), e.Name)
+		case e.err != nil:
+			c.Skipped = append(c.Skipped, Skipped{Name: e.Name, Reason: e.err.Error(), Fault: true})
 		default:
 			c.Servers = append(c.Servers, e.Server)
 		}
@@ -85,17 +113,25 @@ func (c *Config) add(entries []*entry) error {
 	return nil
 }
 
+// isNamed reports whether a server has this name, in its file or as it is published.
+func (s *Server) isNamed(given string) bool {
+	name := Normalize(given)
+	return s.Name == name || s.written.name != "" && Normalize(s.written.name) == name
+}
+
 // Remote returns the remote server of this name, as it is written or as it is published.
 func (c *Config) Remote(given string) (*Server, error) {
-	name := Normalize(given)
 	var others []string
 	for i, s := range c.Servers {
-		if s.URL != "" && s.Name == name {
-			return &c.Servers[i], nil
-		} else if s.URL != "" {
-			others = append(others, s.Name)
+		if s.URL == "" {
+			continue
 		}
+		if s.isNamed(given) {
+			return &c.Servers[i], nil
+		}
+		others = append(others, s.Name)
 	}
+	name := Normalize(given)
 	for _, s := range c.Skipped {
 		if s.Name == name {
 			return nil, fmt.Errorf("%s is skipped: %s", name, s.Reason)
@@ -104,15 +140,15 @@ func (c *Config) Remote(given string) (*Server, error) {
 	return nil, fmt.Errorf("no remote server is named %q; there are %q", name, others)
 }
 
-// Guard has every call to the servers of these names approved first. The name * is all. A name that
-// no entry has is an error, since a slip in it would leave a server open.
+// Guard has every call to the servers of these names approved first. The name * means all. A name that
+// no entry has is an error, since a typo in it would leave a server open.
 func (c *Config) Guard(names []string) (err error) {
 	for _, given := range names {
-		name := Normalize(given)
-		found := given == "*" || slices.ContainsFunc(c.Skipped, func(s Skipped) bool { return s.Name == name })
-		for i, s := range c.Servers {
-			if given == "*" || s.Name == name {
-				c.Servers[i].Approve, c.Servers[i].AutoApprove, found = []string{"*"}, nil, true
+		found := given == "*" || slices.ContainsFunc(c.Skipped, func(s Skipped) bool { return s.Name == Normalize(given) })
+		for i := range c.Servers {
+			if s := &c.Servers[i]; given == "*" || s.isNamed(given) {
+				s.Approve, s.AutoApprove = []string{"*"}, nil
+				found = true
 			}
 		}
 		if !found {

@@ -1,113 +1,93 @@
 package config
 
 import (
-	"cmp"
 	"net/http"
-	"net/url"
-	"path"
-	"slices"
 	"strconv"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/tokenfile"
+	"github.com/mcpbridge/mcpbridge/internal/base/redact"
 	"github.com/mcpbridge/mcpbridge/internal/client/httpconn"
-	"github.com/mcpbridge/mcpbridge/internal/hosting/dial"
 )
 
-// readRemote reads a remote server's keys, which are in the entry or in its block "remote".
+// readRemote reads a remote server's keys. They are in the entry, or in block if it has one named "remote".
 func (e *entry) readRemote(block, address *node) {
-	v := &e.v
-	v.remote = true
-	take := func(keys ...string) *node { return v.first(block.take(keys...), e.node.take(keys...)) }
-	e.URL, e.written.url = v.outbound(address), address.text
+	take := func(keys ...string) *node { return e.first(block.take(keys...), e.node.take(keys...)) }
+	e.remote = true
+	if e.dialect == goose { // Goose fills a URL and headers from the entry's variables.
+		e.readEnv(e.node.take("envs"))
+	}
+	e.URL, e.written.url = e.outbound(address), address.text
 	if _, err := httpconn.ParseURL(e.URL); err != nil {
-		v.fail(address, "%q must start with http:// or https:// and name a host", address.key)
+		e.fail(address, "%q must start with http:// or https:// and name a host", address.key)
 	}
+
 	e.Headers = map[string]string{}
-	set := func(n *node, name, value string) {
-		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
-			v.fail(n, `a header has a character that HTTP does not allow; write {"Name": "value"} on one line`)
-		}
-		e.Headers[http.CanonicalHeaderKey(name)] = value
+	for _, header := range e.object(take("headers", "http_headers")).members() {
+		e.setHeader(header, strings.TrimSpace(header.key), e.outbound(header))
 	}
-	for _, header := range v.object(take("headers", "http_headers")).members() {
-		set(header, strings.TrimSpace(header.key), v.outbound(header))
-	}
-	for _, header := range v.object(take("env_http_headers")).members() {
-		set(header, header.key, v.environment(header, v.text(header)))
+	for _, header := range e.object(take("env_http_headers")).members() {
+		e.setHeaderFromVariable(header)
 	}
 	if name := take("bearer_token_env_var"); name != nil {
-		set(name, "Authorization", "Bearer "+v.environment(name, v.text(name)))
+		e.setHeader(name, "Authorization", "Bearer "+e.environment(name, e.text(name)))
 	}
-	e.HeadersHelper, e.CAFile = v.text(take("headersHelper")), v.filePath(take("ca_file"))
-	if e.HeadersHelper != "" && v.local {
-		e.Dir = v.workspace
+	e.HeadersHelper = e.text(take("headersHelper", "http_headers_helper"))
+	if e.HeadersHelper != "" && e.file.inWorkspace {
+		e.Dir = e.file.workspace
 	}
+
+	e.CAFile = e.filePath(take("ca_file"))
 	if standalone := take("standalone_sse"); standalone != nil && fold(standalone.text) != "auto" {
-		if e.StandaloneSSE = new(v.flag(standalone)); e.Transport == "sse" {
-			v.warn(standalone, "%q has no effect: the SSE transport always has its stream open", standalone.key)
+		e.StandaloneSSE = new(e.flag(standalone))
+		if e.Transport == "sse" {
+			e.warn(standalone, "%q has no effect: the SSE transport always has its stream open", standalone.key)
 		}
 	}
 	e.readOAuth(take("oauth", "auth"))
-	e.OAuth.Scopes = append(e.OAuth.Scopes, v.texts(take("scopes"))...)
+	e.OAuth.Scopes = append(e.OAuth.Scopes, e.texts(take("scopes"))...)
+}
+
+func (e *entry) setHeader(n *node, name, value string) {
+	if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+		e.fail(n, `a header has a character that HTTP does not allow; write {"Name": "value"} on one line`)
+	}
+	e.Headers[http.CanonicalHeaderKey(name)] = value
+}
+
+// setHeaderFromVariable reads a member of "env_http_headers". As in Codex, a variable that is empty or
+// not set means no header.
+func (e *entry) setHeaderFromVariable(header *node) {
+	name := e.text(header)
+	if value, _ := e.lookup(name); strings.TrimSpace(value) == "" {
+		e.warn(header, "the header %q is left out, since the variable %s has no value", header.key, redact.Hide(name))
+		return
+	}
+	e.setHeader(header, header.key, e.environment(header, name))
 }
 
 func (e *entry) readOAuth(n *node) {
-	v := &e.v
 	if !n.is(object) {
-		e.OAuth.Off = n != nil && fold(n.text) != "oauth" && !v.flag(n)
+		e.OAuth.Off = n != nil && fold(n.text) != "oauth" && !e.flag(n)
 		return
 	}
 	e.OAuth = OAuth{
-		Off:      n.get("enabled") != nil && !v.flag(n.take("enabled")),
-		ClientID: v.expand(n.take("client_id")), ClientSecret: v.expand(n.take("client_secret")),
-		Scopes: strings.Fields(strings.Join(v.texts(n.take("scopes", "scope")), " ")), Redirect: v.expand(n.take("redirect_uri")),
+		Off:               n.get("enabled") != nil && !e.flag(n.take("enabled")),
+		ClientID:          e.expand(n.take("client_id")),
+		ClientSecret:      e.expand(n.take("client_secret")),
+		ClientMetadataURL: e.expand(n.take("client_metadata_url")),
+		Scopes:            strings.Fields(strings.Join(e.texts(n.take("scopes", "scope")), " ")),
+		Redirect:          e.expand(n.take("redirect_uri", "callback_url")),
 	}
-	if port := n.take("callback_port"); e.OAuth.Redirect != "" {
-		v.first(n.get("redirect_uri"), port)
+	port := n.take("callback_port")
+	if e.OAuth.Redirect != "" {
+		e.first(n.get("redirect_uri", "callback_url"), port) // This is for its warning.
 	} else if port != nil {
 		if _, err := strconv.ParseUint(port.text, 10, 16); err != nil {
-			v.fail(port, "%q must be a port, from 0 to 65535", port.key)
+			e.fail(port, "%q must be a port, from 0 to 65535", port.key)
 		}
 		e.OAuth.Redirect = "http://localhost:" + port.text + "/callback"
 	}
-	e.leftovers(n)
-}
-
-// pointsAt reports whether the server is the bridge itself: by its URL, through a proxy such as
-// mcp-remote, or through bridge-client. Publishing it would list the bridge's tools without end.
-func (s *Server) pointsAt(bridge *url.URL) bool {
-	endpoint := bridge.JoinPath("/", "mcp").Path
-	if slices.ContainsFunc(append([]string{s.URL}, s.Command...), func(address string) bool {
-		u, err := url.Parse(address)
-		return err == nil && sameServer(u, bridge) && strings.HasPrefix(strings.Trim(u.Path, "/")+"/", strings.Trim(endpoint, "/")+"/")
-	}) {
-		return true
-	}
-	at := slices.IndexFunc(s.Command, func(word string) bool {
-		return strings.TrimSuffix(path.Base(strings.ReplaceAll(word, `\`, "/")), ".exe") == "bridge-client"
-	})
-	if at < 0 || !slices.Contains(s.Command[at:], "stdio") {
-		return false
-	}
-	target := s.Env["MCPBRIDGE_BRIDGE"]
-	for i, word := range s.Command {
-		if value, ok := strings.CutPrefix(word, "--bridge="); ok {
-			target = value
-		} else if i > 0 && s.Command[i-1] == "--bridge" {
-			target = word
-		}
-	}
-	u, err := dial.ParseBridge(target)
-	return target == "" || err == nil && sameServer(u, bridge) && strings.Trim(u.Path, "/") == strings.Trim(bridge.Path, "/")
-}
-
-func sameServer(a, b *url.URL) bool {
-	port := func(u *url.URL) string {
-		return cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
-	}
-	local := func(u *url.URL) bool { return tokenfile.IsLoopback(u.Hostname()) || u.Hostname() == "0.0.0.0" }
-	return port(a) == port(b) && (strings.EqualFold(a.Hostname(), b.Hostname()) || local(a) && local(b))
+	e.reportLeftovers(n)
 }

@@ -6,11 +6,11 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/client/approve"
 )
 
-// settings reads the root key "mcpbridge". These are ours and grant rights, so any fault is an error.
-func (f *file) settings() error {
+// readSettings reads the root key "mcpbridge". These settings grant rights, so any mistake is an error.
+func (f *file) readSettings() error {
 	v := &values{file: f}
 	for _, n := range f.root.all("mcpbridge") {
-		f.own = true
+		f.hasSettings = true
 		if timeout := v.duration(v.object(n).take("approval_timeout"), time.Second); timeout != 0 {
 			f.ApprovalTimeout = timeout
 		}
@@ -19,20 +19,24 @@ func (f *file) settings() error {
 			v.fail(rules, `"terminals" must be a list of rules, such as [{"command": "git status"}]`)
 		}
 		for _, rule := range rules.items() {
-			if rule.get("command").String() == "" {
-				v.fail(rule, `a rule needs a command, as in {"command": "git status"}`)
-			}
-			f.Terminals = append(f.Terminals, approve.Rule{
-				Command: v.text(rule.take("command")), Dir: v.filePath(rule.take("cwd")), Input: v.texts(rule.take("input")),
-			})
-			v.only(rule, `"command", "cwd" and "input"`)
+			f.Terminals = append(f.Terminals, v.terminalRule(rule))
 		}
-		v.only(n, `"terminals" and "approval_timeout"`)
+		v.refuseLeftovers(n, `"terminals" and "approval_timeout"`)
 	}
 	return v.err
 }
 
-func (v *values) only(n *node, known string) {
+func (v *values) terminalRule(n *node) approve.Rule {
+	if n.get("command").String() == "" {
+		v.fail(n, `a rule needs a command, as in {"command": "git status"}`)
+	}
+	rule := approve.Rule{Command: v.text(n.take("command")), Dir: v.filePath(n.take("cwd")), Input: v.texts(n.take("input"))}
+	v.refuseLeftovers(n, `"command", "cwd" and "input"`)
+	return rule
+}
+
+// refuseLeftovers fails if n has a member that nothing has read. known names the keys that it may have.
+func (v *values) refuseLeftovers(n *node, known string) {
 	for _, member := range n.members() {
 		if !member.used {
 			v.fail(member, "%q is unknown here, or given twice; the keys are %s", member.key, known)

@@ -5,14 +5,17 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/base/redact"
+	"github.com/mcpbridge/mcpbridge/internal/client/publish"
 )
 
-// shown is a server with no credentials: variables are as written, and no value of env or headers is there.
+// shown is a server as "check" shows it, with no credentials: its variables are as they were written,
+// and every value of env and headers is masked.
 type shown struct {
 	Name          string            `json:"name"`
 	Title         string            `json:"title,omitempty"`
@@ -33,20 +36,66 @@ type shown struct {
 	StartTimeout  string            `json:"startup_timeout,omitempty"`
 	ListTimeout   string            `json:"list_timeout,omitempty"`
 	CallTimeout   string            `json:"call_timeout,omitempty"`
-	Allow         []string          `json:"allow_tools,omitzero"`
-	Deny          []string          `json:"deny_tools,omitempty"`
-	Approve       []string          `json:"approve,omitempty"`
-	AutoApprove   []string          `json:"auto_approve,omitempty"`
+	Tools         publish.Shapes    `json:"tools,omitempty"`
+	shownRules
+}
+
+// shownRules has each rule with its place. For scripts, the lists sum up the rules that have no exceptions.
+type shownRules struct {
+	Allow       []string `json:"allow_tools,omitzero"`
+	Deny        []string `json:"deny_tools,omitempty"`
+	Approve     []string `json:"approve,omitempty"`
+	AutoApprove []string `json:"auto_approve,omitempty"`
+	Rules       []Rule   `json:"rules,omitempty"`
+}
+
+func (s *Server) showRules() shownRules {
+	out := shownRules{Allow: s.Allow, Deny: slices.Clone(s.Deny), Approve: slices.Clone(s.Approve), AutoApprove: s.AutoApprove}
+	out.Rules = slices.Clone(s.written.lists)
+	if len(s.AutoApprove) > 0 && s.MayAsk() {
+		out.Rules = append(out.Rules, s.written.exempt)
+	}
+	for _, set := range s.RuleSets {
+		hasExceptions := slices.ContainsFunc(set, func(rule Rule) bool { return rule.Effect == Allow })
+		for _, rule := range set {
+			if slices.ContainsFunc(out.Rules, func(other Rule) bool { return reflect.DeepEqual(rule, other) }) {
+				continue
+			}
+			out.Rules = append(out.Rules, rule)
+			switch {
+			case hasExceptions || rule.Condition != "":
+			case rule.Effect == Deny:
+				out.Deny = append(out.Deny, rule.Tools...)
+			default:
+				out.Approve = append(out.Approve, rule.Tools...)
+			}
+		}
+	}
+	return out
 }
 
 func (s *Server) show() shown {
 	out := shown{
-		Name: s.Name, Title: s.Title, Transport: cmp.Or(s.Transport, "http, else sse"),
-		Command: redact.HideCommand(s.written.command), Dir: s.written.dir, Env: masked(s.Env),
-		URL: redact.Hide(s.written.url), Headers: masked(s.Headers), HeadersHelper: redact.Hide(s.HeadersHelper),
-		StandaloneSSE: s.StandaloneSSE, CAFile: s.CAFile, Protocol: s.Protocol, Roots: s.Roots, PerSession: s.PerSession, Events: s.Events,
-		StartTimeout: shownTime(s.StartTimeout), ListTimeout: shownTime(s.ListTimeout), CallTimeout: shownTime(s.CallTimeout),
-		Allow: s.Allow, Deny: s.Deny, Approve: s.Approve, AutoApprove: s.AutoApprove,
+		Name:          s.Name,
+		Title:         s.Title,
+		Transport:     cmp.Or(s.Transport, "http, else sse"),
+		Command:       redact.HideCommand(s.written.command),
+		Dir:           s.written.dir,
+		Env:           masked(s.Env),
+		URL:           redact.Hide(s.written.url),
+		Headers:       masked(s.Headers),
+		HeadersHelper: redact.Hide(s.HeadersHelper),
+		StandaloneSSE: s.StandaloneSSE,
+		CAFile:        s.CAFile,
+		Protocol:      s.Protocol,
+		Roots:         s.Roots,
+		PerSession:    s.PerSession,
+		Events:        s.Events,
+		StartTimeout:  shownTime(s.StartTimeout),
+		ListTimeout:   shownTime(s.ListTimeout),
+		CallTimeout:   shownTime(s.CallTimeout),
+		Tools:         s.Shapes,
+		shownRules:    s.showRules(),
 	}
 	if s.Command != nil {
 		out.Transport = "stdio"
@@ -88,7 +137,14 @@ func encode(value any, indent string) string {
 
 // JSON shows how the files were read, with no credentials. The servers are in order of their names.
 func (c *Config) JSON() string {
-	report := map[string]any{"servers": c.shown(), "skipped": append([]Skipped{}, c.Skipped...), "warnings": append([]string{}, c.Warnings...)}
+	report := map[string]any{
+		"servers":  c.shown(),
+		"skipped":  append([]Skipped{}, c.Skipped...),
+		"warnings": append([]string{}, c.Warnings...),
+	}
+	if c.Notes != nil {
+		report["notes"] = c.Notes
+	}
 	if c.Terminals != nil {
 		report["terminals"] = c.Terminals
 	}
@@ -111,18 +167,7 @@ func (c *Config) shown() []shown {
 func (c *Config) Text() string {
 	var out strings.Builder
 	for _, s := range c.shown() {
-		fmt.Fprintf(&out, "%s (%s)\n", s.Name, s.Transport)
-		var fields map[string]any
-		_ = json.Unmarshal([]byte(encode(s, "")), &fields) // it was just encoded
-		delete(fields, "name")
-		delete(fields, "transport")
-		width := 8
-		for key := range fields {
-			width = max(width, len(key)+1)
-		}
-		for _, key := range slices.Sorted(maps.Keys(fields)) {
-			fmt.Fprintf(&out, "  %-*s %s", width, key, encode(fields[key], ""))
-		}
+		s.writeText(&out)
 	}
 	for _, rule := range c.Terminals {
 		fmt.Fprintf(&out, "terminal rule %s", encode(rule, ""))
@@ -136,5 +181,33 @@ func (c *Config) Text() string {
 	for _, warning := range c.Warnings {
 		fmt.Fprintf(&out, "warning: %s\n", warning)
 	}
+	for _, note := range c.Notes {
+		fmt.Fprintf(&out, "note: %s\n", note)
+	}
 	return out.String()
+}
+
+// writeText writes a line for each setting, and then one for each rule.
+func (s shown) writeText(out *strings.Builder) {
+	fmt.Fprintf(out, "%s (%s)\n", s.Name, s.Transport)
+	rules := s.Rules
+	s.shownRules = shownRules{}
+	var fields map[string]any
+	_ = json.Unmarshal([]byte(encode(s, "")), &fields) // It was just encoded.
+	delete(fields, "name")
+	delete(fields, "transport")
+	width := 8
+	for key := range fields {
+		width = max(width, len(key)+1)
+	}
+	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		fmt.Fprintf(out, "  %-*s %s", width, key, encode(fields[key], ""))
+	}
+	for _, rule := range rules {
+		tools := strings.TrimSpace(strings.TrimSpace(encode(rule.Tools, "")) + " " + string(rule.Condition))
+		fmt.Fprintf(out, "  %-*s %s, from %s\n", width, rule.Effect, tools, rule.From)
+		if rule.Note != "" {
+			fmt.Fprintf(out, "  %-*s (%s)\n", width, "", rule.Note)
+		}
+	}
 }

@@ -2,49 +2,80 @@ package config
 
 import (
 	"bytes"
-	"fmt"
-	"io"
-	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"golang.org/x/text/encoding/charmap"
 
+	"github.com/mcpbridge/mcpbridge/internal/base/document"
 	"github.com/mcpbridge/mcpbridge/internal/base/textfile"
 )
 
-// read returns a file as UTF-8 with LF line endings, and has it watched.
-func (c *Config) read(path string) (string, error) {
-	c.stamps[path] = stampOf(path)
-	f, err := os.Open(path) //nolint:gosec // the user's own file
+// ReadText returns any text file as a config file is read: as UTF-8 with LF line endings, however it
+// was saved. The warnings say what had to be guessed.
+func ReadText(path string) (text string, warnings []string, err error) {
+	c := newConfig()
+	text, err = c.readText(path)
+	return text, c.Warnings, err
+}
+
+// readText returns a file's text, and has the file watched even if it cannot be read.
+func (c *Config) readText(path string) (string, error) {
+	c.watch(path)
+	content, err := textfile.ReadFile(path, MaxFile)
 	if err != nil {
 		return "", err
-	}
-	defer func() { _ = f.Close() }()
-	content, err := io.ReadAll(io.LimitReader(f, MaxFile+1))
-	if err != nil {
-		return "", err
-	} else if len(content) > MaxFile {
-		return "", fmt.Errorf("%s is larger than the limit of %d MiB", path, MaxFile>>20)
 	}
 	text, guessed, err := decode(content)
 	if err != nil {
-		return "", fmt.Errorf("%s: %w", path, err)
-	} else if guessed {
-		c.Warnings = append(c.Warnings, path+" is not UTF-8, and was read as Windows-1252; if a letter is wrong, save it as UTF-8")
+		return "", document.InFile(path, err)
+	}
+	if guessed {
+		c.addWarning(path + " is not UTF-8, and was read as Windows-1252; if a letter is wrong, save it as UTF-8")
 	}
 	return text, nil
 }
 
-// decode takes what is no Unicode for Windows-1252, unless it has the NULs of UTF-16.
-func decode(content []byte) (text string, guessed bool, err error) {
-	plain, err := textfile.Decode(content)
-	if guessed = err != nil && !bytes.Contains(bytes.TrimRight(content, "\x00"), []byte{0}); guessed {
-		plain, err = charmap.Windows1252.NewDecoder().Bytes(bytes.TrimPrefix(content, []byte("\ufeff")))
+func (c *Config) addWarning(warning string) {
+	if !slices.Contains(c.Warnings, warning) {
+		c.Warnings = append(c.Warnings, warning)
 	}
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimRight(string(plain), "\x00\x1a")), guessed, err
+}
+
+// decode takes what is not Unicode for Windows-1252, unless it has the NULs of UTF-16.
+func decode(content []byte) (text string, guessed bool, err error) {
+	text, err = textfile.Text(content)
+	if err == nil || bytes.Contains(bytes.TrimRight(content, "\x00"), []byte{0}) {
+		return text, false, err
+	}
+	content, err = charmap.Windows1252.NewDecoder().Bytes(bytes.TrimPrefix(content, []byte("\ufeff")))
+	if err != nil {
+		return "", false, err
+	}
+	text, err = textfile.Text(content)
+	return text, true, err
+}
+
+// parse returns a file's tree, or nil if the file is empty. Several YAML documents are read as one.
+func parse(path, text string) (*node, error) {
+	if strings.TrimSpace(text) == "" {
+		return nil, nil
+	}
+	limits := document.Limits{Values: MaxValues, Depth: MaxDepth, Brackets: MaxValues}
+	documents, err := document.Parse(text, formatOf(path), limits)
+	if err != nil {
+		return nil, document.InFile(path, err)
+	}
+	if len(documents) == 1 {
+		return newNode(path, documents[0]), nil
+	}
+	root := &node{kind: object, path: path, line: 1}
+	for _, each := range documents {
+		root.children = append(root.children, newNode(path, each).members()...)
+	}
+	return root, nil
 }
 
 var (
@@ -52,45 +83,30 @@ var (
 	looksTOML = regexp.MustCompile(`(?m)^\s*\[[\w."' -]+\]\s*(#.*)?$`)
 )
 
-// pasted finds the spaces that come with text from a web page, and the strings in which they stay.
-var pasted = regexp.MustCompile(`"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|[\x{a0}\x{200b}\x{feff}]`)
-
-// parse reads a file. Odd spaces are made plain only if it cannot be read as it is.
-func parse(path, text string) (*node, error) {
-	text = textfile.Unfence(text)
-	root, err := parseFormat(path, text)
-	if err == nil || !strings.ContainsAny(text, "\u00a0\u200b\ufeff") {
-		return root, err
-	}
-	return parseFormat(path, pasted.ReplaceAllStringFunc(text, func(found string) string {
-		if found[0] < utf8.RuneSelf {
-			return found
+// formatOf goes by a file's extension, or else by how its text looks.
+func formatOf(path string) document.Format {
+	extension := strings.ToLower(filepath.Ext(path))
+	return func(text string, budget *document.Budget) ([]*document.Node, error) {
+		switch {
+		case extension == ".yaml", extension == ".yml":
+			return document.YAML(text, budget)
+		case extension == ".toml":
+			return parseTOML(text, budget)
+		case strings.HasPrefix(extension, ".json"), looksJSON.MatchString(text):
+			return document.JSON(text, budget)
+		case looksTOML.MatchString(text):
+			return parseTOML(text, budget)
 		}
-		return " "
-	}))
+		return document.YAML(text, budget)
+	}
 }
 
-// parseFormat goes by the file's extension, or else by its looks.
-func parseFormat(path, text string) (*node, error) {
-	if strings.Count(text, "{")+strings.Count(text, "[") > MaxValues { // the parsers recurse
-		return nil, tooComplex(1)
-	}
-	switch ext := strings.ToLower(filepath.Ext(path)); {
-	case strings.TrimSpace(text) == "":
-		return nil, &syntaxError{1, 0, `the file is empty; list servers under "mcpServers"`}
-	case ext == ".yaml", ext == ".yml":
-		return parseYAML(text)
-	case ext == ".toml":
-		return parseTOML(text)
-	case strings.HasPrefix(ext, ".json"), looksJSON.MatchString(text):
-		return parseJSON(text)
-	case looksTOML.MatchString(text):
-		return parseTOML(text)
-	}
-	return parseYAML(text)
-}
+// assignment matches NAME=value. Its groups are the name, and the value in double, single or no quotes.
+var assignment = regexp.MustCompile(`(?s)^(?:export\s+)?([\w.-]+)[ \t]*=[ \t]*` +
+	`(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|([^\n]*?))` +
+	`[ \t]*(?:[ \t]#[^\n]*)?(?:\n|$)`)
 
-var assignment = regexp.MustCompile(`(?s)^(?:export\s+)?([\w.-]+)[ \t]*=[ \t]*(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|([^\n]*?))[ \t]*(?:[ \t]#[^\n]*)?(?:\n|$)`)
+var unescape = strings.NewReplacer(`\n`, "\n", `\"`, `"`, `\\`, `\`)
 
 // parseEnv reads a file of NAME=value lines.
 func parseEnv(text string) (map[string]string, error) {
@@ -100,12 +116,26 @@ func parseEnv(text string) (map[string]string, error) {
 			_, rest, _ = strings.Cut(rest, "\n")
 			continue
 		}
-		m := assignment.FindStringSubmatch(rest)
-		if m == nil {
-			return nil, &syntaxError{1 + strings.Count(text[:strings.LastIndex(text, rest)], "\n"), 0, "write each line as NAME=value"}
+		match := assignment.FindStringSubmatch(rest)
+		if match == nil {
+			line := 1 + strings.Count(text[:strings.LastIndex(text, rest)], "\n")
+			return nil, &document.Error{Line: line, Message: "write each line as NAME=value"}
 		}
-		env[m[1]] = strings.NewReplacer(`\n`, "\n", `\"`, `"`, `\\`, `\`).Replace(m[2]) + m[3] + m[4]
-		rest = rest[len(m[0]):]
+		env[match[1]] = unescape.Replace(match[2]) + match[3] + match[4]
+		rest = rest[len(match[0]):]
+	}
+	return env, nil
+}
+
+// readEnvFile returns the variables in a file of NAME=value lines.
+func (c *Config) readEnvFile(path string) (map[string]string, error) {
+	text, err := c.readText(path)
+	if err != nil {
+		return nil, err
+	}
+	env, err := parseEnv(text)
+	if err != nil {
+		return nil, document.InFile(path, err)
 	}
 	return env, nil
 }

@@ -12,20 +12,22 @@ import (
 // MaxTimeout is the longest that a setting may name.
 const MaxTimeout = 30 * 24 * time.Hour
 
-// values turns nodes into settings, and keeps the first fault. An absent node gives the zero value.
+// values turns nodes into settings. An absent node gives the zero value. It keeps the first mistake
+// that it meets, so its callers need not check after each step.
 type values struct {
-	*file
-	err error
-	// expanded are the values of variables that are likely to be credentials.
-	expanded []string
-	remote   bool // the entry is a remote server's
+	file *file
+	err  error
+	expansion
 }
 
+// fail records a mistake at n, unless there is one already.
 func (v *values) fail(n *node, format string, args ...any) {
 	if v.err == nil {
-		v.err = fmt.Errorf("%s: %s", v.at(n), fmt.Sprintf(format, args...))
+		v.err = fmt.Errorf("%s: %s", n.at(), fmt.Sprintf(format, args...))
 	}
 }
+
+func (v *values) warn(n *node, format string, args ...any) { v.file.warn(n, format, args...) }
 
 func (v *values) text(n *node) string {
 	if n != nil && !n.is(scalar) {
@@ -36,6 +38,7 @@ func (v *values) text(n *node) string {
 	return n.String()
 }
 
+// object returns n, which must be an object.
 func (v *values) object(n *node) *node {
 	if n != nil && !n.is(object) {
 		v.fail(n, `%q must hold keys and values, as in {"key": "value"}`, n.key)
@@ -43,20 +46,21 @@ func (v *values) object(n *node) *node {
 	return n
 }
 
-// list returns the items of a list of text. One text alone is a list of one.
+// list returns the items of a list. One text alone is a list of one.
 func (v *values) list(n *node) []*node {
 	if n.is(scalar) {
 		return []*node{n}
-	} else if n.is(object) {
+	}
+	if n.is(object) {
 		v.fail(n, `%q must be a list, as in ["one", "two"]`, n.key)
 	}
 	for _, item := range n.items() {
-		item.key = n.key
+		item.key = n.key // A message about an item names its list.
 	}
 	return n.items()
 }
 
-// texts is nil only if n is.
+// texts returns a list of texts. It is nil only if n is.
 func (v *values) texts(n *node) (texts []string) {
 	if n != nil {
 		texts = []string{}
@@ -67,13 +71,8 @@ func (v *values) texts(n *node) (texts []string) {
 	return texts
 }
 
-func boolean(n *node) (value, ok bool) {
-	value, ok = map[string]bool{"true": true, "yes": true, "on": true, "1": true, "false": false, "no": false, "off": false, "0": false}[fold(n.String())]
-	return value, ok
-}
-
 func (v *values) flag(n *node) bool {
-	value, ok := boolean(n)
+	value, ok := n.boolean()
 	if n != nil && !ok {
 		v.fail(n, "%q must be true or false", n.key)
 	}
@@ -86,10 +85,10 @@ func (v *values) duration(n *node, unit time.Duration) time.Duration {
 		return 0
 	}
 	text := strings.TrimSpace(n.text)
-	d, err := time.ParseDuration(text)
-	if count, notNumber := strconv.ParseFloat(text, 64); notNumber == nil && count >= 0 && count*float64(unit) <= float64(MaxTimeout) {
-		d, err = time.Duration(count*float64(unit)), nil
+	if count, err := strconv.ParseFloat(text, 64); err == nil && count >= 0 && count*float64(unit) <= float64(MaxTimeout) {
+		return time.Duration(count * float64(unit))
 	}
+	d, err := time.ParseDuration(text)
 	if err != nil || d < 0 || d > MaxTimeout {
 		v.fail(n, `%q must be a time of up to 30 days, such as "30s"`, n.key)
 	}
@@ -99,13 +98,17 @@ func (v *values) duration(n *node, unit time.Duration) time.Duration {
 // filePath expands a path, and makes it absolute.
 func (v *values) filePath(n *node) string {
 	path := v.argument(n)
-	if path == "" || filepath.IsAbs(path) {
+	switch {
+	case path == "" || filepath.IsAbs(path):
 		return path
+	case n.path != v.file.path: // The entry has inherited it from another of the client's files.
+		return filepath.Join(filepath.Dir(n.path), path)
 	}
-	return filepath.Join(v.workspace, path)
+	return filepath.Join(v.file.workspace, path)
 }
 
-// first returns the first that is there of the places for one setting, and warns of those that say otherwise.
+// first chooses among the places where one setting may be written. It returns the first that is there,
+// and warns of the others if they say something else.
 func (v *values) first(places ...*node) *node {
 	chosen := cmp.Or(places...)
 	for _, n := range places {

@@ -8,11 +8,11 @@ import (
 	"time"
 )
 
-// WatchEvery is how often the files are looked at. Unlike notifications, that also works through
+// WatchEvery is how often the files are looked at. Unlike notifications, polling also works through
 // links, for editors that save by renaming, and on network drives.
 const WatchEvery = 500 * time.Millisecond
 
-// stamp changes when a file does. It is zero for one that is missing.
+// stamp changes when a file does, or when a directory gains or loses a file. It is zero for one that is missing.
 type stamp struct {
 	size, modified int64
 	mode           os.FileMode
@@ -20,10 +20,17 @@ type stamp struct {
 
 func stampOf(path string) stamp {
 	info, err := os.Stat(path)
-	if err != nil || !info.Mode().IsRegular() { // a pipe can be read only once
+	if err != nil || !info.Mode().IsRegular() && !info.IsDir() { // A pipe can be read only once.
 		return stamp{}
 	}
 	return stamp{info.Size(), info.ModTime().UnixNano(), info.Mode()}
+}
+
+// watch notes the state of a file or a directory before it is first read, so that no later change is missed.
+func (c *Config) watch(path string) {
+	if _, watched := c.stamps[path]; !watched {
+		c.stamps[path] = stampOf(path)
+	}
 }
 
 // Watch loads again whenever a file that went into c has changed and then come to rest, until ctx
@@ -31,7 +38,8 @@ func stampOf(path string) stamp {
 func (s Source) Watch(ctx context.Context, c *Config, loaded func(*Config, error)) {
 	tick := time.NewTicker(WatchEvery)
 	defer tick.Stop()
-	for before := c.stamps; ; {
+	previous := c.stamps
+	for {
 		select {
 		case <-ctx.Done():
 			return
@@ -41,13 +49,16 @@ func (s Source) Watch(ctx context.Context, c *Config, loaded func(*Config, error
 		for path := range c.stamps {
 			now[path] = stampOf(path)
 		}
-		if !maps.Equal(now, c.stamps) && maps.Equal(now, before) {
-			var err error
-			if c, err = s.Load(); errors.Is(err, ErrEmpty) {
-				err = nil
-			}
-			loaded(c, err)
+		changed, atRest := !maps.Equal(now, c.stamps), maps.Equal(now, previous)
+		previous = now
+		if !changed || !atRest {
+			continue
 		}
-		before = now
+		var err error
+		c, err = s.Load()
+		if errors.Is(err, ErrEmpty) {
+			err = nil
+		}
+		loaded(c, err)
 	}
 }

@@ -3,14 +3,18 @@ package publish
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/mcpbridge/mcpbridge/internal/hosting/dial"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
 // Policy is the user's rules for a server's tools. They are enforced here, whatever the bridge sends.
+// Its functions get the name that the server gives a tool, even if the user has renamed it.
 type Policy struct {
+	// Shapes renames tools, or replaces their descriptions.
+	Shapes Shapes
+	// Listed, if set, gets the definition of each tool that the server lists, before Allows is asked about it.
+	Listed func(definition wire.Raw)
 	// Allows, if set, says which tools agents may see and call.
 	Allows func(tool string) bool
 	// Guards, if set, says for which tools a call is held until Approve returns nil.
@@ -21,29 +25,55 @@ type Policy struct {
 	Asks []string
 }
 
-// screen refuses a call that the user forbids, and reports whether a call needs approval.
+// isEmpty reports whether tools pass through untouched.
+func (p *Policy) isEmpty() bool { return p.Allows == nil && p.Guards == nil && len(p.Shapes) == 0 }
+
+// screen refuses a call that the user forbids, and reports whether a call needs approval. If the tool was
+// renamed, it puts the server's own name for it in m.
 func (p *Policy) screen(host string, m *wire.Message) (needsApproval bool, err error) {
-	if m.Method != wire.MethodCallTool || p.Allows == nil && p.Guards == nil {
+	if m.Method != wire.MethodCallTool || p.isEmpty() {
 		return false, nil
 	}
 	// The server reads the same name as we do: wire.Parse has refused a second key, in any spelling.
-	tool := m.Body.Get("name")
-	if !tool.IsString() || p.Allows != nil && !p.Allows(tool.Text()) {
+	called := m.Body.Get("name")
+	tool, current := p.Shapes.serverName(called.Text())
+	if !called.IsString() || p.Allows != nil && !p.Allows(tool) {
 		return false, wire.Errorf(wire.CodeInvalidParams, "tool_denied",
-			"the user of host %q does not allow the tool %s", host, wire.Quote(tool.Text()))
+			"the user of host %q does not allow the tool %s", host, wire.Quote(called.Text()))
 	}
-	return p.Guards != nil && p.Guards(tool.Text()), nil
+	if !current {
+		return false, wire.Errorf(wire.CodeInvalidParams, "unknown_tool",
+			"the user of host %q has renamed the tool %s to %q", host, wire.Quote(tool), p.Shapes[tool].Name)
+	}
+	if tool != called.Text() {
+		m.Body = m.Body.With("name", wire.String(tool))
+	}
+	return p.Guards != nil && p.Guards(tool), nil
 }
 
-// filter takes the forbidden tools out of a list.
-func (p *Policy) filter(request, response *wire.Message) *wire.Message {
-	if request.Method != wire.MethodListTools || p.Allows == nil {
+// filter takes the forbidden tools out of a list, and shapes the others.
+func (s *Server) filter(request, response *wire.Message) *wire.Message {
+	if request.Method != wire.MethodListTools || s.Policy.isEmpty() {
 		return response
 	}
-	forbidden := func(tool wire.Raw) bool { return !p.Allows(tool.Get("name").Text()) }
 	response = response.Copy()
-	response.Body = response.Body.Edit(func(tools wire.Raw) wire.Raw {
-		return wire.Array(slices.DeleteFunc(tools.Items(), forbidden))
+	response.Body = response.Body.Edit(func(listed wire.Raw) wire.Raw {
+		var shown []wire.Raw
+		for _, tool := range listed.Items() {
+			if s.Listed != nil {
+				s.Listed(tool)
+			}
+			name := tool.Get("name").Text()
+			if s.Allows != nil && !s.Allows(name) {
+				continue
+			}
+			if shaped, ok := s.Shapes.apply(tool); ok {
+				shown = append(shown, shaped)
+			} else {
+				s.Log.Warn("a tool is hidden, since the entry gives its name to another", "tool", name)
+			}
+		}
+		return wire.Array(shown)
 	}, "tools")
 	return response
 }
