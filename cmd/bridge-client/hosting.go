@@ -84,7 +84,7 @@ func (h *hosting) publishFiles(ctx context.Context) error {
 			h.log.Warn("the rules for terminals have no effect without the command tui")
 		}
 		for _, server := range c.Servers {
-			if len(server.Approve) > 0 {
+			if server.MayAsk() {
 				h.log.Warn("calls that need approval will be denied, since only the command tui can ask", "name", server.Name)
 			}
 		}
