@@ -45,7 +45,7 @@ type TokenChange struct {
 	// Revoke, if set, names a principal and its tenant. What it has made, at any remove, is revoked
 	// with it, and the webhooks of them all are deleted.
 	Revoke *Token
-	Add    *Token
+	Add    []*Token
 }
 
 // ChangeTokens makes a change. Within one process, calls must take turns.
@@ -65,7 +65,10 @@ func (db *DB) ChangeTokens(c TokenChange) error {
 		if err == nil && c.Revoke != nil {
 			err = revoke(ctx, tx, c.Revoke, change)
 		}
-		if t := c.Add; err == nil && t != nil {
+		for _, t := range c.Add {
+			if err != nil {
+				break
+			}
 			_, err = tx.ExecContext(ctx, `INSERT INTO tokens VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, 0, $10)`,
 				t.Principal, t.Kind, storedTenant(t.Tenant), t.Parent, t.SHA256, t.Label, t.Scope, millis(t.Created), millis(t.Expires), change)
 		}

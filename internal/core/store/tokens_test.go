@@ -17,7 +17,11 @@ var keptToken = Token{
 
 func changeTokens(t *testing.T, db *DB, revoke, add *Token) {
 	t.Helper()
-	equal(t, db.ChangeTokens(TokenChange{Check: func() error { return nil }, Revoke: revoke, Add: add}), nil)
+	change := TokenChange{Check: func() error { return nil }, Revoke: revoke}
+	if add != nil {
+		change.Add = []*Token{add}
+	}
+	equal(t, db.ChangeTokens(change), nil)
 }
 
 func TestTokensOfTheThirdFormatComeBack(t *testing.T) {
@@ -53,7 +57,7 @@ func changesOfTokensReachEveryReader(t *testing.T, reopen func() *DB) {
 	}
 	changeTokens(t, db, nil, &Token{Principal: "e", Expires: time.Now().Add(-time.Hour)})
 	refusal := errors.New("no")
-	equal(t, db.ChangeTokens(TokenChange{Check: func() error { return refusal }, Add: &Token{Principal: "f"}}), refusal)
+	equal(t, db.ChangeTokens(TokenChange{Check: func() error { return refusal }, Add: []*Token{{Principal: "f"}}}), refusal)
 	equal(t, []string{news(3), news(5), news(6)}, []string{"d+e+", "", "a+b+c+d+e+ whole"})
 
 	changeTokens(t, db, &Token{Principal: "a", Tenant: "acme"}, nil)

@@ -75,11 +75,14 @@ type Sender struct{ transport *http.Transport }
 
 // NewSender returns a sender that uses no proxy and follows no redirect: either would reach an
 // address that it has not checked.
-func NewSender(network Network) *Sender {
-	return &Sender{&http.Transport{
-		DialContext: network.dial, TLSClientConfig: &tls.Config{RootCAs: network.RootCAs, MinVersion: tls.VersionTLS12},
+func NewSender(network Network) *Sender { return &Sender{network.Transport()} }
+
+// Transport returns a transport that reaches only the addresses which the network allows.
+func (n Network) Transport() *http.Transport {
+	return &http.Transport{
+		DialContext: n.dial, TLSClientConfig: &tls.Config{RootCAs: n.RootCAs, MinVersion: tls.VersionTLS12},
 		TLSHandshakeTimeout: Timeout, IdleConnTimeout: 4 * time.Second, MaxResponseHeaderBytes: 64 << 10, DisableCompression: true,
-	}}
+	}
 }
 
 // Close drops the idle connections.

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/core/access"
+	"github.com/mcpbridge/mcpbridge/internal/core/store"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
@@ -30,6 +31,10 @@ type Credential struct {
 	Tenant string
 	// Principal names it to hosts and in records.
 	Principal string
+	// User is the person whom it belongs to, or empty. It is literal text, and never a pattern.
+	User string
+	// Resource is set for an OAuth access token. It is the URL that the token was granted for.
+	Resource string
 	// Scope is in its normal form.
 	Scope access.Scope
 	// Expires is zero for a credential that never expires.
@@ -64,6 +69,9 @@ func (c *Credential) key() string {
 	}
 	return c.Principal
 }
+
+// row names the credential's row in the database, for a revocation.
+func (c *Credential) row() *store.Token { return &store.Token{Principal: c.key(), Tenant: c.Tenant} }
 
 func (c *Credential) owns(name string) bool {
 	return c.token != nil && slices.Contains(c.token.names, name)

@@ -44,8 +44,13 @@ func (d *Logins) Code(ctx context.Context, by *Credential) (string, error) {
 	code, row := newSecret(kindLink, by.Tenant, by.Principal, pepperOf(by.Principal, d.pepper), until(by, LinkLife))
 	// The label holds the time by which the pass must end. The asker may be a JWT, of which nothing else is stored.
 	row.Scope, row.Label = "{}", by.Expires.Format(time.RFC3339Nano)
-	return code, d.keeper.commit(ctx, by, store.TokenChange{Add: row, Check: func() error {
-		if in := d.keeper.tenants[by.Tenant]; in != nil && in.consoles >= MaxLogins {
+	return code, d.keeper.addLogin(ctx, by, row)
+}
+
+// addLogin stores a login link or an authorisation code, unless the tenant has too many.
+func (k *Keeper) addLogin(ctx context.Context, by *Credential, row *store.Token) error {
+	return k.commit(ctx, by, store.TokenChange{Add: []*store.Token{row}, Check: func() error {
+		if in := k.tenants[by.Tenant]; in != nil && in.consoles >= MaxLogins {
 			return full("this tenant has reached the limit of %d login links and passes", MaxLogins)
 		}
 		return nil
@@ -65,7 +70,7 @@ func (d *Logins) Redeem(ctx context.Context, code string) (string, error) {
 	}
 	pass, row := newSecret(kindPass, link.Tenant, link.Principal, pepperOf(link.Principal, d.pepper), until(&asker, PassLife))
 	row.Scope = passScope
-	return pass, d.keeper.commit(ctx, link, store.TokenChange{Revoke: &store.Token{Principal: link.key(), Tenant: link.Tenant}, Add: row})
+	return pass, d.keeper.commit(ctx, link, store.TokenChange{Revoke: link.row(), Add: []*store.Token{row}})
 }
 
 // Check returns the credential of a pass, which has the principal of whoever asked for its link.
@@ -75,5 +80,5 @@ func (d *Logins) Check(ctx context.Context, pass string) (*Credential, error) {
 
 // LogOut ends a pass.
 func (d *Logins) LogOut(ctx context.Context, pass *Credential) error {
-	return d.keeper.commit(ctx, pass, store.TokenChange{Revoke: &store.Token{Principal: pass.key(), Tenant: pass.Tenant}})
+	return d.keeper.commit(ctx, pass, store.TokenChange{Revoke: pass.row()})
 }

@@ -53,22 +53,29 @@ type Order struct {
 
 // Listed describes a token to whoever manages it.
 type Listed struct {
-	ID      string       `json:"id"`
-	Tenant  string       `json:"tenant"`
-	Label   string       `json:"label"`
-	Scope   access.Scope `json:"scope"`
-	Parent  string       `json:"parent"`
-	Created time.Time    `json:"created"`
-	Expires time.Time    `json:"expires,omitzero"`
+	ID     string       `json:"id"`
+	Tenant string       `json:"tenant"`
+	Label  string       `json:"label"`
+	Scope  access.Scope `json:"scope"`
+	Parent string       `json:"parent"`
+	// User is empty for a token that belongs to no user.
+	User string `json:"user,omitempty"`
+	// OAuth is true for the grant of an agent that logged in with OAuth.
+	OAuth   bool      `json:"oauth,omitempty"`
+	Created time.Time `json:"created"`
+	Expires time.Time `json:"expires,omitzero"`
 	// Token is the secret. It is set only when the token is made.
 	Token string `json:"token,omitempty"`
 }
 
-func listed(row *store.Token, scope access.Scope) Listed {
-	if scope.Administer {
-		scope = access.Scope{Administer: true}
+func listed(row *store.Token, granted terms) Listed {
+	if granted.Administer {
+		granted.Scope = access.Scope{Administer: true}
 	}
-	return Listed{strings.TrimPrefix(row.Principal, tokenPrefix), row.Tenant, row.Label, scope, row.Parent, row.Created, row.Expires, ""}
+	return Listed{
+		ID: strings.TrimPrefix(row.Principal, tokenPrefix), Tenant: row.Tenant, Label: row.Label, Scope: granted.Scope,
+		Parent: row.Parent, User: granted.User, OAuth: granted.OAuth != nil, Created: row.Created, Expires: row.Expires,
+	}
 }
 
 // Mint makes a token in the tenant of a credential that may mint. It ends when that does, at the latest.
@@ -87,8 +94,9 @@ func (k *Keeper) Mint(ctx context.Context, by *Credential, o Order) (*Listed, er
 		o.Life = cmp.Or(o.Life, PageLife)
 	}
 	secret, row := newSecret(kindToken, by.Tenant, by.Principal, "", until(by, o.Life))
-	row.Label, row.Scope = o.Label, string(wire.Marshal(scope))
-	err = k.commit(ctx, by, store.TokenChange{Add: row, Check: func() error {
+	granted := terms{Scope: scope, User: by.User}
+	row.Label, row.Scope = o.Label, granted.encode()
+	err = k.commit(ctx, by, store.TokenChange{Add: []*store.Token{row}, Check: func() error {
 		err := k.checkRoomLocked(by, len(row.Scope)+len(row.Label))
 		if scope.Attach != nil {
 			for _, name := range scope.Attach.Names.Exact() {
@@ -100,7 +108,7 @@ func (k *Keeper) Mint(ctx context.Context, by *Credential, o Order) (*Listed, er
 	if err != nil {
 		return nil, err
 	}
-	made := listed(row, scope)
+	made := listed(row, granted)
 	made.Token = secret
 	return &made, nil
 }
@@ -220,13 +228,8 @@ func (k *Keeper) List(ctx context.Context, by *Credential, allTenants bool, afte
 	slices.SortFunc(found, func(a, b *token) int { return strings.Compare(a.principal, b.principal) })
 	page = []Listed{}
 	for _, t := range found[:min(len(found), PageSize)] {
-		page = append(
-			page,
-			listed(
-				&store.Token{Principal: t.principal, Tenant: t.Tenant, Label: t.label, Parent: t.parent, Created: t.created, Expires: t.Expires},
-				t.Scope,
-			),
-		)
+		row := &store.Token{Principal: t.principal, Tenant: t.Tenant, Label: t.label, Parent: t.parent, Created: t.created, Expires: t.Expires}
+		page = append(page, listed(row, t.terms()))
 	}
 	return page, len(found) > PageSize, nil
 }

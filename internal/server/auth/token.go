@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/subtle"
+	"encoding/base32"
 	"encoding/hex"
 	"encoding/json"
 	"strings"
@@ -12,7 +13,9 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/mcpbridge/mcpbridge/internal/core/access"
 	"github.com/mcpbridge/mcpbridge/internal/core/store"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
 // These are the kinds of secret. Each is written <kind>_<id>_<random>, and none is accepted in place of another.
@@ -20,6 +23,10 @@ const (
 	kindToken = "mcpb"
 	kindLink  = "mcpblink"
 	kindPass  = "mcpbpass"
+	// These three belong to OAuth; see grant.go.
+	kindCode    = "mcpbcode"
+	kindAccess  = "mcpbaccess"
+	kindRefresh = "mcpbrefresh"
 
 	idLength     = 16
 	secretLength = 26
@@ -35,9 +42,22 @@ type token struct {
 	created                 time.Time
 	// names are the host names that it owns.
 	names []string
+	oauth *Authorization
 	size  int
 	timer *time.Timer // nil if it never expires
 }
+
+// terms is what the column "scope" of a token's row holds.
+type terms struct {
+	access.Scope
+	User string `json:"user,omitempty"`
+	// OAuth is set for a grant, and for its code and tokens.
+	OAuth *Authorization `json:"oauth,omitempty"`
+}
+
+func (t terms) encode() string { return string(wire.Marshal(t)) }
+
+func (t *token) terms() terms { return terms{t.Scope, t.User, t.oauth} }
 
 func (t *token) stopTimer() {
 	if t.timer != nil {
@@ -48,7 +68,7 @@ func (t *token) stopTimer() {
 // tenant indexes one tenant's tokens. It exists while the tenant has any.
 type tenant struct {
 	tokens   map[string]*token // by principal, of every kind
-	consoles int               // how many of those are links and passes
+	consoles int               // how many of those are links, passes and authorisation codes
 	size     int
 	owners   map[string]map[string]int // by name, how many tokens of each parent own it
 	minting  *rate.Limiter
@@ -60,10 +80,15 @@ func (k *Keeper) addLocked(row store.Token) {
 		principal: row.Principal, kind: row.Kind, parent: row.Parent, sha256: row.SHA256, label: row.Label, created: row.Created,
 		size: len(row.Scope) + len(row.Label),
 	}
-	t.Credential = Credential{Tenant: row.Tenant, Principal: row.Principal, Expires: row.Expires, token: t}
-	if err := json.Unmarshal([]byte(row.Scope), &t.Scope); err != nil {
+	var stored terms
+	if err := json.Unmarshal([]byte(row.Scope), &stored); err != nil {
 		k.node.Log.Error("a stored token is damaged, and will be refused", "principal", row.Principal, "error", err)
 		return
+	}
+	t.Credential = Credential{Tenant: row.Tenant, Principal: row.Principal, User: stored.User, Scope: stored.Scope, Expires: row.Expires, token: t}
+	t.oauth = stored.OAuth
+	if t.oauth != nil {
+		t.Resource = t.oauth.Resource
 	}
 	if t.kind != kindToken {
 		t.Principal = t.parent
@@ -103,7 +128,7 @@ func (k *Keeper) removeLocked(principal string) {
 // owner, other hosts with that name are disconnected.
 func (k *Keeper) countLocked(t *token, n int) {
 	in := k.tenants[t.Tenant]
-	if t.kind != kindToken {
+	if t.kind == kindLink || t.kind == kindPass || t.kind == kindCode {
 		in.consoles += n
 		return
 	}
@@ -134,7 +159,16 @@ func tally(counts map[string]int, key string, n int) {
 
 // newSecret returns a secret and its row, which has only a hash of it and of the pepper.
 func newSecret(kind, tenant, parent, pepper string, expires time.Time) (string, *store.Token) {
-	id := strings.ToLower(rand.Text()[:idLength])
+	return newSecretWithID(strings.ToLower(rand.Text()[:idLength]), kind, tenant, parent, pepper, expires)
+}
+
+// idFrom derives an ID from a secret, which cannot be recovered from it.
+func idFrom(secret string) string {
+	sum := sha256.Sum256([]byte("id " + secret))
+	return strings.ToLower(base32.StdEncoding.EncodeToString(sum[:])[:idLength])
+}
+
+func newSecretWithID(id, kind, tenant, parent, pepper string, expires time.Time) (string, *store.Token) {
 	secret := kind + "_" + id + "_" + rand.Text()[:secretLength]
 	return secret, &store.Token{
 		Principal: tokenPrefix + id, Kind: kind, Tenant: tenant, Parent: parent, SHA256: hash(secret, pepper),
