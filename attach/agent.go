@@ -21,10 +21,14 @@ type Agent struct {
 	Location string
 	// Tools, if any, are the only ones that it can list and call. A * stands for any text.
 	Tools []string
-	// Dispatch adds bridge_list_tools, bridge_call_tool and bridge_call_read_only_tool.
+	// Dispatch adds bridge_list_tools and bridge_call_tool.
 	Dispatch bool
 	// Own says which of the bridge's other tools it gets. The default is [OwnAll].
 	Own OwnTools
+	// Search lists only bridge_search_tools and the tools that call what it finds. It cannot go with Host.
+	Search bool
+	// Keep are the tools that stay listed beside those of Search. A * stands for any text.
+	Keep []string
 }
 
 // OwnTools says which of the bridge's own tools an agent gets.
@@ -54,6 +58,8 @@ func (a Agent) view() *relay.View {
 		Tools:     slices.Clone(a.Tools),
 		Dispatch:  a.Dispatch,
 		Own:       string(a.Own),
+		Search:    a.Search,
+		Keep:      slices.Clone(a.Keep),
 		Principal: "embedder",
 	}
 }

@@ -36,7 +36,7 @@ func (b *Bridge) mcp(c echo.Context, who *auth.Credential) error {
 
 // viewOf returns what a request asks to see, and what its credential allows of that.
 func viewOf(r *http.Request, who *auth.Credential, host string) (*relay.View, error) {
-	query, err := parseQuery(r, "tools", "project")
+	query, err := parseQuery(r, "tools", "keep", "project")
 	if err != nil {
 		return nil, err
 	}

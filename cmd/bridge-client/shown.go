@@ -3,23 +3,34 @@ package main
 import (
 	"errors"
 	"net/url"
+	"strings"
 
 	"github.com/spf13/cobra"
 )
 
 // shownTools holds the flags that choose which tools the model is shown.
 type shownTools struct {
-	own ownFlag
+	own    ownFlag
+	search bool
+	keep   []string
 }
 
 func (s *shownTools) addFlags(cmd *cobra.Command) {
 	cmd.Flags().Var(&s.own, "own", "which of the bridge's own tools to list: all (the default), auto (those of use now) or none")
+	cmd.Flags().BoolVar(&s.search, "search", false, "list only a search tool and the tools that call what it finds")
+	cmd.Flags().StringSliceVar(&s.keep, "keep", nil, "keep the tools that match these `globs` listed beside the search tool; implies --search")
 }
 
 // addTo puts the flags into the query of /mcp.
 func (s *shownTools) addTo(query url.Values) {
 	if s.own != "" {
 		query.Set("own", string(s.own))
+	}
+	if s.search || len(s.keep) > 0 {
+		query.Set("search", "1")
+	}
+	if len(s.keep) > 0 {
+		query.Set("keep", strings.Join(s.keep, ","))
 	}
 }
 

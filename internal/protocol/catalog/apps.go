@@ -1,7 +1,9 @@
 package catalog
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
@@ -16,4 +18,18 @@ func visibility(tool wire.Raw) (model, apps bool) {
 		return slices.ContainsFunc(list.Items(), func(item wire.Raw) bool { return item.Text() == who })
 	}
 	return has("model"), has("app")
+}
+
+// AppURI returns the URI of the MCP App that shows a tool's results, or the empty string.
+func AppURI(tool wire.Raw) string {
+	meta := tool.Get("_meta")
+	return cmp.Or(meta.Get("ui", "resourceUri").Text(), meta.Get("ui/resourceUri").Text(), meta.Get("openai/outputTemplate").Text())
+}
+
+// IsAppURI reports whether a URI has the scheme of MCP Apps.
+func IsAppURI(uri string) bool { return strings.HasPrefix(uri, uiScheme) }
+
+// HasApp reports whether a list of tools belongs to a host that has an MCP App.
+func (l *List) HasApp() bool {
+	return slices.ContainsFunc(l.Entries, func(e *Entry) bool { return e.Raw.Get("_meta", "ui").IsObject() || AppURI(e.Raw) != "" })
 }

@@ -77,6 +77,7 @@ type List struct {
 	Withheld []Withheld
 
 	byName, byShared map[string]*Entry
+	search           lazyIndex
 }
 
 // Find returns the entry that the host calls name, or nil.

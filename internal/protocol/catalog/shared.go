@@ -4,7 +4,7 @@ import "github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 
 // SharedInstructions are those of the shared endpoint.
 const SharedInstructions = "Tools here come from hosts, such as apps and browser tabs, that attach and leave at any time. " +
-	"Each is named <host>_<tool>. bridge_list_hosts shows who is attached, with each host's own instructions."
+	"Each is named <host>_<tool>."
 
 // SharedCapabilities returns what the shared endpoint announces to an agent of either family of revisions.
 // That is all that a host might bring, since agents often connect first.

@@ -42,7 +42,7 @@ func (x *Exchange) discover() (*wire.Message, error) {
 func (x *Exchange) describe() (*wire.Message, error) {
 	if x.view.shared() {
 		body := wire.Object{}.With("capabilities", catalog.SharedCapabilities(x.stateless))
-		return wire.Result(body.WithText("instructions", catalog.SharedInstructions)), nil
+		return wire.Result(body.WithText("instructions", x.sharedInstructions())), nil
 	}
 	if _, err := x.listedHosts(); err != nil {
 		return nil, err

@@ -38,7 +38,7 @@ func (x *Exchange) listTools(arguments wire.Object) (any, error) {
 	if x.view.Own == OwnAuto && (host == "" || host == routing.OwnName) {
 		// These may have become useful since the agent read its list.
 		for _, tool := range x.offeredOwnTools() {
-			if tool.group != groupDispatch && tool != listHostsTool {
+			if !tool.reachesOthers() && tool != listHostsTool {
 				tools = append(tools, tool.definition)
 			}
 		}

@@ -112,15 +112,26 @@ func (x *Exchange) Serve(send Send, respond func(*wire.Message)) {
 	x.send = send
 	work := func() {
 		defer x.release()
-		shown := x.showInConsole()
-		response := x.finish(x.handle())
-		x.recordResponse(shown, response)
+		response := x.answer()
 		x.releaseQuota() // The agent may send its next request as soon as it has this answer.
 		respond(response)
 	}
 	if !x.relay.spawn(work) {
 		work() // The relay is closed and every host is gone, so this is quick.
 	}
+}
+
+// answer works out the response to the request, and records it.
+func (x *Exchange) answer() *wire.Message {
+	var response *wire.Message
+	err := x.resolveBareName()
+	consoleID := x.showInConsole()
+	if err == nil {
+		response, err = x.handle()
+	}
+	response = x.finish(response, err)
+	x.recordResponse(consoleID, response)
+	return response
 }
 
 // handle answers the request. If its host leaves just before it is sent, it tries the next host.

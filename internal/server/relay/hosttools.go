@@ -51,16 +51,11 @@ func (x *Exchange) listHosts(name string) any {
 			hosts = append(hosts, usableHost{
 				Name: h.Name, Instance: h.Instance, Title: h.Title, Location: h.Location,
 				State: status.State(), Serves: status.Serves, Pinned: status.Pinned,
-				Tools: tools, Instructions: h.Server.Answer.Body.Get("instructions").Text(),
+				Tools: tools, Instructions: instructionsOf(h),
 			})
 		}
 	}
 	return map[string]any{"hosts": hosts}
-}
-
-// showsModel reports whether our own tools may tell the model of a host's tool.
-func (v *View) showsModel(tool *catalog.Entry) bool {
-	return tool.ForModel && v.allows(tool.SharedName) && v.Scope.Tools.Allow(tool.SharedName)
 }
 
 func (x *Exchange) useHost(arguments wire.Object) (any, error) {

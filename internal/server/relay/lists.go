@@ -36,6 +36,9 @@ func (x *Exchange) list(kind catalog.Kind) (*wire.Message, error) {
 		entries = x.ownEntries(kind)
 	}
 	for _, e := range x.entries(kind, hosts) {
+		if kind == catalog.Tools && !x.view.keepsListed(e.SharedName) {
+			continue
+		}
 		if x.view.shared() {
 			entries = append(entries, x.entryForAgent(kind, e.Shared))
 		} else {

@@ -15,7 +15,9 @@ import (
 var ownTools []*ownTool
 
 // Some of the tools list the others, and Go refuses such a cycle in a variable's initializer.
-func init() { ownTools = slices.Concat(hostTools, eventTools, patternTools, dispatchTools) }
+func init() {
+	ownTools = slices.Concat(hostTools, eventTools, patternTools, []*ownTool{searchTool}, dispatchTools)
+}
 
 // findOwnTool returns nil if the bridge has no tool of that name.
 func findOwnTool(name string) *ownTool {
@@ -24,15 +26,6 @@ func findOwnTool(name string) *ownTool {
 		return nil
 	}
 	return ownTools[i]
-}
-
-// listedOwnTools returns the definitions of the bridge's tools that the agent is shown.
-func (x *Exchange) listedOwnTools() []wire.Raw {
-	var listed []wire.Raw
-	for _, tool := range x.offeredOwnTools() {
-		listed = append(listed, tool.definition)
-	}
-	return listed
 }
 
 // callOwn runs the target, which is one of the bridge's own tools.

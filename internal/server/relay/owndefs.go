@@ -31,7 +31,13 @@ const (
 	groupEvents
 	groupPatterns
 	groupDispatch
+	groupSearch
 )
+
+// reachesOthers reports whether a tool is only there to find or call other tools.
+func (tool *ownTool) reachesOthers() bool {
+	return tool.group == groupDispatch || tool.group == groupSearch
+}
 
 // parameter is one property of a tool's input schema.
 type parameter struct {

@@ -31,6 +31,7 @@ type Relay struct {
 	table      *routing.Table
 	home       *service.Home
 	sealer     sealer
+	hostNames  hostNames
 	ctx        context.Context // ends when the relay closes
 	stop       context.CancelCauseFunc
 	background sync.WaitGroup
@@ -50,6 +51,7 @@ func New(config Config, table *routing.Table, home *service.Home) *Relay {
 		sessions: map[string]*Session{}, parked: map[string]*parked{},
 	}
 	r.ctx, r.stop = context.WithCancelCause(context.Background())
+	table.Watch("", routing.Query{}, r.hostNames.note) // The table ends with the relay.
 	return r
 }
 

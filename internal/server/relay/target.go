@@ -18,6 +18,7 @@ type target struct {
 	host      string        // the host's name, not yet checked; empty if the name has none
 	rest      string        // the name without its host
 	arguments wire.Raw
+	wasBare   bool // the agent gave the URI without its host; see bare.go
 }
 
 // These are the places in a request's params where its target can be named.
@@ -86,13 +87,15 @@ func (t *target) isResource() bool { return t.kind == &catalog.Resources }
 // isOwnTool reports whether a target of the shared endpoint is a tool of the bridge itself.
 func (t *target) isOwnTool() bool { return t.isTool() && t.host == routing.OwnName }
 
+const uriForm = "URIs here have the form mcpbridge://<host>/<uri>"
+
 // checkForm refuses a name that cannot be that of any host's tool, prompt or resource.
 func (t *target) checkForm() error {
 	switch {
 	case ident.CheckName(t.host) == nil:
 		return nil
 	case t.isResource():
-		return t.unknown("URIs here have the form mcpbridge://<host>/<uri>")
+		return t.unknown(uriForm)
 	}
 	return t.unknown("names here have the form <host>_<name>")
 }

@@ -83,6 +83,7 @@ func (x *Exchange) translateResponse(m *wire.Message) *wire.Message {
 	}
 	m.Meta = catalog.NamespaceAppLinks(h.Name, m.Meta)
 	switch {
+	case x.target.wasBare: // The agent knows the resource by the host's own URI.
 	case m.Error != nil && method == wire.MethodRead:
 		m.Error = m.Error.Edit(catalog.URIEdit(h.Name), "data", "uri")
 	case wire.CreatedTask(m) != "":

@@ -2,6 +2,7 @@ package testkit
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -22,6 +23,7 @@ const Capable = `{"sampling":{},"elicitation":{"form":{},"url":{}},"roots":{}}`
 type Agent struct {
 	Path    string
 	Session string // the Mcp-Session-Id
+	Token   string // default [Token]
 
 	bridge *Bridge
 	meta   wire.Object // of each request, if it is stateless
@@ -51,7 +53,8 @@ func (b *Bridge) Stateless(path, capabilities string) *Agent {
 
 // Post sends a body as it is.
 func (a *Agent) Post(body string, headers ...string) *Stream {
-	return a.bridge.Request(http.MethodPost, a.Path, body, append([]string{mcphttp.SessionID, a.Session}, headers...)...)
+	own := []string{mcphttp.SessionID, a.Session, "Authorization", "Bearer " + cmp.Or(a.Token, Token)}
+	return a.bridge.Request(http.MethodPost, a.Path, body, append(own, headers...)...)
 }
 
 // Send posts a notification or a response, given less its braces and "jsonrpc".

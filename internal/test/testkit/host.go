@@ -29,6 +29,7 @@ type Script struct {
 	Capabilities string              // default Offers
 	Lists        map[string][]string // entries by the field of the result; a bare word is a tool's name
 	PageSize     int                 // default all
+	Instructions string              // default "be brief"; not sent in the stateless revision
 	HearsRoots   bool                // it leaves notices of changed roots to the test
 }
 
@@ -110,7 +111,8 @@ func (h *ScriptedHost) handle(m *wire.Message) {
 	kind, lists := catalog.ListedBy(m.Method)
 	switch own := m.Meta.Get(wire.MetaCall) == nil; {
 	case m.Method == wire.MethodInitialize && s.Revision != wire.Stateless:
-		h.Reply(m, `{"protocolVersion":%q,"capabilities":%s,"serverInfo":%s,"instructions":"be brief"}`, s.Revision, s.Capabilities, info)
+		h.Reply(m, `{"protocolVersion":%q,"capabilities":%s,"serverInfo":%s,"instructions":%s}`,
+			s.Revision, s.Capabilities, info, wire.String(cmp.Or(s.Instructions, "be brief")))
 	case m.Method == wire.MethodInitialize, m.Method == wire.MethodPing && s.Revision == wire.Stateless:
 		h.Send(`"id":%s,"error":{"code":-32601,"message":"no such method"}`, m.ID)
 	case m.Method == wire.MethodDiscover:
