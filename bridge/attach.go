@@ -55,13 +55,19 @@ func (b *Bridge) attach(c echo.Context) error {
 	if err != nil && r.Header.Get("Upgrade") == "" {
 		return g.deny(c, toAttach, who, err)
 	}
-	socket := b.accept(c, b.node.Host.MaxMessage, b.node.Host.Budget.Results)
-	if socket == nil {
-		return nil
-	}
 	var t *node.Tenant
 	if err == nil {
 		t, err = b.node.Enter(who.Tenant)
+	}
+	if err != nil && g.stopRedials(c, r, h.Name, who, err) {
+		return nil
+	}
+	socket := b.accept(c, b.node.Host.MaxMessage, b.node.Host.Budget.Results)
+	if socket == nil {
+		if err == nil {
+			t.Leave()
+		}
+		return nil
 	}
 	if err != nil {
 		g.turnAway(socket, who, describeHost(h.Name, originHeader(r)), err)

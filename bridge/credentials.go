@@ -64,12 +64,13 @@ func (need right) check(who *auth.Credential) error {
 	return wire.Errorf(wire.CodeForbidden, "forbidden", "this needs a credential with the scope %s", need.name)
 }
 
-// bearer returns the token in a request's Authorization header, or the empty string.
+// bearer returns the token in a request's Authorization header or else in X-API-Key, which is all that some
+// agents can send. It is empty if there is none.
 func bearer(r *http.Request) string {
 	if scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		return strings.TrimSpace(secret)
 	}
-	return ""
+	return r.Header.Get("X-API-Key")
 }
 
 // identify returns who sent a request, in the tenant that it is for. Its errors are [*wire.Error].

@@ -46,6 +46,7 @@ type guard struct {
 	node     *node.Node
 	log      *slog.Logger
 	warnings *rate.Limiter
+	redials  redials
 }
 
 func newGuard(options Options, n *node.Node) (*guard, error) {

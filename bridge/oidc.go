@@ -76,7 +76,7 @@ func (b *Bridge) routeMetadata() {
 		return
 	}
 	for _, root := range []string{wellKnown, wellKnown + g.prefix, g.prefix + wellKnown} {
-		for _, path := range []string{"", "/mcp", "/mcp/", "/mcp/:name"} {
+		for _, path := range []string{"", "/mcp", "/mcp/", "/mcp/:name", "/sse", "/sse/", "/sse/:name"} {
 			b.router.GET(root+path, func(c echo.Context) error {
 				resource := g.base(c.Request())
 				if path != "" {
@@ -99,11 +99,14 @@ func (g *guard) base(r *http.Request) string {
 // endpoint returns the path with the request's query if they name an MCP endpoint, and /mcp otherwise. A
 // client accepts only metadata that names the very URL that it uses.
 func endpoint(r *http.Request, path string) string {
-	name, under := strings.CutPrefix(path, "/mcp/")
-	if path != "/mcp" && (!under || name != "" && ident.CheckName(strings.TrimSuffix(name, "/")) != nil) {
+	transport, name, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/")
+	if transport != "mcp" && transport != "sse" || name != "" && ident.CheckName(strings.TrimSuffix(name, "/")) != nil {
 		return "/mcp"
 	}
 	query := r.URL.RawQuery
+	if transport == "sse" {
+		query = withoutSSESession(query)
+	}
 	if query == "" || len(query) > maxResource ||
 		strings.ContainsFunc(query, func(r rune) bool { return r <= ' ' || r > '~' || r == '"' || r == '\\' }) {
 		return path
@@ -112,8 +115,10 @@ func endpoint(r *http.Request, path string) string {
 }
 
 func (g *guard) endpointOf(r *http.Request) string {
-	if path, ok := strings.CutPrefix(r.URL.Path, g.prefix+"/mcp"); ok {
-		return endpoint(r, "/mcp"+path)
+	for _, transport := range []string{"/mcp", "/sse"} {
+		if path, ok := strings.CutPrefix(r.URL.Path, g.prefix+transport); ok {
+			return endpoint(r, transport+path)
+		}
 	}
 	return endpoint(r, r.URL.Path)
 }

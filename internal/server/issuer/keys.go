@@ -80,13 +80,7 @@ func (s *keySet) VerifySignature(_ context.Context, jwt string) ([]byte, error) 
 func (i *Issuer) fetch(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(oidc.ClientContext(ctx, i.client), fetchTimeout)
 	defer cancel()
-	var metadata struct {
-		Keys string `json:"jwks_uri"`
-	}
-	provider, err := oidc.NewProvider(ctx, i.config.Issuer)
-	if err == nil {
-		err = provider.Claims(&metadata)
-	}
+	metadata, err := i.readMetadata(ctx)
 	if err != nil {
 		return err
 	}

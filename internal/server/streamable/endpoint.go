@@ -5,7 +5,7 @@
 // Begin at [Endpoint.Serve]. A POST is handled in post.go, or in batch.go if it has several messages.
 // The answer is put on a stream (stream.go), which a reader copies to the HTTP response. In a cluster,
 // forward.go sends a request to the node that has its session, and handover.go moves the sessions
-// of a node that is shutting down.
+// of a node that is shutting down. sse.go serves the older HTTP+SSE transport from the same parts.
 package streamable
 
 import (
@@ -70,6 +70,10 @@ func New(r *relay.Relay, m *peers.Mesh) *Endpoint {
 
 // Serve answers a request. The caller has authenticated it, and view is what its sender may see.
 func (e *Endpoint) Serve(w http.ResponseWriter, r *http.Request, view *relay.View) {
+	if r.Method == http.MethodPost && e.isSSE(r) {
+		e.serveSSEPost(w, r, view)
+		return
+	}
 	if e.forward(w, r, view, e.nodeOf(r), false, nil) {
 		return
 	}

@@ -59,6 +59,8 @@ func (e *Endpoint) HandOver(ctx context.Context, successor string) error {
 	e.mu.Lock()
 	sessions := slices.Collect(maps.Values(e.sessions))
 	e.mu.Unlock()
+	// A session of the SSE transport cannot outlive its connection, so it stays until this node stops.
+	sessions = slices.DeleteFunc(sessions, func(s *session) bool { return s.sse != nil })
 	var all []movedSession
 	for _, s := range sessions {
 		s.mu.Lock()

@@ -34,6 +34,7 @@ type session struct {
 	view       *relay.View
 	standalone *stream     // what a GET reads: the messages that belong to no request
 	idle       *time.Timer // closes the session after SessionIdle
+	sse        *sseConn    // nil unless the agent uses the transport of 2024-11-05
 
 	// These are set if the session was handed over by another node.
 	formerNode string
@@ -61,13 +62,18 @@ func newSession(id string, view *relay.View) *session {
 	return &session{id: id, view: view, standalone: standalone, users: 1, streams: map[int64]*stream{}}
 }
 
-// open starts a session, on which the caller must call leave. In a cluster, its ID begins with this node's.
+// open starts a session, on which the caller must call leave.
 func (e *Endpoint) open(view *relay.View) (*session, error) {
-	s := newSession(rand.Text(), view)
-	if e.mesh != nil {
-		s.id = e.mesh.ID + "." + s.id
-	}
+	s := newSession(e.newSessionID(), view)
 	return s, e.add(s)
+}
+
+// newSessionID returns an ID that, in a cluster, begins with this node's.
+func (e *Endpoint) newSessionID() string {
+	if e.mesh != nil {
+		return e.mesh.ID + "." + rand.Text()
+	}
+	return rand.Text()
 }
 
 // add registers a session. If the tenant has too many, the one that has been idle longest makes way.
