@@ -78,7 +78,7 @@ func (s *keySet) VerifySignature(_ context.Context, jwt string) ([]byte, error) 
 
 // fetch reads the provider's metadata, and then its keys. If it fails, the old ones stay.
 func (i *Issuer) fetch(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(oidc.ClientContext(ctx, i.client), fetchTimeout)
+	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
 	metadata, err := i.readMetadata(ctx)
 	if err != nil {

@@ -3,12 +3,12 @@ package issuer
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"strings"
-
-	"github.com/coreos/go-oidc/v3/oidc"
 )
 
 // metadata is what we need to know of a provider.
@@ -17,27 +17,27 @@ type metadata struct {
 	Keys   string `json:"jwks_uri"`
 }
 
-// readMetadata reads the provider's OpenID configuration or, failing that, its metadata of RFC 8414.
-func (i *Issuer) readMetadata(ctx context.Context) (m metadata, err error) {
-	provider, err := oidc.NewProvider(ctx, i.config.Issuer)
-	if err == nil {
-		err = provider.Claims(&m)
-		return m, err
+var errNoMetadata = errors.New("it has neither an OpenID configuration nor the metadata of RFC 8414")
+
+// readMetadata reads the provider's OpenID configuration or, if it has none, its metadata of RFC 8414.
+// The first is behind the issuer's path, and the second before it.
+func (i *Issuer) readMetadata(ctx context.Context) (metadata, error) {
+	issuer, err := url.Parse(strings.TrimSuffix(i.config.Issuer, "/"))
+	if err != nil {
+		return metadata{}, err
 	}
-	m, oauthErr := i.readOAuthMetadata(ctx)
-	if oauthErr != nil {
-		return m, fmt.Errorf("%w; and its metadata of RFC 8414: %w", err, oauthErr)
+	m, err := i.readMetadataAt(ctx, issuer.String()+"/.well-known/openid-configuration")
+	if errors.Is(err, errNoMetadata) {
+		m, err = i.readMetadataAt(ctx, issuer.Scheme+"://"+issuer.Host+"/.well-known/oauth-authorization-server"+issuer.EscapedPath())
 	}
-	return m, nil
+	if err == nil && m.Issuer != i.config.Issuer {
+		err = fmt.Errorf("its metadata is for the issuer %q, and not %q", m.Issuer, i.config.Issuer)
+	}
+	return m, err
 }
 
-func (i *Issuer) readOAuthMetadata(ctx context.Context) (m metadata, err error) {
-	address, err := url.Parse(i.config.Issuer)
-	if err != nil {
-		return m, err
-	}
-	address.Path = "/.well-known/oauth-authorization-server" + strings.TrimSuffix(address.Path, "/")
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
+func (i *Issuer) readMetadataAt(ctx context.Context, address string) (m metadata, err error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return m, err
 	}
@@ -46,14 +46,14 @@ func (i *Issuer) readOAuthMetadata(ctx context.Context) (m metadata, err error) 
 		return m, err
 	}
 	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return m, fmt.Errorf("HTTP %d", response.StatusCode)
-	}
-	if err := json.NewDecoder(response.Body).Decode(&m); err != nil { // The client bounds the size.
+	document, err := io.ReadAll(response.Body) // The client bounds its size.
+	switch {
+	case err != nil:
 		return m, err
-	}
-	if m.Issuer != i.config.Issuer {
-		return m, fmt.Errorf("it is for the issuer %q", m.Issuer)
+	case response.StatusCode >= http.StatusInternalServerError:
+		return m, fmt.Errorf("its metadata answered HTTP %d", response.StatusCode)
+	case response.StatusCode != http.StatusOK || json.Unmarshal(document, &m) != nil: // It may be the site's home page.
+		return m, fmt.Errorf("%w (HTTP %d)", errNoMetadata, response.StatusCode)
 	}
 	return m, nil
 }
