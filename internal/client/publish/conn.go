@@ -79,6 +79,7 @@ func (c *conn) Message(m *wire.Message) {
 func (c *conn) onAttached() {
 	c.health.setAttached(true, nil)
 	c.Log.Info("attached", "bridge", c.Dialer.Bridge.String())
+	c.suspectLoopIfBridge()
 }
 
 // notify passes a notification on.
@@ -204,6 +205,7 @@ func (c *conn) answer(u *upstream, id int64, f *flight, response *wire.Message) 
 	if f.fromAgent && (notCarried || c.health.probeFailed()) {
 		u.probeSoon()
 	}
+	c.checkListForLoop(f.request, response)
 	response = c.filter(f.request, response)
 	response = response.WithID(wire.Int(id - c.idOffset))
 	response.Meta = response.Meta.Edit(func(wire.Raw) wire.Raw { return response.ID }, wire.MetaSubscription)

@@ -102,7 +102,7 @@ func (u *upstream) probe(link *rpc.Link) *wire.Message {
 	var pong <-chan *wire.Message
 	if !avoidPing.Load() {
 		var withdraw func()
-		pong, withdraw = u.ask(link, pingMethod(u.server))
+		pong, withdraw = u.ask(link, pingMethod(u.server), nil)
 		defer withdraw()
 		select {
 		case answer := <-pong:
@@ -117,7 +117,7 @@ func (u *upstream) probe(link *rpc.Link) *wire.Message {
 		case <-time.After(min(pingPatience, cmp.Or(u.pool.Keepalive, DefaultKeepalive)/2)):
 		}
 	}
-	tools, withdraw := u.ask(link, wire.MethodListTools)
+	tools, withdraw := u.ask(link, wire.MethodListTools, nil)
 	defer withdraw()
 	select {
 	case answer := <-pong:
@@ -132,9 +132,9 @@ func (u *upstream) probe(link *rpc.Link) *wire.Message {
 
 // ask sends a request of our own. Its ID counts down from far above the bridge's, within what every
 // server can parse. withdraw cancels the request if it is still unanswered.
-func (u *upstream) ask(link *rpc.Link, method string) (answer <-chan *wire.Message, withdraw func()) {
+func (u *upstream) ask(link *rpc.Link, method string, params wire.Object) (answer <-chan *wire.Message, withdraw func()) {
 	id, answers := math.MaxInt32-link.NextID(), make(chan *wire.Message, 1)
-	if err := link.Start(id, u.server.Request(method, nil), func(m *wire.Message) { answers <- m }); err != nil {
+	if err := link.Start(id, u.server.Request(method, params), func(m *wire.Message) { answers <- m }); err != nil {
 		answers <- wire.Failure(err)
 	}
 	return answers, func() {

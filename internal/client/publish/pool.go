@@ -35,6 +35,8 @@ type pool struct {
 	handshake *rpc.Server // The main server's handshake, with which we answer the bridge's.
 	health    *health
 	avoidPing *atomic.Bool // The server has ignored a ping or died of one, in this life or an earlier one.
+	// loopSuspected is signalled when the main server may be the bridge itself.
+	loopSuspected chan struct{}
 
 	// mu also guards the changing fields of every upstream and flight. Nothing is sent under it.
 	mu        sync.Mutex
@@ -50,8 +52,9 @@ type pool struct {
 func newPool(ctx context.Context, s *Server, avoidPing *atomic.Bool) *pool {
 	return &pool{
 		Server: s, ctx: ctx, avoidPing: avoidPing, lastID: handshakeIDs,
-		bySession:  map[string]*upstream{},
-		subscribed: map[string]map[string]bool{},
+		loopSuspected: make(chan struct{}, 1),
+		bySession:     map[string]*upstream{},
+		subscribed:    map[string]map[string]bool{},
 	}
 }
 

@@ -99,7 +99,7 @@ func (s *Server) Run(ctx context.Context) error {
 		switch {
 		case ctx.Err() != nil:
 			return nil //nolint:nilerr // it was asked to stop
-		case mustOpen && !opened, errors.Is(err, dial.ErrRefused):
+		case mustOpen && !opened, errors.Is(err, dial.ErrRefused), errors.Is(err, ErrLoop):
 			return err
 		}
 		mustOpen = false
@@ -140,16 +140,17 @@ func (s *Server) runOnce(parent context.Context, avoidPing *atomic.Bool) (opened
 	p.health.setAttached(false, nil)
 	return true, dialer.Run(ctx, func(socket wire.Socket) error {
 		c := newConn(p, socket)
-		stopWatching := context.AfterFunc(ctx, func() { c.link.Close(closeCode(parent), errors.New("the server has stopped")) })
+		stopWatching := context.AfterFunc(ctx, func() { c.link.Close(closeCode(parent, ctx), errors.New("the server has stopped")) })
 		defer stopWatching()
 		return c.run()
 	})
 }
 
 // closeCode tells the bridge whether the server will be back, in which case it holds new calls
-// meanwhile. The context is Run's.
-func closeCode(ctx context.Context) int {
-	if ctx.Err() != nil && !errors.Is(context.Cause(ctx), ErrRestart) {
+// meanwhile. run is the context of Run, and life that of this life of the server.
+func closeCode(run, life context.Context) int {
+	stoppedForGood := run.Err() != nil && !errors.Is(context.Cause(run), ErrRestart)
+	if stoppedForGood || errors.Is(context.Cause(life), ErrLoop) {
 		return wire.CloseNormal
 	}
 	return wire.CloseGoingAway

@@ -96,6 +96,9 @@ func (u *upstream) run(opened func(*rpc.Server)) error {
 	}
 	opened(u.server)
 	p.running.Go(func() { u.keepAlive(link, &from.heard) })
+	if u.session == "" {
+		p.running.Go(func() { u.watchForLoop(link) })
+	}
 	for send, ok := u.outbox.Pop(link.Done()); ok; send, ok = u.outbox.Pop(link.Done()) {
 		send(link)
 	}

@@ -23,7 +23,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/client/publish"
 )
 
-// Skipped is the state of an entry that cannot be published because of a mistake in it.
+// Skipped is the state of an entry that has a mistake, or that turned out to lead back to the bridge.
 const Skipped publish.State = "skipped"
 
 // Status is how a server is doing. It holds no credentials.
@@ -194,7 +194,11 @@ func (s *Supervisor) startLocked(u *unit) {
 			<-previous.done
 		}
 		err := server.Run(ctx)
-		s.setState(u, publish.Stopped, err, scrub)
+		state := publish.Stopped
+		if errors.Is(err, publish.ErrLoop) {
+			state = Skipped
+		}
+		s.setState(u, state, err, scrub)
 		s.ended(u, err)
 	})
 }
@@ -225,6 +229,10 @@ func (s *Supervisor) ended(u *unit, err error) {
 		return
 	}
 	u.failure = failure(u.status.LastError)
+	if errors.Is(err, publish.ErrLoop) && s.Base.Persist { // An edit of the config may yet add another entry.
+		s.Base.Log.Warn("an entry is skipped", "name", u.status.Name, "reason", err)
+		return
+	}
 	for _, other := range s.units {
 		if other.server != nil && other.failure == nil {
 			u.server.Log.Error("stopped", "cause", err)
