@@ -25,18 +25,20 @@ type field struct {
 
 // The weights were chosen on the tuning half of the requests in internal/test/search.
 var (
-	hostField        = field{weight: 2, usualWords: 1}
 	nameField        = field{weight: 4, usualWords: 3}
 	titleField       = field{weight: 1, usualWords: 3}
-	summaryField     = field{weight: 1.5, usualWords: 8}
-	descriptionField = field{weight: 0.7, usualWords: 40}
-	argumentsField   = field{weight: 0.4, usualWords: 40}
+	summaryField     = field{weight: 2, usualWords: 8}
+	descriptionField = field{weight: 0.5, usualWords: 40}
+	argumentsField   = field{weight: 0.5, usualWords: 40}
 )
 
-// These are BM25's k1 and b.
 const (
-	saturation    = 1.5
-	lengthPenalty = 0.5
+	hostWeight = 6
+	// nameBonus is shared among the words of a tool's name, so that a query which has all of them gets all of it.
+	nameBonus = 0.4
+
+	saturation    = 1.2 // BM25's k1
+	lengthPenalty = 0.5 // BM25's b
 )
 
 // Index holds the terms of one host's tools. It does not change, so it is safe for concurrent use.
@@ -62,8 +64,8 @@ type Tool struct {
 func NewIndex(host string, tools []Tool) *Index {
 	index := &Index{size: len(tools), postings: map[string][]posting{}}
 	stems, counts, inNames := stemCache{}, map[string]float64{}, map[string]int{}
-	count := func(f field, text string) {
-		found := words(text[:min(len(text), maxFieldSize)])
+	hostWords := words(host)
+	count := func(f field, found []string) {
 		length := 1 - lengthPenalty + lengthPenalty*float64(len(found))/f.usualWords
 		for _, word := range found {
 			counts[stems.stem(word)] += f.weight / length
@@ -73,22 +75,30 @@ func NewIndex(host string, tools []Tool) *Index {
 		definition := tool.Definition.Object()
 		name := definition.Get("name").Text()
 		summary, rest := FirstSentence(definition.Get("description").Text())
+		// Many servers repeat their own name in those of their tools.
+		nameWords := slices.DeleteFunc(words(name), func(word string) bool { return slices.Contains(hostWords, word) })
 		clear(counts)
-		count(hostField, host)
-		count(nameField, name)
-		count(titleField, cmp.Or(definition.Get("title").Text(), definition.Get("annotations", "title").Text()))
-		count(summaryField, summary)
-		count(descriptionField, rest)
-		count(argumentsField, argumentsText(definition.Get("inputSchema")))
+		count(nameField, nameWords)
+		count(titleField, words(cmp.Or(definition.Get("title").Text(), definition.Get("annotations", "title").Text())))
+		count(summaryField, words(summary))
+		count(descriptionField, words(rest))
+		count(argumentsField, words(argumentsText(definition.Get("inputSchema"))))
+		for _, word := range hostWords {
+			counts[stems.stem(word)] = hostWeight // It counts the same for all of the host's tools.
+		}
 		counts[exactName(name)], counts[exactName(tool.Name)] = nameField.weight, nameField.weight
 		for term, n := range counts {
-			index.postings[term] = append(index.postings[term], posting{int32(i), float32(n / (n + saturation))})
+			counts[term] = n / (n + saturation)
 		}
-		for _, word := range words(name[:min(len(name), maxFieldSize)]) {
+		for _, word := range nameWords {
+			counts[stems.stem(word)] += nameBonus / float64(len(nameWords))
 			inNames[word]++
 		}
+		for term, strength := range counts {
+			index.postings[term] = append(index.postings[term], posting{int32(i), float32(strength)})
+		}
 	}
-	index.topics = topics(host, inNames)
+	index.topics = topics(inNames)
 	return index
 }
 
@@ -100,9 +110,9 @@ const maxTopics = 8
 // generalVerbs are in the names of most hosts' tools, so they tell no host from another.
 var generalVerbs = strings.Fields("get list create update delete add set remove")
 
-func topics(host string, counts map[string]int) []string {
+func topics(counts map[string]int) []string {
 	all := slices.DeleteFunc(slices.Sorted(maps.Keys(counts)), func(word string) bool {
-		return word == host || slices.Contains(generalVerbs, word)
+		return slices.Contains(generalVerbs, word)
 	})
 	slices.SortStableFunc(all, func(a, b string) int { return counts[b] - counts[a] })
 	return slices.Clone(all[:min(len(all), maxTopics)])

@@ -28,11 +28,11 @@ func Search(query string, indexes []*Index, limit int, accept func(Hit) bool) []
 	}
 	scores := make([]float64, total)
 	best := make([]float64, total)
-	for _, alternatives := range queryTerms(query) {
+	for _, alternatives := range queryTerms(query, func(term string) bool { return frequency(term, indexes) > 0 }) {
 		// A word and its synonyms count once together, as the best of them.
 		clear(best)
 		for _, term := range alternatives {
-			weight := term.weight * rarity(term.text, indexes, total)
+			weight := term.weight * rarity(frequency(term.text, indexes), total)
 			for i, index := range indexes {
 				for _, p := range index.postings[term.text] {
 					at := starts[i] + int(p.tool)
@@ -55,12 +55,17 @@ func Search(query string, indexes []*Index, limit int, accept func(Hit) bool) []
 	return bestOf(matches, limit, accept)
 }
 
-// rarity is the inverse document frequency of a term, as BM25 defines it.
-func rarity(term string, indexes []*Index, total int) float64 {
+// frequency returns how many tools have a term.
+func frequency(term string, indexes []*Index) int {
 	found := 0
 	for _, index := range indexes {
 		found += len(index.postings[term])
 	}
+	return found
+}
+
+// rarity is the inverse document frequency of a term, as BM25 defines it.
+func rarity(found, total int) float64 {
 	return math.Log(1 + (float64(total-found)+0.5)/(float64(found)+0.5))
 }
 

@@ -10,11 +10,27 @@ import (
 // synonymGroups are words that users and the authors of tools use for the same thing, whatever the server.
 var synonymGroups = []string{
 	"create add new make",
-	"delete remove",
-	"update edit change modify",
+	"delete remove erase",
+	"update edit change modify set",
 	"get show read fetch retrieve view",
 	"list show",
-	"search find",
+	"search find look lookup",
+	"run execute start",
+	"stop cancel terminate quit",
+	"send post",
+	"press hit tap click",
+	"monitor watch whenever",
+	"directory folder",
+	"issue ticket bug",
+	"comment note say said",
+	"user member people person",
+	"organization organisation org company",
+	"repository repo",
+	"pull pr",
+	"database db",
+	"configuration config settings",
+	"image picture photo",
+	"distance far",
 }
 
 // synonyms maps the stem of a word to the stems of the others in its groups.

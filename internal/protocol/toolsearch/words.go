@@ -21,7 +21,7 @@ func words(text string) []string {
 			all = append(all, word)
 		}
 	}
-	for run := range strings.FieldsFuncSeq(text, separatesWords) {
+	for run := range strings.FieldsFuncSeq(text[:min(len(text), maxFieldSize)], separatesWords) {
 		start, previous := 0, rune(0)
 		for i, r := range run {
 			if i > 0 && (unicode.IsUpper(r) && unicode.IsLower(previous) || standsAlone(r) || standsAlone(previous)) {
@@ -69,20 +69,26 @@ type term struct {
 }
 
 const (
-	synonymWeight   = 0.7
+	synonymWeight   = 0.8
 	exactNameWeight = 10
 )
 
 // queryTerms returns, for each distinct word of a query, the terms that can stand for it.
-func queryTerms(query string) [][]term {
-	var all [][]term
-	var seen []string
-	for _, word := range words(query) {
-		stem := english.Stem(word, true)
-		if slices.Contains(seen, stem) {
-			continue
+func queryTerms(query string, isIndexed func(term string) bool) [][]term {
+	var stems []string
+	for run := range strings.FieldsFuncSeq(query, separatesWords) {
+		parts := words(run)
+		// "GitHub" must not count three times, so its parts count only if no tool has the whole.
+		if len(parts) > 1 && isIndexed(english.Stem(run, true)) && !strings.ContainsFunc(run, standsAlone) {
+			parts = []string{run}
 		}
-		seen = append(seen, stem)
+		for _, word := range parts {
+			stems = append(stems, english.Stem(word, true))
+		}
+	}
+	slices.Sort(stems)
+	var all [][]term
+	for _, stem := range slices.Compact(stems) {
 		alternatives := []term{{stem, 1}}
 		for _, other := range synonyms()[stem] {
 			alternatives = append(alternatives, term{other, synonymWeight})
