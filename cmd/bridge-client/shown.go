@@ -21,12 +21,14 @@ func (s *shownTools) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringSliceVar(&s.keep, "keep", nil, "keep the tools that match these `globs` listed beside the search tool; implies --search")
 }
 
+func (s *shownTools) searches() bool { return s.search || len(s.keep) > 0 }
+
 // addTo puts the flags into the query of /mcp.
 func (s *shownTools) addTo(query url.Values) {
 	if s.own != "" {
 		query.Set("own", string(s.own))
 	}
-	if s.search || len(s.keep) > 0 {
+	if s.searches() {
 		query.Set("search", "1")
 	}
 	if len(s.keep) > 0 {

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"os"
@@ -67,7 +68,12 @@ func (a *agent) proxyOptions() (stdioproxy.Options, error) {
 		endpoint.URL.RawQuery = query.Encode()
 	}
 	options := stdioproxy.Options{Options: endpoint, Bridge: bridge}
-	if a.dispatch && a.host == "" {
+	switch {
+	case a.shown.searches() && a.host != "":
+		return options, errors.New("--search cannot go with --host; to search one host, give --tools '" + a.host + "_*'")
+	case a.shown.searches():
+		options.OfflineTools = stdioproxy.SearchTools
+	case a.dispatch && a.host == "":
 		options.OfflineTools = stdioproxy.DispatchTools
 	}
 	return options, nil

@@ -53,7 +53,7 @@ type subscription struct {
 func (r *Relay) follow(ctx context.Context, view *View, q routing.Query, capabilities []string, send Send) *follower {
 	f := &follower{relay: r, view: view, ctx: ctx, send: send, moved: make(chan struct{}, 1), busy: semaphore.NewWeighted(1)}
 	context.AfterFunc(ctx, r.table.Watch(view.Host, q, func(change routing.Change) {
-		for _, capability := range change.Capabilities {
+		for _, capability := range view.changedLists(change) {
 			if slices.Contains(capabilities, capability) && view.Scope.Sees(change.Name) {
 				send(wire.New(catalog.ChangeMethod(capability), nil))
 			}

@@ -4,7 +4,6 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"testing/synctest"
 
 	"github.com/mcpbridge/mcpbridge/internal/events/pattern"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
@@ -75,8 +74,10 @@ func TestAutoListsToolsWhenTheyBecomeUseful(t *testing.T) {
 
 		clock := b.Scripted("name=clock", testkit.Script{Capabilities: withEvents})
 		testkit.Equal(t, listedNames(t, a), "bridge_list_hosts app_save")
+		stream := a.Get("")
+		stream.Drain()
 		clock.Change(catalog.Events, tickEvent)
-		synctest.Wait()
+		stream.Expect(toolsChanged)
 		testkit.Contains(t, listedNames(t, a), "bridge_wait_for_event", "bridge_create_pattern")
 		testkit.Equal(t, listedNames(t, b.Agent("/mcp?own=auto&tools=app_*", `{}`)), "bridge_list_hosts app_save")
 	})
