@@ -40,6 +40,9 @@ type Options struct {
 	// PublicURL is the bridge's address behind a proxy or tunnel. It allows that Host, is the
 	// bridge's own origin, and its path is a prefix under which the routes are served too.
 	PublicURL string
+	// NoConsole leaves out the console and its API, for an app whose users are not to see the bridge.
+	// Pages then cannot pair, since nobody could approve them. The browser library is still served.
+	NoConsole bool
 }
 
 // Bridge is an [http.Handler]. Its event streams are long-lived, so shut the registry down before
@@ -49,6 +52,8 @@ type Bridge struct {
 	registry *attach.Registry
 	node     *node.Node
 	guard    *guard
+
+	hasConsole bool
 }
 
 // New returns the HTTP face of registry and of all its tenants. It fails for bad options, and for
@@ -62,11 +67,14 @@ func New(registry *attach.Registry, options Options) (*Bridge, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Bridge{router: echo.New(), registry: registry, node: ref.Node(), guard: guard}
+	b := &Bridge{router: echo.New(), registry: registry, node: ref.Node(), guard: guard, hasConsole: !options.NoConsole}
 	b.router.HTTPErrorHandler = noRoute
 	b.router.Pre(guard.checkOrigin)
 	for _, prefix := range slices.Compact([]string{"", guard.prefix}) {
 		b.route(prefix)
+		if b.hasConsole {
+			b.routeConsole(prefix)
+		}
 		if err := b.serveFiles(prefix); err != nil {
 			return nil, err
 		}
@@ -93,7 +101,11 @@ func (b *Bridge) route(prefix string) {
 	r.Match(read, prefix+"/healthz", func(c echo.Context) error { return c.String(http.StatusOK, "ok\n") })
 	r.Match(read, prefix+"/readyz", b.ready)
 	r.GET(prefix+"/metrics", g.require(toScrape, b.metrics))
+}
 
+// routeConsole adds the routes that only the console uses.
+func (b *Bridge) routeConsole(prefix string) {
+	r, g := b.router, b.guard
 	r.POST(prefix+"/api/login-link", g.require(toAdminister, b.newLogin), g.checkOwnOrigin)
 	r.POST(prefix+"/api/login", b.login, g.checkOwnOrigin)
 	r.DELETE(prefix+"/api/login", g.requirePass(b.logout), g.checkOwnOrigin)

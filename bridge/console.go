@@ -22,6 +22,9 @@ import (
 // LoginLink returns a link that lets one browser into a tenant's console, once. It is a secret, so
 // keep it out of logs. An empty tenant is "default". Base is the URL at which that browser reaches the bridge.
 func (b *Bridge) LoginLink(ctx context.Context, tenant, base string) (string, error) {
+	if !b.hasConsole {
+		return "", errors.New("this bridge has no console, since NoConsole is set")
+	}
 	who := new(*operator)
 	who.Tenant = cmp.Or(tenant, access.DefaultTenant)
 	if err := ident.CheckTenant(who.Tenant); err != nil {

@@ -66,6 +66,10 @@ func (b *Bridge) askUser(ctx context.Context, r *http.Request, socket wire.Socke
 		return refuse(wire.CloseUnauthorized, "unauthorized", errors.New("only a web page can pair; any other host needs the token"),
 			"Give the host the bridge's token.")
 	}
+	if !b.hasConsole {
+		err := errors.New("this bridge has no console in which to approve a page; connect with a token, or with pair: false")
+		return refuse(wire.CloseForbidden, "no_pairing", err, "Give the page a token, or let Authenticate read its cookie.")
+	}
 	if b.node.Clustered {
 		return refuse(
 			wire.CloseForbidden,

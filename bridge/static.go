@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/labstack/echo/v4"
@@ -32,6 +33,9 @@ var files = map[string]struct{ name, contentType, preamble string }{
 
 func (b *Bridge) serveFiles(prefix string) error {
 	for route, file := range files {
+		if !b.hasConsole && strings.HasPrefix(file.name, "console/") {
+			continue
+		}
 		content, err := web.Files.ReadFile("dist/" + file.name)
 		if err != nil {
 			return err
@@ -50,7 +54,7 @@ func (b *Bridge) serveFiles(prefix string) error {
 			return nil
 		})
 	}
-	if prefix != "" { // the console's own links are relative
+	if prefix != "" && b.hasConsole { // the console's own links are relative
 		b.router.GET(prefix, func(c echo.Context) error { return c.Redirect(http.StatusFound, prefix+"/") })
 	}
 	return nil

@@ -193,7 +193,7 @@ func TestHostKeepsToItsNamesLocationsSessionsAndOrigins(t *testing.T) {
 		agent := w.mint(testkit.Token, `{"call":{"tools":["tab_t"],"sessions":["ada"]}}`)
 		adas.Serve(w.Sessionless("/mcp?as=" + agent).Call("tab_t"))
 		testkit.Failed(t, w.Sessionless("/mcp?as="+agent).Do(call, `{"name":"tab_t","_meta":{%q:"bob"}}`, wire.MetaSession), "forbidden", "no")
-		testkit.Failed(t, w.Sessionless("/mcp?session=eve").Call("tab_t").Next(), "not_claimed", "no")
+		testkit.Failed(t, w.Sessionless("/mcp?session=eve").Call("tab_t").Next(), "not_connected", "no")
 
 		_, list := w.api(agent, "GET", "/api/hosts", "")
 		testkit.Equal(t, testkit.Texts(list.Get("hosts"), "instance"), []string{"a"})

@@ -15,6 +15,9 @@ import (
 // Claim routes the calls of these sessions to this host, rather than to others of its name. A host that
 // has ever claimed gets only its own sessions' calls, even while it holds none.
 //
+// A * in a session stands for any run of characters. Unless [Options.Sessions] is set, the host
+// also keeps the sessions that its token spells out.
+//
 // Claim returns when the bridge has applied it. If the host is not attached it returns at once, and the
 // claim counts from the next connection.
 func (h *Host) Claim(ctx context.Context, sessions ...string) error {
@@ -41,13 +44,19 @@ type claims struct {
 	changing *semaphore.Weighted // held until a change is sent, so that changes arrive in order
 	// waiting maps the ID of a ping to a channel that its answer closes.
 	waiting sync.Map
+	// keepImplied is set if the claims add to the sessions that the token spells out.
+	keepImplied bool
 
 	mu        sync.Mutex
 	sessions  []string // nil if the host has never claimed
 	transport *Transport
 }
 
-func (c *claims) init(sessions []string) { c.changing, c.sessions = semaphore.NewWeighted(1), sessions }
+func (c *claims) init(sessions []string) {
+	c.changing = semaphore.NewWeighted(1)
+	c.sessions = sessions
+	c.keepImplied = sessions == nil
+}
 
 func (c *claims) current() []string {
 	c.mu.Lock()
@@ -70,7 +79,8 @@ func (c *claims) use(ctx context.Context, t *Transport) {
 // send tells the bridge of the claims. A failure does no harm, since the next socket sends them again.
 func (c *claims) send(t *Transport) {
 	if sessions := c.current(); sessions != nil {
-		_ = t.write(t.ctx, wire.New(wire.MethodClaim, wire.Object{{Key: "sessions", Value: wire.Marshal(sessions)}}).Encode())
+		params := wire.Object{}.With("sessions", wire.Marshal(sessions)).With("keepImplied", wire.Marshal(c.keepImplied))
+		_ = t.write(t.ctx, wire.New(wire.MethodClaim, params).Encode())
 	}
 }
 

@@ -5,7 +5,8 @@ const TOKEN = "MCPBRIDGE_TOKEN";
 
 export const publishCommand = `bridge-client${bridgeFlag} --name fs -- npx -y @modelcontextprotocol/server-filesystem .`;
 
-export const pageSource = `<script type="module">
+export const pageSource = `<title>My page</title>
+<script type="module" onerror="setTimeout(() => location.reload(), 3000)">
   import { connect } from "${base}/mcpbridge.js";
   const host = connect({ name: "page" });
   host.tool({ name: "title", description: "Read the title." }, () => document.title);

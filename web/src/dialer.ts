@@ -207,7 +207,7 @@ export class Dialer {
 
     let attachedAt = 0;
     // The claims follow before the handshake ends. Until then, the empty session has the host serve none.
-    const query = { name, location, title, instance: this.instance, session: this.sessions && "" };
+    const query = { name, location, title, instance: this.instance, session: this.sessions && "", meta: "agent" };
     const cause = await this.#serve("attach", query, token, signal, (message: Message) => {
       if (message.method !== `${BRIDGE_NOTIFICATION}attached`) return this.#observer.onMessage(message);
       attachedAt = Date.now();

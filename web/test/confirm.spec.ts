@@ -30,7 +30,9 @@ test("calls wait their turn, and a double click allows only the one that was sho
   await open(page, site, bridge);
   const agent = await bridge.agent("?session=chat-1");
   const send = agent.text("app_send");
-  await expect(dialog(page, "Send the mail")).toContainText(/Tool: send.*Credential: default · Session: chat-1/);
+  await expect(dialog(page, "Send the mail")).toContainText(
+    "Tool: send · Agent: sdk-agent · Credential: default · Session: chat-1",
+  );
   const wipe = agent.text("app_wipe");
   await expect(dialog(page, "Send the mail")).toContainText("1 more waiting");
   await expect(page.getByRole("dialog")).toHaveCount(1);

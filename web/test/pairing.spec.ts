@@ -5,8 +5,8 @@ import { approve, expect, reaches, test, visit } from "./fixtures.ts";
 
 test("the console's page pairs by a code, and revoking ends that", async ({ bridge, site, page, admin }) => {
   const source = await admin.locator("pre:visible", { hasText: "mcpbridge.js" }).innerText();
-  expect(source.split("\n")).toHaveLength(5);
-  await page.goto(`${site}/?${new URLSearchParams({ html: `<title>My page</title>${source}` })}`);
+  expect(source.split("\n")).toHaveLength(6);
+  await page.goto(`${site}/?${new URLSearchParams({ html: source })}`);
   const request = admin.getByRole("form", { name: `Request to pair from ${site} as page` });
   await request.getByLabel("Code").fill("AAA-000");
   await admin.keyboard.press("Enter");

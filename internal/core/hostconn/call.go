@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/membudget"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
@@ -72,6 +73,9 @@ func (h *Local) Start(ctx context.Context, caller *Caller, m *wire.Message) (Cal
 	c.backlog = h.holder.Charge(c.dropBacklog)
 	m = m.Copy()
 	m.Meta = caller.stamp(m.Meta).WithText(wire.MetaCall, h.salt+strconv.FormatInt(c.id, 10))
+	if h.Meta == ident.WithAgent {
+		m.Meta = m.Meta.WithText(wire.MetaAgent, agentName(caller))
+	}
 	if c.token.Exists() {
 		m.Meta = m.Meta.With(wire.MetaProgressToken, wire.Int(c.id))
 	}

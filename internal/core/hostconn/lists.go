@@ -241,7 +241,7 @@ func (h *Local) readList(kind catalog.Kind) (differs bool, err error) {
 	if !slices.Equal(list.Withheld, old.Withheld) {
 		for _, w := range list.Withheld {
 			h.log.Warn("an entry is withheld from agents", "list", kind.Field, "name", wire.Quote(w.Name), "reason", w.Reason)
-			h.link.Send(wire.New(wire.MethodWithheld, wire.Object{}.
+			h.sendNotice(wire.New(wire.MethodWithheld, wire.Object{}.
 				WithText("list", kind.Field).With("name", wire.String(w.Name)).WithText("reason", w.Reason)))
 		}
 	}

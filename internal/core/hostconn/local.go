@@ -165,7 +165,7 @@ func (h *Local) open() bool {
 		return false
 	}
 	h.observer.Settle(h.ctx)
-	h.link.Send(wire.New(wire.MethodAttached, wire.Object{}.WithText("instance", h.Instance)))
+	h.sendNotice(wire.New(wire.MethodAttached, wire.Object{}.WithText("instance", h.Instance)))
 	return true
 }
 
@@ -183,6 +183,13 @@ func (h *Local) Notify(caller *Caller, m *wire.Message) {
 	m = m.Copy()
 	m.Meta = caller.stamp(m.Meta)
 	h.link.Send(m)
+}
+
+// sendNotice sends one of the bridge's own notifications, unless the host has asked for none.
+func (h *Local) sendNotice(m *wire.Message) {
+	if h.Notices != ident.NoNotices {
+		h.link.Send(m)
+	}
 }
 
 // wantLogs asks a stateful host for all of its logs. It has one level for all agents, so each

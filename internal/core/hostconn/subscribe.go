@@ -75,7 +75,9 @@ func (h *Local) Subscribe(ctx context.Context, caller *Caller, uri string, updat
 		defer s.changing.Release(1)
 		switch last := s.remove(uri, sub); {
 		case !last && w.stream == nil && !s.has(w, caller.Session):
-			h.Notify(caller, wire.New(wire.MethodUnsubscribed, params))
+			notice := wire.New(wire.MethodUnsubscribed, params)
+			notice.Meta = caller.stamp(nil)
+			h.sendNotice(notice)
 		case !last:
 		case w.stream != nil:
 			w.stream.close()

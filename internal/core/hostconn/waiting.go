@@ -1,15 +1,26 @@
 package hostconn
 
 import (
+	"cmp"
 	"math"
 	"strconv"
 	"time"
 
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
 // firstReminder is late enough that a host which decides without a person causes none.
 const firstReminder = time.Second
+
+// agentName returns what an agent calls itself, for a host to show its user. It is empty unless that is short, plain text.
+func agentName(caller *Caller) string {
+	name := cmp.Or(caller.Info.Get("title").Text(), caller.Info.Get("name").Text())
+	if ident.CheckSession(name) != nil {
+		return ""
+	}
+	return name
+}
 
 // waiting stops a call's timeout while the host's own user decides about the call, and restarts it
 // afterwards.
@@ -27,6 +38,9 @@ func (h *Local) waiting(m *wire.Message) {
 		c.reminder = nil
 	}
 	c.renewLocked()
+	if c.method == wire.MethodCallTool { // The relay watches meanwhile that the agent is still there.
+		c.pushLocked(Delivery{Message: wire.New(wire.MethodWaiting, wire.Object{}.With("waiting", wire.Marshal(waits)))})
+	}
 }
 
 // remind reports progress to the agent, which has a timeout of its own.

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/mcpbridge/mcpbridge/internal/base/glob"
 	"github.com/mcpbridge/mcpbridge/internal/core/access"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
@@ -15,11 +17,24 @@ import (
 // maxFocusAge is ten years, in milliseconds. A focus from before that is as good as none.
 const maxFocusAge = 10 * 365 * 24 * 60 * 60 * 1000
 
-// claims is the set of sessions that a host serves, or nil if it has never claimed. It is replaced,
+// claims are the sessions that a host serves. They are nil if it has never claimed, and are replaced,
 // never changed.
-type claims map[string]bool
+type claims struct {
+	sessions map[string]bool // all claims, as they were written
+	patterns []string        // those of them that have a wildcard
+}
 
-func newClaims(sessions []string, within access.Patterns) (claims, error) {
+// fit says how closely a host's claims name a session. The session's calls go to the hosts that fit best.
+type fit int
+
+const (
+	fitNone fit = iota
+	fitUnclaimed
+	fitPattern
+	fitExact
+)
+
+func newClaims(sessions []string, within access.Patterns) (*claims, error) {
 	sessions = slices.DeleteFunc(slices.Clone(sessions), func(id string) bool { return id == "" })
 	if sessions == nil {
 		return nil, nil
@@ -27,9 +42,12 @@ func newClaims(sessions []string, within access.Patterns) (claims, error) {
 	if err := ident.CheckClaims(sessions); err != nil {
 		return nil, err
 	}
-	c := claims{}
+	c := &claims{sessions: map[string]bool{}}
 	for _, id := range sessions {
-		c[id] = true
+		c.sessions[id] = true
+		if strings.Contains(id, "*") {
+			c.patterns = append(c.patterns, id)
+		}
 	}
 	if !c.within(within) {
 		return nil, access.ErrSession
@@ -37,46 +55,74 @@ func newClaims(sessions []string, within access.Patterns) (claims, error) {
 	return c, nil
 }
 
-func (c claims) allow(session string) bool { return c == nil || c[session] }
+func (c *claims) fit(session string) fit {
+	switch {
+	case c == nil:
+		return fitUnclaimed
+	case c.sessions[session]:
+		return fitExact
+	case glob.Any(c.patterns, session):
+		return fitPattern
+	}
+	return fitNone
+}
 
-func (c claims) equal(other claims) bool { return (c == nil) == (other == nil) && maps.Equal(c, other) }
+func (c *claims) allow(session string) bool { return c.fit(session) != fitNone }
+
+func (c *claims) equal(other *claims) bool {
+	if c == nil || other == nil {
+		return c == other
+	}
+	return maps.Equal(c.sessions, other.sessions)
+}
 
 // list returns the sessions in order, or nil for a host that has never claimed.
-func (c claims) list() []string {
+func (c *claims) list() []string {
 	if c == nil {
 		return nil
 	}
-	sessions := slices.AppendSeq([]string{}, maps.Keys(c))
+	sessions := slices.AppendSeq([]string{}, maps.Keys(c.sessions))
 	slices.Sort(sessions)
 	return sessions
 }
 
-// within reports whether the host serves no session outside the patterns.
-func (c claims) within(p access.Patterns) bool {
-	for session := range c {
+// within reports whether the host serves no session outside the patterns. This also holds for a claim
+// with a wildcard, since only a * in a pattern matches the claim's own *.
+func (c *claims) within(p access.Patterns) bool {
+	if c == nil {
+		return p == nil
+	}
+	for session := range c.sessions {
 		if !p.Allow(session) {
 			return false
 		}
 	}
-	return c != nil || p == nil
+	return true
 }
 
-// intersect reports whether the host serves any session that the patterns allow.
-func (c claims) intersect(p access.Patterns) bool {
-	for session := range c {
+// intersect reports whether one of the host's claims lies within the patterns, or one of them within a claim.
+func (c *claims) intersect(p access.Patterns) bool {
+	if c == nil || p == nil {
+		return true
+	}
+	for session := range c.sessions {
 		if p.Allow(session) {
 			return true
 		}
 	}
-	return c == nil || p == nil
+	return slices.ContainsFunc(p, c.allow)
 }
 
 // Claimed replaces the host's claims if it lists sessions, and ranks it by when it had the focus.
 // That may be a while ago, so that tabs keep their order when they all dial again.
+// With keepImplied, the host also keeps the sessions that its token spells out.
 func (e *entry) Claimed(claim wire.Object) error {
 	var sessions []string
 	if list := claim.Get("sessions"); list.Exists() && json.Unmarshal(list, &sessions) != nil {
 		return errors.New("the sessions of a claim must be a list of strings")
+	}
+	if sessions != nil && claim.Get("keepImplied").IsTrue() {
+		sessions = append(sessions, e.within.Exact()...)
 	}
 	claimed, err := newClaims(sessions, e.within)
 	if err != nil {

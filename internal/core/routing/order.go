@@ -110,7 +110,7 @@ func (t *Table) placeLocked(e *entry, rank time.Time) {
 }
 
 // updateLocked gives a host other claims and another rank.
-func (e *entry) updateLocked(claimed claims, rank time.Time) {
+func (e *entry) updateLocked(claimed *claims, rank time.Time) {
 	t, before := e.table, e.claims
 	e.claims = claimed
 	if !e.listed {

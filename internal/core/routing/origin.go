@@ -41,16 +41,21 @@ func (t *Table) Origin(name, location, session string) *Origin {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	pin, pinned := t.pins.get(session, name)
+	var best *entry
 	for _, e := range t.byName[name] {
-		fits := session == "" && e.claims == nil || e.claims[session]
+		fit := e.claims.fit(session)
+		serves := fit > fitUnclaimed || fit == fitUnclaimed && session == ""
 		if pinned {
-			fits = e.host.Identity() == pin && e.claims.allow(session)
+			serves = e.host.Identity() == pin && fit != fitNone
 		}
-		if fits && e.host.Location == location {
-			return originOf(e, session)
+		if serves && e.host.Location == location && (best == nil || fit > best.claims.fit(session)) {
+			best = e
 		}
 	}
-	return nil
+	if best == nil {
+		return nil
+	}
+	return originOf(best, session)
 }
 
 // Entitled reports whether the host's claims still let its events go to the origin's session, or to

@@ -32,7 +32,7 @@ func (q Query) sees(e *entry) bool {
 
 // lists reports whether a host with these claims shows in the agent's lists. Some agents name
 // their session only when they call, so one that names none is shown claiming hosts too.
-func (q Query) lists(c claims) bool { return c.allow(q.Session) || !q.Named && c.intersect(q.Within) }
+func (q Query) lists(c *claims) bool { return c.allow(q.Session) || !q.Named && c.intersect(q.Within) }
 
 // Pick returns the host of this name that gets the agent's calls. It waits for one that reloads.
 func (t *Table) Pick(ctx context.Context, name string, q Query) (*hostconn.Attached, error) {
@@ -101,14 +101,7 @@ func (t *Table) chooseLocked(name string, q Query) (*entry, error) {
 	}
 	candidates := t.candidatesLocked(name, q)
 	if len(candidates) == 0 {
-		if slices.ContainsFunc(t.byName[name], q.sees) {
-			return nil, wire.Errorf(wire.CodeBridge, "not_claimed", "host %q serves only the sessions that it claims, and not this one", name)
-		}
-		if len(q.Project) > 0 && len(t.byName[name]) > 0 {
-			return nil, wire.Errorf(wire.CodeBridge, "not_connected",
-				"host %q is attached only for other projects, and not for %s", name, wire.Quote(q.Project[0]))
-		}
-		return nil, wire.Errorf(wire.CodeBridge, "not_connected", "host %s is not connected", wire.Quote(name))
+		return nil, t.noCandidateLocked(name, q)
 	}
 	if e := q.nearest(candidates); e != nil {
 		return e, nil
@@ -126,22 +119,45 @@ func (t *Table) chooseLocked(name string, q Query) (*entry, error) {
 	return candidates[0], nil
 }
 
-// candidatesLocked returns the hosts in view that claim the session, else those that claim nothing.
+// candidatesLocked returns the hosts in view that claim the session by name, else those that claim it
+// with a wildcard, else those that claim nothing.
 func (t *Table) candidatesLocked(name string, q Query) []*entry {
-	var claiming, open []*entry
+	var candidates []*entry
+	best := fitUnclaimed
 	for _, e := range t.byName[name] {
-		switch {
-		case !q.sees(e):
-		case e.claims == nil:
-			open = append(open, e)
-		case e.claims[q.Session]:
-			claiming = append(claiming, e)
+		if !q.sees(e) {
+			continue
+		}
+		switch fit := e.claims.fit(q.Session); {
+		case fit > best:
+			candidates, best = []*entry{e}, fit
+		case fit == best:
+			candidates = append(candidates, e)
 		}
 	}
-	if claiming != nil {
-		return claiming
+	return candidates
+}
+
+// noCandidateLocked says why no host serves the agent. Other users' hosts are left out of that, so that
+// the error does not tell who else is online.
+func (t *Table) noCandidateLocked(name string, q Query) error {
+	own := slices.DeleteFunc(slices.Clone(t.byName[name]), func(e *entry) bool { return !q.mayOwn(e) })
+	if slices.ContainsFunc(own, q.sees) {
+		return wire.Errorf(wire.CodeBridge, "not_claimed", "host %q serves only the sessions that it claims, and not this one", name)
 	}
-	return open
+	if len(q.Project) > 0 && len(own) > 0 {
+		return wire.Errorf(wire.CodeBridge, "not_connected",
+			"host %q is attached only for other projects, and not for %s", name, wire.Quote(q.Project[0]))
+	}
+	return wire.Errorf(wire.CodeBridge, "not_connected", "host %s is not connected", wire.Quote(name))
+}
+
+// mayOwn reports whether a host may belong to the agent's user, as far as the credentials of the two tell.
+func (q Query) mayOwn(e *entry) bool {
+	if e.within != nil {
+		return e.within.Allow(q.Session)
+	}
+	return e.claims.intersect(q.Within)
 }
 
 func locationsOf(entries []*entry) []string {

@@ -79,7 +79,7 @@ type entry struct {
 	settled  atomic.Int64 // how many of those they have confirmed
 
 	// Table.mu guards these.
-	claims      claims
+	claims      *claims
 	listed      bool        // agents can see it
 	since       time.Time   // when it was listed
 	rank        time.Time   // when it last had the focus, else when it attached

@@ -46,7 +46,7 @@ func (e *entry) ListChanged(capability string) {
 }
 
 // announceLocked reports that a host has come, gone, or changed its claims from before.
-func (t *Table) announceLocked(e *entry, before claims) {
+func (t *Table) announceLocked(e *entry, before *claims) {
 	e.exportLocked("")
 	// The change may also hide or reveal what other hosts of this name offer.
 	offered := slices.DeleteFunc(slices.Clone(catalog.AllCapabilities), func(capability string) bool {

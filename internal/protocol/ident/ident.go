@@ -33,7 +33,16 @@ type Labels struct {
 	Instance string
 	Title    string
 	Protocol string // the revision to open it with; empty to find out
+	Notices  string `json:",omitempty"` // NoNotices, or empty to get them
+	Meta     string `json:",omitempty"` // WithAgent, or empty for only the usual keys of _meta
 }
+
+const (
+	// NoNotices asks the bridge not to send its own notifications, which an SDK may warn of.
+	NoNotices = "none"
+	// WithAgent asks for the name of the agent in each call.
+	WithAgent = "agent"
+)
 
 // Identity is the same for all sockets of one host instance.
 type Identity struct{ Name, Location, Instance string }
@@ -43,6 +52,12 @@ func (h Labels) Identity() Identity { return Identity{h.Name, h.Location, h.Inst
 
 // Check says why a host cannot attach as it describes itself, if so.
 func (h Labels) Check() error {
+	if h.Notices != "" && h.Notices != NoNotices {
+		return errors.New("notices can only be " + NoNotices)
+	}
+	if h.Meta != "" && h.Meta != WithAgent {
+		return errors.New("meta can only be " + WithAgent)
+	}
 	if h.Protocol != "" && !slices.Contains(wire.Revisions, h.Protocol) {
 		return fmt.Errorf("the protocol must be one of %s", strings.Join(wire.Revisions, ", "))
 	}
@@ -73,7 +88,10 @@ func FromQuery(query url.Values) (h Labels, sessions []string) {
 }
 
 func (h *Labels) fields() map[string]*string {
-	return map[string]*string{"name": &h.Name, "location": &h.Location, "instance": &h.Instance, "title": &h.Title, "protocol": &h.Protocol}
+	return map[string]*string{
+		"name": &h.Name, "location": &h.Location, "instance": &h.Instance, "title": &h.Title, "protocol": &h.Protocol,
+		"notices": &h.Notices, "meta": &h.Meta,
+	}
 }
 
 // CheckName says what is wrong with a host's name, if anything.

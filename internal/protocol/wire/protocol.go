@@ -24,6 +24,7 @@ const (
 	MetaSession  = "ai.opencode/sessionID"
 	MetaCall     = "mcpbridge/call"
 	MetaCaller   = "mcpbridge/caller"
+	MetaAgent    = "mcpbridge/agent"
 	MetaLocation = "mcpbridge/location"
 
 	MetaProgressToken = "progressToken"

@@ -59,7 +59,7 @@ func TestSocketThatMayNotTakeAnInstanceOverCostsItsHolderNothing(t *testing.T) {
 		testkit.Equal(t, []any{int(closed.Code), closed.Reason}, []any{wire.CloseConflict, routing.ErrTaken.Error()})
 		for _, n := range []*testkit.Node{b, c, a} { // the first two begin to listen while the refused socket is still listed
 			holder.Serve(n.Sessionless("/mcp?session=ada").Call("app_t"))
-			testkit.Failed(t, n.Sessionless("/mcp?session=bob").Call("app_t").Next(), "not_claimed", "no")
+			testkit.Failed(t, n.Sessionless("/mcp?session=bob").Call("app_t").Next(), "not_connected", "no")
 		}
 	})
 }

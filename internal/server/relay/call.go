@@ -161,6 +161,8 @@ func (x *Exchange) sendToHost(m *wire.Message) (*wire.Message, error) {
 // awaitResponse passes the host's notifications and questions to the agent, and returns the translated
 // response. A stateless agent cannot be asked during its request, so for it a question parks the call.
 func (x *Exchange) awaitResponse(call hostconn.Call) (*wire.Message, error) {
+	stopWatching := func() {}
+	defer func() { stopWatching() }()
 	for {
 		next, err := call.Next(x.ctx)
 		switch {
@@ -168,6 +170,11 @@ func (x *Exchange) awaitResponse(call hostconn.Call) (*wire.Message, error) {
 			return nil, err
 		case next.Message.IsResponse():
 			return x.translateResponse(next.Message), nil
+		case next.Message.Method == wire.MethodWaiting:
+			stopWatching()
+			if next.Message.Body.Get("waiting").IsTrue() {
+				stopWatching = x.cancelIfAgentLeaves()
+			}
 		case next.Question == nil:
 			if !x.notify(next.Message) {
 				call.Cancel(errAgentSlow)

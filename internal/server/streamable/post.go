@@ -323,7 +323,7 @@ func (c *post) beginCall() (ctx context.Context, st *stream, release func()) {
 	ctx, st = c.r.Context(), &stream{}
 	c.charge(st, holder)
 	if c.session != nil {
-		ctx, st.replay = c.session.Context(), MaxReplay
+		ctx, st.replay = relay.WithPresence(c.session.Context(), st.hasReader), MaxReplay
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	st.cancel = cancel

@@ -56,6 +56,13 @@ func (st *stream) detach() {
 	st.closeIfUnusedLocked()
 }
 
+// hasReader reports whether an HTTP response is reading the stream.
+func (st *stream) hasReader() bool {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	return st.readers > 0
+}
+
 // endReader ends the HTTP response that reads the stream, if there is one.
 func (st *stream) endReader() {
 	st.attach(fromUnread)
