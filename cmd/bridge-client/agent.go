@@ -140,13 +140,15 @@ func argumentOr(args []string, i int, fallback string) string {
 func listCommand(c *common) *cobra.Command {
 	a := &agent{common: c}
 	cmd := &cobra.Command{
-		Use: "list", Short: "List the tools that an agent would see", Args: cobra.NoArgs,
+		Use: "list", Short: "List the tools that an agent would see, and what they cost", Args: cobra.NoArgs,
 		Example: "  bridge-client list\n  bridge-client list --host fs --json",
 	}
 	cmd.Flags().BoolVar(&a.json, "json", false, "print the tools as JSON, with their schemas")
 	a.shown.addFlags(cmd)
 	return a.command(cmd, func(conn *httpconn.Conn, _ []string) error {
-		return a.printer().List(cmd.Context(), conn, a.limit())
+		printer := a.printer()
+		printer.Costs = a.host == ""
+		return printer.List(cmd.Context(), conn, a.limit())
 	})
 }
 

@@ -12,6 +12,8 @@ export interface Host {
   protocol: string;
   since: string;
   mounted: boolean;
+  /** What its tools add to each request to a model. The tokens are an estimate. */
+  cost: { tools: number; bytes: number; tokens: number };
 }
 
 /** A tool, or an event type. */

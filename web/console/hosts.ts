@@ -28,6 +28,10 @@ function sessionsOf({ sessions }: Host): string {
   return sessions.slice(0, 5).join(", ") + (sessions.length > 5 ? ` and ${sessions.length - 5} more` : "") || "none";
 }
 
+function costOf({ cost }: Host): string {
+  return `${cost.bytes.toLocaleString("en")} bytes, about ${cost.tokens.toLocaleString("en")} tokens`;
+}
+
 export function hostsView(): View & { search(): void } {
   const search = h("input", {
     type: "search",
@@ -97,6 +101,7 @@ export function hostsView(): View & { search(): void } {
           facts(
             ["Location", host.location || "any"],
             ["Sessions", sessionsOf(host)],
+            ["Cost", costOf(host)],
             ["Revision", host.protocol],
             ["Instance", h("span", "", `${host.instance}, since `, clock(host.since))],
           ),

@@ -27,6 +27,8 @@ type Printer struct {
 	JSON     bool
 	// Terminal escapes control characters in a result. A pipe gets the text as it is.
 	Terminal bool
+	// Costs adds to a list of the shared endpoint what each host's tools cost the model.
+	Costs bool
 }
 
 // session runs work in a session of its own, and closes socket.
@@ -98,14 +100,21 @@ func (p Printer) List(ctx context.Context, socket wire.Socket, limit int) error 
 		return err
 	}
 	if p.JSON {
-		return p.printJSON(wire.Object{{Key: "tools", Value: wire.Array(tools)}}.Raw())
+		result := wire.Object{{Key: "tools", Value: wire.Array(tools)}}
+		if p.Costs {
+			result = result.With("costs", wire.Marshal(costsByHost(tools)))
+		}
+		return p.printJSON(result.Raw())
 	}
 	table := tabwriter.NewWriter(p.Out, 0, 0, 2, ' ', 0)
 	for _, tool := range tools {
 		name, description := summary(tool.Get("name").Text(), 128), summary(tool.Get("description").Text(), 80)
 		_, _ = fmt.Fprintf(table, "%s\t%s\n", name, description) // Flush reports it
 	}
-	return table.Flush()
+	if err := table.Flush(); err != nil || !p.Costs {
+		return err
+	}
+	return p.printCosts(tools)
 }
 
 // summary is the start of a text, on one line.

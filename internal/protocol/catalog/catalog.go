@@ -75,6 +75,7 @@ type Withheld struct {
 type List struct {
 	Entries  []*Entry
 	Withheld []Withheld
+	Cost     Cost // of the entries on the shared endpoint; set only for tools
 
 	byName, byShared map[string]*Entry
 	search           lazyIndex
@@ -171,6 +172,9 @@ func (s Source) add(list *List, kind Kind, raw wire.Raw) {
 		}
 	}
 	e.Shared = shared.Raw()
+	if kind == Tools {
+		list.Cost.Add(e.Shared)
+	}
 	list.Entries = append(list.Entries, e)
 	list.byName[e.Name], list.byShared[e.SharedName] = e, e
 }

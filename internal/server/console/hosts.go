@@ -11,16 +11,17 @@ import (
 const MaxHosts = 500
 
 type hostRow struct {
-	Key      string    `json:"key"`
-	Name     string    `json:"name"`
-	Location string    `json:"location"`
-	Instance string    `json:"instance"`
-	Title    string    `json:"title"`
-	Sessions []string  `json:"sessions"` // null if it has never claimed
-	State    string    `json:"state"`
-	Protocol string    `json:"protocol"`
-	Since    time.Time `json:"since"`
-	Mounted  bool      `json:"mounted"`
+	Key      string       `json:"key"`
+	Name     string       `json:"name"`
+	Location string       `json:"location"`
+	Instance string       `json:"instance"`
+	Title    string       `json:"title"`
+	Sessions []string     `json:"sessions"` // null if it has never claimed
+	State    string       `json:"state"`
+	Protocol string       `json:"protocol"`
+	Since    time.Time    `json:"since"`
+	Mounted  bool         `json:"mounted"`
+	Cost     catalog.Cost `json:"cost"`
 }
 
 // toolRow is a tool, or an event type.
@@ -43,8 +44,11 @@ func (f *feed) hosts() (rows []hostRow, total int, tools map[string][]toolRow) {
 	for _, s := range all[:min(len(all), MaxHosts)] {
 		h := s.Host
 		key := h.Name + "\n" + h.Instance + "\n" + h.Location
-		rows = append(rows, hostRow{key, h.Name, h.Location, h.Instance, h.Title, s.Sessions, s.State(), h.Server.Revision, s.Since, s.Mounted})
 		now := lists{h.Cached(catalog.Tools), h.Cached(catalog.Events)}
+		rows = append(rows, hostRow{
+			Key: key, Name: h.Name, Location: h.Location, Instance: h.Instance, Title: h.Title, Sessions: s.Sessions,
+			State: s.State(), Protocol: h.Server.Revision, Since: s.Since, Mounted: s.Mounted, Cost: now.tools.Cost,
+		})
 		f.lists[key] = now
 		if now != before[key] {
 			tools[key] = append(toolRows(now.tools, false), toolRows(now.events, true)...)
