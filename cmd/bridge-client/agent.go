@@ -161,6 +161,7 @@ func callCommand(c *common) *cobra.Command {
 		Args:    cobra.RangeArgs(1, 2), ValidArgsFunction: firstArgument(a.names(agentcmd.ToolNames)),
 	}
 	cmd.Flags().BoolVar(&a.json, "json", false, "print the whole result as JSON")
+	a.shown.addFlags(cmd)
 	return a.command(cmd, func(conn *httpconn.Conn, args []string) error {
 		arguments, err := agentcmd.Arguments(argumentOr(args, 1, "{}"), os.Stdin, a.limit())
 		if err != nil {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 
@@ -124,11 +125,13 @@ func BenchmarkSearch(b *testing.B) {
 		}
 	}
 	a, requests := server.Agent("/mcp?search=1", `{}`), readRequests(b, "tuning", listed)
+	began := time.Now()
 	search(b, a, "the first search builds the indexes")
-	i := 0
+	indexing, i := time.Since(began), 0
 	for b.Loop() {
 		search(b, a, requests[i%len(requests)].text)
 		i++
 	}
 	b.ReportMetric(float64(total), "tools")
+	b.ReportMetric(indexing.Seconds(), "s-to-index")
 }
