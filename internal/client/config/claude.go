@@ -61,6 +61,7 @@ func readClaude(f *file) rulebook {
 
 	for _, variable := range setting(c.layers, "env").members() {
 		f.variables[variable.key] = variable.text
+		f.passedOn[variable.key] = variable.text
 	}
 	f.addDefaults(map[string]string{"CLAUDE_PROJECT_DIR": f.projectDir()})
 	if c.plugin != nil {

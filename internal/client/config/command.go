@@ -113,6 +113,16 @@ func (e *entry) readEnv(env *node) map[string]string {
 	return variables
 }
 
+// addClientsVariables gives a command the variables that its client would add. It comes after entries are
+// compared, so that one server in two clients' files is still the same server.
+func (e *entry) addClientsVariables() {
+	for name, value := range e.file.passedOn {
+		if _, set := e.Env[name]; !set && e.Command != nil {
+			e.Env[name] = value
+		}
+	}
+}
+
 // passedVariable returns the name in an item of Codex's "env_vars": a name, or {name, source}.
 func (e *entry) passedVariable(item *node) string {
 	if !item.is(object) {

@@ -60,6 +60,10 @@ func TestVariablesThatAnEntryNames(t *testing.T) {
 		"[mcp_servers.x]\ncommand = 'srv'\nenv_vars = [{name = 'SET', source = 'local'}, 'FILED', 'UNSET']", ".codex/.env", "FILED=filed"))
 	testkit.Equal(t, c.Servers[0].Env, map[string]string{"SET": "set", "FILED": "filed"})
 
+	_, c = outcome(t, machine(t, ".claude.json", `{"mcpServers": {"x": {"command": "srv", "env": {"A": "own"}}}}`,
+		".claude/settings.json", `{"env": {"A": "user", "B": "user"}}`))
+	testkit.Equal(t, c.Servers[0].Env, map[string]string{"A": "own", "B": "user"})
+
 	_, c = outcome(t, machine(t, "c.toml", "[mcp_servers.x]\nurl = 'https://a.example'\nenv_http_headers = {A = 'SET', B = 'UNSET'}"))
 	testkit.Equal(t, c.Servers[0].Headers, map[string]string{"A": "set"})
 	testkit.Contains(t, c.Text(), `the header "B" is left out`)

@@ -105,15 +105,20 @@ func (v *values) variable(n *node, reference, asWritten string) string {
 	return v.environment(n, name)
 }
 
-// lookup finds a variable wherever the entry's command or the file's client would.
+// lookup finds a variable wherever the file's client or the entry's command would. The entry's own
+// variables come last, except in text that only its command would have expanded.
 func (v *values) lookup(name string) (string, bool) {
-	if value, set := v.ownEnv[name]; set {
-		return value, true
+	own, isOwn := v.ownEnv[name]
+	if isOwn && v.keepUnset {
+		return own, true
 	}
 	if value, set := v.file.variables[name]; set {
 		return value, true
 	}
-	return os.LookupEnv(name)
+	if value, set := os.LookupEnv(name); set {
+		return value, true
+	}
+	return own, isOwn
 }
 
 // environment returns a variable that must be set.

@@ -22,6 +22,8 @@ type file struct {
 
 	// variables are those that the file's client finds besides the environment's.
 	variables map[string]string
+	// passedOn are those of the variables that the client also gives to each command.
+	passedOn map[string]string
 	// bareVariables says that $NAME is a variable too, and not only ${NAME}.
 	bareVariables bool
 	// ruleErr is why a file with rules could not be read. No entry is published then.
@@ -91,7 +93,7 @@ func (f *file) load() error {
 		return fmt.Errorf(`%s:1: the file is empty; list servers under "mcpServers"`, f.path)
 	}
 	f.place = locate(f.path, f.Project)
-	f.variables = map[string]string{}
+	f.variables, f.passedOn = map[string]string{}, map[string]string{}
 	if err := f.findEntries(); err != nil {
 		return err
 	}

@@ -106,6 +106,7 @@ func (c *Config) add(entries []*entry) error {
 		case e.err != nil:
 			c.Skipped = append(c.Skipped, Skipped{Name: e.Name, Reason: e.err.Error(), Fault: true})
 		default:
+			e.addClientsVariables()
 			c.Servers = append(c.Servers, e.Server)
 		}
 		taken[e.Name] = e

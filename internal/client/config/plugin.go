@@ -14,8 +14,6 @@ type plugin struct {
 	manifest *node // It is nil if the plugin has none.
 	// names are those that it may have: that of its manifest, or else those of its folders.
 	names []string
-	// folders are the variables that Claude Code sets for its servers.
-	folders map[string]string
 }
 
 // pluginOption begins a reference to one of the options that a plugin asks its user for.
@@ -64,11 +62,12 @@ func (p *plugin) addVariables(f *file, layers []*node) {
 	if installed := p.settingsIn(setting(layers, "enabledPlugins")); len(installed) > 0 {
 		id = installed[0].key
 	}
-	p.folders = map[string]string{
+	folders := map[string]string{
 		"CLAUDE_PLUGIN_ROOT": p.root,
 		"CLAUDE_PLUGIN_DATA": filepath.Join(f.claudeDir(), "plugins", "data", oddInName.ReplaceAllString(id, "-")),
 	}
-	maps.Copy(f.variables, p.folders)
+	maps.Copy(f.variables, folders)
+	maps.Copy(f.passedOn, folders)
 	f.variables["CLAUDE_PROJECT_DIR"] = f.Project
 
 	for _, option := range p.manifest.get("userConfig").members() {
@@ -81,16 +80,11 @@ func (p *plugin) addVariables(f *file, layers []*node) {
 	}
 }
 
-// apply turns the entry off with its plugin, and gives its command the plugin's folders.
+// apply turns the entry off if its plugin is.
 func (p *plugin) apply(e *entry, layers []*node) {
 	for _, enabled := range p.settingsIn(setting(layers, "enabledPlugins")) {
 		if enabled.isFalse() {
 			e.turnOff(enabled, "its plugin is turned off")
-		}
-	}
-	for name, dir := range p.folders {
-		if _, set := e.Env[name]; !set && e.Command != nil {
-			e.Env[name] = dir
 		}
 	}
 }
