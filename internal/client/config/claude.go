@@ -121,7 +121,7 @@ func (c *claudeRules) apply(e *entry) {
 	c.applyServerLists(e, names)
 	c.applyPermissions(e, names)
 	for _, name := range names {
-		e.applyHooks(itemsOf(digEach(c.layers, "hooks", "PreToolUse")), "mcp__"+name+"__")
+		e.applyHooks(itemsOf(digEach(c.layers, "hooks", "PreToolUse")), namesOrExpression, "mcp__"+name+"__")
 	}
 }
 

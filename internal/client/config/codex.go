@@ -67,7 +67,7 @@ func (c *codexRules) apply(e *entry) {
 	for _, namesake := range namesakes {
 		e.restrictBy(namesake)
 	}
-	e.applyHooks(c.hooks, "mcp__"+e.givenName+"__", "mcp__"+strings.ReplaceAll(e.givenName, "-", "_")+"__")
+	e.applyHooks(c.hooks, namesOrExpression, "mcp__"+e.givenName+"__", "mcp__"+strings.ReplaceAll(e.givenName, "-", "_")+"__")
 
 	if c.plugin != nil {
 		e.readEnabled(merge(c.plugin.settingsIn(setting(c.layers, "plugins"))...))

@@ -87,7 +87,7 @@ func (d *dockerAgentRules) apply(e *entry) {
 	if e.givenName != "" {
 		prefix = e.givenName + "_"
 	}
-	e.applyHooks(itemsOf(digEach(append(slices.Clone(d.layers), e.agent), "hooks", "pre_tool_use")), prefix)
+	e.applyHooks(itemsOf(digEach(append(slices.Clone(d.layers), e.agent), "hooks", "pre_tool_use")), namesOrExpression, prefix)
 }
 
 var (

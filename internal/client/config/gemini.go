@@ -139,7 +139,7 @@ func (g *geminiRules) apply(e *entry) {
 		}
 	}
 	e.addRules(g.rankedRules(e, prefix)...)
-	e.applyHooks(itemsOf(digEach(g.layers, "hooks", "BeforeTool")), prefix)
+	e.applyHooks(itemsOf(digEach(g.layers, "hooks", "BeforeTool")), expressionPatterns, prefix)
 }
 
 func (g *geminiRules) applyServerLists(e *entry) {

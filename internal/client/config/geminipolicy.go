@@ -46,8 +46,14 @@ func (g *geminiRules) rankedRules(e *entry, prefix string) []Rule {
 	}
 	var all []ranked
 	addList := func(key string, effect Effect, priority int) {
-		for _, item := range e.list(setting(g.layers, "tools", key)) {
-			all = append(all, ranked{newRule(item, effect, geminiTools(prefix, item.text)), userTier + priority})
+		lists := digEach(g.layers, "tools", key)
+		if effect == Allow { // The last file's list replaces the others. A restriction counts from every file.
+			lists = lists[max(0, len(lists)-1):]
+		}
+		for _, names := range lists {
+			for _, item := range e.list(names) {
+				all = append(all, ranked{newRule(item, effect, geminiTools(prefix, item.text)), userTier + priority})
+			}
 		}
 	}
 	// The numbers are those that Gemini gives to these settings.

@@ -10,11 +10,11 @@ import (
 //
 // A hook whose matcher singles out some of this server's tools has a person asked about those. One that
 // matches every tool is as likely to log as to guard, and the client still runs it for calls through the
-// bridge, so it gets a note. The tools' full names begin with one of the prefixes.
-func (e *entry) applyHooks(hooks []*node, prefixes ...string) {
+// bridge, so it gets a note. The tools' full names begin with one of the prefixes, and patternsOf reads a matcher.
+func (e *entry) applyHooks(hooks []*node, patternsOf func(matcher string) []string, prefixes ...string) {
 	for _, hook := range hooks {
 		matcher := hook.get("matcher")
-		patterns := matcherPatterns(matcher.String())
+		patterns := patternsOf(matcher.String())
 		if patterns == nil {
 			e.file.note(hook.at() + ": this hook for every tool is not run by bridge-client")
 		}
@@ -31,20 +31,35 @@ var (
 	anyText      = strings.NewReplacer(".*", "*", ".+", "*", `\w+`, "*", `\w*`, "*", ".", "?")
 )
 
-// matcherPatterns turns a hook's matcher, which is a list of names or a regular expression, into patterns
-// that match the names that it was written for, and perhaps more. It returns nil if it is for every tool.
-func matcherPatterns(matcher string) (patterns []string) {
+// namesOrExpression reads a matcher that is a list of exact names, unless it looks like a regular expression.
+func namesOrExpression(matcher string) []string {
 	if plainMatcher.MatchString(matcher) {
 		return strings.FieldsFunc(matcher, func(r rune) bool { return strings.ContainsRune("|, ", r) })
 	}
-	for alternative := range strings.SplitSeq(matcher, "|") {
-		pattern := anyText.Replace(strings.TrimLeft(strings.TrimSpace(alternative), "^(?:"))
+	return expressionPatterns(matcher)
+}
+
+// expressionPatterns turns a regular expression into patterns that match the names that it was written for,
+// and perhaps more. It returns nil if the expression is for every tool, or for all but a few.
+func expressionPatterns(expression string) (patterns []string) {
+	if strings.HasPrefix(strings.TrimPrefix(expression, "^"), "(?!") {
+		return nil
+	}
+	for alternative := range strings.SplitSeq(expression, "|") {
+		alternative = strings.TrimSpace(alternative)
+		pattern := anyText.Replace(strings.TrimLeft(alternative, "^(?:"))
 		if end := strings.IndexAny(pattern, `()[]{}\+$`); end >= 0 {
-			pattern = pattern[:end] // What follows is beyond a pattern, so anything may.
+			pattern = pattern[:end] // A pattern cannot say what follows, so anything may.
 		}
-		if strings.Trim(pattern, "*?") != "" {
-			patterns = append(patterns, strings.TrimSuffix(pattern, "*")+"*")
+		if strings.Trim(pattern, "*?") == "" {
+			continue
 		}
+		// An expression matches anywhere in a name. But a piece of a group says too little to be let loose.
+		isAtStart := strings.HasPrefix(alternative, "^") || strings.HasPrefix(pattern, "mcp") || strings.Contains(expression, "(")
+		if !isAtStart {
+			pattern = "*" + strings.TrimPrefix(pattern, "*")
+		}
+		patterns = append(patterns, strings.TrimSuffix(pattern, "*")+"*")
 	}
 	return patterns
 }
