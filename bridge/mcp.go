@@ -2,6 +2,7 @@ package bridge
 
 import (
 	"cmp"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"net/http"
@@ -24,6 +25,9 @@ func (b *Bridge) mcp(c echo.Context, who *auth.Credential) error {
 	view, err := viewOf(c.Request(), who, strings.TrimSuffix(c.Param("name"), "/"))
 	if err != nil {
 		return refuse(c, http.StatusBadRequest, "bad_query", err.Error())
+	}
+	if who.IsOperator() {
+		view.OperatorKey = hex.EncodeToString(b.guard.token[:8]) // a part of its hash
 	}
 	t, err := b.node.Visit(c.Request().Context(), who.Tenant)
 	if err != nil {

@@ -22,11 +22,14 @@ type hosting struct {
 	files
 	base publish.Server
 	gate approve.Gate
+
+	thisConversation bool
 }
 
 func (h *hosting) flags(f *pflag.FlagSet) {
 	h.files.flags(f)
 	f.StringArrayVar(&h.base.Sessions, "session", nil, "serve only this `session`; repeatable")
+	f.BoolVar(&h.thisConversation, "this-conversation", false, "serve only the conversation of the agent whose shell runs this command")
 	f.StringVar(&h.base.Instance, "instance", "",
 		"an `ID` that makes this the same host after a restart, for pins and event cursors (default: random)")
 	f.DurationVar(&h.base.Idle, "idle-timeout", publish.DefaultIdle, "for a per-session server, how long a session's idle copy is kept")
@@ -38,6 +41,13 @@ func (h *hosting) flags(f *pflag.FlagSet) {
 func (h *hosting) supervisor(ctx context.Context, changed func()) (*supervise.Supervisor, error) {
 	if h.base.Idle <= 0 || h.base.Keepalive <= 0 {
 		return nil, errors.New("--idle-timeout and --keepalive must be positive")
+	}
+	if h.thisConversation {
+		session, err := ident.ConversationOfShell()
+		if err != nil {
+			return nil, err
+		}
+		h.base.Sessions = append(h.base.Sessions, session)
 	}
 	bridge, badBridge := dial.ParseBridge(h.bridge)
 	transport, badCA := dial.Transport(h.caFile)

@@ -46,7 +46,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(connectCommand(c), disconnectCommand(c), doctorCommand(c))
 
 	// These act as an agent.
-	root.AddCommand(stdioCommand(c), listCommand(c), callCommand(c), watchCommand(c), patternCommand(c))
+	root.AddCommand(stdioCommand(c), listCommand(c), callCommand(c), sessionsCommand(c), watchCommand(c), patternCommand(c))
 
 	// These publish servers, or look after those that are published.
 	root.AddCommand(checkCommand(c), tuiCommand(c), statusCommand(c), restartCommand(c), loginCommand(c), logoutCommand(c))

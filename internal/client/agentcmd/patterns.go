@@ -55,7 +55,7 @@ func ask(ctx context.Context, socket wire.Socket, limit int, method string, para
 	}
 }
 
-func (p Patterns) table(rows []string) error {
+func (p Printer) table(rows []string) error {
 	table := tabwriter.NewWriter(p.Out, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		_, _ = fmt.Fprintln(table, strings.TrimRight(row, "\t")) // Flush reports it

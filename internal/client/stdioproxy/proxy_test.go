@@ -15,6 +15,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"go.uber.org/goleak"
 
 	"github.com/mcpbridge/mcpbridge/attach"
@@ -22,6 +23,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/client/httpconn"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
+	"github.com/mcpbridge/mcpbridge/socketclient"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -306,5 +308,39 @@ func TestStandInsTakeWhatTheBridgesOwnToolsTake(t *testing.T) {
 		for _, tool := range DispatchTools {
 			testkit.JSON(t, tool.Get("inputSchema"), string(schemas[tool.Get("name").Text()]))
 		}
+	})
+}
+
+func TestEventStreamGoesOnFromItsCursorAfterARestart(t *testing.T) {
+	data := t.TempDir()
+	synctest.Test(t, func(t *testing.T) {
+		m := &machine{t: t, data: data}
+		server := mcp.NewServer(&mcp.Implementation{Name: "clock"}, nil)
+		ticks := socketclient.AddEvent(server, socketclient.EventType[any, map[string]int]{Name: "tick", Replay: 10})
+		attachClock := func(b *testkit.Bridge) {
+			ours, theirs := wire.Pipe()
+			go func() { _ = socketclient.Serve(t.Context(), server, theirs, nil) }()
+			go func() { _ = b.Serve(t.Context(), ours, attach.Host{Name: "clock", Instance: "1"}) }()
+			time.Sleep(5 * time.Second)
+		}
+		attachClock(m.start())
+		a := m.connect(wire.Stateless, "a", nil)
+		a.start(wire.MethodStreamEvents, `{"name":"clock.tick"}`)
+		time.Sleep(time.Second)
+		testkit.Check(t, ticks.Emit(map[string]int{"n": 1}))
+		time.Sleep(time.Second)
+		m.kill()
+		testkit.Check(t, ticks.Emit(map[string]int{"n": 2}))
+		time.Sleep(time.Minute)
+		attachClock(m.start())
+		time.Sleep(time.Minute)
+		var got []string
+		for len(a.notifications) > 0 {
+			if n := <-a.notifications; n.Method == wire.MethodEvent {
+				got = append(got, string(n.Body.Get("data", "n")))
+			}
+		}
+		testkit.Equal(t, got, []string{"1", "2"})
+		testkit.Equal(t, len(a.responses), 0)
 	})
 }

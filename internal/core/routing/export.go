@@ -19,8 +19,8 @@ type Cluster interface {
 	Changed(s Socket, capability string)
 	// Settle waits briefly, until the other nodes have all that has changed so far.
 	Settle(ctx context.Context)
-	// Pin returns when every node would find the pin.
-	Pin(ctx context.Context, p Pin) error
+	// Pinned tells the other nodes of a pin that is stored, and waits briefly until they have it.
+	Pinned(ctx context.Context, p Pin)
 }
 
 // successorWait is how long a socket that another node has replaced stays listed, until its successor is known here.

@@ -29,6 +29,9 @@ type Pin struct {
 
 func (p Pin) age() time.Duration { return time.Since(time.Unix(0, p.Made)) }
 
+// Holds reports whether the pin names an instance and has not expired.
+func (p Pin) Holds() bool { return p.Instance != "" && p.age() < PinLife }
+
 type (
 	pins   map[pinKey]Pin
 	pinKey struct{ session, name string }
@@ -36,7 +39,7 @@ type (
 
 func (p pins) get(session, name string) (ident.Identity, bool) {
 	found := p[pinKey{session, name}]
-	return ident.Identity{Name: name, Location: found.Location, Instance: found.Instance}, found.Instance != "" && found.age() < PinLife
+	return ident.Identity{Name: name, Location: found.Location, Instance: found.Instance}, found.Holds()
 }
 
 func (p pins) expire(age time.Duration) {
@@ -50,11 +53,24 @@ func (t *Table) Pin(ctx context.Context, name, instance string, q Query) error {
 	if p == nil {
 		return err
 	}
-	if t.cluster != nil {
-		return t.cluster.Pin(ctx, *p)
+	if err := t.SavePin(*p, t.oldestPin()); err != nil {
+		return err
 	}
 	t.SetPins([]Pin{*p})
+	if t.cluster != nil {
+		t.cluster.Pinned(ctx, *p)
+	}
 	return nil
+}
+
+// oldestPin returns the time before which stored pins are of no use, since the table has dropped them.
+func (t *Table) oldestPin() time.Time {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	if oldest := time.Now().Add(-PinLife); oldest.After(t.pinsEvictedUntil) {
+		return oldest
+	}
+	return t.pinsEvictedUntil
 }
 
 // newPin returns nil if there is nothing to do.
@@ -78,6 +94,7 @@ func (t *Table) newPin(name, instance string, q Query) (*Pin, error) {
 	}
 	if len(t.pins) >= MaxPins {
 		t.pins.expire(pinEvictionAge)
+		t.pinsEvictedUntil = time.Now().Add(-pinEvictionAge)
 	}
 	if !replaces && len(t.pins) >= MaxPins {
 		return nil, wire.Errorf(wire.CodeBridge, "busy", "the limit of %d pins is reached", MaxPins)

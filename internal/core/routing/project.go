@@ -27,6 +27,14 @@ func (q Query) At(place string) Query {
 	return q
 }
 
+// Workspace returns the agent's location, or else its project's directory, for a host or a person to read.
+func (q Query) Workspace() string {
+	if q.Location == "" && len(q.Project) > 0 {
+		return q.Project[0]
+	}
+	return q.Location
+}
+
 // SeesLocation reports whether hosts at a location are in the agent's view. A project hides only the
 // locations that are directories, and that it does not lie in.
 func (q Query) SeesLocation(location string) bool {

@@ -43,6 +43,9 @@ var (
 
 // Table holds one tenant's hosts and pins. It is safe for concurrent use.
 type Table struct {
+	// SavePin must be set before [Table.Pin] is called. It stores a pin, and removes those made before oldest.
+	SavePin func(p Pin, oldest time.Time) error
+
 	config  *hostconn.Config
 	log     *slog.Logger
 	meter   *quota.Meter
@@ -61,6 +64,8 @@ type Table struct {
 	pins     pins
 	watchers map[*watcher]struct{}
 	changed  chan struct{} // closed and replaced at each change of routing
+
+	pinsEvictedUntil time.Time // pins from before this have made room for others
 }
 
 // entry is one host's socket, on this node or another. It is the [hostconn.Local]'s owner, which calls
@@ -237,15 +242,11 @@ func (t *Table) Settle(ctx context.Context) {
 	}
 }
 
-// Idle reports whether the table holds nothing that a new one would not.
+// Idle reports whether the table holds nothing that would be lost with it. Its pins are stored.
 func (t *Table) Idle() bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if len(t.open) > 0 || len(t.mounts) > 0 {
-		return false
-	}
-	t.pins.expire(PinLife)
-	return len(t.pins) == 0 || t.cluster != nil
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return len(t.open) == 0 && len(t.mounts) == 0
 }
 
 // Close ends every socket, and returns when all are closed.

@@ -206,7 +206,7 @@ func (e *Engine) Create(ctx context.Context, owner routing.Query, document []byt
 	}
 	record := store.Pattern{
 		ID:    "pattern~" + rand.Text(),
-		Owner: owner.Session, Named: owner.Named, Location: owner.Location, Name: p.Name, Document: compact(document),
+		Owner: owner.Session, Named: owner.Named, Location: owner.Place(), Name: p.Name, Document: compact(document),
 	}
 	if same, err := e.conflict(record); same != nil || err != nil {
 		return same, err

@@ -73,7 +73,7 @@ func (r *run) summary() Summary {
 	}
 	return Summary{
 		ID: r.record.ID, Owner: r.record.Owner, Name: r.record.Name, Description: wire.Raw(r.record.Document).Get("description").Text(),
-		State: cmp.Or(now.ending, "active"), Wakes: r.pattern.Session, Location: r.record.Location,
+		State: cmp.Or(now.ending, "active"), Wakes: r.pattern.Session, Location: r.owner().Workspace(),
 		Created: r.record.Created, Expires: r.pattern.Expiry(r.record.Created), Ended: now.ended,
 		Counts: counts, Problem: now.problem, Cursor: r.record.Origin,
 	}

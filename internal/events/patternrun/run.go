@@ -84,7 +84,7 @@ func (r *run) cost() membudget.Cost {
 }
 
 func (r *run) owner() routing.Query {
-	return routing.Query{Session: r.record.Owner, Named: r.record.Named, Location: r.record.Location}
+	return routing.Query{Session: r.record.Owner, Named: r.record.Named}.At(r.record.Location)
 }
 
 func (r *run) recipient() string { return cmp.Or(r.pattern.Session, r.record.Owner) }

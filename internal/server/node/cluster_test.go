@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"net/http"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -158,7 +157,7 @@ func TestDeadNodesCallsFailInTimeAndItsHostsComeBackElsewhere(t *testing.T) {
 		testkit.Failed(t, forwarded.Next(), "connection_lost", "unknown")
 		stays.Expect(wire.MethodCancelled)
 		testkit.Equal(t, time.Since(began) < 5*time.Second, true)
-		testkit.Equal(t, there.Call("stays_t").Status(), http.StatusNotFound)
+		stays.Serve(there.Call("stays_t")) // its session goes on from the database
 
 		waiting := agent.Call("app_t")
 		time.Sleep(time.Second)

@@ -7,8 +7,6 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/cluster/peers"
 	"github.com/mcpbridge/mcpbridge/internal/core/routing"
-	"github.com/mcpbridge/mcpbridge/internal/core/store"
-	"github.com/mcpbridge/mcpbridge/internal/events/eventlog"
 )
 
 // listen makes the tenant's routing table mirror the hosts and pins of all nodes, from now until the
@@ -43,17 +41,6 @@ func (t *Tenant) listen(ctx context.Context) error {
 	}
 }
 
-// loadPins reads the tenant's pins from the database, and reports whether that worked.
-func (t *Tenant) loadPins() bool {
-	stored, err := t.node.DB.Tenant(t.Name).Pins()
-	pins := make([]routing.Pin, len(stored))
-	for i, p := range stored {
-		pins[i] = routing.Pin(p)
-	}
-	t.Table.SetPins(pins)
-	return err == nil
-}
-
 // exporter tells the other nodes of changes in a tenant's routing table. It implements [routing.Cluster].
 type exporter struct{ *Tenant }
 
@@ -63,13 +50,7 @@ func (e exporter) Changed(s routing.Socket, capability string) {
 
 func (e exporter) Settle(ctx context.Context) { e.node.cluster.feeds.Settle(ctx, e.Name) }
 
-func (e exporter) Pin(ctx context.Context, p routing.Pin) error {
-	if err := e.node.DB.Tenant(e.Name).PutPin(store.Pin(p), time.Now().Add(-routing.PinLife)); err != nil {
-		e.node.Metrics.StorageErrors.Inc()
-		return eventlog.ErrStorage
-	}
-	e.Table.SetPins([]routing.Pin{p})
+func (e exporter) Pinned(ctx context.Context, p routing.Pin) {
 	e.node.cluster.feeds.Pinned(e.Name, p)
 	e.Settle(ctx)
-	return nil
 }

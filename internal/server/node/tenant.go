@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/cluster/peers"
@@ -39,6 +40,10 @@ type Tenant struct {
 	node  *Node
 	meter *quota.Meter
 	tasks *hostconn.Tasks
+
+	// These are for a single node.
+	loadingPins sync.Mutex
+	pinsLoaded  atomic.Bool
 
 	// These are for a cluster.
 	listening sync.Once
@@ -80,14 +85,19 @@ func (n *Node) Enter(name string) (*Tenant, error) {
 	return t, nil
 }
 
-// Visit is like [Node.Enter], but in a cluster it also waits until the tenant knows the other nodes'
-// hosts. Use it to list or call hosts.
+// Visit is like [Node.Enter], but it also waits until the tenant has its pins and, in a cluster, knows the
+// other nodes' hosts. Use it to list or call hosts.
 func (n *Node) Visit(ctx context.Context, name string) (*Tenant, error) {
 	t, err := n.Enter(name)
-	if err != nil || n.cluster == nil {
-		return t, err
+	if err != nil {
+		return nil, err
 	}
-	if err := t.listen(ctx); err != nil {
+	if n.cluster == nil {
+		err = t.ensurePins()
+	} else {
+		err = t.listen(ctx)
+	}
+	if err != nil {
 		t.Leave()
 		return nil, err
 	}
@@ -124,12 +134,17 @@ func (n *Node) newTenant(name string) *Tenant {
 		t.markSynced = sync.OnceFunc(func() { close(t.synced) })
 	}
 	t.Table = routing.New(&hosts, n.Reserved, t.meter, others)
+	t.Table.SavePin = t.savePin
 	t.Home = service.New(service.Config{
 		Tenant: name, DB: n.DB, Table: t.Table, Events: eventConfig, Room: hosts.Memory.Within("patterns"),
 		Log: hosts.Log, Leases: n.leases, Mesh: m,
 	})
 	t.Relay = relay.New(relayConfig, t.Table, t.Home)
-	t.Agents = streamable.New(t.Relay, m)
+	var archive *streamable.Archive
+	if n.keepsSessions() {
+		archive = &streamable.Archive{Store: n.DB.Tenant(name), Node: n.ID, Go: n.Go}
+	}
+	t.Agents = streamable.New(t.Relay, m, archive)
 	if n.heir != "" {
 		_ = t.Agents.HandOver(n.ctx, n.heir) // With no sessions this cannot fail.
 	}
@@ -195,4 +210,15 @@ func (n *Node) Revoked(tenant, principal string) {
 		t.Home.EndWebhooks(principal)
 		t.Agents.EndSessions(principal)
 	}
+	if n.keepsSessions() {
+		n.Go(func() { // Those of an earlier process are only in the database.
+			if err := n.DB.Tenant(tenant).DeleteSessionsOf(principal); err != nil {
+				n.Metrics.StorageErrors.Inc()
+				n.Log.Warn("the stored sessions of a revoked credential could not be deleted", "error", err)
+			}
+		})
+	}
 }
+
+// keepsSessions reports whether the database outlives the process, so that it is of use to store sessions in it.
+func (n *Node) keepsSessions() bool { return n.Data != "" || n.Shared }

@@ -125,9 +125,13 @@ func (x *Exchange) Serve(send Send, respond func(*wire.Message)) {
 func (x *Exchange) answer() *wire.Message {
 	var response *wire.Message
 	err := x.resolveBareName()
+	defer x.noteConversation()()
 	consoleID := x.showInConsole()
 	if err == nil {
 		response, err = x.handle()
+	}
+	if err == nil {
+		x.noteSettings()
 	}
 	response = x.finish(response, err)
 	x.recordResponse(consoleID, response)

@@ -54,6 +54,16 @@ func (s *Session) State() SessionState {
 	return state
 }
 
+// noteSettings tells the session's owner if the request, which has succeeded, has changed the session's state.
+func (x *Exchange) noteSettings() {
+	switch x.request.Method {
+	case wire.MethodInitialize, wire.MethodSetLevel, wire.MethodSubscribe, wire.MethodUnsubscribe:
+		if x.session != nil && x.session.OnChange != nil {
+			x.session.OnChange()
+		}
+	}
+}
+
 // Restore makes a new session continue from a state. Its agent is told to read again whatever may have changed.
 func (s *Session) Restore(state SessionState) {
 	s.open(state.Revision, wire.Object{}.With("clientInfo", state.Info).With("capabilities", state.Capabilities))
@@ -70,7 +80,7 @@ func (s *Session) Restore(state SessionState) {
 	defer f.busy.Release(1)
 	for _, sub := range state.Subscriptions {
 		session := sub.Query.Session
-		c := &hostconn.Caller{Party: s.party(session), Principal: s.view.Principal, Session: session, Location: s.view.Location}
+		c := &hostconn.Caller{Party: s.party(session), Principal: s.view.Principal, Session: session, Location: s.view.workspace()}
 		s.describe(c)
 		if f.subscriptions[sub.Known] == nil && s.relay.config.Meter.Subscriptions.Take() == nil {
 			f.keepLocked(sub.Known, &subscription{name: sub.Host, uri: sub.URI, caller: c, query: sub.Query})

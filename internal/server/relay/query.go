@@ -61,10 +61,7 @@ func (v *View) boundSession() string {
 
 // workspace is what hosts are told of where the agent works.
 func (v *View) workspace() string {
-	if v.Location == "" && len(v.Project) > 0 {
-		return v.Project[0]
-	}
-	return v.Location
+	return routing.Query{Location: v.Location, Project: v.Project}.Workspace()
 }
 
 func (v *View) checkProject() error {

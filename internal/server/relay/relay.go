@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/mcpbridge/mcpbridge/internal/core/conversation"
 	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
 	"github.com/mcpbridge/mcpbridge/internal/core/metrics"
 	"github.com/mcpbridge/mcpbridge/internal/core/quota"
@@ -27,6 +28,9 @@ type Config struct {
 
 // Relay serves one tenant. It is safe for concurrent use.
 type Relay struct {
+	// Conversations knows who has been using the relay.
+	Conversations conversation.Log
+
 	config     Config
 	table      *routing.Table
 	home       *service.Home

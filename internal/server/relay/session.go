@@ -19,6 +19,10 @@ var errSessionEnded = wire.Lostf(reasonSessionEnded, "the agent's session has en
 
 // Session is one agent's MCP session, or its socket. It is safe for concurrent use.
 type Session struct {
+	// OnChange may be set before the session is used. It is called after a request that changes the session's
+	// [SessionState], before that is answered.
+	OnChange func()
+
 	relay   *Relay
 	view    *View
 	derived string // the session ID of calls that name none
@@ -58,6 +62,7 @@ func (r *Relay) NewSession(view *View, id string, send Send) (*Session, error) {
 	s.forget = sync.OnceFunc(func() {
 		s.charge.Release()
 		r.config.Meter.Sessions.Give()
+		r.Conversations.Close(view.connectionKey(s.derived))
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		if r.sessions[s.derived] == s {

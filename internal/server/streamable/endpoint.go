@@ -6,6 +6,7 @@
 // The answer is put on a stream (stream.go), which a reader copies to the HTTP response. In a cluster,
 // forward.go sends a request to the node that has its session, and handover.go moves the sessions
 // of a node that is shutting down. sse.go serves the older HTTP+SSE transport from the same parts.
+// archive.go stores sessions, and revives them after a restart.
 package streamable
 
 import (
@@ -45,7 +46,8 @@ type Endpoint struct {
 	maxMessage int
 	keepalive  time.Duration
 
-	mesh *peers.Mesh // nil unless the node is in a cluster
+	mesh    *peers.Mesh // nil unless the node is in a cluster
+	archive *Archive    // nil if sessions end with the process
 
 	// A handover takes all of opening, to wait for the initialize requests, which each take one.
 	opening *semaphore.Weighted
@@ -56,13 +58,17 @@ type Endpoint struct {
 	successor string // the node that the sessions were handed to
 }
 
-// New returns an endpoint for r. The mesh may be nil.
-func New(r *relay.Relay, m *peers.Mesh) *Endpoint {
+// New returns an endpoint for r. The mesh and the archive may be nil.
+func New(r *relay.Relay, m *peers.Mesh, archive *Archive) *Endpoint {
+	if archive != nil {
+		archive.trimming.Interval = time.Minute
+	}
 	return &Endpoint{
 		relay:      r,
 		maxMessage: r.Config().MaxMessage,
 		keepalive:  r.Config().Keepalive,
 		mesh:       m,
+		archive:    archive,
 		opening:    semaphore.NewWeighted(maxOpening),
 		sessions:   map[string]*session{},
 	}
@@ -74,7 +80,7 @@ func (e *Endpoint) Serve(w http.ResponseWriter, r *http.Request, view *relay.Vie
 		e.serveSSEPost(w, r, view)
 		return
 	}
-	if e.forward(w, r, view, e.nodeOf(r), false, nil) {
+	if e.forward(w, r, view, e.nodeOf(r), false, nil) || e.revive(w, r, view) {
 		return
 	}
 	if r.Method == http.MethodPost {
@@ -122,6 +128,9 @@ func (e *Endpoint) serveGet(w http.ResponseWriter, r *http.Request, s *session) 
 				"this session has no such stream; one is kept for %v after it ends, or less if the node is short of memory", ResumeWindow))
 			return
 		}
+	}
+	if st == s.standalone {
+		defer s.Attend()()
 	}
 	rd := st.attach(after)
 	defer st.detach()

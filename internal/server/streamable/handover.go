@@ -100,15 +100,27 @@ func (e *Endpoint) ServeAdoption(stream *peers.Stream) {
 		return
 	}
 	for _, m := range all {
-		s := newSession(m.ID, m.View)
-		s.formerNode, s.lastStream, s.firstEvent = stream.Node, m.Stream, m.Event
-		s.standalone.skip(m.Event)
-		if e.add(s) == nil {
-			s.Restore(m.SessionState)
-			s.leave()
-		}
+		_ = e.adopt(m, stream.Node)
 	}
 	_ = stream.Finish(stream.Context(), nil, nil) // if this fails, the sessions idle here until they expire
+}
+
+// adopt goes on with a session that another process has served. formerNode is empty unless that one still finishes its calls.
+func (e *Endpoint) adopt(m movedSession, formerNode string) error {
+	s := newSession(m.ID, m.View)
+	s.formerNode, s.lastStream, s.firstEvent = formerNode, m.Stream, m.Event
+	s.standalone.skip(m.Event)
+	s.restoring.Store(true)
+	if err := e.add(s); err != nil {
+		return err
+	}
+	s.Restore(m.SessionState)
+	s.restoring.Store(false)
+	s.leave()
+	if formerNode != "" && e.archive != nil {
+		e.archive.noteHandover(s, formerNode)
+	}
+	return nil
 }
 
 // count is the number of the stream's last event.

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/protocol/mcphttp"
@@ -34,7 +35,13 @@ type session struct {
 	view       *relay.View
 	standalone *stream     // what a GET reads: the messages that belong to no request
 	idle       *time.Timer // closes the session after SessionIdle
-	sse        *sseConn    // nil unless the agent uses the transport of 2024-11-05
+	ending     sync.Once
+
+	// These are for the archive.
+	record    record
+	touch     *time.Timer // stores when the session was last used
+	restoring atomic.Bool // it is known, but has not got its state back yet
+	sse       *sseConn    // nil unless the agent uses the transport of 2024-11-05
 
 	// These are set if the session was handed over by another node.
 	formerNode string
@@ -65,6 +72,7 @@ func newSession(id string, view *relay.View) *session {
 // open starts a session, on which the caller must call leave.
 func (e *Endpoint) open(view *relay.View) (*session, error) {
 	s := newSession(e.newSessionID(), view)
+	s.record.unstored = true
 	return s, e.add(s)
 }
 
@@ -93,6 +101,8 @@ func (e *Endpoint) add(s *session) error {
 			s.Close()
 		}
 	})
+	s.touch = time.AfterFunc(touchEvery, func() { e.touch(s) })
+	s.OnChange = func() { e.save(s) }
 	e.sessions[s.id] = s
 	context.AfterFunc(s.Context(), func() { e.end(s) })
 	return nil
@@ -103,12 +113,11 @@ func (e *Endpoint) evictLocked() {
 	var oldest *session
 	var oldestSince time.Time
 	for _, s := range e.sessions {
-		if since := s.idleSince(); !since.IsZero() && (oldest == nil || since.Before(oldestSince)) {
+		if since := s.idleSince(); !since.IsZero() && !s.Gone() && (oldest == nil || since.Before(oldestSince)) {
 			oldest, oldestSince = s, since
 		}
 	}
 	if oldest != nil {
-		delete(e.sessions, oldest.id)
 		oldest.Close()
 	}
 }
@@ -117,9 +126,14 @@ func (e *Endpoint) end(s *session) {
 	s.Close()
 	s.standalone.free()
 	s.expire()
+	s.ending.Do(func() { e.erase(s, func() { e.remove(s) }) })
+}
+
+func (e *Endpoint) remove(s *session) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	s.idle.Stop()
+	s.touch.Stop()
 	if e.sessions[s.id] == s {
 		delete(e.sessions, s.id)
 	}

@@ -1,0 +1,61 @@
+package bridge
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/mcpbridge/mcpbridge/internal/core/routing"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
+	"github.com/mcpbridge/mcpbridge/internal/server/auth"
+	"github.com/mcpbridge/mcpbridge/internal/server/node"
+)
+
+type sessionList struct {
+	Sessions []sessionRow `json:"sessions"`
+	// Incomplete is set if a node of the cluster did not answer.
+	Incomplete bool `json:"incomplete,omitempty"`
+}
+
+type sessionRow struct {
+	Session   string    `json:"session"`
+	Principal string    `json:"principal"`
+	Shared    bool      `json:"shared"`
+	Agent     string    `json:"agent,omitempty"`
+	Directory string    `json:"directory,omitempty"`
+	LastSeen  time.Time `json:"lastSeen,omitzero"`
+	LastCall  time.Time `json:"lastCall,omitzero"`
+	LastTool  string    `json:"lastTool,omitempty"`
+	Pins      []pinRow  `json:"pins"`
+}
+
+type pinRow struct {
+	Host     string `json:"host"`
+	Instance string `json:"instance"`
+	Location string `json:"location,omitempty"`
+}
+
+// listSessions shows an administrator the tenant's live conversations, and any other credential its own.
+func listSessions(c echo.Context, who *auth.Credential, t *node.Tenant) (any, error) {
+	live, complete := t.Conversations(c.Request().Context())
+	pins := map[string][]pinRow{}
+	all := t.Table.Pins()
+	slices.SortFunc(all, func(a, b routing.Pin) int { return cmp.Compare(a.Name, b.Name) })
+	for _, p := range all {
+		if p.Holds() && (who.Scope.Administer || who.Scope.Call.Sees(p.Name)) {
+			pins[p.Session] = append(pins[p.Session], pinRow{Host: p.Name, Instance: p.Instance, Location: p.Location})
+		}
+	}
+	list := sessionList{Sessions: []sessionRow{}, Incomplete: !complete}
+	for _, r := range live {
+		if who.Scope.Administer || r.Principal == who.Principal {
+			list.Sessions = append(list.Sessions, sessionRow{
+				Session: r.Session, Principal: r.Principal, Shared: ident.IsShared(r.Session), Agent: r.Agent, Directory: r.Directory,
+				LastSeen: r.LastSeen, LastCall: r.LastCall, LastTool: r.LastTool, Pins: append([]pinRow{}, pins[r.Session]...),
+			})
+		}
+	}
+	return list, nil
+}
