@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -66,9 +67,9 @@ func loginCommand(c *common) *cobra.Command {
 		o := entry.OAuth
 		err := r.Account.Login(cmd.Context(), oauth.Login{
 			ClientID: o.ClientID, ClientSecret: o.ClientSecret, Scopes: append(scopes, o.Scopes...), Redirect: o.Redirect, Header: r.Header,
-			ClientMetadataURL: clientDocument,
-			Pasted: inputLines(cmd.Context()),
-			BadPaste: func(err error) { fmt.Fprintf(os.Stderr, "Try again: %v.\n", err) },
+			ClientMetadataURL: cmp.Or(clientDocument, o.ClientMetadataURL),
+			Pasted:            inputLines(cmd.Context()),
+			BadPaste:          func(err error) { fmt.Fprintf(os.Stderr, "Try again: %v.\n", err) },
 			Show: func(address string) {
 				fmt.Fprintf(os.Stderr, "To log in, open this address:\n\n  %s\n\n", cli.Printable(address))
 				fmt.Fprintln(os.Stderr, "A browser on another machine will end on a page that does not load. Paste that page's address here.")
