@@ -91,6 +91,7 @@ func (b *Bridge) route(prefix string) {
 	for _, path := range []string{"/mcp", "/mcp/", "/mcp/:name"} {
 		r.Any(prefix+path, g.require(toCall, b.mcp))
 	}
+	b.routeSSE(prefix)
 	r.GET(prefix+"/api/hosts", g.require(toCall, b.hosts))
 	r.GET(prefix+"/api/gaps/:id", g.require(toCallOrAttach, b.inTenant(b.gap)))
 	r.POST(prefix+"/api/gaps/:id/repair", g.require(toAttach, b.inTenant(b.repair)))
@@ -140,6 +141,6 @@ func (b *Bridge) metrics(c echo.Context, _ *auth.Credential) error {
 func noRoute(err error, c echo.Context) {
 	if failed, ok := errors.AsType[*echo.HTTPError](err); ok && !c.Response().Committed {
 		_ = refuse(c, failed.Code, "no_route",
-			"the routes are /mcp, /mcp/{name}, GET /attach, GET /api/hosts, /api/tokens, /api/gaps/{id}, GET /healthz, and the console on /")
+			"the routes are /mcp, /mcp/{name}, GET /sse, GET /attach, GET /api/hosts, /api/tokens, /api/gaps/{id}, GET /healthz, and the console on /")
 	}
 }
