@@ -212,7 +212,7 @@ func TestServerThatWorksWithTheOfficialClientWorksThroughTheBridge(t *testing.T)
 				if entry.quirk.lost != nil || name == "strict-fields" {
 					sessions = 2
 				}
-				testkit.Equal(t, []int{entry.server.mostRuns(), entry.server.count(wire.MethodInitialize)}, []int{1, sessions})
+				testkit.Equal(t, []int{entry.server.mostRuns(), entry.server.handshakes()}, []int{1, sessions})
 			}
 		})
 	}
@@ -231,7 +231,7 @@ func TestServerThatLosesEverySessionIsAskedWithBackoffAndNotCalledAttached(t *te
 	s.publish(t, "--name", "h", "--url", serveHTTP(t, server.ServeHTTP))
 	testkit.Contains(t, s.awaitState(t, "h", "failing").LastError, "tools/list fails", "404", "new session")
 	// The waits between sessions are at least 125 ms, 250 ms, 500 ms and so on.
-	sessions := server.count(wire.MethodInitialize)
+	sessions := server.handshakes()
 	if least := (time.Second/8)<<max(sessions-2, 0) - time.Second/8; time.Since(began) < least {
 		t.Errorf("%d sessions were opened in %v", sessions, time.Since(began))
 	}

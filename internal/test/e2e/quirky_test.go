@@ -82,6 +82,7 @@ type quirkyServer struct {
 	mu       sync.Mutex
 	sessions map[string]bool
 	asked    map[string]int // How often each method has come.
+	opened int // How many handshakes it has answered.
 	runs     map[string]int // How often the tool has run, by its argument.
 }
 
@@ -164,14 +165,17 @@ func (s *quirkyServer) stream(v *quirkyCall) {
 }
 
 func (s *quirkyServer) answer(v *quirkyCall) {
-	if v.message.Method == wire.MethodCallTool {
-		s.mu.Lock()
+	s.mu.Lock()
+	switch v.message.Method {
+	case wire.MethodInitialize:
+		s.opened++
+	case wire.MethodCallTool:
 		s.runs[string(v.message.Body.Get("arguments"))]++
 		if s.lost != nil && len(s.runs) == 1 {
 			clear(s.sessions)
 		}
-		s.mu.Unlock()
 	}
+	s.mu.Unlock()
 	switch frame := s.answerFor(v.message); {
 	case frame == "":
 		<-v.request.Context().Done()
@@ -182,10 +186,10 @@ func (s *quirkyServer) answer(v *quirkyCall) {
 	}
 }
 
-func (s *quirkyServer) count(method string) int {
+func (s *quirkyServer) handshakes() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.asked[method]
+	return s.opened
 }
 
 // mostRuns is how often the call that has run most often has run.
