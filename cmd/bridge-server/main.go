@@ -72,6 +72,7 @@ func (s *settings) command() *cobra.Command {
 	check := s.checkCommand(root)
 	root.AddCommand(check)
 	root.AddCommand(backgroundCommands()...)
+	s.addBackupCommands(root)
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		if cmd != root && cmd != check {
 			return nil

@@ -22,6 +22,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/core/store"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/membudget"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+	"github.com/mcpbridge/mcpbridge/internal/server/node"
 )
 
 // serve runs the bridge until ctx ends, and then shuts it down.
@@ -39,6 +40,11 @@ func (s *settings) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	release, err := s.keepRestoresOut()
+	if err != nil {
+		return err
+	}
+	defer release()
 	records, err := s.openAudit(log)
 	if err != nil {
 		return err
@@ -159,7 +165,12 @@ func (s *settings) openInMemory(cause error) (*attach.Registry, error) {
 		limits.StoredBytes = 0
 		s.registry.TenantLimits[name] = limits
 	}
-	return attach.New(s.registry)
+	registry, err := attach.New(s.registry)
+	if err != nil {
+		return nil, err
+	}
+	(*node.Ref)(registry).Node().DB.StandsInFor = cause // The console and /readyz show it.
+	return registry, nil
 }
 
 // findToken sets the bridge's token, and says where it is kept.

@@ -153,6 +153,21 @@ func TestReplacementThatACrashInterruptedIsFinished(t *testing.T) {
 	equal(t, len(must(os.ReadDir(temporary))), 0)
 }
 
+// The last release could leave a disk so full that its write-ahead log could not be emptied.
+func TestCompactionKeepsWhatOnlyTheWriteAheadLogHas(t *testing.T) {
+	running, crashed := withZeros(t, filledFile(t), 0, 0), filepath.Join(t.TempDir(), "crashed")
+	s := open(t, running)
+	for i := range 20 {
+		must(s.Append(1, progress, events(fmt.Sprint(i, "-"), 1)))
+	}
+	equal(t, os.CopyFS(crashed, os.DirFS(running)), nil)
+	f := &file{path: filepath.Join(crashed, File)}
+	before := sizeOf(f.path) + sizeOf(f.path+"-wal")
+	equal(t, f.compactElsewhere(t.Context()), nil)
+	equal(t, []any{sizeOf(f.path) < before, exists(f.path + "-wal"), f.siblings(compactionPrefix)}, []any{true, false, []string(nil)})
+	equal(t, len(must(open(t, crashed).Read(1, 0, 1000, 1<<20))), damageTestEvents+20)
+}
+
 func TestCopyOfADamagedFileIsSound(t *testing.T) {
 	content, to := filledFile(t), t.TempDir()
 	from := filepath.Join(withZeros(t, content, bytes.Index(content, bodyOf(60))+100, 10), File)

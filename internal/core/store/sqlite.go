@@ -28,7 +28,7 @@ const (
 	busyWait = 2 * time.Second
 )
 
-// ErrLocked means that another process holds a lock file.
+// ErrLocked means that another process has the database.
 var ErrLocked = errors.New("another bridge may be using it")
 
 // walLimit is the size past which the write-ahead log is emptied by force. Tests lower it.
@@ -76,7 +76,7 @@ func openFile(ctx context.Context, path string) (*DB, error) {
 	if err := datadir.MakePrivate(filepath.Dir(path)); err != nil {
 		return nil, err
 	}
-	lock, err := Lock(ctx, path+".lock")
+	lock, err := Lock(ctx, filepath.Dir(path))
 	if err != nil {
 		return nil, err
 	}
@@ -211,25 +211,16 @@ func checkpoint(pool *sql.DB) {
 	}
 }
 
-// Lock takes a lock file for this process alone, until the result is closed or the process ends. The file is an empty
-// SQLite database, since SQLite knows how to lock on every system. The real database stays open to backups and to people.
-func Lock(ctx context.Context, path string) (io.Closer, error) {
-	return lockWith(ctx, path, "BEGIN EXCLUSIVE; COMMIT")
-}
-
-// LockShared is like [Lock], but any number of processes can hold the file in this way at once.
-func LockShared(ctx context.Context, path string) (io.Closer, error) {
-	return lockWith(ctx, path, "SELECT COUNT(*) FROM sqlite_master")
-}
-
-func lockWith(ctx context.Context, path, statement string) (io.Closer, error) {
+// Lock takes the lock of a data directory's database, until the result is closed or the process ends. The lock is an
+// empty SQLite database, as in every release. The real one stays open to backups and to people.
+func Lock(ctx context.Context, dir string) (io.Closer, error) {
 	// In this locking mode a connection keeps whichever lock it has once taken.
-	lock, err := connect(path, "_pragma=locking_mode(EXCLUSIVE)&_pragma=journal_mode(OFF)")
+	lock, err := connect(filepath.Join(dir, File+".lock"), "_pragma=locking_mode(EXCLUSIVE)&_pragma=journal_mode(OFF)")
 	if err != nil {
 		return nil, err
 	}
 	lock.SetMaxOpenConns(1)
-	if _, err := lock.ExecContext(ctx, statement); err != nil {
+	if _, err := lock.ExecContext(ctx, "BEGIN EXCLUSIVE; COMMIT"); err != nil {
 		if resultCode(err)&primaryCode == codeBusy {
 			err = fmt.Errorf("%w: %w", ErrLocked, err)
 		}

@@ -80,7 +80,7 @@ func Write(ctx context.Context, dir, file string) (Summary, error) {
 }
 
 func checkPlaces(dir, file string) error {
-	if err := CheckFinished(dir); err != nil {
+	if err := checkFinished(dir); err != nil {
 		return err
 	}
 	dataInfo, err := os.Stat(dir)

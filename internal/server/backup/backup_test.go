@@ -135,7 +135,7 @@ func TestRestoreRefusesAndChangesNothing(t *testing.T) {
 	}
 	testkit.Contains(t, refusal(file), "a bridge is running")
 	testkit.Check(t, db.Close())
-	releases := []func(){must(backup.MarkInUse(t.Context(), dir)), must(backup.MarkInUse(t.Context(), dir))}
+	releases := []func(){must(backup.MarkInUse(dir)), must(backup.MarkInUse(dir))}
 	for _, release := range releases { // these are two bridges on PostgreSQL
 		testkit.Contains(t, refusal(file), "a bridge is running")
 		release()
@@ -179,12 +179,12 @@ func TestInterruptedRestoreKeepsTheBridgeOutUntilItIsRunAgain(t *testing.T) {
 	must(backup.Write(t.Context(), dir, file))
 	testkit.Check(t, db.Close())
 	put(t, filepath.Join(dir, "restoring", "token"), "not moved yet")
-	_, starting := backup.MarkInUse(t.Context(), dir)
+	_, starting := backup.MarkInUse(dir)
 	_, writing := backup.Write(t.Context(), dir, file)
 	testkit.Contains(t, fmt.Sprint(starting), "run bridge-server restore again")
 	testkit.Contains(t, fmt.Sprint(writing), "did not finish")
 	must(backup.Restore(t.Context(), dir, file))
-	must(backup.MarkInUse(t.Context(), dir))()
+	must(backup.MarkInUse(dir))()
 }
 
 func TestBackupRefusesPlacesThatWouldLoseSomething(t *testing.T) {

@@ -2,6 +2,7 @@ package backup
 
 import (
 	"archive/zip"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,6 +13,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/gofrs/flock"
 
 	"github.com/mcpbridge/mcpbridge/internal/base/datadir"
 	"github.com/mcpbridge/mcpbridge/internal/core/store"
@@ -30,22 +33,39 @@ const (
 const sqliteMagic = "SQLite format 3\x00"
 
 // MarkInUse keeps [Restore] out of a directory until release is called. It fails if a restore is at work there, or did not finish.
-func MarkInUse(ctx context.Context, dir string) (release func(), err error) {
-	lock, err := store.LockShared(ctx, filepath.Join(dir, inUseName))
-	switch {
-	case errors.Is(err, store.ErrLocked):
+func MarkInUse(dir string) (release func(), err error) {
+	lock := flock.New(filepath.Join(dir, inUseName))
+	release = func() { _ = lock.Close() }
+	// An error means that the directory is missing or read-only, which a bridge on PostgreSQL can live with.
+	if locked, err := lock.TryRLock(); !locked && err == nil {
 		return nil, fmt.Errorf("a restore is at work in %s; start the bridge when it has finished", dir)
-	case err != nil: // the directory is missing or read-only, which a bridge on PostgreSQL can do with
-		return func() {}, CheckFinished(dir)
 	}
-	if err := CheckFinished(dir); err != nil {
-		return nil, errors.Join(err, lock.Close())
+	if err := checkFinished(dir); err != nil {
+		release()
+		return nil, err
 	}
-	return func() { _ = lock.Close() }, nil
+	return release, nil
 }
 
-// CheckFinished fails if a restore was interrupted while it exchanged the files.
-func CheckFinished(dir string) error {
+// lockOut keeps every bridge out of a directory, or fails if one is running there.
+func lockOut(ctx context.Context, dir string) (release func(), err error) {
+	running := fmt.Errorf("a bridge is running on %s; stop it first", dir)
+	inUse := flock.New(filepath.Join(dir, inUseName))
+	if locked, err := inUse.TryLock(); !locked {
+		return nil, cmp.Or(err, running)
+	}
+	database, err := store.Lock(ctx, dir) // an embedder or an older release holds only this one
+	if errors.Is(err, store.ErrLocked) {
+		err = running
+	}
+	if err != nil {
+		return nil, errors.Join(err, inUse.Close())
+	}
+	return func() { _, _ = database.Close(), inUse.Close() }, nil
+}
+
+// checkFinished fails if a restore was interrupted while it exchanged the files.
+func checkFinished(dir string) error {
 	if _, err := os.Stat(filepath.Join(dir, unfinishedName)); err == nil {
 		return fmt.Errorf("a restore in %s did not finish; run bridge-server restore again", dir)
 	}
@@ -62,15 +82,11 @@ func Restore(ctx context.Context, dir, file string) (Summary, error) {
 	if err := datadir.MakePrivate(dir); err != nil {
 		return Summary{}, err
 	}
-	for _, name := range []string{inUseName, store.File + ".lock"} { // an embedder or an older release holds only the second
-		lock, err := store.Lock(ctx, filepath.Join(dir, name))
-		if errors.Is(err, store.ErrLocked) {
-			return Summary{}, fmt.Errorf("a bridge is running on %s; stop it first", dir)
-		} else if err != nil {
-			return Summary{}, fmt.Errorf("%s: %w", dir, err)
-		}
-		defer lock.Close()
+	release, err := lockOut(ctx, dir)
+	if err != nil {
+		return Summary{}, err
 	}
+	defer release()
 	unpacked := filepath.Join(dir, unfinishedName+"-unchecked")
 	if err := errors.Join(os.RemoveAll(unpacked), datadir.MakePrivate(unpacked)); err != nil {
 		return Summary{}, err

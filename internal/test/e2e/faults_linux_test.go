@@ -34,3 +34,8 @@ func TestFaultRun(t *testing.T) {
 		Seed: *faultSeed, Length: *faultLength, MemoryCap: memory,
 	})
 }
+
+func TestFaultRunOfStorage(t *testing.T) {
+	t.Parallel()
+	faults.RunStorage(t, faults.Options{Server: built("bridge-server"), Seed: *faultSeed, Length: *faultLength, MemoryCap: 2 << 30})
+}

@@ -86,11 +86,11 @@ func (r *run) assemble() {
 	}
 }
 
-func (r *run) startServer() {
+func (r *run) startServer(flags ...string) {
 	r.address.Store(new(""))
 	sockets := r.steady.sockets.Load()
-	r.bridge = r.start(r.Server, "--listen", "127.0.0.1:0", "--keepalive", "3s", "--drain-timeout", "1s",
-		"--poll-floor", "100ms", "--max-message", fmt.Sprint(maxMessage, "MiB"))
+	r.bridge = r.start(r.Server, append(flags, "--listen", "127.0.0.1:0", "--keepalive", "3s", "--drain-timeout", "1s",
+		"--poll-floor", "100ms", "--max-message", fmt.Sprint(maxMessage, "MiB"))...)
 	select {
 	case address := <-r.bridge.address:
 		r.address.Store(&address)

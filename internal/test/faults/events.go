@@ -23,6 +23,7 @@ type feed struct {
 	set        *emit.Set
 	lossless   bool // its host can replay all, so there is no excuse for a gap
 	private    bool
+	padding    string // makes its events larger
 
 	mu     sync.Mutex
 	buffer *emit.Type
@@ -39,8 +40,9 @@ func newFeed(set *emit.Set, host, name string, replay int) *feed {
 func (f *feed) forget() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.buffer = emit.NewType(wire.Object{}.WithText("name", f.name), func(wire.Raw) (func(wire.Raw) bool, error) {
-		return func(wire.Raw) bool { return true }, nil
+	f.buffer = emit.NewType(wire.Object{}.WithText("name", f.name), func(arguments wire.Raw) (func(wire.Raw) bool, error) {
+		wanted := arguments.Get("only") == nil // a subscription with this argument gets nothing
+		return func(wire.Raw) bool { return wanted }, nil
 	}, f.replay)
 	f.set.Add(f.buffer)
 }
@@ -53,7 +55,7 @@ func (f *feed) emit(job int) int64 {
 	if f.last++; !f.isFor(f.last, "") {
 		session = "1"
 	}
-	_ = f.buffer.Emit(session, fmt.Appendf(nil, `{"n":%d,"job":%d}`, f.last, job)) // it is a small object
+	_ = f.buffer.Emit(session, fmt.Appendf(nil, `{"n":%d,"job":%d,"padding":%q}`, f.last, job, f.padding)) // it is a small object
 	return f.last
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -26,10 +27,17 @@ type process struct {
 	fatal bool
 }
 
-func (r *run) start(path string, args ...string) *process {
+// command returns a command with the run's environment, under the memory cap.
+func (r *run) command(path string, args ...string) *exec.Cmd {
 	limited := fmt.Sprintf(`ulimit -d %d && exec "$0" "$@"`, r.MemoryCap>>10)
-	cmd := exec.CommandContext(context.Background(), "sh", append([]string{"-c", limited, path}, args...)...) //nolint:gosec // the commands under test
+	words := slices.Concat([]string{"-c", limited}, r.enter, []string{path}, args)
+	cmd := exec.CommandContext(context.Background(), "sh", words...) //nolint:gosec // the commands under test
 	cmd.Env = append(os.Environ(), "MCPBRIDGE_TOKEN="+token, "MCPBRIDGE_DATA="+r.data)
+	return cmd
+}
+
+func (r *run) start(path string, args ...string) *process {
+	cmd := r.command(path, args...)
 	output, input, err := os.Pipe()
 	r.must(err)
 	defer input.Close()
@@ -86,7 +94,7 @@ func (p *process) stop(signal syscall.Signal) {
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { _ = p.cmd.Process.Kill() })()
 	if <-p.exited; signal == syscall.SIGTERM && !p.cmd.ProcessState.Success() {
-		p.run.failf("after SIGTERM %s ended with %v:\n%s", p.cmd.Args[3], p.cmd.ProcessState, p.output())
+		p.run.failf("after SIGTERM %s ended with %v:\n%s", p.cmd.Args[3+len(p.run.enter)], p.cmd.ProcessState, p.output())
 	}
 }
 

@@ -44,6 +44,7 @@ type run struct {
 	ctx    context.Context // ends with the run, or at its first failure
 	cancel context.CancelFunc
 	data   string
+	enter  []string // goes before each command; may be empty
 	ledger *ledger
 	plain  *http.Client // keeps no connection
 	peers  sync.WaitGroup
@@ -60,13 +61,19 @@ type run struct {
 	notes []string
 }
 
-// Run fails t, and names the seed, if an invariant is broken or the bridge leaks.
-func Run(t *testing.T, options Options) {
-	r := &run{Options: options, t: t, data: t.TempDir(), began: time.Now(), plain: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}}
+func newRun(t *testing.T, options Options) *run {
+	r := &run{Options: options, t: t, data: t.TempDir(), began: time.Now()}
+	r.plain = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 	r.ctx, r.cancel = context.WithCancel(t.Context())
 	r.ledger = &ledger{failf: r.failf, calls: map[string]*entry{}, counts: map[string]int{}}
 	r.life.Store(1)
 	r.address.Store(new(""))
+	return r
+}
+
+// Run fails t, and names the seed, if an invariant is broken or the bridge leaks.
+func Run(t *testing.T, options Options) {
+	r := newRun(t, options)
 	defer r.end()
 	r.assemble()
 	start := r.baseline()
