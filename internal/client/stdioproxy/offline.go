@@ -1,6 +1,7 @@
 package stdioproxy
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
@@ -69,6 +70,19 @@ func (o *offline) remember(m, answer *wire.Message) {
 		defer o.mu.Unlock()
 		o.lists[m.Method] = answer.Body.Get(kind.Field)
 	}
+}
+
+// hasShrunk reports whether the answer to m is a list that lacks an entry of the last one.
+func (o *offline) hasShrunk(m, answer *wire.Message) bool {
+	kind, lists := catalog.ListedBy(m.Method)
+	if !lists || !answer.Body.Get(kind.Field).IsArray() {
+		return false
+	}
+	listed := map[string]bool{}
+	for _, entry := range answer.Body.Get(kind.Field).Items() {
+		listed[entry.Get("name").Text()] = true
+	}
+	return slices.ContainsFunc(o.entries(m.Method).Items(), func(entry wire.Raw) bool { return !listed[entry.Get("name").Text()] })
 }
 
 func (o *offline) entries(method string) wire.Raw {

@@ -19,6 +19,8 @@ const (
 	// StartWait is how long a handshake or a list waits for a bridge that is being started. Codex gives
 	// a server 10 seconds to start.
 	StartWait = 6 * time.Second
+	// ListWait is how long after an outage a list waits for the hosts that it had before to attach again.
+	ListWait = 3 * time.Second
 	// retryPause lies between two tries of a request.
 	retryPause = 250 * time.Millisecond
 )
@@ -45,18 +47,31 @@ func (p *proxy) answer(r *request) *wire.Message {
 	case r.Method == wire.MethodInitialize, r.Method == wire.MethodDiscover:
 		return p.greet(r)
 	case p.offline.canAnswer(r.Message):
-		answer, down := p.forward(r.ctx, r.Message, p.startWait(r.Message))
-		if down {
-			return p.answerOffline(r.Message)
-		}
-		p.offline.remember(r.Message, answer)
-		return answer
+		return p.answerEitherWay(r)
 	}
 	answer, down := p.forward(r.ctx, r.Message, CallWait)
 	if down {
 		return wire.Failure(p.outage.cure())
 	}
 	return answer
+}
+
+// answerEitherWay answers a request that has an answer even while the bridge is down.
+//
+// A bridge that has just come back has no hosts yet. An agent that got its list would drop their tools,
+// and refuse the model's next call of one, so a list that has shrunk is asked for again.
+func (p *proxy) answerEitherWay(r *request) *wire.Message {
+	for {
+		answer, down := p.forward(r.ctx, r.Message, p.startWait(r.Message))
+		if down {
+			return p.answerOffline(r.Message)
+		}
+		if !p.outage.endedWithin(ListWait) || !p.offline.hasShrunk(r.Message, answer) {
+			p.offline.remember(r.Message, answer)
+			return answer
+		}
+		syncx.Sleep(r.ctx, retryPause)
+	}
 }
 
 // startWait is how long a request that has an answer offline waits for the bridge.
