@@ -12,6 +12,8 @@ import (
 // agent says how one real agent is run without a terminal, on a mock model.
 type agent struct {
 	name       string // This is its program, and its name for bridge-client connect.
+	title      string // The manual calls it this.
+	npmPackage string
 	api        modelAPI
 	toolPrefix string // The agent puts this before the name of each tool of the server "bridge".
 
@@ -43,7 +45,8 @@ func commandAndArgs(command []string) string {
 }
 
 var claude = &agent{
-	name: "claude", api: anthropicAPI{}, toolPrefix: "mcp__bridge__",
+	name: "claude", title: "Claude Code", npmPackage: "@anthropic-ai/claude-code",
+	api: anthropicAPI{}, toolPrefix: "mcp__bridge__",
 	configFile: ".claude.json",
 	config: func(command []string) string {
 		return `{"mcpServers": {"bridge": {"type": "stdio", ` + commandAndArgs(command) + `}}}`
@@ -60,7 +63,8 @@ var claude = &agent{
 }
 
 var codex = &agent{
-	name: "codex", api: openAIAPI{}, toolPrefix: "mcp__bridge" + namespaceSeparator,
+	name: "codex", title: "Codex", npmPackage: "@openai/codex",
+	api: openAIAPI{}, toolPrefix: "mcp__bridge" + namespaceSeparator,
 	configFile: ".codex/config.toml",
 	config: func(command []string) string {
 		return fmt.Sprintf("[mcp_servers.bridge]\ncommand = %s\nargs = %s\n", wire.Marshal(command[0]), wire.Marshal(command[1:]))
@@ -76,7 +80,8 @@ var codex = &agent{
 }
 
 var opencode = &agent{
-	name: "opencode", api: anthropicAPI{}, toolPrefix: "bridge_",
+	name: "opencode", title: "opencode", npmPackage: "opencode-ai",
+	api: anthropicAPI{}, toolPrefix: "bridge_",
 	configFile: ".config/opencode/opencode.json",
 	config: func(command []string) string {
 		return fmt.Sprintf(`{"mcp": {"bridge": {"type": "local", "command": %s}}}`, wire.Marshal(command))
@@ -93,7 +98,8 @@ var opencode = &agent{
 const geminiAuth = `"security": {"auth": {"selectedType": "gemini-api-key"}}`
 
 var gemini = &agent{
-	name: "gemini", api: geminiAPI{}, toolPrefix: "mcp_bridge_",
+	name: "gemini", title: "Gemini CLI", npmPackage: "@google/gemini-cli",
+	api: geminiAPI{}, toolPrefix: "mcp_bridge_",
 	configFile: ".gemini/settings.json", baseConfig: "{" + geminiAuth + "}\n",
 	config: func(command []string) string {
 		return `{` + geminiAuth + `, "mcpServers": {"bridge": {` + commandAndArgs(command) + `}}}`
