@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/mcpbridge/mcpbridge/internal/base/datadir"
 	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/rpc"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
@@ -104,7 +105,7 @@ func (w *Watch) saveCursor(cursor string) error {
 	if err := os.WriteFile(next, []byte(cursor+"\n"), 0o600); err != nil {
 		return err
 	}
-	return os.Rename(next, w.CursorFile)
+	return datadir.Replace(next, w.CursorFile)
 }
 
 // follow reads one stream to its end. Nothing is read while an event is handled, so a slow command

@@ -19,9 +19,11 @@ func TestCommandIsWhatItsOwnClientWouldRun(t *testing.T) {
 			"[mcp_servers.x]\ncommand = 'srv'\nargs = ['${1:+x}', '${a b}', '${UNSET}']"},
 		{"a shell's script", "bash -lc f=a.txt; srv ${f%.txt} ${f} ${@} set", "c.json",
 			entry(`"command": "bash", "args": ["-lc", "f=a.txt; srv ${f%.txt} ${f} ${@} ${SET}"]`)},
-		{"a default with a variable", "srv set/a:b set", "c.json", entry(`"command": "srv", "args": ["${UNSET:-${SET}/a}:b", "${SET:-${UNSET}}"]`)},
+		{"a default with a variable", "srv set/a:b set", "c.json",
+			entry(`"command": "srv", "args": ["${UNSET:-${SET}/a}:b", "${SET:-${UNSET}}"]`)},
 		{"the entry's env", "srv A:mine", "c.json", entry(`"command": "srv", "args": ["A:${KEY}"], "env": {"KEY": "mine"}`)},
-		{"the entry's envFile", "srv filed", "c.json", entry(`"command": "srv", "args": ["${KEY}"], "envFile": ".env"`), ".env", "KEY=filed"},
+		{"the entry's envFile", "srv filed", "c.json", entry(`"command": "srv", "args": ["${KEY}"], "envFile": ".env"`),
+			".env", "KEY=filed"},
 		{"Claude Code's settings", "srv local", "app/.mcp.json", usesKey,
 			".claude/settings.json", `{"env": {"KEY": "user"}}`, "app/.claude/settings.local.json", `{"env": {"KEY": "local"}}`},
 		{"Gemini's .env", "srv dotted", ".gemini/settings.json", usesKey, "app/.env", "KEY=dotted"},
@@ -78,7 +80,8 @@ func TestVariablesThatAnEntryNames(t *testing.T) {
 func TestGalleryNameIsShortenedUnlessThatMakesTwoAlike(t *testing.T) {
 	c := load(t, "c.json", `{"servers": {
 		"io.github.acme/notes-mcp": {"url": "https://a.example", "gallery": true, "version": "1.0.0"},
-		"com.example/mcp": {"command": "a"}, "io.github.a/db": {"command": "a"}, "io.github.b/db": {"command": "b"}, "my/own": {"command": "a"}}}`)
+		"com.example/mcp": {"command": "a"}, "io.github.a/db": {"command": "a"}, "io.github.b/db": {"command": "b"},
+			"my/own": {"command": "a"}}}`)
 	testkit.Equal(t, names(c), []string{"notes-mcp", "example", "io-github-a-db", "io-github-b-db", "my-own"})
 	testkit.Equal(t, c.Warnings, nil)
 	_, err := c.Remote("io.github.acme/notes-mcp")

@@ -113,7 +113,8 @@ func (s *Supervisor) Apply(c *config.Config) {
 		old := s.units[entry.Name]
 		switch {
 		case old != nil && old.entry == nil:
-			s.Base.Log.Warn("an entry is skipped", "name", entry.Name, "reason", "the terminals have that name; rename the entry, or give --name")
+			s.Base.Log.Warn("an entry is skipped", "name", entry.Name,
+				"reason", "the terminals have that name; rename the entry, or give --name")
 		case old == nil || !old.entry.Equal(&entry):
 			s.startLocked(&unit{entry: &entry, server: s.describe(&entry), status: Status{Name: entry.Name}})
 		}

@@ -109,7 +109,8 @@ func scalar(n *document.Node) (wire.Raw, error) {
 		if number := wire.Raw(n.Text); number.IsNumber() && json.Valid(number) {
 			return number, nil
 		}
-		return nil, fmt.Errorf("line %d: %s could be a number or a text; write it as plain digits, or in quotes", n.Line, wire.Quote(n.Text))
+		return nil, fmt.Errorf("line %d: %s could be a number or a text; write it as plain digits, or in quotes",
+			n.Line, wire.Quote(n.Text))
 	}
 	return wire.String(n.Text), nil
 }

@@ -191,7 +191,7 @@ func extract(entry *zip.File, path string) error {
 }
 
 func writeFile(path string, content io.Reader, mode fs.FileMode) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+	if err := datadir.MakePrivate(filepath.Dir(path)); err != nil {
 		return err
 	}
 	out, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, mode) //nolint:gosec // the name was checked

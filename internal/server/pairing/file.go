@@ -76,5 +76,5 @@ func write(path string, records []*record) error {
 	if err != nil {
 		return err
 	}
-	return datadir.Save(path, append(content, '\n'), os.Rename)
+	return datadir.Save(path, append(content, '\n'), datadir.Replace)
 }

@@ -54,7 +54,8 @@ func TestLoopIsFoundHoweverItIsWrappedAndAnotherBridgeIsNoLoop(t *testing.T) {
 	s, other, dir := startServer(t), startServer(t), t.TempDir()
 	// Each script is given nothing that names the bridge, and passes on none of our variables.
 	script := func(name string, env []string, flags string) string {
-		return saveUnder(t, dir, name, fmt.Sprintf("#!/bin/sh\nexec env -i %s %s stdio %s\n", strings.Join(env, " "), built("bridge-client"), flags))
+		return saveUnder(t, dir, name, fmt.Sprintf("#!/bin/sh\nexec env -i %s %s stdio %s\n", strings.Join(env, " "),
+			built("bridge-client"), flags))
 	}
 	host := start(t, s.env, built("bridge-client"), "--config", saveConfig(t, dir,
 		`{"mcpServers": {"h": {%s}, "plain": {"command": %q}, "filtered": {"command": %q}, "chained": {"command": %q}}}`,
