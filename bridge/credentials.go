@@ -79,7 +79,7 @@ func (g *guard) identify(r *http.Request) (*auth.Credential, error) {
 	if err != nil || r.URL.RawQuery == "" {
 		return who, err
 	}
-	query, err := parseQuery(r, "tools", "session")
+	query, err := parseQuery(r, append([]string{"session"}, repeatableOnMCP...)...)
 	if err != nil || !query.Has("tenant") {
 		return who, nil //nolint:nilerr // The route itself refuses a bad query.
 	}
@@ -154,7 +154,7 @@ func (g *guard) require(need right, serve handler) echo.HandlerFunc {
 		if err != nil {
 			return g.deny(c, need, who, err)
 		}
-		if _, err := parseQuery(c.Request(), "tools"); err != nil { // it may have named a tenant
+		if _, err := parseQuery(c.Request(), repeatableOnMCP...); err != nil { // it may have named a tenant
 			return refuse(c, http.StatusBadRequest, "bad_query", err.Error())
 		}
 		return g.serveAs(c, who, serve)

@@ -20,6 +20,9 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/server/relay"
 )
 
+// repeatableOnMCP are the keys that the query of /mcp may give more than once.
+var repeatableOnMCP = []string{"tools", "keep", "project"}
+
 // mcp serves /mcp and /mcp/{name}. Every call of an agent over HTTP begins here.
 func (b *Bridge) mcp(c echo.Context, who *auth.Credential) error {
 	view, err := viewOf(c.Request(), who, strings.TrimSuffix(c.Param("name"), "/"))
@@ -40,7 +43,7 @@ func (b *Bridge) mcp(c echo.Context, who *auth.Credential) error {
 
 // viewOf returns what a request asks to see, and what its credential allows of that.
 func viewOf(r *http.Request, who *auth.Credential, host string) (*relay.View, error) {
-	query, err := parseQuery(r, "tools", "keep", "project")
+	query, err := parseQuery(r, repeatableOnMCP...)
 	if err != nil {
 		return nil, err
 	}
