@@ -54,9 +54,9 @@ func RunStorage(t *testing.T, options Options) {
 	s.emitAndAwait(50, s.witnesses...)
 
 	random := s.random("storage")
-	s.storageRound(random)
+	s.storageRound(random, ofStorage)
 	for time.Since(s.began) < s.Length && s.ctx.Err() == nil {
-		s.storageRound(random)
+		s.storageRound(random, append(slices.Clone(ofStorage), pileUp))
 	}
 	for _, what := range []string{"gaps rerouted", "gaps damaged", "gaps retention"} {
 		if s.ledger.counted(what) == 0 {
@@ -66,13 +66,14 @@ func RunStorage(t *testing.T, options Options) {
 }
 
 // storageRound has each fault happen once, one at a time, in a random order.
-func (s *storageRun) storageRound(random *rand.Rand) {
-	for _, i := range random.Perm(len(ofStorage)) {
+func (s *storageRun) storageRound(random *rand.Rand, faults []storageFault) {
+	for _, i := range random.Perm(len(faults)) {
 		if s.ctx.Err() != nil {
 			return
 		}
-		s.notef("%s", ofStorage[i].name)
-		ofStorage[i].do(s, fork(random))
+		s.notef("%s", faults[i].name)
+		s.ledger.count("times: " + faults[i].name)
+		faults[i].do(s, fork(random))
 		s.emitAndAwait(5, s.witnesses...)
 		s.audit()
 	}

@@ -18,17 +18,23 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/events/eventlog"
 )
 
-var ofStorage = []struct {
+// storageFault does its harm, and returns when the bridge is up again.
+type storageFault struct {
 	name string
 	do   func(*storageRun, *rand.Rand)
-}{
-	{"a backup is restored", (*storageRun).restoreBackup},
-	{"a plain copy of the directory is put back", (*storageRun).restoreCopy},
-	{"part of the database is zeroed", (*storageRun).zeroPart},
-	{"the log fills its disk", (*storageRun).fillDisk},
-	{"one-off subscriptions pile up", (*storageRun).pileUpSubscriptions},
-	{"a repair brings an event from outside its gap", (*storageRun).repairOutside},
 }
+
+var (
+	ofStorage = []storageFault{
+		{"a backup is restored", (*storageRun).restoreBackup},
+		{"a plain copy of the directory is put back", (*storageRun).restoreCopy},
+		{"part of the database is zeroed", (*storageRun).zeroPart},
+		{"the log fills its disk", (*storageRun).fillDisk},
+		{"a repair brings an event from outside its gap", (*storageRun).repairOutside},
+	}
+	// pileUp takes as long as the others together, and slows every later start, so only a long run has it.
+	pileUp = storageFault{"one-off subscriptions pile up", (*storageRun).pileUpSubscriptions}
+)
 
 func (s *storageRun) outside(name ...string) string {
 	return filepath.Join(s.disk.Outside, filepath.Join(name...))
@@ -144,6 +150,7 @@ func (s *storageRun) fillDisk(random *rand.Rand) {
 
 // pileUpSubscriptions makes more than a host may have. Each is closed at once, so none may be refused.
 func (s *storageRun) pileUpSubscriptions(random *rand.Rand) {
+	s.await("the source is attached", s.host.present.Load)
 	for range eventlog.MaxSourcesPerHost + random.IntN(20) {
 		if s.ctx.Err() == nil {
 			s.poll(fmt.Sprintf(`{"only":%d}`, s.names.Add(1)))
