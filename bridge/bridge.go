@@ -31,6 +31,9 @@ type Options struct {
 	Authenticate func(*http.Request) (*Identity, error)
 	// OIDC, if set, lets in the JWTs of a provider, and tells agents to log in there.
 	OIDC *OIDC
+	// OAuth makes the bridge its own authorisation server, so that an agent needs only its URL. A person
+	// who is logged in to the console approves each agent. It needs PublicURL.
+	OAuth bool
 	// NoAuth lets whoever can reach the handler administer the default tenant. There are then no
 	// tokens and no other tenants. The checks of Origin and Host still hold.
 	NoAuth bool
@@ -72,6 +75,7 @@ func New(registry *attach.Registry, options Options) (*Bridge, error) {
 	b.router.Pre(guard.checkOrigin)
 	for _, prefix := range slices.Compact([]string{"", guard.prefix}) {
 		b.route(prefix)
+		b.routeOAuth(prefix)
 		if b.hasConsole {
 			b.routeConsole(prefix)
 		}
@@ -140,7 +144,11 @@ func (b *Bridge) metrics(c echo.Context, _ *auth.Credential) error {
 // noRoute answers a request that matches no route with a list of the main ones.
 func noRoute(err error, c echo.Context) {
 	if failed, ok := errors.AsType[*echo.HTTPError](err); ok && !c.Response().Committed {
-		_ = refuse(c, failed.Code, "no_route",
-			"the routes are /mcp, /mcp/{name}, GET /sse, GET /attach, GET /api/hosts, /api/tokens, /api/gaps/{id}, GET /healthz, and the console on /")
+		_ = refuse(
+			c,
+			failed.Code,
+			"no_route",
+			"the routes are /mcp, /mcp/{name}, GET /sse, GET /attach, GET /api/hosts, /api/tokens, /api/gaps/{id}, GET /healthz, and the console on /",
+		)
 	}
 }

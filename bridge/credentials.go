@@ -97,7 +97,7 @@ func (g *guard) identify(r *http.Request) (*auth.Credential, error) {
 }
 
 // recognize tries each way of authenticating in turn: the embedder's hook, the operator's token, a minted
-// token, and a JWT.
+// token, an OAuth access token, and a JWT.
 func (g *guard) recognize(r *http.Request) (*auth.Credential, error) {
 	if g.noAuth {
 		return anonymous, nil
@@ -114,6 +114,8 @@ func (g *guard) recognize(r *http.Request) (*auth.Credential, error) {
 		return operator, nil
 	case auth.IsToken(secret):
 		return g.keeper.Find(r.Context(), secret)
+	case g.oauth != nil && auth.IsAccessToken(secret):
+		return g.findAccess(r, secret)
 	case g.issuer != nil && issuer.IsJWT(secret):
 		return g.issuer.Verify(r.Context(), secret, func(resource string) bool { return g.isResource(r, resource) })
 	}

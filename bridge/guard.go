@@ -20,6 +20,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/mcphttp"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 	"github.com/mcpbridge/mcpbridge/internal/server/auth"
+	"github.com/mcpbridge/mcpbridge/internal/server/authserver"
 	"github.com/mcpbridge/mcpbridge/internal/server/issuer"
 	"github.com/mcpbridge/mcpbridge/internal/server/node"
 	"github.com/mcpbridge/mcpbridge/internal/server/pairing"
@@ -34,9 +35,11 @@ type guard struct {
 	// issuer is nil unless OIDC is set up.
 	issuer    *issuer.Issuer
 	issuerURL string
-	keeper    *auth.Keeper
-	logins    *auth.Logins
-	pairs     *pairing.Store
+	// oauth is nil unless the bridge is an authorisation server.
+	oauth  *authserver.Server
+	keeper *auth.Keeper
+	logins *auth.Logins
+	pairs  *pairing.Store
 
 	origins      map[string]bool
 	publicHost   string
@@ -89,6 +92,11 @@ func newGuard(options Options, n *node.Node) (*guard, error) {
 		return nil, err
 	}
 	g.logins = g.keeper.Logins(options.Token)
+	if options.OAuth {
+		if err := g.startOAuth(); err != nil {
+			return nil, err
+		}
+	}
 	return g, g.trust(options.OIDC)
 }
 
@@ -113,7 +121,7 @@ func (g *guard) checkOrigin(next echo.HandlerFunc) echo.HandlerFunc {
 		r, header := c.Request(), c.Response().Header()
 		header.Set("X-Content-Type-Options", "nosniff")
 		at := func(route string) bool { return echo.GetPath(r) == route || echo.GetPath(r) == g.prefix+route }
-		open := at("/mcpbridge.js") || at("/pair") || g.isMetadata(echo.GetPath(r))
+		open := at("/mcpbridge.js") || at("/pair") || g.isMetadata(echo.GetPath(r)) || g.isOAuthEndpoint(echo.GetPath(r))
 		if open {
 			header.Set("Access-Control-Allow-Origin", "*")
 		}

@@ -11,9 +11,13 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/server/auth"
 )
 
-// hosts serves GET /api/hosts. It lists the hosts that the sender could use, with only the sessions and
-// tools that its scope allows.
+// hosts serves GET /api/hosts.
 func (b *Bridge) hosts(c echo.Context, who *auth.Credential) error {
+	return answer(c, map[string]any{"hosts": b.hostsFor(who)}, nil)
+}
+
+// hostsFor lists the hosts that a credential could use, with only the sessions and tools that its scope allows.
+func (b *Bridge) hostsFor(who *auth.Credential) []attach.Status {
 	scope, shown := who.Scope.Call, []attach.Status{}
 	for _, h := range b.registry.Tenant(who.Tenant).Hosts() {
 		h.Sessions = slices.DeleteFunc(h.Sessions, func(session string) bool { return !scope.Sessions.Allow(session) })
@@ -29,5 +33,5 @@ func (b *Bridge) hosts(c echo.Context, who *auth.Credential) error {
 		}
 		shown = append(shown, h)
 	}
-	return answer(c, map[string]any{"hosts": shown}, nil)
+	return shown
 }

@@ -62,17 +62,32 @@ func (g *guard) trust(provider *OIDC) (err error) {
 	return nil
 }
 
+// offersLogin reports whether an agent can get a token from an authorisation server.
+func (g *guard) offersLogin() bool { return g.oauth != nil || g.issuer != nil }
+
+// authorizationServers lists those servers. Most clients use only the first.
+func (g *guard) authorizationServers() []string {
+	var urls []string
+	if g.oauth != nil {
+		urls = append(urls, g.oauth.URL)
+	}
+	if g.issuer != nil {
+		urls = append(urls, g.issuerURL)
+	}
+	return urls
+}
+
 // isMetadata reports whether a path is that of the OAuth metadata. Any origin may read it, since an agent
 // in a page needs it before it has a credential.
 func (g *guard) isMetadata(path string) bool {
-	return g.issuer != nil && (strings.HasPrefix(path, wellKnown) || strings.HasPrefix(path, g.prefix+wellKnown))
+	return g.offersLogin() && (strings.HasPrefix(path, wellKnown) || strings.HasPrefix(path, g.prefix+wellKnown))
 }
 
 // routeMetadata serves the metadata where RFC 9728 puts it, before the prefix. It is behind the prefix
 // too, where challenges point, since a proxy may pass nothing else.
 func (b *Bridge) routeMetadata() {
 	g := b.guard
-	if g.issuer == nil {
+	if !g.offersLogin() {
 		return
 	}
 	for _, root := range []string{wellKnown, wellKnown + g.prefix, g.prefix + wellKnown} {
@@ -83,7 +98,7 @@ func (b *Bridge) routeMetadata() {
 					resource += endpoint(c.Request(), strings.TrimPrefix(c.Request().URL.Path, root))
 				}
 				return c.JSON(http.StatusOK, map[string]any{
-					"resource": resource, "resource_name": "mcpbridge", "authorization_servers": []string{g.issuerURL},
+					"resource": resource, "resource_name": "mcpbridge", "authorization_servers": g.authorizationServers(),
 					"scopes_supported": []string{issuer.ScopeCall}, "bearer_methods_supported": []string{"header"},
 				})
 			})
@@ -136,7 +151,7 @@ func (g *guard) challenge(c echo.Context, problem, scope string) {
 	if problem != "" {
 		text += fmt.Sprintf(`, error="%s"`, problem)
 	}
-	if g.issuer != nil && scope != "" {
+	if g.offersLogin() && scope != "" {
 		text += fmt.Sprintf(`, scope="%s", resource_metadata=%q`, scope, g.base(c.Request())+wellKnown+g.endpointOf(c.Request()))
 	}
 	c.Response().Header().Set("WWW-Authenticate", text)

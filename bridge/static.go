@@ -10,6 +10,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/mcpbridge/mcpbridge/internal/server/authserver"
 	"github.com/mcpbridge/mcpbridge/web"
 )
 
@@ -23,10 +24,12 @@ const script = "text/javascript; charset=utf-8"
 // files holds the embedded files by route. Their types are given here because the system's table of types
 // may be wrong.
 var files = map[string]struct{ name, contentType, preamble string }{
-	"/":                  {"console/index.html", "text/html; charset=utf-8", ""},
-	"/console/main.js":   {"console/main.js", script, ""},
-	"/console/style.css": {"console/style.css", "text/css; charset=utf-8", ""},
-	"/console/icon.svg":  {"console/icon.svg", "image/svg+xml", ""},
+	"/":                      {"console/index.html", "text/html; charset=utf-8", ""},
+	"/console/main.js":       {"console/main.js", script, ""},
+	authserver.AuthorizePath: {"console/consent.html", "text/html; charset=utf-8", ""},
+	"/console/consent.js":    {"console/consent.js", script, ""},
+	"/console/style.css":     {"console/style.css", "text/css; charset=utf-8", ""},
+	"/console/icon.svg":      {"console/icon.svg", "image/svg+xml", ""},
 	// The preamble makes this bridge the default of a page that imports the library from it.
 	"/mcpbridge.js": {"mcpbridge.js", script, `const mcpbridgeURL=new URL(".",import.meta.url).href;`},
 }
@@ -34,6 +37,10 @@ var files = map[string]struct{ name, contentType, preamble string }{
 func (b *Bridge) serveFiles(prefix string) error {
 	for route, file := range files {
 		if !b.hasConsole && strings.HasPrefix(file.name, "console/") {
+			continue
+		}
+		isConsent := route == authserver.AuthorizePath
+		if isConsent && b.guard.oauth == nil {
 			continue
 		}
 		content, err := web.Files.ReadFile("dist/" + file.name)
@@ -46,7 +53,10 @@ func (b *Bridge) serveFiles(prefix string) error {
 			header := c.Response().Header()
 			header.Set("Content-Type", file.contentType)
 			header.Set("Content-Security-Policy", policy)
-			header.Set("Cross-Origin-Opener-Policy", "same-origin")
+			// An agent may open the consent page in a pop-up, and needs its link to that window.
+			if !isConsent {
+				header.Set("Cross-Origin-Opener-Policy", "same-origin")
+			}
 			header.Set("Referrer-Policy", "same-origin")
 			header.Set("Cache-Control", "no-cache")
 			header.Set("ETag", tag)

@@ -24,7 +24,10 @@ const (
 
 // routeTable says who gets past the door of each route. A method of * is all of them.
 var routeTable = map[string]string{
-	"* /mcp": agents, "* /mcp/": agents, "* /mcp/:name": agents, "GET /api/hosts": agents,
+	"* /mcp":                    agents,
+	"* /mcp/":                   agents,
+	"* /mcp/:name":              agents,
+	"GET /api/hosts":            agents,
 	"GET /attach":               "operator admin minter host paired",
 	"GET /api/gaps/:id":         agents + " minter host",
 	"POST /api/gaps/:id/repair": "operator admin minter host",
@@ -34,25 +37,52 @@ var routeTable = map[string]string{
 	"GET /metrics":              "operator scraper",
 	"POST /api/login-link":      "operator admin",
 
-	"POST /api/login": "code", "DELETE /api/login": "pass", "GET /api/console": "pass", "GET /api/console/agent": "pass",
-	"GET /api/console/patterns": "pass", "POST /api/console/patterns": "pass",
-	"GET /api/console/patterns/:id": "pass", "DELETE /api/console/patterns/:id": "pass",
+	"POST /api/login":                  "code",
+	"DELETE /api/login":                "pass",
+	"GET /api/console":                 "pass",
+	"GET /api/console/agent":           "pass",
+	"GET /api/console/patterns":        "pass",
+	"POST /api/console/patterns":       "pass",
+	"GET /api/console/patterns/:id":    "pass",
+	"DELETE /api/console/patterns/:id": "pass",
 
-	"* /": everyone, "GET ": everyone, "* /console/main.js": everyone, "* /console/style.css": everyone, "* /console/icon.svg": everyone,
-	"* /mcpbridge.js": everyone, "GET /pair": everyone, "* /healthz": everyone, "* /readyz": everyone,
-	"GET " + metadata: everyone, "GET " + metadata + "/mcp": everyone, "GET " + metadata + "/mcp/": everyone, "GET " + metadata + "/mcp/:name": everyone,
+	"* /":                            everyone,
+	"GET ":                           everyone,
+	"* /console/main.js":             everyone,
+	"* /console/style.css":           everyone,
+	"* /console/icon.svg":            everyone,
+	"* /console/consent.js":          everyone,
+	"* /mcpbridge.js":                everyone,
+	"GET /pair":                      everyone,
+	"* /healthz":                     everyone,
+	"* /readyz":                      everyone,
+	"GET " + metadata:                everyone,
+	"GET " + metadata + "/mcp":       everyone,
+	"GET " + metadata + "/mcp/":      everyone,
+	"GET " + metadata + "/mcp/:name": everyone,
 }
 
 func TestEveryRouteLetsInOnlyThoseOfItsRow(t *testing.T) {
 	withProvider(t, bridge.OIDC{Tenant: "acme"}, func(t *testing.T, w *team, p *provider) {
 		admin := w.admin("acme")
 		secrets := map[string]string{
-			"nobody": "", "wrong": "wrong", "guess": admin[:len(admin)-4] + "0000", "revoked": w.admin("acme"),
-			"expired": w.order(admin, "", `{"ttl":"1s","scope":%s}`, administers), "paired": w.Pair(site, "app"),
-			"operator": testkit.Token, "admin": admin, "stranger": w.admin("bolt"), "jwt": p.sign(`{}`), "jwt-without-scope": p.sign(`{"scope":"openid"}`),
-			"caller": w.mint(admin, callsAll), "host": w.mint(admin, `{"attach":{"names":["*"]}}`),
-			"minter": w.mint(admin, `{"mint":true,"attach":{"names":["*"]}}`), "scraper": w.mint(testkit.Token, `{"metrics":true}`),
-			"code": w.code(admin), "pass": w.pass(admin),
+			"nobody":            "",
+			"wrong":             "wrong",
+			"guess":             admin[:len(admin)-4] + "0000",
+			"revoked":           w.admin("acme"),
+			"expired":           w.order(admin, "", `{"ttl":"1s","scope":%s}`, administers),
+			"paired":            w.Pair(site, "app"),
+			"operator":          testkit.Token,
+			"admin":             admin,
+			"stranger":          w.admin("bolt"),
+			"jwt":               p.sign(`{}`),
+			"jwt-without-scope": p.sign(`{"scope":"openid"}`),
+			"caller":            w.mint(admin, callsAll),
+			"host":              w.mint(admin, `{"attach":{"names":["*"]}}`),
+			"minter":            w.mint(admin, `{"mint":true,"attach":{"names":["*"]}}`),
+			"scraper":           w.mint(testkit.Token, `{"metrics":true}`),
+			"code":              w.code(admin),
+			"pass":              w.pass(admin),
 		}
 		known := strings.Fields("operator admin stranger jwt jwt-without-scope caller host minter scraper")
 		w.revoke(secrets["revoked"])
@@ -68,7 +98,8 @@ func TestEveryRouteLetsInOnlyThoseOfItsRow(t *testing.T) {
 				row = "* " + path
 			}
 			allowed := strings.Fields(routeTable[row])
-			if used[row] = true; len(allowed) == 0 {
+			used[row] = true
+			if len(allowed) == 0 {
 				t.Errorf("the route %s %s has no row", method, route[1])
 				continue
 			}
@@ -180,8 +211,20 @@ var methodTable = []struct{ path, method, params, text, scopes string }{
 	{"/mcp", "bridge_use_host", `{"name":"app","instance":"i"}`, "structuredContent", seeing},
 	{"/mcp", "bridge_list_tools", `{}`, "only-acme", "host"},
 	{"/mcp", "bridge_call_tool", `{"name":"app_t"}`, "acme", "tool host"},
-	{"/mcp", "bridge_call_tool", `{"name":"bridge_wait_for_event","arguments":{"name":"app.tick","timeoutMs":0}}`, "timedOut", "event patterns"},
-	{"/mcp", "bridge_call_read_only_tool", `{"name":"bridge_wait_for_event","arguments":{"name":"app.tick","timeoutMs":0}}`, "timedOut", "event patterns"},
+	{
+		"/mcp",
+		"bridge_call_tool",
+		`{"name":"bridge_wait_for_event","arguments":{"name":"app.tick","timeoutMs":0}}`,
+		"timedOut",
+		"event patterns",
+	},
+	{
+		"/mcp",
+		"bridge_call_read_only_tool",
+		`{"name":"bridge_wait_for_event","arguments":{"name":"app.tick","timeoutMs":0}}`,
+		"timedOut",
+		"event patterns",
+	},
 	{"/mcp", "bridge_list_events", `{}`, "app.tock", "patterns"},
 	{"/mcp", "bridge_wait_for_event", `{"name":"app.tick","timeoutMs":0}`, "timedOut", "event patterns"},
 	{"/mcp", "bridge_dry_run_pattern", `{"pattern":` + oneTick + `}`, "structuredContent", "patterns"},
@@ -216,7 +259,16 @@ func TestEveryMethodKeepsToItsTenantAndScope(t *testing.T) {
 				got := strings.Contains(answer, row.text) && !strings.Contains(answer, `"error":`) && !strings.Contains(answer, `"isError"`)
 				reached := slices.DeleteFunc(ours.heard(), func(method string) bool { return method == canceled })
 				if got != allowed || !allowed && len(reached) > 0 || strings.Contains(answer, "bolt") {
-					t.Errorf("%s %s on %s as %s: allowed is %v, the host heard %v, and the answer is %.400s", row.method, row.params, row.path, name, allowed, reached, answer)
+					t.Errorf(
+						"%s %s on %s as %s: allowed is %v, the host heard %v, and the answer is %.400s",
+						row.method,
+						row.params,
+						row.path,
+						name,
+						allowed,
+						reached,
+						answer,
+					)
 				}
 			}
 			w.Sessionless("/mcp/app" + query).Send(`"method":"notifications/vendor"`)
@@ -256,7 +308,8 @@ func TestNoHandleOfOneTenantWorksInAnother(t *testing.T) {
 		refused := func(m *wire.Message, part string) {
 			t.Helper()
 			text := string(m.Encode())
-			if testkit.Contains(t, text, part); strings.Contains(text, "acme") {
+			testkit.Contains(t, text, part)
+			if strings.Contains(text, "acme") {
 				t.Fatalf("got %s", text)
 			}
 		}
@@ -311,7 +364,11 @@ func TestNoHandleOfOneTenantWorksInAnother(t *testing.T) {
 
 		w.status(w.order(testkit.Token, "?tenant=acme", `{"scope":%s}`, callsAll), "GET", "/api/tokens")
 		shown := w.Open("/api/console"+acme, testkit.URL, pass).Next("tenant")
-		testkit.Equal(t, []any{shown.Get("tenant").Text(), len(shown.Get("refusals").Items()), shown.Get("pairing").IsTrue()}, []any{"bolt", 0, false})
+		testkit.Equal(
+			t,
+			[]any{shown.Get("tenant").Text(), len(shown.Get("refusals").Items()), shown.Get("pairing").IsTrue()},
+			[]any{"bolt", 0, false},
+		)
 		testkit.Equal(t, strings.Contains(string(shown), "acme"), false)
 		testkit.Equal(t, testkit.Texts(w.Open("/api/console", testkit.URL, acmePass).Get("refusals"), "reason"), []string{"forbidden"})
 		console := w.Open("/api/console/agent?name=app&instance=old&tenant=acme", testkit.URL, pass)
@@ -326,7 +383,11 @@ func TestGapInAnotherTenantLeavesAPatternConclusive(t *testing.T) {
 		hosts, agents, cursors := map[string]*member{}, map[string]*testkit.Agent{}, map[string]wire.Raw{}
 		for _, tenant := range []string{"acme", "bolt"} {
 			hosts[tenant], agents[tenant] = w.join(tenant, "name=app&tenant="+tenant), w.Stateless("/mcp?session=s&tenant="+tenant, `{}`)
-			made := w.own(agents[tenant], "create_pattern", `{"name":"p","notFollowedBy":{"first":{"event":"app.tick"},"then":{"event":"app.tick"},"within":"60s"}}`)
+			made := w.own(
+				agents[tenant],
+				"create_pattern",
+				`{"name":"p","notFollowedBy":{"first":{"event":"app.tick"},"then":{"event":"app.tick"},"within":"60s"}}`,
+			)
 			cursors[tenant] = made.Body.Get("structuredContent", "cursor")
 		}
 		for _, step := range []func(string, *member){
@@ -344,7 +405,12 @@ func TestGapInAnotherTenantLeavesAPatternConclusive(t *testing.T) {
 		}
 		time.Sleep(time.Minute)
 		for tenant, want := range map[string]string{"acme": "matched", "bolt": "inconclusive"} {
-			m := w.do(agents[tenant], "events/poll", `{"name":"bridge.pattern","arguments":{"outcomes":["matched","inconclusive"]},"cursor":%s}`, cursors[tenant])
+			m := w.do(
+				agents[tenant],
+				"events/poll",
+				`{"name":"bridge.pattern","arguments":{"outcomes":["matched","inconclusive"]},"cursor":%s}`,
+				cursors[tenant],
+			)
 			testkit.Equal(t, testkit.Texts(m.Body.Get("events"), "data", "outcome"), []string{want})
 		}
 	})

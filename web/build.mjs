@@ -37,7 +37,14 @@ await build({
 await build({
   ...shared,
   minify: true,
-  entryPoints: ["console/main.ts", "console/style.css", "console/index.html", "console/icon.svg"],
+  entryPoints: [
+    "console/main.ts",
+    "console/consent.ts",
+    "console/style.css",
+    "console/index.html",
+    "console/consent.html",
+    "console/icon.svg",
+  ],
   loader: { ".html": "copy", ".svg": "copy" },
   outdir: "dist/console",
 });

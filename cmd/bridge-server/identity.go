@@ -15,6 +15,7 @@ import (
 func (s *settings) addIdentity(root *cobra.Command) {
 	f, oidc := root.Flags(), &s.oidc
 	f.BoolVar(&s.bridge.NoAuth, "no-auth", false, "ask for no token; only on loopback")
+	f.BoolVar(&s.bridge.OAuth, "oauth", false, "let agents log in with OAuth, approved in the console; needs --public-url")
 	f.StringVar(&oidc.Issuer, "oidc-issuer", "", "the `URL` of an OIDC provider whose JWTs are let in")
 	f.StringVar(&oidc.Audience, "oidc-audience", "", "the `audience` that they must have (default: --public-url, with or without /mcp)")
 	f.StringVar(&oidc.Tenant, "oidc-tenant", "", "their tenant: a `template` such as acme or {org}; required with --oidc-issuer")

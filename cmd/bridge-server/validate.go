@@ -62,9 +62,12 @@ func (s *settings) validate(flags *pflag.FlagSet) error {
 	check("allow-webhook", s.readWebhookRanges)
 	check("reserve", func() error { return tryOptions(attach.Options{Reserved: r.Reserved}, bridge.Options{}) })
 	check("name-length", func() error { return tryOptions(attach.Options{NameLength: r.NameLength}, bridge.Options{}) })
-check("max-memory", func() error { return membudget.Check(r.MaxMemory, r.MaxMessage) })
+	check("max-memory", func() error { return membudget.Check(r.MaxMemory, r.MaxMessage) })
 	check("allow-origin", func() error { return tryOptions(attach.Options{}, bridge.Options{AllowOrigins: s.bridge.AllowOrigins}) })
 	check("public-url", func() error { return tryOptions(attach.Options{}, bridge.Options{PublicURL: s.bridge.PublicURL}) })
+	check("oauth", func() error {
+		return tryOptions(attach.Options{}, bridge.Options{PublicURL: s.bridge.PublicURL, OAuth: s.bridge.OAuth})
+	})
 	check("oidc-issuer", s.readOIDC)
 	flags.VisitAll(func(f *pflag.Flag) {
 		if strings.HasPrefix(f.Name, "oidc-") && f.Value.String() != f.DefValue {
