@@ -87,7 +87,7 @@ func newGuard(options Options, n *node.Node) (*guard, error) {
 	if err != nil {
 		return nil, err
 	}
-	g.keeper, err = auth.Of(n)
+	g.keeper, err = n.Keeper()
 	if err != nil {
 		return nil, err
 	}

@@ -8,7 +8,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/internal/core/access"
 	"github.com/mcpbridge/mcpbridge/internal/core/store"
 )
@@ -45,7 +44,7 @@ func TestLimitsAreAtTheFiguresOfTheManual(t *testing.T) {
 		"a second": {func(_ *Keeper, in *tenant) { in.minting.AllowN(time.Now(), 1000-1) }, mint},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			k := openKeeper(t, attach.Options{})
+			k := openKeeper(t, "")
 			k.addLocked(store.Token{Principal: "first", Kind: kindToken, Tenant: "acme", Scope: "{}"})
 			limit.leaveOne(k, k.tenants["acme"])
 			if under, over := limit.use(t, k), limit.use(t, k); under != nil || !strings.Contains(fmt.Sprint(over), past) {
@@ -56,7 +55,7 @@ func TestLimitsAreAtTheFiguresOfTheManual(t *testing.T) {
 }
 
 func TestAnAnswerListsAThousandTokens(t *testing.T) {
-	k := openKeeper(t, attach.Options{})
+	k := openKeeper(t, "")
 	for _, n := range []int{1000, 1001} {
 		pad(k.tokens, n)
 		for principal := range k.tokens {
@@ -72,7 +71,7 @@ func TestEndedTokenIsDeletedAfter10To22Minutes(t *testing.T) {
 	// The first token's end sets the times of the sweeps. The second just makes the first of them, or just misses it.
 	for _, later := range []time.Duration{0, time.Minute - time.Millisecond, time.Minute + time.Millisecond} {
 		synctest.Test(t, func(t *testing.T) {
-			k := openKeeper(t, attach.Options{})
+			k := openKeeper(t, "")
 			for _, life := range []time.Duration{time.Hour, time.Hour + later} {
 				if _, err := k.Mint(t.Context(), acme, Order{Scope: adminOrder.Scope, Life: life}); err != nil {
 					t.Fatal(err)

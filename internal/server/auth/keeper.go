@@ -3,6 +3,7 @@ package auth
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -11,7 +12,6 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/core/metrics"
 	"github.com/mcpbridge/mcpbridge/internal/core/store"
-	"github.com/mcpbridge/mcpbridge/internal/server/node"
 )
 
 const (
@@ -33,7 +33,7 @@ type Keeper struct {
 	// Refusals counts the requests and hosts that were not let in, by reason.
 	Refusals *metrics.CounterVec
 
-	node *node.Node
+	node Node
 	// follow polls the database. It is nil unless the database is shared.
 	follow   *syncx.Refresher
 	changing *semaphore.Weighted
@@ -58,19 +58,23 @@ type Keeper struct {
 	sweeping bool
 }
 
-// keepers has one for each open node. Two would not hear of each other's revocations.
-var keepers = struct {
-	sync.Mutex
-	byNode map[*node.Node]*Keeper
-}{byNode: map[*node.Node]*Keeper{}}
+// Node is what a keeper needs of the process that owns it.
+type Node struct {
+	DB *store.DB
+	// Shared is set if other processes may change the tokens too.
+	Shared  bool
+	Log     *slog.Logger
+	Metrics *metrics.Metrics
+	// Context ends when the node closes.
+	Context context.Context
+	// Go runs work that must end before the database is closed. It reports false if it is too late for that.
+	Go func(work func()) bool
+	// Revoked ends what a principal has left behind, such as its webhooks.
+	Revoked func(tenant, principal string)
+}
 
-// Of returns a node's keeper. The first call reads the tokens.
-func Of(n *node.Node) (*Keeper, error) {
-	keepers.Lock()
-	defer keepers.Unlock()
-	if k := keepers.byNode[n]; k != nil {
-		return k, nil
-	}
+// NewKeeper reads the tokens. A node must have only one keeper, since two would not hear of each other's revocations.
+func NewKeeper(n Node) (*Keeper, error) {
 	k := &Keeper{
 		node: n, changing: semaphore.NewWeighted(1), holds: holds{byKey: map[holdKey]map[*hold]struct{}{}}, change: -1,
 		tokens: map[string]*token{}, tenants: map[string]*tenant{}, origins: map[string]int{}, revoked: map[string]int64{},
@@ -82,17 +86,13 @@ func Of(n *node.Node) (*Keeper, error) {
 	k.Refusals.WithLabelValues("unauthorized") // A series must exist at zero for its first rise to show.
 	if n.Shared {
 		k.follow = syncx.NewRefresher(k.read, readGap, Poll-readGap)
-		n.Go(func() { k.follow.Run(n.Context(), k.report) })
+		n.Go(func() { k.follow.Run(n.Context, k.report) })
 	}
-	keepers.byNode[n] = k
-	context.AfterFunc(n.Context(), k.close)
+	context.AfterFunc(n.Context, k.close)
 	return k, nil
 }
 
 func (k *Keeper) close() {
-	keepers.Lock()
-	delete(keepers.byNode, k.node)
-	keepers.Unlock()
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for _, t := range k.tokens {

@@ -7,7 +7,6 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/internal/core/access"
 	"github.com/mcpbridge/mcpbridge/internal/core/store"
 )
@@ -15,7 +14,7 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestNodeThatWasAwayUntilARevocationWasSweptStillEndsTheToken(t *testing.T) {
-	k := openKeeper(t, attach.Options{})
+	k := openKeeper(t, "")
 	var secrets []string
 	var held []*Credential
 	for range 2 {

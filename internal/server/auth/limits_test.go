@@ -2,24 +2,36 @@ package auth
 
 import (
 	"fmt"
+	"log/slog"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/internal/core/access"
+	"github.com/mcpbridge/mcpbridge/internal/core/metrics"
 	"github.com/mcpbridge/mcpbridge/internal/core/store"
-	"github.com/mcpbridge/mcpbridge/internal/server/node"
 )
 
-func openKeeper(t testing.TB, options attach.Options) *Keeper {
-	registry, err := attach.New(options)
+// openKeeper returns a keeper whose database is in a directory, or in memory if that is empty.
+func openKeeper(t testing.TB, dir string) *Keeper {
+	db, err := store.Open(t.Context(), dir)
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(registry.Close)
-	k, err := Of((*node.Ref)(registry).Node())
+	var working sync.WaitGroup
+	t.Cleanup(func() {
+		working.Wait()
+		_ = db.Close()
+	})
+	k, err := NewKeeper(Node{
+		DB: db, Log: slog.New(slog.DiscardHandler), Metrics: metrics.New(), Context: t.Context(), Revoked: func(_, _ string) {},
+		Go: func(work func()) bool {
+			working.Go(work)
+			return true
+		},
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -27,7 +39,7 @@ func openKeeper(t testing.TB, options attach.Options) *Keeper {
 }
 
 func TestTenantAtALimitCostsOnlyItself(t *testing.T) {
-	k := openKeeper(t, attach.Options{})
+	k := openKeeper(t, "")
 	order := Order{Scope: access.Scope{Administer: true}}
 	mint := func(by *Credential) error { _, err := k.Mint(t.Context(), by, order); return err }
 	for tenant, limit := range map[string]struct {
@@ -53,7 +65,7 @@ func TestTenantAtALimitCostsOnlyItself(t *testing.T) {
 
 func TestMintingHasARateAndListsHavePages(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		k, by := openKeeper(t, attach.Options{}), &Credential{Tenant: "acme", Scope: access.Administrator}
+		k, by := openKeeper(t, ""), &Credential{Tenant: "acme", Scope: access.Administrator}
 		for i := range PageSize {
 			k.addLocked(store.Token{Principal: fmt.Sprint(tokenPrefix, i), Kind: kindToken, Tenant: "acme", Scope: "{}"})
 		}
@@ -71,7 +83,7 @@ func TestMintingHasARateAndListsHavePages(t *testing.T) {
 
 // BenchmarkMint makes pages' tokens in a data directory.
 func BenchmarkMint(b *testing.B) {
-	k := openKeeper(b, attach.Options{Data: b.TempDir()})
+	k := openKeeper(b, b.TempDir())
 	for i := 0; b.Loop(); i++ {
 		by := &Credential{Tenant: fmt.Sprint(i / MintRate), Principal: Operator, Scope: access.Administrator}
 		page := &access.Attach{Names: []string{"app"}, Sessions: []string{fmt.Sprint(i)}, Origins: []string{"https://app.example.com"}}
@@ -83,7 +95,7 @@ func BenchmarkMint(b *testing.B) {
 
 // BenchmarkCheck is all that a minted token adds to a request.
 func BenchmarkCheck(b *testing.B) {
-	k := openKeeper(b, attach.Options{})
+	k := openKeeper(b, "")
 	made, err := k.Mint(b.Context(), &Credential{Tenant: "a", Scope: access.Administrator}, Order{Scope: access.Scope{Administer: true}, Life: PageLife})
 	for err == nil && b.Loop() {
 		var who *Credential

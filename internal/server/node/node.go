@@ -24,6 +24,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/core/store"
 	"github.com/mcpbridge/mcpbridge/internal/events/eventlog"
 	"github.com/mcpbridge/mcpbridge/internal/events/service"
+	"github.com/mcpbridge/mcpbridge/internal/server/auth"
 	"github.com/mcpbridge/mcpbridge/internal/server/relay"
 )
 
@@ -69,6 +70,9 @@ type Node struct {
 	draining atomic.Bool
 	// inheriting has one unit held for each node whose sessions this one is taking over.
 	inheriting *semaphore.Weighted
+
+	keeping sync.Mutex // It guards keeper.
+	keeper  *auth.Keeper
 
 	mu      sync.Mutex
 	tenants map[string]*Tenant
@@ -126,6 +130,20 @@ func New(config Config) (*Node, error) {
 		return nil, err
 	}
 	return n, nil
+}
+
+// Keeper returns the node's copy of the tokens. The first call reads them, so a node with no HTTP routes never does.
+func (n *Node) Keeper() (*auth.Keeper, error) {
+	n.keeping.Lock()
+	defer n.keeping.Unlock()
+	if n.keeper != nil {
+		return n.keeper, nil
+	}
+	var err error
+	n.keeper, err = auth.NewKeeper(auth.Node{
+		DB: n.DB, Shared: n.Shared, Log: n.Log, Metrics: n.Metrics, Context: n.ctx, Go: n.Go, Revoked: n.Revoked,
+	})
+	return n.keeper, err
 }
 
 func (n *Node) addGauges() {
