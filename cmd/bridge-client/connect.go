@@ -208,6 +208,8 @@ func (k *connector) connect(a *agentconfig.Agent, extra []string) error {
 	k.say("%s is connected, in %s.\n", a.Title, file.Path)
 	if old.RunsClient() {
 		k.say("Its entry used to run: %s\n", strings.Join(old.Command(), " "))
+	} else if old != nil {
+		k.say("Its entry used to be for HTTP. That entry's token, and any filter or session in its URL, no longer apply.\n")
 	}
 	return nil
 }

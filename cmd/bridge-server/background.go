@@ -145,6 +145,9 @@ func serveInBackground(ctx context.Context, b localBridge) error {
 	if err == nil {
 		err = s.load(flags)
 	}
+	if err == nil && s.tlsCert != "" {
+		err = errors.New("a background bridge serves plain HTTP on loopback, so it takes no tls-cert")
+	}
 	if err == nil {
 		err = s.serve(ctx)
 	}

@@ -102,7 +102,7 @@ func listen(ctx context.Context, address string) (net.Listener, error) {
 	config.SetMultipathTCP(false)
 	listener, err := config.Listen(ctx, "tcp", address)
 	if err != nil {
-		return nil, fmt.Errorf("%w; choose another address with --listen", err)
+		return nil, fmt.Errorf("%w; choose another address with --listen, or run bridge-server stop if a background bridge has it", err)
 	}
 	return listener, nil
 }

@@ -2,6 +2,7 @@ package agentconfig
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -231,19 +232,42 @@ func FuzzEdit(f *testing.F) {
 			f.Add(name == "codex", text)
 		}
 	}
-	f.Fuzz(func(t *testing.T, isTOML bool, text string) {
-		a, comment := named(t, "gemini"), "/*"
-		if isTOML {
-			a, comment = named(t, "codex"), "#"
+	f.Fuzz(checkEdit)
+}
+
+func TestEditSurvivesSpacesAndCommentsAnywhere(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	pieces := []string{" ", "\t", "\n", "\r\n", "\n\n", ",", "/* c */", "/* // */", "// c\n", "# c\n", "/*\n*/"}
+	for _, name := range []string{"gemini", "codex"} {
+		for range 1000 {
+			text := configs[name][random.IntN(len(configs[name]))]
+			if random.IntN(2) == 0 {
+				text = mustApply(t, named(t, name), text, []string{"old"})
+			}
+			for range 1 + random.IntN(3) {
+				at := random.IntN(len(text) + 1)
+				text = text[:at] + pieces[random.IntN(len(pieces))] + text[at:]
+			}
+			checkEdit(t, name == "codex", text)
 		}
-		connected, err := apply(a, text, command)
-		if err != nil {
-			return
+	}
+}
+
+func checkEdit(t *testing.T, isTOML bool, text string) {
+	a, comment := named(t, "gemini"), "/*"
+	if isTOML {
+		a, comment = named(t, "codex"), "#"
+	}
+	connected, err := apply(a, text, command)
+	if err != nil {
+		if !isTOML && strings.Contains(err.Error(), "edited safely") { // All valid JSON can be.
+			t.Fatalf("%q: %v", text, err)
 		}
-		testkit.Equal(t, mustApply(t, a, connected, command), connected)
-		restored := mustApply(t, a, connected, nil)
-		if !strings.Contains(text, EntryName) && !strings.Contains(text, `\`) {
-			testkit.Equal(t, strings.Count(restored, comment), strings.Count(text, comment))
-		}
-	})
+		return
+	}
+	testkit.Equal(t, mustApply(t, a, connected, command), connected)
+	restored := mustApply(t, a, connected, nil)
+	if !strings.Contains(text, EntryName) && !strings.Contains(text, `\`) {
+		testkit.Equal(t, strings.Count(restored, comment), strings.Count(text, comment))
+	}
 }

@@ -92,6 +92,23 @@ func TestManyStartsAtOnceGiveOneBackgroundBridge(t *testing.T) {
 	testkit.Equal(t, strings.Contains(log, strings.TrimSpace(n.read(".config/mcpbridge/token"))), false)
 }
 
+func TestAgentsThatStartAtOnceShareABridgeThatOutlivesThem(t *testing.T) {
+	t.Parallel()
+	n := newNewcomer(t)
+	const call = `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{}}}
+{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"bridge_list_hosts"}}`
+	var agents []*process
+	for range 4 {
+		agents = append(agents, start(t, n.env, "/bin/sh", "-c", `echo "$1" | "$2" stdio --start`, "sh", call, built("bridge-client")))
+	}
+	for _, agent := range agents {
+		testkit.Equal(t, agent.wait(), 0)
+		testkit.Contains(t, agent.text(), `"hosts":[]`)
+	}
+	testkit.Equal(t, strings.Count(n.server(0, "logs"), "msg=listening"), 1)
+	testkit.Contains(t, n.server(0, "stop"), "has stopped")
+}
+
 func TestStartSaysWhyTheBridgeCannotRun(t *testing.T) {
 	t.Parallel()
 	n := newNewcomer(t)
@@ -187,6 +204,11 @@ func TestDoctorCallsThroughEachEntryAndGivesCures(t *testing.T) {
 	says(1, `FAIL +Claude Code +the program.*\n +Cure: run bridge-client connect claude`, `FAIL +Gemini CLI .*not valid JSON`,
 		`warn +Claude Desktop .*not connected`, `ok +server good`, `(FAIL|warn) +server bad .*\n +Cure`, `ok +hosts +1 attached`)
 	host.stop()
+
+	n.server(0, "stop")
+	testkit.Check(t, os.Remove(filepath.Join(n.data, "events.db")))
+	n.write(".config/mcpbridge/events.db/in-the-way", "")
+	says(1, `FAIL +storage +memory_only`, `ok +call`)
 
 	n.env = append(n.env, "MCPBRIDGE_TOKEN=wrong")
 	says(1, `FAIL +token +the one in MCPBRIDGE_TOKEN is refused\n +Cure: correct MCPBRIDGE_TOKEN`)
