@@ -153,7 +153,7 @@ func (e *Evaluator) settle(opener *heldEvent, to state) {
 	}
 	opener.state = to
 	if !opener.live() {
-		opener.waits, opener.due = nil, nil
-		delete(opener.lane.waiting, opener)
+		opener.due = nil
+		opener.setWaits(nil)
 	}
 }

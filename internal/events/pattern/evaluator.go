@@ -59,7 +59,7 @@ func New(p *Pattern, id string, start time.Time) *Evaluator {
 func empty(p *Pattern, id string, start time.Time) *Evaluator {
 	e := &Evaluator{
 		pattern: p, id: id, start: nanosOf(start), expiry: never, reach: p.root.maxSpan + p.root.lookback, room: MaxMemory,
-		history:   history{lanes: map[string]*lane{}},
+		history:   history{lanes: map[string]*lane{}, known: map[identity]struct{}{}},
 		coverage:  coverage{Frontier: make([]int64, len(p.Sources)), Swept: -never, Aged: -never, Shed: -never},
 		alarms:    make([]timeline, len(p.Sources)+1),
 		variables: variables{sources: p.Sources},
@@ -132,24 +132,6 @@ func (e *Evaluator) classify(event heldEvent, sorted []*heldEvent) []*heldEvent 
 		sorted[i].steps = append(sorted[i].steps, t)
 	}
 	return sorted
-}
-
-// wake marks the attempts that an event may complete.
-func (e *Evaluator) wake(h *heldEvent) {
-	for opener := range h.lane.waiting {
-		for i := 0; i < len(opener.waits) && !opener.dirty; i++ {
-			w := &opener.waits[i]
-			if !h.follows(w.from) || h.exceeds(w.until) {
-				continue
-			}
-			if ok, _ := e.test(w.step, h, w.bound); ok {
-				w.need--
-				if w.need <= 0 {
-					e.markDirty(opener)
-				}
-			}
-		}
-	}
 }
 
 // gapForBadTimestamp makes a gap of the span in which an event happened whose timestamp is out of bounds.

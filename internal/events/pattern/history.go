@@ -107,7 +107,7 @@ type lane struct {
 	key     string
 	events  [][]*heldEvent // for each step, in order; the last list has the starts of silences
 	count   int
-	waiting map[*heldEvent]struct{} // attempts that a further event could complete
+	waiting []waitList // by step; nil until an attempt waits
 }
 
 // between returns a step's events after from and up to until.
@@ -117,11 +117,22 @@ func (l *lane) between(step int, from, until point) []*heldEvent {
 	return events[:sort.Search(len(events), func(i int) bool { return events[i].exceeds(until) })]
 }
 
+// identity is the same for an event that is delivered twice.
+type identity struct {
+	lane *lane
+	id   string
+	time int64
+	step int // the first that it meets
+}
+
+func (h *heldEvent) identity() identity { return identity{h.lane, h.id, h.time, h.steps[0].step} }
+
 // history is the events that a pattern may still need.
 type history struct {
 	lanes       map[string]*lane
 	fresh, kept timeline // kept has the events that are only needed if a gap near them is repaired
 	bytes       int
+	known       map[identity]struct{}
 }
 
 func (hist *history) lane(key string, steps int) *lane {
@@ -140,12 +151,10 @@ func place(events []*heldEvent, h *heldEvent) int {
 
 // add reports false for an event that is held already.
 func (hist *history) add(h *heldEvent) bool {
-	moment := point{time: h.time, source: noSource - 1} // ties with everything
-	for _, twin := range h.lane.between(h.steps[0].step, moment, moment) {
-		if twin.id == h.id {
-			return false
-		}
+	if _, held := hist.known[h.identity()]; held {
+		return false
 	}
+	hist.known[h.identity()] = struct{}{}
 	for _, t := range h.steps {
 		events := h.lane.events[t.step]
 		h.lane.events[t.step] = slices.Insert(events, place(events, h), h)
@@ -158,6 +167,7 @@ func (hist *history) add(h *heldEvent) bool {
 
 // remove forgets an event that has been taken off its timeline.
 func (hist *history) remove(h *heldEvent) {
+	delete(hist.known, h.identity())
 	for _, t := range h.steps {
 		events := h.lane.events[t.step]
 		i := place(events, h)

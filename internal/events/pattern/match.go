@@ -79,8 +79,11 @@ func (j *judgement) sequence(parts []*node, o occurrence, until point, yield vis
 		return j.sequence(parts[1:], supposed, until, yield)
 	}
 	return j.search(parts[0], o.end, until, o.bound, func(part occurrence) bool {
-		again := slices.ContainsFunc(o.events, func(u use) bool { return u.event == part.opener })
-		return again || j.sequence(parts[1:], o.and(part), until, yield)
+		if slices.ContainsFunc(o.events, func(u use) bool { return u.event == part.opener }) {
+			j.reused++
+			return true
+		}
+		return j.sequence(parts[1:], o.and(part), until, yield)
 	})
 }
 

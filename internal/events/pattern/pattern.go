@@ -130,6 +130,7 @@ type node struct {
 	minSpan, maxSpan int64   // bounds on how long an occurrence lasts
 	lookback         int64   // how far before its start it looks
 	eager            bool    // no later occurrence can succeed where an earlier one fails
+	followedBy       *node   // a notFollowedBy that has this node within its first operand, if there is one
 }
 
 // opening returns the parts that can come first.
@@ -177,11 +178,16 @@ func (n *node) measure() {
 	}
 }
 
-// markEager marks the nodes that need no backtracking. eager says that whatever goes on from n is
+// markEager marks the nodes that need no backtracking, and sets followedBy.
+// eager says that whatever goes on from n is
 // never worse off if n ends sooner.
 func (n *node) markEager(eager bool) {
 	n.eager = eager && !n.referenced
 	for i, part := range n.parts {
+		part.followedBy = n.followedBy
+		if n.op == opNotFollowedBy && i == 0 {
+			part.followedBy = n
+		}
 		switch n.op {
 		case opAnyOf, opAllOf:
 			part.markEager(eager)

@@ -47,14 +47,6 @@ func merge(doubts, more []span) []span {
 	return doubts
 }
 
-// wait is a place where a further event could complete an attempt.
-type wait struct {
-	step        *node
-	bound       *binding
-	from, until point
-	need        int // how many such events must come before it is worth judging again
-}
-
 // visitor is given each occurrence, and returns whether to go on to others.
 type visitor func(occurrence) bool
 
@@ -66,6 +58,7 @@ type judgement struct {
 	workLeft int // how many more events it may look at
 
 	cannotMatch   int // above zero while no event that is found could make the attempt a match
+	reused        int // how often a sequence has passed over an event, since it had used it already
 	waits         []wait
 	due           []int64 // by source, the least coverage that could change the answer
 	lastUncovered int64   // the end of the last span that is not covered
@@ -100,11 +93,13 @@ func (j *judgement) searchEvents(n *node, from, until point, bound *binding, yie
 	var doubts []span
 	for _, step := range n.openers {
 		for _, h := range j.lane.between(step.index, from, latest) {
-			found := false
+			found, reused := false, j.reused
 			if !j.match(n, h, until, bound, func(o occurrence) bool { found = o.sure(); return yield(o) }) {
 				return false
 			}
-			if found && n.op == opEvent && n.eager && h.time > from.time {
+			// No later event can do better than this one, unless this one ties with a step before it.
+			inOrder := h.time > from.time || h.source == from.source && j.reused == reused
+			if found && n.op == opEvent && n.eager && inOrder {
 				latest = h.point
 				break
 			}
@@ -135,7 +130,7 @@ func (j *judgement) watch(step *node, from, until point, bound *binding) []span 
 		j.due[step.source], j.lastUncovered = min(j.due[step.source], until.time), max(j.lastUncovered, until.time)
 	}
 	if len(doubts) > 0 && j.cannotMatch == 0 {
-		j.waits = append(j.waits, wait{step, bound, from, until, 1})
+		j.waits = append(j.waits, wait{step: step, bound: bound, from: from, until: until, need: 1})
 	}
 	return doubts
 }

@@ -96,14 +96,8 @@ func (e *Evaluator) arm(opener *heldEvent, v *verdict) {
 			e.alarms[i].push(due, opener)
 		}
 	}
-	opener.due, opener.waits = v.due, v.waits
-	if l := opener.lane; len(v.waits) == 0 {
-		delete(l.waiting, opener)
-	} else if l.waiting == nil {
-		l.waiting = map[*heldEvent]struct{}{opener: {}}
-	} else {
-		l.waiting[opener] = struct{}{}
-	}
+	opener.due = v.due
+	opener.setWaits(v.waits)
 }
 
 // succeed reports a match. A top-level count uses up the events that it counted.
