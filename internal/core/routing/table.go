@@ -62,7 +62,7 @@ type Table struct {
 	reserved map[string]bool
 	mounts   map[string]*entry
 	pins     pins
-	watchers map[*watcher]struct{}
+	watchers watchers
 	changed  chan struct{} // closed and replaced at each change of routing
 
 	pinsEvictedUntil time.Time // pins from before this have made room for others
@@ -107,7 +107,7 @@ func New(config *hostconn.Config, reserved []string, meter *quota.Meter, cluster
 		reserved: map[string]bool{},
 		mounts:   map[string]*entry{},
 		pins:     pins{},
-		watchers: map[*watcher]struct{}{},
+		watchers: watchers{},
 		changed:  make(chan struct{}),
 	}
 	for _, name := range reserved {

@@ -74,7 +74,9 @@ func (h *Hub) Open(ctx context.Context, sub Subscription) (*Reader, error) {
 		full.Code = wire.CodeExhausted // as the extension has it
 		return nil, full
 	}
-	r.unwatch = h.table.Watch(sub.Host, sub.Query, func(routing.Change) {
+	own := sub.Query
+	own.Named = true // only the hosts that serve its session matter, and not all that its agent is shown
+	r.unwatch = h.table.Watch(sub.Host, own, func(routing.Change) {
 		syncx.Wake(r.moved)
 		syncx.Wake(sub.Wake)
 	})
