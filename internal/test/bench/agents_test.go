@@ -75,12 +75,13 @@ func lightAgent(tb testing.TB, to target) agent { return dialLight(tb, to).call 
 // light is an agent that costs little itself: one connection, and no JSON decoded.
 type light struct {
 	target
-	conn   net.Conn
-	in     *bufio.Reader
-	head   string // of each request
-	meta   string
-	lastID int64
-	body   bytes.Buffer
+	conn    net.Conn
+	in      *bufio.Reader
+	head    string // of each request
+	meta    string
+	session string // its Mcp-Session-Id
+	lastID  int64
+	body    bytes.Buffer
 }
 
 func dialLight(tb testing.TB, to target) *light {
@@ -100,6 +101,7 @@ func dialLight(tb testing.TB, to target) *light {
 	}
 	header, err := l.post(fmt.Appendf(nil, `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":%q,"capabilities":{},"clientInfo":%s}}`, to.revision, info))
 	testkit.Check(tb, err)
+	l.session = header.Get(mcphttp.SessionID)
 	l.head += fmt.Sprintf("%s: %s\r\n%s: %s\r\n", mcphttp.Version, to.revision, mcphttp.SessionID, header.Get(mcphttp.SessionID))
 	_, err = l.post([]byte(`{"jsonrpc":"2.0","method":"notifications/initialized"}`))
 	testkit.Check(tb, err)

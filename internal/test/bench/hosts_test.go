@@ -52,13 +52,15 @@ func (f *fleet) attach(tenant, name string) (*websocket.Conn, error) {
 	conn.SetReadLimit(-1)
 	attached := make(chan error, 2)
 	f.serving.Go(func() {
-		attached <- f.serve(conn, attached)
+		attached <- f.serve(conn, strings.HasPrefix(name, "tab&"), attached)
 		_ = conn.CloseNow()
 	})
 	return conn, <-attached
 }
 
-func (f *fleet) serve(conn *websocket.Conn, attached chan<- error) error {
+// serve echoes each call. The tool read sends a log before that, which makes its answer a stream, and
+// the tool write sends its text to the session afterwards. A tab also has the event type n.
+func (f *fleet) serve(conn *websocket.Conn, tab bool, attached chan<- error) error {
 	for {
 		_, frame, err := conn.Read(f.ctx)
 		if err != nil {
@@ -69,22 +71,49 @@ func (f *fleet) serve(conn *websocket.Conn, attached chan<- error) error {
 			return err
 		}
 		result := []byte("{}")
+		var before, after []byte
 		switch m.Method {
 		case wire.MethodAttached:
 			attached <- nil
 		case wire.MethodInitialize:
 			result = []byte(`{"protocolVersion":"` + wire.Stateful + `","capabilities":{"tools":{}},"serverInfo":{"name":"light","version":"1"}}`)
+			if tab {
+				result = bytes.Replace(result, []byte(`"tools":{}`), fmt.Appendf(nil, `"tools":{},"extensions":{%q:{}}`, wire.ExtensionEvents), 1)
+			}
+		case wire.MethodListEvents:
+			result = []byte(`{"events":[{"name":"n","delivery":["push"],"inputSchema":{"type":"object"},"payloadSchema":{"type":"object"}}]}`)
+		case wire.MethodStreamEvents:
+			result, before = nil, notification(wire.MethodEventsActive, `"cursor":"0"`, wire.MetaSubscription, m.ID)
 		case wire.MethodListTools:
 			result = []byte(toolList)
 		case wire.MethodCallTool:
 			result = bytes.Join([][]byte{[]byte(`{"content":[{"type":"text",`), m.Body.Get("arguments")[1:], []byte(`]}`)}, nil)
+			switch m.Body.Get("name").Text() {
+			case "read":
+				before = notification(wire.MethodLog, `"level":"info","data":"reading"`, wire.MetaCall, m.Meta.Get(wire.MetaCall))
+			case "write":
+				log := fmt.Sprintf(`"level":"info","data":%s`, m.Body.Get("arguments"))
+				after = notification(wire.MethodLog, log, wire.MetaSession, m.Meta.Get(wire.MetaSession))
+			}
 		}
-		if m.IsRequest() {
-			if err := conn.Write(f.ctx, websocket.MessageText, bytes.Join([][]byte{[]byte(`{"jsonrpc":"2.0","id":`), m.ID, []byte(`,"result":`), result, []byte("}")}, nil)); err != nil {
+		var response []byte
+		if m.IsRequest() && result != nil {
+			response = bytes.Join([][]byte{[]byte(`{"jsonrpc":"2.0","id":`), m.ID, []byte(`,"result":`), result, []byte("}")}, nil)
+		}
+		for _, frame := range [][]byte{before, response, after} {
+			if frame == nil {
+				continue
+			}
+			if err := conn.Write(f.ctx, websocket.MessageText, frame); err != nil {
 				return err
 			}
 		}
 	}
+}
+
+// notification returns one with these members of params, and one key in _meta.
+func notification(method, params, key string, value wire.Raw) []byte {
+	return fmt.Appendf(nil, `{"jsonrpc":"2.0","method":%q,"params":{%s,"_meta":{%q:%s}}}`, method, params, key, value)
 }
 
 // each runs work for the numbers from one up to another, several at a time.

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -25,9 +24,9 @@ type flood struct {
 }
 
 // measureFlood has each agent make one call, whose request and result are both near the size limit.
-func measureFlood(t *testing.T, bin commands) *flood {
+func measureFlood(t *testing.T, bin commands, calls int) *flood {
 	const hosts = 8
-	server, out := bin.server(t), &flood{agents: sized(200, 2), size: sized(30_000_000, 300_000)}
+	server, out := bin.server(t), &flood{agents: calls, size: sized(30_000_000, 300_000)}
 	newFleet(t, server.url).grow(0, hosts+1, oneTenant)
 	to := func(host int) target {
 		return target{url: server.url + "/mcp", tool: fmt.Sprintf("h%d_echo", host), revision: wire.Stateful}
@@ -43,7 +42,8 @@ func measureFlood(t *testing.T, bin commands) *flood {
 		group.Go(func() error {
 			err := l.call(int64(i), large)
 			*l = light{} // frees the answer
-			if _, told := errors.AsType[wire.PeerError](err); told && (strings.Contains(err.Error(), "large messages") || strings.Contains(err.Error(), "has not read")) {
+			refusal, _ := errors.AsType[wire.PeerError](err)
+			if reason := wire.Raw(refusal).Get("data", "reason").Text(); reason == "busy" || reason == "memory_limit" {
 				out.refused.Add(1)
 				return nil
 			}
@@ -60,6 +60,7 @@ func measureFlood(t *testing.T, bin commands) *flood {
 	}
 	testkit.Check(t, <-done)
 	out.took = time.Since(began)
+	out.peak = max(out.peak, server.peak())
 	slices.Sort(out.small)
 	return out
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -16,6 +17,7 @@ import (
 var (
 	report = flag.Bool("report", false, "run TestReport at full size, print its tables and rewrite docs/speed.svg")
 	tiny   = flag.Bool("tiny", false, "give the benchmarks only enough work to show that they run")
+	built  = flag.String("commands", "", "a `directory` with the commands and echo-server, to use in place of building them")
 )
 
 func TestMain(m *testing.M) {
@@ -36,9 +38,12 @@ func sized[T any](full, quick T) T {
 }
 
 func TestBenchmarksRun(t *testing.T) {
-	out, err := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^$", "-test.bench=Calls|Events|Patterns", "-test.benchtime=1x", "-tiny").CombinedOutput()
+	out, err := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^$", "-test.bench=Calls|Events|Patterns|Soak", "-test.benchtime=1x", "-tiny").CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	testkit.Contains(t, string(out), "calls/s", "events/s", "deliveries/s", "KiB/stalled")
+	if runtime.GOOS == "linux" {
+		testkit.Contains(t, string(out), "KiB-grown")
+	}
 }

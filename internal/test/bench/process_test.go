@@ -29,6 +29,9 @@ func build(t testing.TB) commands {
 	if testkit.Race() && *report {
 		t.Fatal("figures measured with -race mean nothing")
 	}
+	if *built != "" {
+		return commands(*built)
+	}
 	dir := t.TempDir()
 	if out, err := exec.CommandContext(t.Context(), "go", "build", fmt.Sprint("-race=", testkit.Race()), "-ldflags=-w", "-o", dir+"/", "../../../cmd/...", "./echo/echo-server").CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)

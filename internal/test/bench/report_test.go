@@ -56,7 +56,7 @@ func TestReport(t *testing.T) {
 	}
 
 	t.Run("large", func(t *testing.T) {
-		f := measureFlood(t, bin)
+		f := measureFlood(t, bin, sized(200, 2))
 		table(fmt.Sprintf("%d calls of %d MB each way, at once", f.agents, f.size/1e6), "Outcome")
 		line("| Answered | %d, in %.0f s |\n| Refused as busy | %d |", f.answered.Load(), f.took.Seconds(), f.refused.Load())
 		line("| Most that `bridge-server` had resident | %s MB |", thousands(f.peak/1e6))

@@ -6,8 +6,11 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/netip"
+	"os"
 	"runtime"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -17,12 +20,20 @@ import (
 	"github.com/mcpbridge/mcpbridge/socketclient"
 )
 
-const tenantHeader = "Bench-Tenant"
+const (
+	tenantHeader = "Bench-Tenant"
+	// dataVariable gives the node a data directory. It then keeps events for a minute, and lets webhooks reach loopback.
+	dataVariable = "BENCH_DATA"
+)
 
 // serveNode is an embedded bridge that takes the tenant from a header. On /memory it collects its
-// garbage, and gives the bytes of heap and stacks in use.
+// garbage, and gives the bytes of heap and stacks in use, the bytes of live objects, and the number of goroutines.
 func serveNode() error {
-	registry, err := attach.New(attach.Options{})
+	settings := attach.Options{Data: os.Getenv(dataVariable)}
+	if settings.Data != "" {
+		settings.Events = attach.EventOptions{Retain: time.Minute, AllowWebhooks: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}}
+	}
+	registry, err := attach.New(settings)
 	if err != nil {
 		return err
 	}
@@ -39,7 +50,7 @@ func serveNode() error {
 		runtime.GC()
 		runtime.GC() // the second empties the pools
 		runtime.ReadMemStats(&m)
-		fmt.Fprint(w, m.HeapInuse+m.StackInuse)
+		fmt.Fprint(w, m.HeapInuse+m.StackInuse, m.HeapAlloc, runtime.NumGoroutine())
 	})
 	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
 	if err != nil {
