@@ -109,7 +109,7 @@ func (d *delivery) run() {
 		began := time.Now()
 		err := d.follow()
 		if IsFinal(err) {
-			d.send("terminated", "", termination(err))
+			d.send(d.ctx, "terminated", "", termination(err))
 			return
 		}
 		backoff.Wait(d.ctx, time.Since(began))
@@ -142,16 +142,23 @@ func (d *delivery) follow() error {
 		return err
 	}
 	defer r.Close()
+	// If the memory limit drops the events in hand, they are read again from the stored cursor.
+	ctx, cancel := context.WithCancel(d.ctx)
+	defer cancel()
+	charge := d.webhooks.hub.config.Memory.Within("webhooks of " + d.principal).Charge(cancel)
+	defer charge.Release()
 	for {
-		b, err := r.Next(d.ctx, 100, MaxTTL)
+		charge.Set(0)
+		b, err := r.Next(ctx, 100, MaxTTL)
+		charge.Set(b.size())
 		if err == nil && b.Gap != nil {
-			err = d.deliver(b.Start, func() bool { return d.sendGap(b.Start, b.Gap) })
+			err = d.deliver(ctx, b.Start, func() bool { return d.sendGap(ctx, b.Start, b.Gap) })
 		}
 		for _, e := range b.Events {
 			if err == nil {
-				err = d.deliver(e.Cursor, func() bool {
-					failure := d.send("", e.Cursor, e.Fields.WithText("cursor", e.Cursor))
-					return failure == nil || d.sendGap(e.Cursor, &store.Gap{Cause: GapUndelivered})
+				err = d.deliver(ctx, e.Cursor, func() bool {
+					failure := d.send(ctx, "", e.Cursor, e.Fields.WithText("cursor", e.Cursor))
+					return failure == nil || d.sendGap(ctx, e.Cursor, &store.Gap{Cause: GapUndelivered})
 				})
 			}
 		}
@@ -163,15 +170,15 @@ func (d *delivery) follow() error {
 
 // deliver moves the cursor once the receiver has a message, or word that it has missed it. A receiver
 // that takes neither is left alone until the next refresh, and then gets the same message again.
-func (d *delivery) deliver(cursor string, attempt func() bool) error {
+func (d *delivery) deliver(ctx context.Context, cursor string, attempt func() bool) error {
 	for !attempt() {
 		d.mu.Lock()
 		d.status.Active = false
 		d.mu.Unlock()
 		select {
 		case <-d.refreshed:
-		case <-d.ctx.Done():
-			return d.ctx.Err()
+		case <-ctx.Done():
+			return ctx.Err()
 		}
 	}
 	record, _ := d.current()
@@ -187,9 +194,9 @@ func (d *delivery) deliver(cursor string, attempt func() bool) error {
 	return nil
 }
 
-func (d *delivery) sendGap(cursor string, gap *store.Gap) bool {
+func (d *delivery) sendGap(ctx context.Context, cursor string, gap *store.Gap) bool {
 	body := wire.Object{}.WithText("type", "gap").WithText("cursor", cursor).With("_meta", GapMeta(gap).Raw())
-	failure := d.send("gap", cursor, body)
+	failure := d.send(ctx, "gap", cursor, body)
 	return failure == nil || failure.Final()
 }
 
@@ -202,16 +209,16 @@ func GapMeta(gap *store.Gap) wire.Object {
 }
 
 // send makes the attempts at one message. Its ID is the same for each, even after a restart.
-func (d *delivery) send(control, cursor string, body wire.Object) *webhook.Failure {
+func (d *delivery) send(ctx context.Context, control, cursor string, body wire.Object) *webhook.Failure {
 	for attempt := 0; ; attempt++ {
 		record, to := d.current()
 		id := strings.Replace("msg_"+control+"_", "__", "_", 1) + store.Digest(record.Salt, control, cursor)
-		_, failure := d.webhooks.sender.Send(d.ctx, to, id, body.Raw())
+		_, failure := d.webhooks.sender.Send(ctx, to, id, body.Raw())
 		d.recordAttempt(failure)
 		if failure == nil || failure.Final() || attempt == len(Retries) {
 			return failure
 		}
-		if !syncx.Sleep(d.ctx, Retries[attempt]) {
+		if !syncx.Sleep(ctx, Retries[attempt]) {
 			return failure
 		}
 	}

@@ -27,6 +27,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/core/routing"
 	"github.com/mcpbridge/mcpbridge/internal/core/store"
 	"github.com/mcpbridge/mcpbridge/internal/events/webhook"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/membudget"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
@@ -48,6 +49,8 @@ type Config struct {
 	Network   webhook.Network
 	Meter     *quota.Meter
 	Metrics   *metrics.Metrics
+	// Memory, which may be nil, is charged for the events that are in memory.
+	Memory *membudget.Holder
 	// Fenced is called when the store refuses a write, since another node has taken over or the database was replaced.
 	Fenced func()
 }

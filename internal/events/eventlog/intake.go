@@ -12,6 +12,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/core/store"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/membudget"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
@@ -43,9 +44,10 @@ type intake struct {
 	progress   store.Progress
 	entries    []store.Entry
 	size       int
-	warned     bool // a refused event has been logged
-	idle       bool // the stream's last message was a heartbeat
-	failing    bool // the stream's last message was an error
+	charge     *membudget.Charge // for the entries, while they wait for their commit
+	warned     bool              // a refused event has been logged
+	idle       bool              // the stream's last message was a heartbeat
+	failing    bool              // the stream's last message was an error
 
 	committed atomic.Pointer[string] // the cursor, once this subscription has confirmed it
 }
@@ -201,7 +203,9 @@ func (in *intake) flush() error {
 		s.prove(in.progress.Covered)
 		return nil
 	}
+	in.charge.Set(2 * in.size) // the messages that they came in may still be held too
 	err := s.commit(in.progress, in.entries)
+	in.charge.Set(0)
 	in.entries, in.size = nil, 0
 	if err == nil {
 		in.committed.Store(in.progress.Cursor)

@@ -40,6 +40,17 @@ type Batch struct {
 // Empty reports whether there is nothing to tell.
 func (b *Batch) Empty() bool { return b.Gap == nil && len(b.Events) == 0 && b.Problem == nil }
 
+// size is about how many bytes the batch holds.
+func (b *Batch) size() int {
+	size := 0
+	for _, e := range b.Events {
+		for _, field := range e.Fields {
+			size += len(field.Value)
+		}
+	}
+	return size
+}
+
 // Entry is one occurrence.
 type Entry struct {
 	Fields wire.Object `json:"Fields"` // as the extension has them, without the cursor

@@ -3,6 +3,7 @@ package eventlog
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/core/store"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/membudget"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
@@ -47,11 +49,12 @@ type source struct {
 	writing  sync.Mutex // held from a commit until its entries are shown
 	doubtful bool       // the last commit failed, and may have been stored all the same
 
-	mu       sync.Mutex
-	watchers map[chan struct{}]bool
-	now      state
-	tail     []store.Entry // up to the head; its entries are never changed
-	tailSize int
+	mu         sync.Mutex
+	watchers   map[chan struct{}]bool
+	now        state
+	tail       []store.Entry // up to the head; its entries are never changed
+	tailSize   int
+	tailCharge *membudget.Charge
 }
 
 // state is what readers need to know of a source.
@@ -74,6 +77,8 @@ func newSource(h *Hub, stored store.Source, history store.History, fromNow bool)
 	s.now.begun = !s.fromNow || s.key.Host == OwnHost
 	s.history.Store(&history)
 	s.ctx, s.stop = context.WithCancel(h.ctx)
+	s.tailCharge = h.config.Memory.Within(s.key.Host).Spare(func() { s.forget(math.MaxInt64) }) // readers then ask the store
+	context.AfterFunc(s.ctx, s.tailCharge.Release)
 	return s
 }
 
@@ -201,6 +206,10 @@ func (s *source) dropWhileLocked(unwanted func(store.Entry) bool) {
 		s.tailSize -= s.tail[0].Size()
 		s.tail[0], s.tail = store.Entry{}, s.tail[1:]
 	}
+	if len(s.tail) == 0 {
+		s.tail = nil // the array may have grown large
+	}
+	s.tailCharge.Set(s.tailSize)
 }
 
 // forget drops from memory what has left the log.

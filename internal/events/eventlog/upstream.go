@@ -26,7 +26,9 @@ func (s *source) run() {
 	if s.key.Host == OwnHost {
 		return
 	}
-	defer s.hub.table.Watch(s.key.Host, routing.Query{Location: s.key.Location}, func(change routing.Change) {
+	// A source of no session is served only by a host that claims none, which is what this query then sees.
+	own := routing.Query{Location: s.key.Location, Session: s.key.Session, Named: true}
+	defer s.hub.table.Watch(s.key.Host, own, func(change routing.Change) {
 		if !change.Routing && slices.Contains(change.Capabilities, catalog.Events.Capability) {
 			s.listed.Add(1)
 		}
@@ -123,6 +125,9 @@ func (s *source) subscribe(origin *routing.Origin, entry *catalog.Entry) *wire.E
 		}
 	})
 	in := newIntake(s, origin, entry)
+	holder := s.hub.config.Memory.Within(s.key.Host)
+	in.charge = holder.Charge(func() { cancel(holder.Dropped("this subscription, which is being opened again")) })
+	defer in.charge.Release()
 	pull := in.poll
 	if entry.Event.Push {
 		pull = in.stream

@@ -46,9 +46,6 @@ const (
 	reasonUnknownPattern = "unknown_pattern"
 )
 
-// Room is who is charged for the memory of a tenant's patterns.
-type Room = membudget.Holder
-
 // Engine runs the patterns of one tenant. It is safe for concurrent use.
 type Engine struct {
 	hub     *eventlog.Hub

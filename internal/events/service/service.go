@@ -36,7 +36,6 @@ type Config struct {
 	DB     *store.DB
 	Table  *routing.Table
 	Events eventlog.Config
-	Room   *patternrun.Room
 	Log    *slog.Logger
 	// Leases is nil if the process has the database to itself.
 	Leases *Leases
@@ -178,7 +177,7 @@ func (e *Events) startWorkerLocked(term context.Context, log *store.Store) (*wor
 		endTerm()
 		return nil, err
 	}
-	if w.patterns, err = patternrun.New(w.hub, c.Room, c.Log); err != nil {
+	if w.patterns, err = patternrun.New(w.hub, c.Events.Memory.Within("patterns"), c.Log); err != nil {
 		endTerm()
 		w.hub.Close()
 		w.patterns.Close()

@@ -125,6 +125,7 @@ func (n *Node) newTenant(name string) *Tenant {
 		hosts.Log = hosts.Log.With("tenant", name)
 	}
 	eventConfig.Meter, eventConfig.Metrics = t.meter, n.Metrics
+	eventConfig.Memory = hosts.Memory.Within("events")
 	relayConfig := relay.Config{Config: &hosts, Hooks: n.Hooks, Tenant: name, Meter: t.meter, Metrics: n.Metrics}
 	var others routing.Cluster
 	var m *peers.Mesh
@@ -136,7 +137,7 @@ func (n *Node) newTenant(name string) *Tenant {
 	t.Table = routing.New(&hosts, n.Reserved, t.meter, others)
 	t.Table.SavePin = t.savePin
 	t.Home = service.New(service.Config{
-		Tenant: name, DB: n.DB, Table: t.Table, Events: eventConfig, Room: hosts.Memory.Within("patterns"),
+		Tenant: name, DB: n.DB, Table: t.Table, Events: eventConfig,
 		Log: hosts.Log, Leases: n.leases, Mesh: m,
 	})
 	t.Relay = relay.New(relayConfig, t.Table, t.Home)
