@@ -234,7 +234,11 @@ func (h *Local) readList(kind catalog.Kind) (differs bool, err error) {
 	}
 	h.lists.mu.Lock()
 	old := h.lists.current[kind]
-	h.lists.current[kind] = list
+	differs = !list.Equal(old)
+	// Lists are read again every ListAge. If nothing has changed, the old one stays, and with it its search index.
+	if differs || !slices.Equal(list.Withheld, old.Withheld) {
+		h.lists.current[kind] = list
+	}
 	h.described.Add(-h.lists.sizes[kind.Field])
 	h.lists.sizes[kind.Field] = size
 	h.lists.mu.Unlock()
@@ -245,7 +249,7 @@ func (h *Local) readList(kind catalog.Kind) (differs bool, err error) {
 				WithText("list", kind.Field).With("name", wire.String(w.Name)).WithText("reason", w.Reason)))
 		}
 	}
-	return !list.Equal(old), nil
+	return differs, nil
 }
 
 // listenForChanges opens, or replaces, the subscription to a stateless host's list changes.

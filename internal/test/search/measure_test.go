@@ -4,7 +4,6 @@ package search
 
 import (
 	"flag"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -13,9 +12,8 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/mcpbridge/mcpbridge/attach"
-	"github.com/mcpbridge/mcpbridge/bridge"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/toolsearch"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
@@ -109,29 +107,26 @@ func measureSearch(t *testing.T, b *testkit.Bridge, half string, floor int) {
 	}
 }
 
-// BenchmarkSearch is one call of bridge_search_tools among over 10,000 tools, which are copies of the real ones.
-func BenchmarkSearch(b *testing.B) {
-	all := corpus(b)
-	server := testkit.Start(b, attach.Options{}, bridge.Options{})
-	for name, tools := range all {
-		server.Host("name="+name, tools...)
-	}
-	listed := server.Agent("/mcp", `{}`).Tools()
-	total := len(listed)
-	for i := 0; total < 10_000; i++ {
-		for name, tools := range all {
-			server.Host(fmt.Sprint("name=", name, "-", i), tools...)
-			total += len(tools)
+// BenchmarkRanking ranks over 10,000 tools, which are copies of the real ones, for one request.
+func BenchmarkRanking(b *testing.B) {
+	var indexes []*toolsearch.Index
+	var listed []string
+	all, began := corpus(b), time.Now()
+	for len(listed) < 10_000 {
+		for host, definitions := range all {
+			var tools []toolsearch.Tool
+			for _, definition := range definitions {
+				name := catalog.Namespace(host, wire.Raw(definition).Get("name").Text(), catalog.DefaultNameLength)
+				tools = append(tools, toolsearch.Tool{Name: name, Definition: wire.Raw(definition)})
+				listed = append(listed, name)
+			}
+			indexes = append(indexes, toolsearch.NewIndex(host, tools))
 		}
 	}
-	a, requests := server.Agent("/mcp?search=1", `{}`), readRequests(b, "tuning", listed)
-	began := time.Now()
-	search(b, a, "the first search builds the indexes")
-	indexing, i := time.Since(began), 0
-	for b.Loop() {
-		search(b, a, requests[i%len(requests)].text)
-		i++
+	indexing, requests := time.Since(began), readRequests(b, "tuning", listed)
+	for i := 0; b.Loop(); i++ {
+		toolsearch.Search(requests[i%len(requests)].text, indexes, 5, func(toolsearch.Hit) bool { return true })
 	}
-	b.ReportMetric(float64(total), "tools")
+	b.ReportMetric(float64(len(listed)), "tools")
 	b.ReportMetric(indexing.Seconds(), "s-to-index")
 }
