@@ -24,7 +24,7 @@ func TestSecondAgentHearsNothingOfTheFirstOnesCall(t *testing.T) {
 		slow, m := b.Agent("/mcp", `{}`).Start(call, `{"name":"app_t","_meta":{"progressToken":1}}`), h.Expect(call)
 		report := func() {
 			h.Send(`"method":%q,"params":{"progressToken":%s,"progress":1}`, progress, m.Meta.Get("progressToken"))
-			h.Send(`"method":%q,"params":{"_meta":%s}`, logged, tag(m))
+			h.Send(`"method":%q,"params":{"_meta":%s}`, logged, testkit.Tag(m))
 			slow.Expect(progress)
 			slow.Expect(logged)
 		}

@@ -17,5 +17,4 @@ const (
 	sample   = "sampling/createMessage"
 
 	toolsChanged = "notifications/tools/list_changed"
-	updated      = "notifications/resources/updated"
 )

@@ -130,7 +130,7 @@ func TestAgentThatStopsReadingCostsOnlyItsOwnCall(t *testing.T) {
 		s.Status()
 		s.Cut()
 		for range streamable.MaxUnread>>22 + 1 {
-			h.Send(`"method":%q,"params":{"data":"%s","_meta":%s}`, logged, strings.Repeat("x", 4<<20), tag(m))
+			h.Send(`"method":%q,"params":{"data":"%s","_meta":%s}`, logged, strings.Repeat("x", 4<<20), testkit.Tag(m))
 		}
 		testkit.Contains(t, h.Expect(canceled).Body.Get("reason").Text(), "does not read")
 		h.Serve(a.Call("app_t"))

@@ -328,7 +328,7 @@ func TestNoHandleOfOneTenantWorksInAnother(t *testing.T) {
 		testkit.Check(t, w.do(stateful, "tasks/get", `{"taskId":"app_1"}`).Err())
 
 		round := w.do(owner, call, `{"name":"app_t","arguments":{"ask":1}}`)
-		refused(retry(other, round, `{"action":"accept"}`).Next(), "invalid_state")
+		refused(testkit.Retry(other, round, `{"action":"accept"}`).Next(), "invalid_state")
 
 		pattern, gap, revision := w.gapOf(pinned, owner)
 		cursor := w.do(owner, "events/poll", `{"name":"app.tick"}`).Body.Get("cursor")

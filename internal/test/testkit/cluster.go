@@ -3,6 +3,8 @@ package testkit
 import (
 	"flag"
 	"net/http"
+	"reflect"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -97,4 +99,13 @@ func startSpread(t testing.TB, settings attach.Options, options bridge.Options) 
 	}))
 	b.Nodes = registries
 	return b
+}
+
+// RunOnCluster runs tests again as subtests of t, each with a cluster in the place of its one node.
+func RunOnCluster(t *testing.T, tests ...func(*testing.T)) {
+	OnCluster(t)
+	for _, test := range tests {
+		name := runtime.FuncForPC(reflect.ValueOf(test).Pointer()).Name()
+		t.Run(name[strings.LastIndex(name, ".Test")+len(".Test"):], test)
+	}
 }

@@ -1,7 +1,6 @@
-package bridge_test
+package relay_test
 
 import (
-	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -10,11 +9,6 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
-// tag is the _meta by which a host says which call a message belongs to.
-func tag(m *wire.Message) string {
-	return fmt.Sprintf(`{%q:%s}`, wire.MetaCall, m.Meta.Get(wire.MetaCall))
-}
-
 func TestTaggedQuestionGoesOnlyToItsCallsAgent(t *testing.T) {
 	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		h, a, other := b.Host("name=app", "t"), b.Agent("/mcp", testkit.Capable), b.Agent("/mcp", testkit.Capable)
@@ -22,7 +16,7 @@ func TestTaggedQuestionGoesOnlyToItsCallsAgent(t *testing.T) {
 		theirs, aside := other.Call("app_t"), other.Get("")
 		h.Expect(call)
 		for _, method := range []string{elicit, sample, "roots/list"} {
-			h.Send(`"id":"q","method":%q,"params":{"n":1,"_meta":%s}`, method, tag(m))
+			h.Send(`"id":"q","method":%q,"params":{"n":1,"_meta":%s}`, method, testkit.Tag(m))
 			question := mine.Expect(method)
 			testkit.JSON(t, question.Payload(), `{"n":1}`)
 			other.Reply(question, `{"from":"other"}`)
@@ -39,7 +33,7 @@ func TestTaggedQuestionGoesOnlyToItsCallsAgent(t *testing.T) {
 		testkit.Failed(t, theirs.Next(), "timeout", "unknown")
 		aside.Quiet()
 
-		h.Send(`"id":"w","method":%q,"params":{"_meta":%s}`, elicit, tag(m))
+		h.Send(`"id":"w","method":%q,"params":{"_meta":%s}`, elicit, testkit.Tag(m))
 		h.Send(`"method":%q,"params":{"requestId":"w"}`, canceled)
 		testkit.Equal(t, mine.Expect(elicit).ID, mine.Expect(canceled).Body.Get("requestId"))
 	})
@@ -119,7 +113,7 @@ func TestEachAgentHasItsOwnLogLevel(t *testing.T) {
 			heard := func(s *testkit.Stream) (levels []string) {
 				m := h.Expect(call)
 				for _, level := range []string{"debug", "warning", "error"} {
-					h.Send(`"method":%q,"params":{"level":%q,"_meta":%s}`, logged, level, tag(m))
+					h.Send(`"method":%q,"params":{"level":%q,"_meta":%s}`, logged, level, testkit.Tag(m))
 				}
 				h.Reply(m, `{}`)
 				for m := s.Next(); !m.IsResponse(); m = s.Next() {

@@ -1,4 +1,4 @@
-package bridge_test
+package relay_test
 
 import (
 	"testing"

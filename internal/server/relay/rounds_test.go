@@ -1,4 +1,4 @@
-package bridge_test
+package relay_test
 
 import (
 	"fmt"
@@ -38,12 +38,6 @@ func TestEachHopNegotiatesAlone(t *testing.T) {
 	}
 }
 
-// retry sends the next round of a call of app_t.
-func retry(a *testkit.Agent, round *wire.Message, answer string) *testkit.Stream {
-	return a.Start(call, `{"name":"app_t","requestState":%s,"inputResponses":{%q:%s},"_meta":{"progressToken":"later"}}`,
-		round.Body.Get("requestState"), round.Body.Get("inputRequests").Object()[0].Key, answer)
-}
-
 func TestNestedRequestsBecomeRoundsAndTheCallRunsOnce(t *testing.T) {
 	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		h, a := b.Host("name=app", "t"), b.Stateless("/mcp", testkit.Capable)
@@ -57,14 +51,14 @@ func TestNestedRequestsBecomeRoundsAndTheCallRunsOnce(t *testing.T) {
 
 			round = a.Do(call, `{"name":"app_t","requestState":%s}`, round.Body.Get("requestState")) // with no answer, it is asked again
 			time.Sleep(10 * time.Minute)
-			s = retry(a, round, `{"answer":9007199254740993}`)
+			s = testkit.Retry(a, round, `{"answer":9007199254740993}`)
 			testkit.JSON(t, h.Next().Encode(), `{"jsonrpc":"2.0","id":"q","result":{"answer":9007199254740993}}`)
 		}
 		h.Send(`"method":%q,"params":{"progressToken":%s}`, progress, m.Meta.Get("progressToken"))
 		testkit.JSON(t, s.Expect(progress).Payload(), `{"progressToken":"later"}`)
 		h.Reply(m, `{"content":[]}`)
 		testkit.Equal(t, s.Next().Body.Get("resultType").Text(), "complete")
-		testkit.Failed(t, retry(a, round, `{}`).Next(), "invalid_state", "unknown", "already used")
+		testkit.Failed(t, testkit.Retry(a, round, `{}`).Next(), "invalid_state", "unknown", "already used")
 		h.Quiet()
 	})
 }
@@ -82,14 +76,14 @@ func TestRequestStateIsBoundTamperProofAndExpires(t *testing.T) {
 			}
 			round := s.Next()
 			state := round.Body.Get("requestState").Text()
-			testkit.Failed(t, retry(b.Stateless("/mcp?session=theirs", testkit.Capable), round, `{}`).Next(), "invalid_state", "unknown")
+			testkit.Failed(t, testkit.Retry(b.Stateless("/mcp?session=theirs", testkit.Capable), round, `{}`).Next(), "invalid_state", "unknown")
 			testkit.Failed(t, a.Do(call, `{"name":"app_u","requestState":%q}`, state), "invalid_state", "unknown")
 			for _, forged := range []string{"own", "", "f" + state[1:], state + "A"} {
 				testkit.Failed(t, a.Do(call, `{"name":"app_t","requestState":%q}`, forged), "invalid_state", "unknown")
 			}
 			h.Quiet()
 			time.Sleep(hostconn.AnswerTimeout + 2*time.Second)
-			testkit.Failed(t, retry(a, round, `{}`).Next(), "invalid_state", "unknown", "expired")
+			testkit.Failed(t, testkit.Retry(a, round, `{}`).Next(), "invalid_state", "unknown", "expired")
 			if revision == wire.Stateful {
 				testkit.Equal(t, len(h.Drain()), 2) // its question has failed, and its call is cancelled
 			}
@@ -104,7 +98,7 @@ func TestNextRoundReturnsToTheInstanceThatAsked(t *testing.T) {
 		h.Reply(h.Expect(call), `{"resultType":"input_required","inputRequests":{"k":{"method":%q}},"requestState":"own"}`, elicit)
 		round := s.Next()
 		statelessHost(b, "t")
-		testkit.JSON(t, h.Serve(retry(a, round, `{"a":1}`)).Body.Raw(), `{"name":"t","requestState":"own","inputResponses":{"k":{"a":1}}}`)
+		testkit.JSON(t, h.Serve(testkit.Retry(a, round, `{"a":1}`)).Body.Raw(), `{"name":"t","requestState":"own","inputResponses":{"k":{"a":1}}}`)
 	})
 }
 
@@ -148,8 +142,8 @@ func TestRequiredURLVisitBecomesARound(t *testing.T) {
 		h.Send(`"id":%s,"error":{"code":-32042,"message":"","data":{"elicitations":[{"mode":"url","url":"u","elicitationId":"e"}]}}`, h.Expect(call).ID)
 		round := s.Next()
 		testkit.JSON(t, round.Body.Get("inputRequests").Object()[0].Value, `{"method":"elicitation/create","params":{"mode":"url","url":"u"}}`)
-		testkit.Failed(t, retry(a, round, `{"action":"decline"}`).Next(), "declined", "no")
-		testkit.JSON(t, h.Serve(retry(a, round, `{"action":"accept"}`)).Body.Raw(), `{"name":"t"}`)
+		testkit.Failed(t, testkit.Retry(a, round, `{"action":"decline"}`).Next(), "declined", "no")
+		testkit.JSON(t, h.Serve(testkit.Retry(a, round, `{"action":"accept"}`)).Body.Raw(), `{"name":"t"}`)
 	})
 }
 
@@ -215,7 +209,7 @@ func TestQuestionThatAnAgentCannotBeAskedIsRefusedAndTheCallGoesOn(t *testing.T)
 		h := b.Host("name=app", "t")
 		for reason, a := range map[string]*testkit.Agent{"untranslatable": b.Stateless("/mcp", testkit.Capable), "missing_capability": b.Sessionless("/mcp")} {
 			s, m := a.Call("app_t"), h.Expect(call)
-			h.Send(`"id":1,"method":"example.com/ask","params":{"_meta":%s}`, tag(m))
+			h.Send(`"id":1,"method":"example.com/ask","params":{"_meta":%s}`, testkit.Tag(m))
 			testkit.Failed(t, h.Next(), reason, "no")
 			h.Reply(m, `{"content":[]}`)
 			testkit.Check(t, s.Next().Err())

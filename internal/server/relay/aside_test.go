@@ -1,4 +1,4 @@
-package bridge_test
+package relay_test
 
 import (
 	"fmt"
@@ -124,7 +124,7 @@ func TestCompletionOfAnElicitationThatTwoSessionsHaveIsNeverGuessedAt(t *testing
 		h, streams := b.Host("name=app", "t"), map[string]*testkit.Stream{}
 		for _, session := range []string{"a", "b"} {
 			streams[session] = b.Agent("/mcp?session="+session, testkit.Capable).Call("app_t")
-			h.Send(`"id":%q,"method":%q,"params":{"mode":"url","elicitationId":"1","_meta":%s}`, session, elicit, tag(h.Expect(call)))
+			h.Send(`"id":%q,"method":%q,"params":{"mode":"url","elicitationId":"1","_meta":%s}`, session, elicit, testkit.Tag(h.Expect(call)))
 			streams[session].Expect(elicit)
 		}
 		for _, meta := range []string{`{}`, `{"ai.opencode/sessionID":"a"}`, `{"ai.opencode/sessionID":"a"}`} {
