@@ -97,6 +97,7 @@ func (b *Bridge) route(prefix string) {
 	}
 	b.routeSSE(prefix)
 	r.GET(prefix+"/api/hosts", g.require(toCall, b.hosts))
+	r.GET(prefix+"/api/sessions", g.require(toCall, b.inTenant(listSessions)))
 	r.GET(prefix+"/api/gaps/:id", g.require(toCallOrAttach, b.inTenant(b.gap)))
 	r.POST(prefix+"/api/gaps/:id/repair", g.require(toAttach, b.inTenant(b.repair)))
 	r.GET(prefix+"/api/tokens", g.require(toMint, b.listTokens), g.needsAuth)
@@ -148,7 +149,8 @@ func noRoute(err error, c echo.Context) {
 			c,
 			failed.Code,
 			"no_route",
-			"the routes are /mcp, /mcp/{name}, GET /sse, GET /attach, GET /api/hosts, /api/tokens, /api/gaps/{id}, GET /healthz, and the console on /",
+			"the routes are /mcp, /mcp/{name}, GET /sse, GET /attach, GET /api/hosts, GET /api/sessions, "+
+				"/api/tokens, /api/gaps/{id}, GET /healthz, and the console on /",
 		)
 	}
 }

@@ -148,3 +148,24 @@ func TestSessionOfADeadNodeGoesOnAtOneOtherNode(t *testing.T) {
 		}
 	})
 }
+
+func TestNodesThatWereCutOffKeepOneCopyOfASession(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := testkit.NewCluster(t, attach.Options{})
+		first, second := c.Add(), c.Add()
+		h, a, deleted := second.Host("name=app", "t"), first.Agent("/mcp", testkit.Capable), first.Agent("/mcp", `{}`)
+		first.Bus.Down(true)
+		time.Sleep(10 * time.Second)
+		h.Serve(a.Via(second.Bridge).Call("app_t"))
+		testkit.Equal(t, endSession(second.Bridge, deleted), http.StatusNoContent)
+		first.Bus.Down(false)
+		time.Sleep(10 * time.Second)
+
+		s := a.Call("app_t")
+		h.Expect(call)
+		h.Send(`"id":1,"method":%q,"params":{}`, elicit)
+		a.Via(second.Bridge).Reply(s.Expect(elicit), `{"action":"accept"}`)
+		testkit.Equal(t, h.Next().Body.Get("action").Text(), "accept")
+		testkit.Equal(t, deleted.Start("ping", `{}`).Status(), http.StatusNotFound)
+	})
+}

@@ -177,7 +177,7 @@ func (o *outage) cure() error {
 	case o.startErr != nil:
 		advice = fmt.Sprintf("It could not be started (%v). Run bridge-client doctor", o.startErr)
 	case tokenfile.IsLoopback(o.proxy.Bridge.Hostname()):
-		advice = "Start it with bridge-server"
+		advice = "Start it with bridge-server start"
 	}
 	return wire.Errorf(wire.CodeBridge, "unreachable",
 		"%s cannot be reached (%v), so this did not run. %s, and then try again; the agent needs no restart.", o.proxy.Peer, o.cause, advice)

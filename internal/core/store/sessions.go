@@ -15,9 +15,10 @@ type Session struct {
 	State     string // JSON
 }
 
-// AddSession stores a new session.
+// AddSession stores a session, in the place of any with its key.
 func (s *Store) AddSession(session Session) error {
-	return s.db.direct(`INSERT INTO sessions VALUES ($1, $2, $3, $4, $5, $6)`,
+	return s.db.direct(`INSERT INTO sessions VALUES ($1, $2, $3, $4, $5, $6)
+		ON CONFLICT (tenant, id) DO UPDATE SET node = $4, used = $5, state = $6`,
 		s.tenant, session.Key, session.Principal, session.Node, millis(session.Used), session.State)
 }
 

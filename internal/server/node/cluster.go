@@ -62,11 +62,21 @@ func (n *Node) newCluster() *cluster {
 	return c
 }
 
+// peerJoined runs for each node that comes within reach, for the first time or again.
+func (n *Node) peerJoined(node string) {
+	n.Go(func() {
+		for _, t := range n.all() {
+			t.Agents.DropCopies()
+		}
+	})
+	n.cluster.listener.Follow(node)
+}
+
 // join takes the node's place among the processes that share its database.
 func (n *Node) join() error {
 	holders, err := n.DB.Join()
 	if err == nil && n.cluster != nil {
-		err = n.cluster.mesh.Join(n.cluster.listener.Follow)
+		err = n.cluster.mesh.Join(n.peerJoined)
 		n.Go(n.cluster.ledger.run)
 	}
 	if err != nil {

@@ -3,6 +3,7 @@ package streamable
 import (
 	"encoding/json"
 	"errors"
+	"maps"
 	"net/http"
 	"slices"
 	"sync"
@@ -63,9 +64,11 @@ const stateVersion = 1
 
 // record is a session's part in the archive.
 type record struct {
-	writing  sync.Mutex // held during a write, so that the writes of one session keep their order
-	unstored bool       // the database does not have it yet
-	written  time.Time  // the time of last use that the database has
+	wanted bool // it is false for a session that cannot outlive its connection, and never changes
+
+	writing sync.Mutex // held during a write, so that the writes of one session keep their order
+	stored  bool       // the database has it
+	written time.Time  // the time of last use that the database has
 }
 
 // key finds a session only for the credential and the endpoint that opened it.
@@ -100,7 +103,7 @@ func (e *Endpoint) keeps() bool {
 
 // save stores a session, and waits briefly for that. If it fails, the session still works until this node ends.
 func (e *Endpoint) save(s *session) {
-	if e.keeps() {
+	if s.record.wanted && e.keeps() {
 		e.archive.await(func() { e.write(s) })
 	}
 }
@@ -123,12 +126,12 @@ func (e *Endpoint) write(s *session) {
 	switch {
 	case len(row.State) > MaxStoredState:
 		err = a.Store.DeleteSession(row.Key)
-		s.record.unstored = true
-	case !s.record.unstored:
+		s.record.stored = false
+	case s.record.stored:
 		err = a.Store.UpdateSession(row)
 	default:
 		err = a.Store.AddSession(row)
-		s.record.unstored = err != nil
+		s.record.stored = err == nil
 		a.trimming.Do(func() { err = errors.Join(err, a.Store.TrimSessions(time.Now().Add(-SessionIdle), MaxStored)) })
 	}
 	if err != nil {
@@ -161,7 +164,7 @@ func (e *Endpoint) touch(s *session) {
 // erase deletes a session that has ended, and then calls done. Until then the endpoint must go on knowing that
 // it has ended, or a request would revive it. The sessions of a relay that closes are kept.
 func (e *Endpoint) erase(s *session, done func()) {
-	if !e.keeps() || e.relay.Context().Err() != nil {
+	if !s.record.wanted || !e.keeps() || e.relay.Context().Err() != nil {
 		done()
 		return
 	}
@@ -247,9 +250,32 @@ func (e *Endpoint) restore(id, key string, view *relay.View) (owner string, err 
 	}
 }
 
-// noteHandover records in the background that this node now serves a session. If that fails, the next write does.
-func (a *Archive) noteHandover(s *session, formerNode string) {
-	a.Go(func() { _, _ = a.Store.ClaimSession(a.key(s.id, s.view), formerNode, a.Node) })
+// DropCopies ends this node's copy of each session that another node has taken over or ended. Call it when a node comes
+// within reach, since nodes that were cut off from each other have taken each other for dead.
+func (e *Endpoint) DropCopies() {
+	if !e.keeps() {
+		return
+	}
+	e.mu.Lock()
+	sessions := slices.Collect(maps.Values(e.sessions))
+	e.mu.Unlock()
+	for _, s := range sessions {
+		if e.relay.Context().Err() == nil && e.archive.isStale(s) {
+			s.ending.Do(func() { e.remove(s) }) // in place of erasing it
+			e.end(s)
+		}
+	}
+}
+
+// isStale reports whether the database has a stored session as another node's, or no longer has it.
+func (a *Archive) isStale(s *session) bool {
+	s.record.writing.Lock()
+	defer s.record.writing.Unlock()
+	if !s.record.stored {
+		return false
+	}
+	row, err := a.Store.Session(a.key(s.id, s.view), time.Time{})
+	return err == nil && (row == nil || row.Node != a.Node)
 }
 
 func (a *Archive) owner(key string) string {

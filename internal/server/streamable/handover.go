@@ -110,6 +110,7 @@ func (e *Endpoint) adopt(m movedSession, formerNode string) error {
 	s := newSession(m.ID, m.View)
 	s.formerNode, s.lastStream, s.firstEvent = formerNode, m.Stream, m.Event
 	s.standalone.skip(m.Event)
+	s.record.wanted, s.record.stored = true, formerNode == ""
 	s.restoring.Store(true)
 	if err := e.add(s); err != nil {
 		return err
@@ -118,7 +119,7 @@ func (e *Endpoint) adopt(m movedSession, formerNode string) error {
 	s.restoring.Store(false)
 	s.leave()
 	if formerNode != "" && e.archive != nil {
-		e.archive.noteHandover(s, formerNode)
+		e.archive.Go(func() { e.write(s) }) // It now has another node.
 	}
 	return nil
 }

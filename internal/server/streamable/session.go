@@ -72,7 +72,7 @@ func newSession(id string, view *relay.View) *session {
 // open starts a session, on which the caller must call leave.
 func (e *Endpoint) open(view *relay.View) (*session, error) {
 	s := newSession(e.newSessionID(), view)
-	s.record.unstored = true
+	s.record.wanted = true
 	return s, e.add(s)
 }
 
