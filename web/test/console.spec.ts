@@ -227,5 +227,7 @@ test("every view is accessible, light and dark, and fits a narrow window", async
   expect(backgrounds.size).toBe(2);
 
   await admin.getByRole("radio", { name: "Claude Code" }).press("ArrowRight");
-  await expect(admin.locator("pre:visible").first()).toContainText(`[mcp_servers.bridge]\nurl = "${bridge.url}/mcp"`);
+  await expect(admin.locator("pre:visible").first()).toHaveText(`bridge-client connect codex --bridge ${bridge.url}`);
+  await admin.getByText("Or connect over HTTP").press("Enter");
+  await expect(admin.locator("details pre:visible")).toContainText(`url = "${bridge.url}/mcp?dispatch=1"`);
 });
