@@ -2,11 +2,13 @@ package attach
 
 import (
 	"context"
+	"net/url"
 	"slices"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+	"github.com/mcpbridge/mcpbridge/internal/server/node"
 	"github.com/mcpbridge/mcpbridge/internal/server/relay"
 	"github.com/mcpbridge/mcpbridge/socketclient"
 )
@@ -17,6 +19,12 @@ type Agent struct {
 	Host string
 	// Session is its conversation, unless a call names one in _meta["ai.opencode/sessionID"].
 	Session string
+	// Instance, if set, is the only host that it sees, such as the tab that sent a chat's message. That host
+	// must have exactly this Location, and must serve the session, so an instance that a user sends is safe to use.
+	Instance string
+	// Subject is the user for whom it acts, as in the bridge's Identity. Hosts, Authorize and Audit then get the
+	// principal "app:<tenant>:<subject>" in the place of "embedder". It grants and forbids nothing by itself.
+	Subject string
 	// Location, if set, hides the hosts that have another.
 	Location string
 	// Tools, if any, are the only ones that it can list and call. A * stands for any text.
@@ -47,20 +55,25 @@ const (
 // Transport returns a transport for an [mcp.Client] in this process. The client is served as one
 // on the bridge's /mcp would be. Each Connect opens a session of its own.
 func (r *Registry) Transport(agent Agent) mcp.Transport {
-	return &agentTransport{r, agent.view()}
+	return &agentTransport{r, r.viewOf(agent)}
 }
 
-func (a Agent) view() *relay.View {
+func (r *Registry) viewOf(a Agent) *relay.View {
+	principal := "embedder"
+	if a.Subject != "" {
+		principal = "app:" + url.QueryEscape((*node.Ref)(r).Tenant()) + ":" + a.Subject // as for the bridge's Identity
+	}
 	return &relay.View{
 		Host:      a.Host,
 		Session:   a.Session,
+		Instance:  a.Instance,
 		Location:  a.Location,
 		Tools:     slices.Clone(a.Tools),
 		Dispatch:  a.Dispatch,
 		Own:       string(a.Own),
 		Search:    a.Search,
 		Keep:      slices.Clone(a.Keep),
-		Principal: "embedder",
+		Principal: principal,
 	}
 }
 

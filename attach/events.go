@@ -63,7 +63,7 @@ func (r *Registry) Subscribe(ctx context.Context, sub Subscription, handle func(
 	if sub.OnError == nil {
 		sub.OnError = func(err error) { r.node().Log.Warn("a source of events is failing", "event", sub.Name, "error", err) }
 	}
-	err = t.Relay.ReadEvents(ctx, sub.Agent.view(), request, func(reader service.Reader) error {
+	err = t.Relay.ReadEvents(ctx, r.viewOf(sub.Agent), request, func(reader service.Reader) error {
 		return sub.follow(ctx, reader, handle)
 	})
 	return sub.Cursor, err

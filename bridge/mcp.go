@@ -48,7 +48,8 @@ func viewOf(r *http.Request, who *auth.Credential, host string) (*relay.View, er
 		return nil, err
 	}
 	view := &relay.View{
-		Host: host, Location: query.Get("location"), Principal: who.Principal, Expires: who.Expires,
+		Host: host, Instance: query.Get("instance"), Location: query.Get("location"),
+		Principal: who.Principal, Expires: who.Expires,
 		Session:      cmp.Or(r.Header.Get(mcphttp.AgentSession), query.Get("session")),
 		Conversation: r.Header.Get(mcphttp.AgentConversation), Project: query["project"], Directory: query.Get("directory"),
 		Scope: access.Call{Tools: access.Patterns{}, Events: access.Patterns{}},

@@ -2,9 +2,12 @@ package bridge_test
 
 import (
 	"net/http"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/bridge"
@@ -132,5 +135,25 @@ func TestEmbedderCanLeaveOutTheConsole(t *testing.T) {
 		}
 		testkit.Equal(t, w.status("", "GET", "/mcpbridge.js"), http.StatusOK)
 		w.Host("name=app", "t").Serve(w.callAs("ada"))
+	})
+}
+
+func TestAgentThatNamesAnInstanceReachesOnlyThatTabAndOnlyItsOwn(t *testing.T) {
+	var audited atomic.Value
+	settings := attach.Options{Audit: func(r attach.Record) { audited.Store(r.Principal) }}
+	runTeam(t, settings, bridge.Options{}, func(t *testing.T, w *team) {
+		older, newer := w.tabOf("ada", "&instance=older"), w.tabOf("ada", "&instance=newer")
+		newer.Serve(w.callAs("ada"))
+		older.Serve(w.callAs("ada&instance=older"))
+		testkit.Failed(t, w.callAs("bob&instance=older").Next(), "not_connected", "no")
+
+		transport := w.Registry.Transport(attach.Agent{Session: "ada", Instance: "older", Subject: "ada"})
+		session, err := mcp.NewClient(&mcp.Implementation{Name: "loop"}, nil).Connect(t.Context(), transport, nil)
+		testkit.Check(t, err)
+		defer session.Close()
+		go func() { older.Reply(older.Expect(call), `{"content":[]}`) }()
+		_, err = session.CallTool(t.Context(), &mcp.CallToolParams{Name: "app_t"})
+		testkit.Check(t, err)
+		testkit.Equal(t, audited.Load(), any("app:default:ada"))
 	})
 }
