@@ -59,7 +59,7 @@ func (b *Bridge) attach(c echo.Context) error {
 	if err == nil {
 		t, err = b.node.Enter(who.Tenant)
 	}
-	if err != nil && g.stopRedials(c, r, h.Name, who, err) {
+	if g.stopRedials(c, r, h.Name, who, err) {
 		return nil
 	}
 	socket := b.accept(c, b.node.Host.MaxMessage, b.node.Host.Budget.Results)
@@ -73,6 +73,7 @@ func (b *Bridge) attach(c echo.Context) error {
 		g.turnAway(socket, who, describeHost(h.Name, originHeader(r)), err)
 		return nil
 	}
+	socket = countedSocket{socket, &g.redials, redialKey(r, h.Name)}
 	// Returning frees the request, net/http's buffers and its deep stack. The table waits for the host.
 	go g.serveHost(t, socket, who, granted, h, sessions)
 	return nil

@@ -10,6 +10,8 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/membudget"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 	"github.com/mcpbridge/mcpbridge/internal/server/auth"
 )
 
@@ -23,7 +25,7 @@ const (
 	redialWindow    = 10 * time.Second
 	// maxRedialers bounds how many hosts are counted in one window.
 	maxRedialers = 10_000
-	// redialPause is how long a browser that keeps dialling waits for each close code.
+	// redialPause is how long each further dial waits, if it cannot be refused with a status.
 	redialPause = time.Second
 )
 
@@ -36,26 +38,56 @@ type redials struct {
 
 var redialSeed = maphash.MakeSeed()
 
-// tooOften counts a refusal, and reports whether the same dial has been refused too often.
-func (d *redials) tooOften(r *http.Request, name string) bool {
+// redialKey is equal for the dials of one host, and keeps no token in memory.
+func redialKey(r *http.Request, name string) uint64 {
 	address, _, _ := net.SplitHostPort(r.RemoteAddr)
-	key := maphash.Comparable(redialSeed, [...]string{address, name, bearer(r), originHeader(r)})
+	return maphash.Comparable(redialSeed, [...]string{address, name, bearer(r), originHeader(r)})
+}
+
+// add counts further refusals of a host, perhaps none, and returns how many it has had.
+func (d *redials) add(key uint64, refusals int) int {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if time.Since(d.since) > redialWindow || len(d.counts) >= maxRedialers {
 		d.since, d.counts = time.Now(), map[uint64]int{}
 	}
-	d.counts[key]++
-	return d.counts[key] > maxRefusedDials
+	if refusals > 0 {
+		d.counts[key] += refusals
+	}
+	return d.counts[key]
 }
 
-// stopRedials slows down or stops a host that keeps dialling though it is refused. It reports whether it
-// has answered the request.
+// countedSocket counts the refusals that come only after the upgrade, such as for a bad name or revision.
+type countedSocket struct {
+	wire.Socket
+	redials *redials
+	key     uint64
+}
+
+func (s countedSocket) Close(code int, reason string) error {
+	if code == wire.CloseForbidden || code == wire.CloseConflict {
+		s.redials.add(s.key, 1)
+	}
+	return s.Socket.Close(code, reason)
+}
+
+func (s countedSocket) Stirred() bool { return wire.Stirred(s.Socket) }
+
+func (s countedSocket) TakeHold() *membudget.Hold { return membudget.TakeHold(s.Socket) }
+
+// stopRedials slows down or stops a host that keeps dialling though it is refused. The refusal is nil if nothing
+// is wrong with this dial so far. It reports whether it has answered the request.
 func (g *guard) stopRedials(c echo.Context, r *http.Request, name string, who *auth.Credential, refusal error) bool {
-	if !g.redials.tooOften(r, name) {
+	key := redialKey(r, name)
+	earlier := g.redials.add(key, 0)
+	if refusal != nil {
+		g.redials.add(key, 1)
+	}
+	if earlier < maxRefusedDials {
 		return false
 	}
-	if originHeader(r) != "" || offeredToken(r) != "" { // It uses a browser's WebSocket, which hides the status.
+	// The host may have been put right, or use a browser's WebSocket, which hides the status.
+	if refusal == nil || originHeader(r) != "" || offeredToken(r) != "" {
 		syncx.Sleep(r.Context(), redialPause)
 		return false
 	}

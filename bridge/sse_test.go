@@ -166,6 +166,18 @@ func TestHostThatKeepsDiallingWithAWrongTokenIsStoppedOrSlowed(t *testing.T) {
 	})
 }
 
+func TestHostThatKeepsDiallingWithAReservedNameIsSlowed(t *testing.T) {
+	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
+		began := time.Now()
+		for range 8 {
+			options := &websocket.DialOptions{HTTPHeader: http.Header{"Authorization": {"Bearer " + testkit.Token}}}
+			testkit.Equal(t, b.Dial("name=bridge", testkit.Script{}, options).Closed().Code/100, 44)
+			synctest.Wait()
+		}
+		testkit.Equal(t, time.Since(began), 3*time.Second)
+	})
+}
+
 // onlyRFC8414 is a provider with no OpenID configuration.
 type onlyRFC8414 struct{ *provider }
 

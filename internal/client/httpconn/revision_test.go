@@ -77,6 +77,15 @@ func TestCallRefusedForItsHeadersIsSentOnceMoreIfTheSchemaHasChanged(t *testing.
 	}
 }
 
+func TestToolWithAnInvalidHeaderIsLeftOut(t *testing.T) {
+	list := (&rpc.Server{Revision: wire.Stateless}).Request(wire.MethodListTools, nil)
+	answer, _ := exchangeWith(t, list, func(w http.ResponseWriter, _ *http.Request, _ *wire.Message) {
+		const tool = `{"name":%q,"inputSchema":{"type":"object","properties":{"a":{"type":"string","x-mcp-header":%[1]q}}}}`
+		fmt.Fprintf(w, `{"jsonrpc":"2.0","id":1,"result":{"tools":[%s,%s]}}`, fmt.Sprintf(tool, "not good"), fmt.Sprintf(tool, "good"))
+	})
+	testkit.Equal(t, testkit.Texts(answer.Body.Get("tools"), "name"), []string{"good"})
+}
+
 func TestStatelessStreamIsNotResumed(t *testing.T) {
 	answer, asked := exchangeWith(t, statelessCall, func(w http.ResponseWriter, _ *http.Request, _ *wire.Message) {
 		w.Header().Set("Content-Type", "text/event-stream")

@@ -7,6 +7,7 @@ package catalog
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"slices"
 
@@ -105,6 +106,7 @@ func (s Source) Read(ctx context.Context, kind Kind) (*List, error) {
 	var params wire.Object
 	var first wire.Raw
 	count, size := 0, 0
+	followed := map[[sha256.Size]byte]bool{} // The cursors so far. One that comes again would lead in a circle.
 	for range MaxPages {
 		page, err := s.Call(ctx, kind.Method, params)
 		// The empty string is a cursor like any other, but some servers mean the end by it.
@@ -128,9 +130,11 @@ func (s Source) Read(ctx context.Context, kind Kind) (*List, error) {
 			s.add(list, kind, raw)
 		}
 		cursor := page.Body.Get("nextCursor")
-		if !cursor.IsString() || cursor.Key() == params.Get("cursor").Key() {
+		key := sha256.Sum256([]byte(cursor.Text()))
+		if !cursor.IsString() || followed[key] {
 			return list, nil
 		}
+		followed[key] = true
 		params = wire.Object{{Key: "cursor", Value: cursor}}
 	}
 	list.withhold("", fmt.Sprintf("the list is cut at the limit of %d pages", MaxPages))

@@ -28,8 +28,9 @@ func TestHeaderAnnotationsAreCheckedAsTheSpecificationAsks(t *testing.T) {
 		`"a":{"anyOf":[{"properties":{"b":` + good + `}}]}`:                 "not reached",
 		`"a":{"$defs":{"default":` + good + `}}`:                            "not reached",
 	} {
-		got := fmt.Sprint(CheckHeaders(wire.Raw(`{"name":"t","inputSchema":{"type":"object","properties":{` + properties + `}}}`)))
-		if !strings.Contains(got, want) {
+		tool := wire.Raw(`{"name":"t","inputSchema":{"type":"object","properties":{` + properties + `}}}`)
+		got := fmt.Sprint(CheckHeaders(tool))
+		if !strings.Contains(got, want) || want != "<nil>" && Headers(tool) != nil {
 			t.Errorf("%s: got %s, want %s", properties, got, want)
 		}
 	}

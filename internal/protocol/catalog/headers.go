@@ -15,8 +15,14 @@ type Header struct {
 	Path []string // where the value stands in the arguments
 }
 
-// Headers finds the x-mcp-header annotations of a tool.
-func Headers(tool wire.Raw) []Header { return headersIn(tool.Get("inputSchema"), nil) }
+// Headers finds the x-mcp-header annotations of a tool. If any is invalid there are none, since no
+// agent could be asked to send it.
+func Headers(tool wire.Raw) []Header {
+	if CheckHeaders(tool) != nil {
+		return nil
+	}
+	return headersIn(tool.Get("inputSchema"), nil)
+}
 
 func headersIn(schema wire.Raw, path []string) []Header {
 	if len(path) == maxHeaderDepth {
