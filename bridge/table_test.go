@@ -24,10 +24,12 @@ const (
 
 // routeTable says who gets past the door of each route. A method of * is all of them.
 var routeTable = map[string]string{
-	"* /mcp":                    agents,
-	"* /mcp/":                   agents,
-	"* /mcp/:name":              agents,
-	"GET /api/hosts":            agents,
+	"* /mcp":         agents,
+	"* /mcp/":        agents,
+	"* /mcp/:name":   agents,
+	"GET /api/hosts": agents,
+	"GET /sse":       agents, "GET /sse/": agents, "GET /sse/:name": agents,
+	"POST /sse": agents, "POST /sse/": agents, "POST /sse/:name": agents,
 	"GET /attach":               "operator admin minter host paired",
 	"GET /api/gaps/:id":         agents + " minter host",
 	"POST /api/gaps/:id/repair": "operator admin minter host",
@@ -60,6 +62,7 @@ var routeTable = map[string]string{
 	"GET " + metadata + "/mcp":       everyone,
 	"GET " + metadata + "/mcp/":      everyone,
 	"GET " + metadata + "/mcp/:name": everyone,
+	"GET " + metadata + "/sse":       everyone, "GET " + metadata + "/sse/": everyone, "GET " + metadata + "/sse/:name": everyone,
 }
 
 func TestEveryRouteLetsInOnlyThoseOfItsRow(t *testing.T) {
@@ -134,6 +137,10 @@ func (w *team) door(method, url, who, secret string) int {
 		socket := w.Open(url, map[bool]string{true: site}[who == "paired" && path == "/attach"], secret)
 		time.AfterFunc(time.Millisecond, socket.Cut)
 		status = int(socket.Closed().Code) - 4000
+	case "/sse", "/sse/", "/sse/app": // The body of a stream does not end.
+		stream := w.Request(method, url, "", "Authorization", "Bearer "+secret)
+		status = stream.Status()
+		stream.Cut()
 	case "/api/login":
 		status, _ = w.api(secret, method, url, `{"code":%q}`, secret)
 	default:
