@@ -1,10 +1,10 @@
 import { defineConfig, type PlaywrightTestConfig } from "@playwright/test";
 import { chromiumFlags, chromiumPath, firefoxPath } from "./test/browser.ts";
 
-/** The variable TEST_BROWSER chooses one of these. Chromium runs all tests, and the others the library's main ones. */
-const browsers: Record<string, () => PlaywrightTestConfig> = {
+/** The variable TEST_SUITE chooses one of these. .ci/browsers and .ci/python run all but the first. */
+const suites: Record<string, () => PlaywrightTestConfig> = {
   chromium: () => ({
-    testIgnore: "webkit.spec.ts",
+    testIgnore: ["webkit.spec.ts", "python.spec.ts"],
     use: { launchOptions: { executablePath: chromiumPath(), args: chromiumFlags } },
   }),
   // This channel drives a stock Firefox over WebDriver BiDi.
@@ -15,10 +15,11 @@ const browsers: Record<string, () => PlaywrightTestConfig> = {
   }),
   // Playwright cannot drive a stock WebKit, so this file has a WebDriver client of its own.
   webkit: () => ({ testMatch: "webkit.spec.ts" }),
+  python: () => ({ testMatch: "python.spec.ts" }),
 };
 
-const browser = browsers[process.env.TEST_BROWSER ?? "chromium"];
-if (!browser) throw new Error(`TEST_BROWSER must be one of ${Object.keys(browsers).join(", ")}.`);
+const suite = suites[process.env.TEST_SUITE ?? "chromium"];
+if (!suite) throw new Error(`TEST_SUITE must be one of ${Object.keys(suites).join(", ")}.`);
 
 export default defineConfig({
   testDir: "test",
@@ -30,5 +31,5 @@ export default defineConfig({
   // These only turn a hang into a failure.
   timeout: 90_000,
   expect: { timeout: 30_000 },
-  ...browser(),
+  ...suite(),
 });
