@@ -28,21 +28,27 @@ func Search(query string, indexes []*Index, limit int, accept func(Hit) bool) []
 	}
 	scores := make([]float64, total)
 	best := make([]float64, total)
-	for _, alternatives := range queryTerms(query, func(term string) bool { return frequency(term, indexes) > 0 }) {
+	var touched []int
+	isIndexed := func(term string) bool { return frequency(term, indexes) > 0 }
+	for _, alternatives := range queryTerms(query, isIndexed) {
 		// A word and its synonyms count once together, as the best of them.
-		clear(best)
 		for _, term := range alternatives {
 			weight := term.weight * rarity(frequency(term.text, indexes), total)
 			for i, index := range indexes {
 				for _, p := range index.postings[term.text] {
 					at := starts[i] + int(p.tool)
+					if best[at] == 0 {
+						touched = append(touched, at)
+					}
 					best[at] = max(best[at], weight*float64(p.strength))
 				}
 			}
 		}
-		for at, score := range best {
-			scores[at] += score
+		for _, at := range touched {
+			scores[at] += best[at]
+			best[at] = 0
 		}
+		touched = touched[:0]
 	}
 	var matches []Hit
 	for i, index := range indexes {

@@ -5,8 +5,10 @@ package search
 import (
 	"flag"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -111,7 +113,7 @@ func measureSearch(t *testing.T, b *testkit.Bridge, half string, floor int) {
 func BenchmarkRanking(b *testing.B) {
 	var indexes []*toolsearch.Index
 	var listed []string
-	all, began := corpus(b), time.Now()
+	all, began := corpus(b), processorTime(b)
 	for len(listed) < 10_000 {
 		for host, definitions := range all {
 			var tools []toolsearch.Tool
@@ -123,10 +125,20 @@ func BenchmarkRanking(b *testing.B) {
 			indexes = append(indexes, toolsearch.NewIndex(host, tools))
 		}
 	}
-	indexing, requests := time.Since(began), readRequests(b, "tuning", listed)
+	requests := readRequests(b, "tuning", listed)
+	runtime.GC()
+	indexed := processorTime(b)
 	for i := 0; b.Loop(); i++ {
 		toolsearch.Search(requests[i%len(requests)].text, indexes, 5, func(toolsearch.Hit) bool { return true })
 	}
+	b.ReportMetric((processorTime(b)-indexed).Seconds()*1000/float64(b.N), "cpu-ms/op")
+	b.ReportMetric((indexed - began).Seconds(), "cpu-s-to-index")
 	b.ReportMetric(float64(len(listed)), "tools")
-	b.ReportMetric(indexing.Seconds(), "s-to-index")
+}
+
+// processorTime is what this process has used so far. Unlike the clock, it does not grow with the machine's load.
+func processorTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	testkit.Check(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
