@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [agents, heavy, release]
+  build-tags: [agents, corpus, heavy, release]
 linters:
   default: standard
   enable:

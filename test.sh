@@ -1,6 +1,6 @@
 #!/bin/sh
 # Runs the tests. With arguments it runs only go test with them; after "web", only Playwright; and after
-# "agents", only the slow tests with real agents.
+# "agents" or "search", only the slow tests with real agents or with the tools of real servers.
 # What it fetches goes under .cache and node_modules, but for Debian's packages, which it installs as root.
 set -eu
 cd "$(dirname "$0")"
@@ -38,19 +38,20 @@ if ! node -e 'process.exit(parseInt(process.versions.node) < 22 ? 1 : 0)' 2>/dev
 	hash -r
 fi
 
-# install runs npm ci in a directory, unless that was done since its lock file changed.
+# install runs npm ci in a directory, with one further flag if it is given, unless that was done since its lock file changed.
 install() {
 	if ! cmp -s "$1/package-lock.json" "$1/node_modules/.installed"; then
-		(cd "$1" && npm ci --no-audit --no-fund && cp package-lock.json node_modules/.installed)
+		(cd "$1" && npm ci --no-audit --no-fund ${2:+"$2"} && cp package-lock.json node_modules/.installed)
 	fi
 }
 install internal/test/e2e/peers
 install web
 
+[ -n "${CHROMIUM:-}" ] || has chromium || has chromium-browser || has google-chrome ||
+	debian chromium fonts-dejavu-core || missing "Chromium, or set CHROMIUM to its path"
+
 # web runs the tests of the browser library and the console, on a fresh build of both.
 web() {
-	[ -n "${CHROMIUM:-}" ] || has chromium || has chromium-browser || has google-chrome ||
-		debian chromium fonts-dejavu-core || missing "Chromium, or set CHROMIUM to its path"
 	(cd web && npm run --silent build && npm run --silent check && npm test --silent -- "$@")
 }
 
@@ -68,6 +69,10 @@ agents)
 	shift
 	install internal/test/agents
 	go test -race -count=1 -timeout 20m -tags agents ./internal/test/agents "$@"
+	;;
+search)
+	install internal/test/search --ignore-scripts
+	go test -race -count=1 -tags corpus ./internal/test/search
 	;;
 *) go test -race -count=1 -timeout 10m "$@" ;;
 esac
