@@ -35,7 +35,9 @@ func installService(ctx context.Context, b localBridge) error {
 	login, err := service.New(nil, &service.Config{
 		Name: serviceName, Description: "mcpbridge, a bridge between MCP hosts and agents",
 		Executable: command[0], Arguments: command[1:],
-		Option: service.KeyValue{"UserService": true, "SystemdScript": userUnit, "RunAtLoad": true, "KeepAlive": false, "LogDirectory": b.Dir},
+		Option: service.KeyValue{
+			"UserService": true, "SystemdScript": userUnit, "RunAtLoad": true, "KeepAlive": false, "LogDirectory": b.Dir,
+		},
 	})
 	if err != nil {
 		return err

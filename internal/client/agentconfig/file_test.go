@@ -140,9 +140,10 @@ command = "other"
 
 func TestDisconnectKeepsTheCommentsAroundTheEntry(t *testing.T) {
 	for text, want := range map[string]string{
-		"{\"mcpServers\": {\n  // first\n  \"bridge\": {},\n  // second\n  \"a\": {}\n}}": "{\"mcpServers\": {\n  // first\n  // second\n  \"a\": {}\n}}",
-		"{\"mcpServers\": {\"a\": {}, // about a\n\"bridge\": {}}}":                       "{\"mcpServers\": {\"a\": {} // about a\n}}",
-		`{"mcpServers": {"bridge": {}, "bridge": {"command": "x"}}}`:                      `{"mcpServers": {}}`,
+		"{\"mcpServers\": {\n  // first\n  \"bridge\": {},\n  // second\n  \"a\": {}\n}}": "{\"mcpServers\": {" +
+			"\n  // first\n  // second\n  \"a\": {}\n}}",
+		"{\"mcpServers\": {\"a\": {}, // about a\n\"bridge\": {}}}":  "{\"mcpServers\": {\"a\": {} // about a\n}}",
+		`{"mcpServers": {"bridge": {}, "bridge": {"command": "x"}}}`: `{"mcpServers": {}}`,
 	} {
 		testkit.Equal(t, mustApply(t, named(t, "cursor"), text, nil), want)
 	}

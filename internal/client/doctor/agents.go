@@ -78,7 +78,8 @@ func (d *doctor) checkAgents(ctx context.Context, entries []entry, bridgeWorks b
 		case e.file.Entry == nil:
 			d.warn(name, "it is installed, but not connected in "+e.file.Path, connect)
 		case !e.file.Entry.Reaches(d.Bridge):
-			d.warn(name, fmt.Sprintf("its server %q in %s is not this bridge", agentconfig.EntryName, e.file.Path), "rename that, and "+connect)
+			d.warn(name, fmt.Sprintf("its server %q in %s is not this bridge", agentconfig.EntryName, e.file.Path),
+				"rename that, and "+connect)
 		case e.file.Entry.Disabled():
 			d.warn(name, "its entry is switched off in "+e.file.Path, "switch it on there")
 		case !e.file.Entry.RunsClient():

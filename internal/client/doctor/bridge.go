@@ -68,7 +68,8 @@ func (d *doctor) checkBridge(ctx context.Context, start bool) bool {
 	case untrusted:
 		d.fail(subject, err.Error(), "give its authority's certificate with --ca-file, or use the name that its certificate is for")
 	case err != nil && remote == nil:
-		d.fail(subject, fmt.Sprintf("nothing answers at %s: %v", d.Bridge, err), "run bridge-server start, or name another bridge with --bridge")
+		d.fail(subject, fmt.Sprintf("nothing answers at %s: %v", d.Bridge, err),
+			"run bridge-server start, or name another bridge with --bridge")
 	case err != nil:
 		d.fail(subject, fmt.Sprintf("nothing answers at %s: %v", d.Bridge, err), "check --bridge, your network and any HTTPS_PROXY")
 	case status == http.StatusServiceUnavailable:
@@ -195,7 +196,8 @@ func (d *doctor) checkPublished(ctx context.Context) {
 			case publish.Starting:
 				d.warn(subject, finding, "wait for it; if this lasts, run its command yourself to see what it waits for")
 			case publish.Connecting:
-				d.warn(subject, finding, "it dials the bridge again by itself; if this lasts, check the --bridge and the token that it was given")
+				d.warn(subject, finding,
+					"it dials the bridge again by itself; if this lasts, check the --bridge and the token that it was given")
 			default:
 				d.fail(subject, finding, "put that right, and run bridge-client restart "+server.Name)
 			}
@@ -227,10 +229,12 @@ func (d *doctor) checkHosts(ctx context.Context) {
 	}
 	for _, host := range answer.Hosts {
 		if host.State == "unresponsive" {
-			d.fail("host "+host.Name, "it is attached, but handles no messages", "restart it or, if it is a page, bring its tab to the front")
+			d.fail("host "+host.Name, "it is attached, but handles no messages",
+				"restart it or, if it is a page, bring its tab to the front")
 		}
 		for _, tool := range slices.Sorted(maps.Keys(host.Withheld)) {
-			d.warn("host "+host.Name, fmt.Sprintf("agents do not get its tool %s: %s", tool, host.Withheld[tool]), "correct the tool in its server")
+			d.warn("host "+host.Name, fmt.Sprintf("agents do not get its tool %s: %s", tool, host.Withheld[tool]),
+				"correct the tool in its server")
 		}
 	}
 }

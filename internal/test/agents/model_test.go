@@ -115,7 +115,8 @@ func (anthropicAPI) events(r reply) []string {
 	}
 	const usage = `"usage":{"input_tokens":1,"output_tokens":1}`
 	return []string{
-		`{"type":"message_start","message":{"id":"msg_` + r.id + `","type":"message","role":"assistant","model":"mock","content":[],` + usage + `}}`,
+		`{"type":"message_start","message":{"id":"msg_` + r.id + `","type":"message","role":"assistant",` +
+			`"model":"mock","content":[],` + usage + `}}`,
 		`{"type":"content_block_start","index":0,"content_block":` + block + `}`,
 		`{"type":"content_block_delta","index":0,"delta":` + delta + `}`,
 		`{"type":"content_block_stop","index":0}`,

@@ -159,11 +159,13 @@ func TestConnectOffersPreviewsWritesAndUndoes(t *testing.T) {
 	n.write(".cursor/mcp.json", other)
 	n.write(".gemini/settings.json", "{broken")
 	testkit.Contains(t, n.client(0, "connect"), "connect codex", "connect gemini", "connect cursor")
-	testkit.Contains(t, n.client(0, "connect", "codex", "--dry-run"), "[mcp_servers.bridge]", built("bridge-client"), "'--start'", "'--dispatch'")
+	testkit.Contains(t, n.client(0, "connect", "codex", "--dry-run"),
+		"[mcp_servers.bridge]", built("bridge-client"), "'--start'", "'--dispatch'")
 	testkit.Equal(t, n.read(".codex/config.toml"), codex)
 
 	// One agent's fault does not keep the others from being connected.
-	testkit.Contains(t, n.client(1, "connect", "gemini", "cursor", "codex"), "not valid JSON at line 1", "give --force", "Codex is connected")
+	testkit.Contains(t, n.client(1, "connect", "gemini", "cursor", "codex"),
+		"not valid JSON at line 1", "give --force", "Codex is connected")
 	testkit.Contains(t, n.client(1, "disconnect", "cursor"), "give --force")
 	testkit.Equal(t, []string{n.read(".gemini/settings.json"), n.read(".cursor/mcp.json")}, []string{"{broken", other})
 	testkit.Contains(t, n.client(0, "connect", "codex"), "connected already")
@@ -193,13 +195,16 @@ func TestDoctorCallsThroughEachEntryAndGivesCures(t *testing.T) {
 	}
 	says(1, `FAIL +bridge +nothing answers.*\n +Cure: run bridge-server start`)
 	n.client(0, "connect", "vscode", "claude-desktop")
-	says(0, `ok +bridge .*it was started`, `ok +token`, `ok +call`, `ok +versions`, `ok +VS Code +a call`, `ok +Claude Desktop +a call`, `warn +hosts`)
+	says(0, `ok +bridge .*it was started`, `ok +token`, `ok +call`, `ok +versions`,
+		`ok +VS Code +a call`, `ok +Claude Desktop +a call`, `warn +hosts`)
 	n.client(0, "disconnect", "claude-desktop")
 
-	config := saveConfig(t, t.TempDir(), `{"mcpServers": {"good": {"command": %q}, "bad": {"command": "/bin/false"}}}`, built("everything-server"))
+	config := saveConfig(t, t.TempDir(), `{"mcpServers": {"good": {"command": %q}, "bad": {"command": "/bin/false"}}}`,
+		built("everything-server"))
 	host := start(t, n.env, built("bridge-client"), "--config", config)
 	host.await(`msg=attached`)
-	n.write(".claude.json", `{"mcpServers": {"bridge": {"command": "/moved/bridge-client", "args": ["stdio", "--bridge", "http://`+n.address+`"]}}}`)
+	n.write(".claude.json",
+		`{"mcpServers": {"bridge": {"command": "/moved/bridge-client", "args": ["stdio", "--bridge", "http://`+n.address+`"]}}}`)
 	n.write(".gemini/settings.json", "{broken")
 	says(1, `FAIL +Claude Code +the program.*\n +Cure: run bridge-client connect claude`, `FAIL +Gemini CLI .*not valid JSON`,
 		`warn +Claude Desktop .*not connected`, `ok +server good`, `(FAIL|warn) +server bad .*\n +Cure`, `ok +hosts +1 attached`)
