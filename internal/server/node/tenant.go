@@ -79,6 +79,10 @@ func (n *Node) Enter(name string) (*Tenant, error) {
 		}
 		t = n.newTenant(name)
 		n.tenants[name] = t
+		if n.cluster == nil {
+			// The pins are read now, so that calls go on if the database fails later. Visit tries again if need be.
+			n.background.Go(func() { _ = t.ensurePins() })
+		}
 	}
 	t.users++
 	t.entered++
