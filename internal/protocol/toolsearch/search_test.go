@@ -96,7 +96,8 @@ func randomTools(hosts, each, vocabulary int) (indexes []*Index, queries []strin
 }
 
 func FuzzSearch(f *testing.F) {
-	f.Add(`{"name":"getHTTPStatus","description":"İß's 天气\n\n.","inputSchema":{"properties":{"a":{"enum":3,"items":[]}}}}`, "'s status_ \xff")
+	f.Add(`{"name":"getHTTPStatus","description":"İß's 天气\n\n."}`, "'s status_ \xff")
+	f.Add(`{"name":"a","inputSchema":{"properties":{"a":{"enum":3,"items":[]}}}}`, "a")
 	f.Add(`{"name":""}`, "")
 	f.Fuzz(func(t *testing.T, definition, query string) {
 		if !wire.Valid([]byte(definition)) {

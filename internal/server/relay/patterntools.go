@@ -90,7 +90,8 @@ func (x *Exchange) createPattern(document wire.Object) (any, error) {
 	if err := x.checkPattern(document.Raw()); err != nil {
 		return nil, err
 	}
-	summary, err := x.relay.home.CreatePattern(x.ctx, service.Draft{Owner: x.query, Document: string(document.Raw())})
+	draft := service.Draft{Owner: x.query, Document: string(document.Raw())}
+	summary, err := x.relay.home.CreatePattern(x.ctx, draft)
 	if err != nil {
 		return nil, explainMistake(document.Raw(), err)
 	}
@@ -101,9 +102,10 @@ func (x *Exchange) createPattern(document wire.Object) (any, error) {
 			"It can give " + handle + " as its name."
 	}
 	if summary.Wakes == "" {
+		outcomes := []string{pattern.Matched, pattern.Inconclusive, pattern.BudgetExceeded}
 		result.Wait = map[string]any{
 			"name": outcomeEvent, "cursor": summary.Cursor,
-			"arguments": map[string]any{"name": handle, "outcomes": []string{pattern.Matched, pattern.Inconclusive, pattern.BudgetExceeded}},
+			"arguments": map[string]any{"name": handle, "outcomes": outcomes},
 		}
 	}
 	result.ForOwner()
