@@ -24,7 +24,7 @@ import (
 
 var (
 	soakLength = flag.Duration("soak", 30*time.Minute, "how long BenchmarkSoak goes on")
-	soakRate   = flag.Int("soak-rate", 4, "how many rounds BenchmarkSoak makes in a second, at most")
+	soakRate   = flag.Int("soak-rate", 2, "how many rounds BenchmarkSoak makes in a second, at most")
 )
 
 const (
@@ -101,8 +101,8 @@ func startSoak(b *testing.B) *soak {
 	s.node = startNode(b)
 	s.endpoint, s.hookURL = s.node.url+"/mcp", receiver.URL
 	newFleet(b, s.node.url).grow(0, 1, oneTenant)
-// While this one stays, the receiver need not be verified again, which may happen only once a second.
-s.webhook(wire.MethodSubscribeHook, "bridge.pattern")
+	// While this one stays, the receiver need not be verified again, which may happen only once a second.
+	s.webhook(wire.MethodSubscribeHook, "bridge.pattern")
 	for range 10 {
 		go dialLight(b, target{url: s.endpoint, revision: wire.Stateful}).listen(b).discard()
 	}

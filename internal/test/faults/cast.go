@@ -90,7 +90,7 @@ func (r *run) startServer(flags ...string) {
 	r.address.Store(new(""))
 	sockets := r.steady.sockets.Load()
 	r.bridge = r.start(r.Server, append(flags, "--listen", "127.0.0.1:0", "--keepalive", "3s", "--drain-timeout", "1s",
-		"--poll-floor", "100ms", "--max-message", fmt.Sprint(maxMessage, "MiB"))...)
+		"--poll-floor", "100ms", "--max-message", fmt.Sprint(maxMessage, "MiB"), "--max-memory", fmt.Sprint(maxMemory, "MiB"))...)
 	select {
 	case address := <-r.bridge.address:
 		r.address.Store(&address)

@@ -22,6 +22,7 @@ var (
 	ofPeers = []fault{
 		{"a host stops reading", (*run).hostStopsReading},
 		{"an agent stops reading", (*run).agentStopsReading},
+		{"agents hoard small messages", (*run).agentsHoard},
 		{"sockets are half-open", (*run).halfOpen},
 		{"sockets are cut", (*run).cut},
 		{"sockets are slow", (*run).slow},
