@@ -83,7 +83,7 @@ func NewNode(all []Limits, refused func(limit string)) *Meter {
 
 // What one of each thing costs in memory, apart from the messages that it holds. They are rounded from the benchmarks.
 var (
-	socketCost       = membudget.Cost{Bytes: 28 << 10}
+	socketCost       = membudget.Cost{Bytes: 24 << 10}
 	sessionCost      = membudget.Cost{Bytes: 4 << 10}
 	callCost         = membudget.Cost{Bytes: 16 << 10, Urgent: true}
 	subscriptionCost = membudget.Cost{Bytes: 4 << 10}
@@ -181,7 +181,7 @@ func (c *Count) Used() int64 { return c.used.Load() }
 
 // Full reports whether Take would fail.
 func (c *Count) Full() bool {
-return c.Used() >= c.most || !c.memory.Fits(c.cost) || c.node != nil && c.node.Full()
+	return c.Used() >= c.most || !c.memory.Fits(c.cost) || c.node != nil && c.node.Full()
 }
 
 // Rate bounds how often something happens.

@@ -18,16 +18,16 @@ func TestAFloodedPatternGivesWayAtTheMemoryLimitAndAModestOneDoesNot(t *testing.
 		w.agent = w.Stateless("/mcp?session=s", `{}`)
 		w.attach("")
 		w.create(exact + aThenNoB)
-		w.call("bridge_create_pattern", `{"name":"modest","notFollowedBy":{"first":"app.c","then":"app.b","within":"60s"}}`)
+		w.call("create_pattern", `{"name":"modest","notFollowedBy":{"first":"app.c","then":"app.b","within":"60s"}}`)
 		w.emit("c", 0)
-		for i := range 20 {
+		for i := range 12 {
 			w.push("a", "event", `"eventId":"`+strings.Repeat("a", i+1)+`","name":"a","cursor":"c","timestamp":"`+
-				w.time(0).Format(time.RFC3339)+`","data":{"x":"`+strings.Repeat("x", 40<<10)+`"}`)
+				w.time(0).Format(time.RFC3339)+`","data":{"x":"`+strings.Repeat("x", 70<<10)+`"}`)
 		}
 		flooded := w.inspect()
 		testkit.Equal(t, string(flooded.Get("counts", "budget_exceeded")), "1")
 		testkit.Contains(t, string(flooded.Get("outcomes")), "memory_limit")
-		modest := w.call("bridge_inspect_pattern", `{"name":"modest"}`)
+		modest := w.call("inspect_pattern", `{"name":"modest"}`)
 		testkit.Equal(t, string(modest.Get("open"))+" "+string(modest.Get("counts", "budget_exceeded")), "1 0")
 	})
 }

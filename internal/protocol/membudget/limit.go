@@ -136,13 +136,14 @@ func (l *Limit) Reserve(bytes int64) {
 	l.enforceLocked()
 }
 
-// enforceLocked drops charges until the rest fit. The spare ones go first.
+// enforceLocked drops charges until the rest fit. The spare ones go first, but they keep an eighth of
+// their share, so that a modest agent can still resume a stream while another fills the node.
 func (l *Limit) enforceLocked() {
 	room := max(l.forPeers-l.reserved, l.forPeers/8)
-	for l.spare.bytes > 0 && l.spare.bytes > min(l.forSpare, room-l.needed.bytes) {
+	for l.spare.bytes > min(l.forSpare, max(l.forSpare/8, room-l.needed.bytes)) {
 		l.spare.first().dropLocked()
 	}
-	for l.needed.bytes > room {
+	for l.needed.bytes > 0 && l.needed.bytes+l.spare.bytes > room {
 		l.needed.first().dropLocked()
 	}
 }

@@ -62,8 +62,11 @@ func TestSpareChargesHaveAnEighthAndGoFirst(t *testing.T) {
 		want(t, "within an eighth", d.take(), "[]")
 		l.Holder("c").Spare(d.of("c")).Set(1)
 		want(t, "the oldest of the largest holder", d.take(), "[b old]")
-		l.Holder("d").Charge(d.of("d")).Set(600)
-		want(t, "for one that is needed", d.take(), "[a b new c]")
+		needed := l.Holder("d").Charge(d.of("d"))
+		needed.Set(599)
+		want(t, "for one that is needed", d.take(), "[a b new]")
+		needed.Add(1)
+		want(t, "but a little stays", d.take(), "[d]")
 	})
 }
 
