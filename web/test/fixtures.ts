@@ -93,6 +93,17 @@ interface Fixtures {
 console.warn = () => {};
 
 export const test = base.extend<Fixtures>({
+  browser: async ({ browser, browserName }, use) => {
+    if (browserName === "firefox") {
+      // Playwright sets a colour scheme for each context, with a command that Firefox ESR does not have.
+      // biome-ignore lint/suspicious/noExplicitAny: there is no public way to leave that command out
+      const session = (browser as any)._connection.toImpl(browser)._browserSession;
+      const send = session.send.bind(session);
+      session.send = async (method: string, params: object) =>
+        method === "emulation.setMediaFeaturesOverride" ? {} : send(method, params);
+    }
+    await use(browser);
+  },
   bridge: async ({ site: _ }, use, info) => {
     const bridge = new Bridge();
     await bridge.start();
