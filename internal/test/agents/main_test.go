@@ -62,6 +62,9 @@ func runIsolated() error {
 	args := []string{"--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child", "sh", "-c", `"$@"; exit $?`, "sh"}
 	tests := exec.CommandContext(ctx, "unshare", append(args, os.Args...)...)
 	tests.Env = []string{binVariable + "=" + bin, "PATH=" + os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0"}
+	if chromium := os.Getenv("CHROMIUM"); chromium != "" {
+		tests.Env = append(tests.Env, "CHROMIUM="+chromium)
+	}
 	tests.Stdout, tests.Stderr = os.Stdout, os.Stderr
 	return tests.Run()
 }

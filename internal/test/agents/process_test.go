@@ -5,6 +5,8 @@ package agents
 import (
 	"bytes"
 	"context"
+	"io"
+	"os"
 	"os/exec"
 	"strings"
 	"sync"
@@ -12,15 +14,18 @@ import (
 	"testing"
 	"time"
 
+	"github.com/creack/pty"
+
 	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
 // process is a running command. It is stopped when the test ends, and its output is shown if the test fails.
 type process struct {
-	t       *testing.T
-	cmd     *exec.Cmd
-	exited  chan struct{}
-	printed chan struct{} // It holds a value if there is output that await has not seen.
+	t        *testing.T
+	cmd      *exec.Cmd
+	terminal *os.File // It is nil unless the process runs on one.
+	exited   chan struct{}
+	printed  chan struct{} // It holds a value if there is output that await has not seen.
 
 	mu     sync.Mutex
 	output bytes.Buffer
@@ -28,23 +33,53 @@ type process struct {
 
 func startProcess(t *testing.T, dir string, env []string, program string, args ...string) *process {
 	t.Helper()
-	p := &process{t: t, exited: make(chan struct{}), printed: make(chan struct{}, 1)}
-	p.cmd = exec.CommandContext(context.Background(), program, args...)
-	p.cmd.Dir, p.cmd.Env = dir, env
+	p := newProcess(t, dir, env, program, args...)
 	p.cmd.Stdout, p.cmd.Stderr, p.cmd.WaitDelay = p, p, 5*time.Second
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	testkit.Check(t, p.cmd.Start())
+	p.watch()
+	return p
+}
+
+// startOnTerminal is like startProcess, for a program that wants a person at a terminal.
+func startOnTerminal(t *testing.T, dir string, env []string, program string, args ...string) *process {
+	t.Helper()
+	p := newProcess(t, dir, env, program, args...)
+	var err error
+	p.terminal, err = pty.StartWithSize(p.cmd, &pty.Winsize{Rows: 50, Cols: 200})
+	testkit.Check(t, err)
+	go func() { _, _ = io.Copy(p, p.terminal) }()
+	t.Cleanup(func() { _ = p.terminal.Close() })
+	p.watch()
+	return p
+}
+
+func newProcess(t *testing.T, dir string, env []string, program string, args ...string) *process {
+	p := &process{t: t, exited: make(chan struct{}), printed: make(chan struct{}, 1)}
+	p.cmd = exec.CommandContext(context.Background(), program, args...)
+	p.cmd.Dir, p.cmd.Env = dir, env
+	return p
+}
+
+// watch follows a process that has started, and ends it with the test.
+func (p *process) watch() {
 	go func() {
 		_ = p.cmd.Wait()
 		close(p.exited)
 	}()
-	t.Cleanup(func() {
+	p.t.Cleanup(func() {
 		p.signal(syscall.SIGKILL)
-		if t.Failed() || strings.Contains(p.text(), "DATA RACE") {
-			t.Errorf("%s printed:\n%.20000s", p.cmd.Args, p.text())
+		if p.t.Failed() || strings.Contains(p.text(), "DATA RACE") {
+			p.t.Errorf("%s printed:\n%.20000s", p.cmd.Args, p.text())
 		}
 	})
-	return p
+}
+
+// press types on the terminal of a process that has one.
+func (p *process) press(keys string) {
+	p.t.Helper()
+	_, err := p.terminal.WriteString(keys)
+	testkit.Check(p.t, err)
 }
 
 func (p *process) Write(b []byte) (int, error) {
