@@ -7,6 +7,7 @@ package conversation
 
 import (
 	"container/list"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -19,6 +20,8 @@ const (
 	MaxRecords = 10_000
 	// Idle is how long a conversation with no open stream counts as live after its last request.
 	Idle = time.Hour
+	// sweepEvery is how often the records of conversations that are over are dropped.
+	sweepEvery = time.Minute
 	// maxName bounds the name of an agent or a tool in a record.
 	maxName = 128
 )
@@ -52,8 +55,13 @@ type Request struct {
 
 // Log is safe for concurrent use. The zero value is empty.
 type Log struct {
+	// Clustered keeps the record of an ended conversation for all of [Idle]. Another node may have seen its
+	// requests but not its end, and [Live] needs both.
+	Clustered bool
+
 	mu    sync.Mutex
 	byKey map[Key]*list.Element
+	swept time.Time
 	order list.List // of *Record, the most recently used first
 }
 
@@ -100,12 +108,40 @@ func (l *Log) useLocked(key Key) *Record {
 	if l.byKey == nil {
 		l.byKey = map[Key]*list.Element{}
 	}
+	if time.Since(l.swept) >= sweepEvery {
+		l.sweepLocked()
+	}
 	if len(l.byKey) >= MaxRecords {
 		delete(l.byKey, l.order.Remove(l.order.Back()).(*Record).Key)
 	}
 	r := &Record{Key: Key{key.Principal, strings.Clone(key.Session)}}
 	l.byKey[r.Key] = l.order.PushFront(r)
 	return r
+}
+
+// sweepLocked drops the conversations that have been over for a while. One that has only just lost its
+// stream may be about to open another.
+func (l *Log) sweepLocked() {
+	l.swept = time.Now()
+	keep := sweepEvery
+	if l.Clustered {
+		keep = Idle
+	}
+	var over []*list.Element
+	for _, element := range l.byKey {
+		r := element.Value.(*Record)
+		var connection Record
+		if found := l.byKey[Key{r.Principal, r.Connection}]; found != nil {
+			connection = *found.Value.(*Record)
+		}
+		lastSign := slices.MaxFunc([]time.Time{r.LastSeen, r.Closed, connection.Closed}, time.Time.Compare)
+		if !isLive(*r, connection) && time.Since(lastSign) >= keep {
+			over = append(over, element)
+		}
+	}
+	for _, element := range over {
+		delete(l.byKey, l.order.Remove(element).(*Record).Key)
+	}
 }
 
 // Attend records that a connection has a stream open, until leave is called.

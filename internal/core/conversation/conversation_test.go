@@ -43,3 +43,29 @@ func TestCommandInAnAgentsShellDoesNotEndItsConversation(t *testing.T) {
 		}
 	})
 }
+
+func TestLogForgetsConversationsThatAreOverAndKeepsTheOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var l Log
+		defer l.Attend(Key{Session: "open"})()
+		l.Note(Request{Key: Key{Session: "in-open"}, Connection: "open"})
+		l.Note(Request{Key: Key{Session: "in-closed"}, Connection: "closed"})
+		l.Note(Request{Key: Key{Session: "no-stream"}})
+		l.Close(Key{Session: "closed"})
+		keptAfter := func(wait time.Duration, newcomer string, want ...string) {
+			t.Helper()
+			time.Sleep(wait)
+			l.Note(Request{Key: Key{Session: newcomer}})
+			var kept []string
+			for _, r := range l.Records() {
+				kept = append(kept, r.Session)
+			}
+			slices.Sort(kept)
+			if !slices.Equal(kept, want) {
+				t.Fatalf("got %q, want %q", kept, want)
+			}
+		}
+		keptAfter(sweepEvery, "x", "in-open", "no-stream", "open", "x")
+		keptAfter(Idle, "y", "in-open", "open", "y")
+	})
+}
