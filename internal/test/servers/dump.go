@@ -14,7 +14,7 @@ func (p *Postgres) Dump(t testing.TB, url string) (restore func()) {
 	check(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	if p.user != nil {
-		check(t, os.Chown(dir, int(p.user.Uid), int(p.user.Gid)))
+		check(t, os.Chown(dir, p.user.uid, p.user.gid))
 	}
 	file := filepath.Join(dir, "bridge.dump")
 	p.tool(t, "pg_dump", "--format=custom", "--file", file, url)

@@ -35,7 +35,7 @@ func StartPostgres(t testing.TB) *Postgres {
 	}}
 	if os.Geteuid() == 0 { // as whom it refuses to run
 		p.user = nobody(t)
-		check(t, os.Chown(dir, int(p.user.Uid), int(p.user.Gid)))
+		check(t, os.Chown(dir, p.user.uid, p.user.gid))
 	}
 	p.tool(t, "initdb", "--pgdata", dir, "--username", "postgres", "--auth", "trust", "--encoding", "UTF8", "--no-locale", "--no-sync")
 	p.run()
@@ -58,11 +58,11 @@ func (p *Postgres) tool(t testing.TB, name string, args ...string) {
 	}
 }
 
-func nobody(t testing.TB) *syscall.Credential {
+func nobody(t testing.TB) *account {
 	t.Helper()
-	account, err := user.Lookup("nobody")
+	found, err := user.Lookup("nobody")
 	check(t, err)
-	uid, _ := strconv.Atoi(account.Uid)
-	gid, _ := strconv.Atoi(account.Gid)
-	return &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
+	uid, _ := strconv.Atoi(found.Uid)
+	gid, _ := strconv.Atoi(found.Gid)
+	return &account{uid, gid}
 }

@@ -66,13 +66,16 @@ func find(t testing.TB, name, pattern string) string {
 	return path
 }
 
+// account is a user of the system.
+type account struct{ uid, gid int }
+
 // server is a process that can be stopped and started again.
 type server struct {
 	t     testing.TB
 	args  []string
 	ready string         // the part of a line of output that says so
 	quit  syscall.Signal // ends it at once, with its children
-	user  *syscall.Credential
+	user  *account
 
 	process *os.Process
 	exited  chan struct{}
@@ -93,7 +96,7 @@ func (s *server) run() {
 func (s *server) command(args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(context.Background(), args[0], args[1:]...)
 	cmd.Dir, cmd.Env = "/", append(os.Environ(), "LC_ALL=C")
-	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: s.user}
+	cmd.SysProcAttr = runAs(s.user)
 	endWithParent(cmd.SysProcAttr, s.quit)
 	return cmd
 }
