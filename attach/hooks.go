@@ -24,6 +24,8 @@ type Request struct {
 	Name string
 	// Arguments are nil if there are none. They must be neither changed nor kept.
 	Arguments json.RawMessage
+	// User is whom the credential belongs to, or empty. Two users may have sessions of the same ID.
+	User string
 }
 
 // Record says who asked what, and how it ended. It never holds arguments, results or credentials.
@@ -38,6 +40,8 @@ type Record struct {
 	Outcome string
 	// Trace is the ID of the request's W3C trace, if it has one.
 	Trace string
+	// User is as in a [Request].
+	User string
 }
 
 func (o *Options) hooks() (hooks relay.Hooks) {

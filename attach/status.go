@@ -25,6 +25,8 @@ type Status struct {
 	Tools []string `json:"tools"`
 	// Withheld gives the reason for each tool that agents do not get.
 	Withheld map[string]string `json:"withheld"`
+	// User is the owner of a personal host, and empty for a shared one.
+	User string `json:"user,omitempty"`
 }
 
 // Hosts returns the attached hosts by name, and within a name the newest first. Mounted servers
@@ -42,7 +44,7 @@ func (r *Registry) Hosts() []Status {
 		}
 		h, list := s.Host, s.Host.Cached(catalog.Tools)
 		status := Status{
-			Name: h.Name, Location: h.Location, Instance: h.Instance, Title: h.Title,
+			Name: h.Name, Location: h.Location, Instance: h.Instance, Title: h.Title, User: h.User,
 			Claims: s.Sessions != nil, Sessions: append([]string{}, s.Sessions...),
 			State: s.State(), Protocol: h.Server.Revision, Since: s.Since,
 			Tools: []string{}, Withheld: map[string]string{},

@@ -87,6 +87,7 @@ func (g *guard) serveHost(
 	t *node.Tenant, socket wire.Socket, who *auth.Credential, granted context.Context, h ident.Labels, sessions []string,
 ) {
 	defer t.Leave()
+	h.User = who.User
 	ctx, release := g.keeper.Bind(context.Background(), who, closeEnded)
 	defer release()
 	if granted != nil {

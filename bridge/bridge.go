@@ -100,9 +100,9 @@ func (b *Bridge) route(prefix string) {
 	r.GET(prefix+"/api/sessions", g.require(toCall, b.inTenant(listSessions)))
 	r.GET(prefix+"/api/gaps/:id", g.require(toCallOrAttach, b.inTenant(b.gap)))
 	r.POST(prefix+"/api/gaps/:id/repair", g.require(toAttach, b.inTenant(b.repair)))
-	r.GET(prefix+"/api/tokens", g.require(toMint, b.listTokens), g.needsAuth)
+	r.GET(prefix+"/api/tokens", g.requireUserOr(toMint, b.listTokens), g.needsAuth)
 	r.POST(prefix+"/api/tokens", g.require(toMint, b.createToken), g.needsAuth)
-	r.DELETE(prefix+"/api/tokens/:id", g.require(toMint, b.revokeToken), g.needsAuth)
+	r.DELETE(prefix+"/api/tokens/:id", g.requireUserOr(toMint, b.revokeToken), g.needsAuth)
 
 	r.Match(read, prefix+"/healthz", func(c echo.Context) error { return c.String(http.StatusOK, "ok\n") })
 	r.Match(read, prefix+"/readyz", b.ready)
@@ -112,15 +112,15 @@ func (b *Bridge) route(prefix string) {
 // routeConsole adds the routes that only the console uses.
 func (b *Bridge) routeConsole(prefix string) {
 	r, g := b.router, b.guard
-	r.POST(prefix+"/api/login-link", g.require(toAdminister, b.newLogin), g.checkOwnOrigin)
+	r.POST(prefix+"/api/login-link", g.requireUserOr(toAdminister, b.newLogin), g.checkOwnOrigin)
 	r.POST(prefix+"/api/login", b.login, g.checkOwnOrigin)
-	r.DELETE(prefix+"/api/login", g.requirePass(b.logout), g.checkOwnOrigin)
+	r.DELETE(prefix+"/api/login", g.requireAnyPass(b.logout), g.checkOwnOrigin)
 	r.GET(prefix+"/api/console", b.consoleFeed, g.checkOwnOrigin)
 	r.GET(prefix+"/api/console/agent", b.consoleAgent, g.checkOwnOrigin)
-	r.GET(prefix+"/api/console/patterns", g.requirePass(b.inTenant(listPatterns)), g.checkOwnOrigin)
-	r.POST(prefix+"/api/console/patterns", g.requirePass(b.inTenant(b.submitPattern)), g.checkOwnOrigin)
-	r.GET(prefix+"/api/console/patterns/:id", g.requirePass(b.inTenant(inspectPattern)), g.checkOwnOrigin)
-	r.DELETE(prefix+"/api/console/patterns/:id", g.requirePass(b.inTenant(deletePattern)), g.checkOwnOrigin)
+	r.GET(prefix+"/api/console/patterns", g.requireAnyPass(b.inTenant(listPatterns)), g.checkOwnOrigin)
+	r.POST(prefix+"/api/console/patterns", g.requireAnyPass(b.inTenant(b.submitPattern)), g.checkOwnOrigin)
+	r.GET(prefix+"/api/console/patterns/:id", g.requireAnyPass(b.inTenant(inspectPattern)), g.checkOwnOrigin)
+	r.DELETE(prefix+"/api/console/patterns/:id", g.requireAnyPass(b.inTenant(deletePattern)), g.checkOwnOrigin)
 }
 
 func (b *Bridge) ServeHTTP(w http.ResponseWriter, r *http.Request) { b.router.ServeHTTP(w, r) }

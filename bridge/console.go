@@ -48,10 +48,14 @@ func (b *Bridge) loginPath(ctx context.Context, who *auth.Credential) (string, e
 	return "/#login=" + code, err // a fragment is sent to no server or proxy
 }
 
-// newLogin gives an administrator the path of a login link. The caller knows the bridge's address.
+// newLogin gives an administrator or a user the path of a login link. It adds the public URL, if there is one.
 func (b *Bridge) newLogin(c echo.Context, who *auth.Credential) error {
 	path, err := b.loginPath(c.Request().Context(), who)
-	return answer(c, map[string]string{"path": path}, err)
+	link := map[string]string{"path": path}
+	if g := b.guard; g.publicOrigin != "" {
+		link["base"] = g.publicOrigin + g.prefix
+	}
+	return answer(c, link, err)
 }
 
 // login exchanges the one-time code of a login link for a pass.
@@ -104,12 +108,16 @@ func (b *Bridge) consoleSocket(c echo.Context, limit int, serve func(context.Con
 
 // consoleFeed serves the socket on which a console learns of hosts, calls and refusals.
 func (b *Bridge) consoleFeed(c echo.Context) error {
-	return b.consoleSocket(c, console.MaxCommand, func(ctx context.Context, socket wire.Socket, _ *auth.Credential, t *node.Tenant) {
+	return b.consoleSocket(c, console.MaxCommand, func(ctx context.Context, socket wire.Socket, who *auth.Credential, t *node.Tenant) {
 		defer t.Watch()()
 		source := console.Source{Tenant: t.Name, Table: t.Table, Activity: t.Activity, Auth: !b.guard.noAuth}
+		source.User, source.NameLength = who.User, b.node.Host.NameLength
 		source.Warnings = func() any { return b.node.Warnings() }
-		if t.Name == access.DefaultTenant && !b.node.Clustered {
-			source.Pairs = b.guard.pairs
+		if !who.Scope.Administer {
+			source.Viewer, source.Warnings = viewerOf(who), func() any { return []struct{}{} }
+		}
+		if b.canPair() && who.Scope.Attach != nil {
+			source.Pairs = &pairDesk{guard: b.guard, pass: who, tenant: t}
 		}
 		source.Serve(ctx, socket)
 	})
@@ -121,7 +129,9 @@ func (b *Bridge) consoleAgent(c echo.Context) error {
 	h, _ := ident.FromQuery(c.QueryParams())
 	view := &relay.View{Host: h.Name, Location: h.Location, Instance: h.Instance, Session: c.QueryParam("session"), Principal: "console"}
 	return b.consoleSocket(c, b.node.Host.MaxMessage, func(ctx context.Context, socket wire.Socket, who *auth.Credential, t *node.Tenant) {
-		if err := view.Check(); err != nil {
+		may := who.Scope.Call
+		view.User, view.Scope = who.User, access.Call{Tools: may.Tools.Bound(), Events: may.Events.Bound(), Sessions: may.Sessions}
+		if err := cmp.Or(view.Check(), view.CheckScope()); err != nil {
 			_ = socket.Close(wire.CloseForbidden, err.Error())
 			return
 		}

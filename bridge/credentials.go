@@ -207,13 +207,13 @@ func (g *guard) recordRefusal(who *auth.Credential, sender string, err error) (r
 		reason = own.Reason
 	}
 	g.keeper.Refusals.WithLabelValues(reason).Inc()
-	tenant := access.DefaultTenant
+	tenant, user := access.DefaultTenant, ""
 	if who != nil {
-		tenant = who.Tenant
+		tenant, user = who.Tenant, who.User
 	}
 	if t, gone := g.node.Enter(tenant); gone == nil {
 		defer t.Leave()
-		t.Activity.Refuse(activity.Refusal{Reason: reason, Who: sender, Message: err.Error(), Cure: cures[reason]})
+		t.Activity.Refuse(activity.Refusal{Reason: reason, Who: sender, User: user, Message: err.Error(), Cure: cures[reason]})
 	}
 	return reason
 }
@@ -237,8 +237,8 @@ func (g *guard) passOf(ctx context.Context, pass string) (*auth.Credential, erro
 	return g.logins.Check(ctx, pass)
 }
 
-// requirePass is [guard.require] for the console.
-func (g *guard) requirePass(serve handler) echo.HandlerFunc {
+// requireAnyPass is [guard.require] for the console's routes that keep users apart by themselves.
+func (g *guard) requireAnyPass(serve handler) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		who, err := g.passOf(c.Request().Context(), bearer(c.Request()))
 		if errors.Is(err, auth.ErrUnknown) {

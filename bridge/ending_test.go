@@ -196,21 +196,22 @@ func TestNoCredentialOfAnAgentReachesAHost(t *testing.T) {
 	})
 }
 
-func TestLoggingOutEndsThePassAndATenantCannotPair(t *testing.T) {
+func TestLoggingOutEndsThePassAndATenantIsShownNoRequests(t *testing.T) {
 	onTeam(t, func(t *testing.T, w *team) {
 		w.Open("/pair?name=app", site, "").Get("code")
 		request, pass := w.Console().Get("requests").Items()[0], w.pass(w.admin("acme"))
 		console := w.Open("/api/console", testkit.URL, pass)
 		testkit.JSON(t, console.Get("requests"), `[]`)
-		testkit.Contains(t, console.Command(`"do":"deny","target":%s`, request.Get("id")), "cannot pair")
+		testkit.Contains(t, console.Command(`"do":"deny","target":%s`, request.Get("id")), "is over")
 		testkit.Equal(t, []int{w.status(pass, "DELETE", "/api/login"), int(console.Closed().Code), w.status(pass, "GET", "/api/console/patterns")}, []int{200, 4401, 401})
 	})
 }
 
-func TestClusterRefusesPairingAndADrainingNodeHosts(t *testing.T) {
+func TestClusterWithoutAuthRefusesPairingAndADrainingNodeHosts(t *testing.T) {
 	onTeam(t, func(t *testing.T, w *team) {
-		closed := testkit.NewCluster(t, attach.Options{}).Add().Open("/pair?name=app", site, "").Closed()
-		testkit.Contains(t, fmt.Sprint(int(closed.Code), closed.Reason), "4403", "/api/tokens")
+		open := testkit.StartOn(t, testkit.NewCluster(t, attach.Options{}).Add().Registry, bridge.Options{NoAuth: true})
+		closed := open.Open("/pair?name=app", site, "").Closed()
+		testkit.Contains(t, fmt.Sprint(int(closed.Code), closed.Reason), "4403", "no authentication")
 		testkit.Check(t, w.node().Drain(t.Context()))
 		testkit.Equal(t, w.Request("GET", "/attach?name=app", "", "Upgrade", "websocket").Status(), http.StatusServiceUnavailable)
 	})

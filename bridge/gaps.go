@@ -3,12 +3,14 @@ package bridge
 import (
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/labstack/echo/v4"
 
 	"github.com/mcpbridge/mcpbridge/internal/events/eventlog"
 	"github.com/mcpbridge/mcpbridge/internal/events/service"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 	"github.com/mcpbridge/mcpbridge/internal/server/auth"
 	"github.com/mcpbridge/mcpbridge/internal/server/node"
@@ -25,7 +27,7 @@ var errNoGap = wire.Errorf(
 // foundGap is a gap that a credential may know of.
 type foundGap struct {
 	*eventlog.GapDetail
-	// session is the session of the gap's source. It is empty if the source serves every session.
+	// session is the key of the session of the gap's source. It is empty if the source serves every session.
 	session string
 	// owned is true if the credential could attach as the gap's source.
 	owned bool
@@ -37,8 +39,9 @@ func (b *Bridge) findGap(r *http.Request, id string, who *auth.Credential, t *no
 	if err != nil {
 		return gap, err
 	}
-	// Look for a gap of a source that serves everyone, and then for one of the sender's own session.
-	for _, gap.session = range []string{"", sessionOf(view, who)} {
+	// Look for a gap of a source that serves everyone, then of one that serves the sender's user, and then of its session.
+	allSessions := ident.SessionKey(who.User, "")
+	for _, gap.session = range slices.Compact([]string{"", allSessions, sessionOf(view, who)}) {
 		gap.GapDetail, err = t.Home.FindGap(r.Context(), id, gap.session)
 		if own, _ := errors.AsType[*wire.Error](err); own == nil || own.Reason != errNoGap.Reason {
 			break
@@ -50,10 +53,11 @@ func (b *Bridge) findGap(r *http.Request, id string, who *auth.Credential, t *no
 	}
 	name, _, _ := strings.Cut(gap.Event, ".")
 	host := who.Scope.Attach
-	gap.owned = who.Scope.Administer || host != nil && host.Check(name, gap.Location) == nil &&
-		(host.Sessions == nil || gap.session != "" && host.Sessions.Allow(gap.session)) &&
+	user, id := ident.SplitSession(gap.session)
+	gap.owned = who.Scope.Administer || host != nil && user == who.User && host.Check(name, gap.Location) == nil &&
+		(host.Sessions == nil || id != "" && host.Sessions.Allow(id)) &&
 		t.Table.CheckName(name) == nil && !b.guard.taken(who, name)
-	if !gap.owned && (who.Scope.Call == nil || view.CheckEvent(gap.Event) != nil || gap.session != "" && view.CheckScope() != nil) {
+	if !gap.owned && (who.Scope.Call == nil || view.CheckEvent(gap.Event) != nil || id != "" && view.CheckScope() != nil) {
 		return gap, errNoGap
 	}
 	return gap, nil
@@ -63,7 +67,7 @@ func (b *Bridge) findGap(r *http.Request, id string, who *auth.Credential, t *no
 // not name it.
 func sessionOf(view *relay.View, who *auth.Credential) string {
 	if host := who.Scope.Attach; view.Session == "" && who.Scope.Call == nil && len(host.Sessions) == 1 && len(host.Sessions.Exact()) == 1 {
-		return host.Sessions[0]
+		return ident.SessionKey(who.User, host.Sessions[0])
 	}
 	return view.Query().Session
 }

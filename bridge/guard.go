@@ -78,7 +78,7 @@ func newGuard(options Options, n *node.Node) (*guard, error) {
 		g.publicOrigin, g.publicHost, g.prefix = access.OriginOf(u), u.Hostname(), strings.TrimRight(u.Path, "/")
 	}
 	pairings := n.Data
-	// A cluster has no pairings, since only the node with the file would know them.
+	// A cluster keeps its pairings as tokens, since only one node would have the file.
 	if n.Clustered {
 		pairings = ""
 	}
@@ -87,6 +87,7 @@ func newGuard(options Options, n *node.Node) (*guard, error) {
 	if err != nil {
 		return nil, err
 	}
+	n.SharePairing(g.pairs)
 	g.keeper, err = n.Keeper()
 	if err != nil {
 		return nil, err

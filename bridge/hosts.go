@@ -18,10 +18,11 @@ func (b *Bridge) hosts(c echo.Context, who *auth.Credential) error {
 
 // hostsFor lists the hosts that a credential could use, with only the sessions and tools that its scope allows.
 func (b *Bridge) hostsFor(who *auth.Credential) []attach.Status {
-	scope, shown := who.Scope.Call, []attach.Status{}
+	viewer, scope, shown := viewerOf(who), who.Scope.Call, []attach.Status{}
 	for _, h := range b.registry.Tenant(who.Tenant).Hosts() {
-		h.Sessions = slices.DeleteFunc(h.Sessions, func(session string) bool { return !scope.Sessions.Allow(session) })
-		if !scope.Sees(h.Name) || h.Claims && scope.Sessions != nil && len(h.Sessions) == 0 {
+		var usable bool
+		h.Sessions, usable = viewer.Host(h.Name, h.User, h.Claims, h.Sessions)
+		if !usable {
 			continue
 		}
 		if !scope.Tools.AllowAll(h.Name + "_") {

@@ -29,6 +29,9 @@ type Identity struct {
 	// Expires ends the socket or request, and any webhook or token that this makes. Zero is never.
 	// To end them sooner, see [Bridge.Revoke].
 	Expires time.Time
+	// User, if set, is the person whom it belongs to. It is literal text of at most 128 bytes, and never a
+	// pattern. Its hosts are then personal, and its sessions are that user's own. Subject defaults to it.
+	User string
 }
 
 // Scope is what an [Identity] may do in its tenant. It must allow something. In each of its lists,
@@ -89,10 +92,14 @@ func subjectIn(tenant, subject string) (*auth.Credential, error) {
 }
 
 func (id *Identity) credential(revocations int64) (*auth.Credential, error) {
-	who, err := subjectIn(id.Tenant, id.Subject)
+	who, err := subjectIn(id.Tenant, cmp.Or(id.Subject, id.User))
+	if err == nil && id.User != "" {
+		err = ident.CheckUser(id.User)
+	}
 	if err != nil {
 		return nil, err
 	}
+	who.User = id.User
 	who.Expires, who.Revocable = id.Expires, &revocations
 	who.Scope, err = id.Scope.normal()
 	return who, err

@@ -49,7 +49,7 @@ func viewOf(r *http.Request, who *auth.Credential, host string) (*relay.View, er
 	}
 	view := &relay.View{
 		Host: host, Instance: query.Get("instance"), Location: query.Get("location"),
-		Principal: who.Principal, Expires: who.Expires,
+		Principal: who.Principal, User: who.User, Expires: who.Expires,
 		Session:      cmp.Or(r.Header.Get(mcphttp.AgentSession), query.Get("session")),
 		Conversation: r.Header.Get(mcphttp.AgentConversation), Project: query["project"], Directory: query.Get("directory"),
 		Scope: access.Call{Tools: access.Patterns{}, Events: access.Patterns{}},

@@ -44,7 +44,7 @@ func (b *Bridge) routeOAuth(prefix string) {
 	}
 	b.router.POST(prefix+authserver.RegisterPath, echo.WrapHandler(http.HandlerFunc(g.oauth.ServeRegister)))
 	b.router.POST(prefix+authserver.TokenPath, echo.WrapHandler(http.HandlerFunc(g.oauth.ServeToken)))
-	b.router.POST(prefix+"/api/console/consent", g.requirePass(b.consent), g.checkOwnOrigin)
+	b.router.POST(prefix+"/api/console/consent", g.requireAnyPass(b.consent), g.checkOwnOrigin)
 }
 
 // isOAuthEndpoint reports whether a path is one that an agent in a page of any origin may use.

@@ -37,6 +37,9 @@ type OIDC struct {
 	Administrators string
 	// Client reaches the provider. The default is [http.DefaultClient].
 	Client *http.Client
+	// User is the claim that names a JWT's user, such as "sub". A JWT without it is refused. The default is
+	// that JWTs belong to no user.
+	User string
 }
 
 const (

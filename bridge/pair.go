@@ -13,6 +13,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/core/activity"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+	"github.com/mcpbridge/mcpbridge/internal/server/auth"
 	"github.com/mcpbridge/mcpbridge/internal/server/pairing"
 )
 
@@ -26,7 +27,7 @@ func (b *Bridge) pair(c echo.Context) error {
 		c.Response().Header().Set("Cache-Control", "no-store")
 		// An origin that a token names counts as allowed. Otherwise a page with such a token would give up.
 		allowed := b.guard.allowsOrigin(r) || b.guard.keeper.HasOrigin(originHeader(r))
-		return c.JSON(http.StatusOK, map[string]bool{"originAllowed": allowed, "tokenKnown": granted != nil})
+		return c.JSON(http.StatusOK, map[string]bool{"originAllowed": allowed, "tokenKnown": granted != nil || b.guard.mayKnow(r)})
 	}
 	socket := b.accept(c, 1<<10, nil)
 	if socket == nil {
@@ -51,6 +52,16 @@ func (b *Bridge) pair(c echo.Context) error {
 	return nil
 }
 
+// mayKnow reports whether a request has a stored token, or one that cannot be checked just now. A page forgets a
+// token that it is told is not known.
+func (g *guard) mayKnow(r *http.Request) bool {
+	_, err := g.keeper.Find(r.Context(), bearer(r))
+	return !g.noAuth && !errors.Is(err, auth.ErrUnknown)
+}
+
+// canPair is false for a cluster without authentication, which has no tokens to keep its pairings as.
+func (b *Bridge) canPair() bool { return !b.node.Clustered || !b.guard.noAuth }
+
 // askUser returns the page's token, or why it gets none and the close code for that.
 func (b *Bridge) askUser(ctx context.Context, r *http.Request, socket wire.Socket) (string, int, error) {
 	if b.guard.noAuth && b.guard.allowsOrigin(r) {
@@ -70,15 +81,15 @@ func (b *Bridge) askUser(ctx context.Context, r *http.Request, socket wire.Socke
 		err := errors.New("this bridge has no console in which to approve a page; connect with a token, or with pair: false")
 		return refuse(wire.CloseForbidden, "no_pairing", err, "Give the page a token, or let Authenticate read its cookie.")
 	}
-	if b.node.Clustered {
+	if !b.canPair() {
 		return refuse(
 			wire.CloseForbidden,
 			"no_pairing",
-			errors.New("pages cannot pair with a cluster; have the page's backend mint it a token on /api/tokens"),
-			"Mint the page a token with its origin: bridge-server token create --attach NAME --origin URL --session ID.",
+			errors.New("pages cannot pair with a cluster that has no authentication"),
+			"Start the nodes with --allow-origin and the page's origin, or without --no-auth.",
 		)
 	}
-	if !canPair(origin) {
+	if !isPairable(origin) {
 		return refuse(
 			wire.CloseForbidden,
 			"bad_origin",
@@ -89,7 +100,8 @@ func (b *Bridge) askUser(ctx context.Context, r *http.Request, socket wire.Socke
 	if err := b.node.Default.Table.CheckName(who.Name); err != nil {
 		return refuse(wire.CloseConflict, "bad_name", err, "Give the host another name.")
 	}
-	if b.guard.taken(paired, who.Name) {
+	// The page's tenant is known only when it is approved, and the name is checked again then.
+	if b.guard.taken(paired, who.Name) && !b.guard.keeper.HasOtherTenants() {
 		return refuse(wire.CloseConflict, errOwned.Reason, errOwned, cures[errOwned.Reason])
 	}
 	if err := who.Check(); err != nil {
@@ -115,10 +127,10 @@ func (b *Bridge) askUser(ctx context.Context, r *http.Request, socket wire.Socke
 	return token, wire.CloseGoingAway, err
 }
 
-// canPair reports whether a page of this origin may pair. Any scheme may, since Electron and Tauri apps
+// isPairable reports whether a page of this origin may pair. Any scheme may, since Electron and Tauri apps
 // have their own, and so may the file:// that Electron sends. The origin "null" may not, since any site
 // can have it.
-func canPair(origin string) bool {
+func isPairable(origin string) bool {
 	u, ok := parseOrigin(origin)
 	plain := !strings.ContainsFunc(origin, func(r rune) bool { return r <= ' ' || r > '~' })
 	return origin == "file://" || ok && plain && len(origin) <= access.MaxOrigin && origin == u.Scheme+"://"+u.Host

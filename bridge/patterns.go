@@ -1,28 +1,78 @@
 package bridge
 
 import (
+	"context"
 	"errors"
+	"slices"
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/mcpbridge/mcpbridge/internal/events/eventlog"
+	"github.com/mcpbridge/mcpbridge/internal/events/patternrun"
 	"github.com/mcpbridge/mcpbridge/internal/events/service"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/patternfile"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 	"github.com/mcpbridge/mcpbridge/internal/server/auth"
 	"github.com/mcpbridge/mcpbridge/internal/server/node"
 )
 
-// These handlers serve the console, whose user administers the tenant and sees every session's patterns.
+// These handlers serve the console. An administrator sees every session's patterns, and a user their own.
 
-func listPatterns(c echo.Context, _ *auth.Credential, t *node.Tenant) (any, error) {
-	return t.Home.ListPatterns(c.Request().Context(), "")
+var errNoPattern = wire.Errorf(wire.CodeNotFound, "unknown_pattern", "there is no such pattern")
+
+// patternRow is a pattern in the console's list. Its owner is a plain session ID.
+type patternRow struct {
+	patternrun.Summary
+	User string `json:"user,omitempty"`
 }
 
-func inspectPattern(c echo.Context, _ *auth.Credential, t *node.Tenant) (any, error) {
-	return t.Home.InspectPattern(c.Request().Context(), service.Pattern{ID: c.Param("id")})
+func patternsOf(ctx context.Context, who *auth.Credential, t *node.Tenant) ([]patternRow, error) {
+	all, err := t.Home.ListPatterns(ctx, "")
+	rows, may := []patternRow{}, who.Scope.Call
+	for _, summary := range all {
+		row := patternRow{Summary: summary}
+		row.User, row.Owner = ident.SplitSession(summary.Owner)
+		inScope := may.Sessions.Allow(row.Owner) && may.Events.Allow(catalog.EventName(eventlog.OwnHost, eventlog.OutcomeName))
+		if who.Scope.Administer || row.User == who.User && inScope {
+			rows = append(rows, row)
+		}
+	}
+	return rows, err
 }
 
-func deletePattern(c echo.Context, _ *auth.Credential, t *node.Tenant) (any, error) {
-	return struct{}{}, t.Home.DeletePattern(c.Request().Context(), service.Pattern{ID: c.Param("id")})
+// patternIn returns the pattern that a request names, unless the console's user is not shown it.
+func patternIn(c echo.Context, who *auth.Credential, t *node.Tenant) (service.Pattern, error) {
+	named := service.Pattern{ID: c.Param("id")}
+	if who.Scope.Administer {
+		return named, nil
+	}
+	own, err := patternsOf(c.Request().Context(), who, t)
+	if err == nil && !slices.ContainsFunc(own, func(row patternRow) bool { return row.ID == named.ID }) {
+		err = errNoPattern
+	}
+	return named, err
+}
+
+func listPatterns(c echo.Context, who *auth.Credential, t *node.Tenant) (any, error) {
+	return patternsOf(c.Request().Context(), who, t)
+}
+
+func inspectPattern(c echo.Context, who *auth.Credential, t *node.Tenant) (any, error) {
+	named, err := patternIn(c, who, t)
+	if err != nil {
+		return nil, err
+	}
+	return t.Home.InspectPattern(c.Request().Context(), named)
+}
+
+func deletePattern(c echo.Context, who *auth.Credential, t *node.Tenant) (any, error) {
+	named, err := patternIn(c, who, t)
+	if err != nil {
+		return nil, err
+	}
+	return struct{}{}, t.Home.DeletePattern(c.Request().Context(), named)
 }
 
 // submitPattern creates or tries a pattern, as an agent with the credential and this query would.
@@ -41,6 +91,11 @@ func (b *Bridge) submitPattern(c echo.Context, who *auth.Credential, t *node.Ten
 	}
 	if len(documents) > 1 {
 		return nil, errors.New("give one pattern at a time")
+	}
+	if !who.Scope.Administer {
+		if err := t.Relay.CheckPattern(c.Request().Context(), view, documents[0]); err != nil {
+			return nil, err
+		}
 	}
 	draft := service.Draft{Owner: view.Query(), Document: string(documents[0])}
 	if body.Get("dryRun").IsTrue() {

@@ -22,6 +22,7 @@ type sessionList struct {
 type sessionRow struct {
 	Session   string    `json:"session"`
 	Principal string    `json:"principal"`
+	User      string    `json:"user,omitempty"`
 	Shared    bool      `json:"shared"`
 	Agent     string    `json:"agent,omitempty"`
 	Directory string    `json:"directory,omitempty"`
@@ -50,9 +51,10 @@ func listSessions(c echo.Context, who *auth.Credential, t *node.Tenant) (any, er
 	}
 	list := sessionList{Sessions: []sessionRow{}, Incomplete: !complete}
 	for _, r := range live {
-		if who.Scope.Administer || r.Principal == who.Principal {
+		user, id := ident.SplitSession(r.Session)
+		if who.Scope.Administer || r.Principal == who.Principal && user == who.User {
 			list.Sessions = append(list.Sessions, sessionRow{
-				Session: r.Session, Principal: r.Principal, Shared: ident.IsShared(r.Session), Agent: r.Agent, Directory: r.Directory,
+				Session: id, User: user, Principal: r.Principal, Shared: ident.IsShared(r.Session), Agent: r.Agent, Directory: r.Directory,
 				LastSeen: r.LastSeen, LastCall: r.LastCall, LastTool: r.LastTool, Pins: append([]pinRow{}, pins[r.Session]...),
 			})
 		}

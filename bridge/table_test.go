@@ -374,7 +374,7 @@ func TestNoHandleOfOneTenantWorksInAnother(t *testing.T) {
 		testkit.Equal(
 			t,
 			[]any{shown.Get("tenant").Text(), len(shown.Get("refusals").Items()), shown.Get("pairing").IsTrue()},
-			[]any{"bolt", 0, false},
+			[]any{"bolt", 0, true},
 		)
 		testkit.Equal(t, strings.Contains(string(shown), "acme"), false)
 		testkit.Equal(t, testkit.Texts(w.Open("/api/console", testkit.URL, acmePass).Get("refusals"), "reason"), []string{"forbidden"})

@@ -27,7 +27,7 @@ func (b *Bridge) createToken(c echo.Context, who *auth.Credential) error {
 	made, err := b.guard.keeper.Mint(c.Request().Context(), who, order)
 	// Tokens for web pages are made by the thousand, so they are not logged.
 	if err == nil && (made.Scope.Attach == nil || made.Scope.Attach.Origins == nil) {
-		b.guard.log.Info("a token was made", "id", made.ID, "tenant", made.Tenant, "label", made.Label, "by", who.Principal)
+		b.guard.log.Info("a token was made", "id", made.ID, "tenant", made.Tenant, "label", made.Label, "user", made.User, "by", who.Principal)
 	}
 	return answer(c, made, err)
 }
@@ -36,9 +36,9 @@ func (b *Bridge) createToken(c echo.Context, who *auth.Credential) error {
 // would otherwise be no limit at all.
 func readOrder(body wire.Object) (auth.Order, error) {
 	var asked struct {
-		Label, TTL string
-		Scope      access.Scope
-		Share      bool
+		Label, TTL, User string
+		Scope            access.Scope
+		Share            bool
 	}
 	if err := checkFields(body); err != nil {
 		return auth.Order{}, err
@@ -51,11 +51,14 @@ func readOrder(body wire.Object) (auth.Order, error) {
 	}
 	if err != nil {
 		return auth.Order{}, fmt.Errorf(
-			"%.200s; a token has label, ttl, share and scope, and its tenant goes in the query",
+			"%.200s; a token has label, ttl, user, share and scope, and its tenant goes in the query",
 			strings.TrimPrefix(err.Error(), "json: "),
 		)
 	}
-	order := auth.Order{Label: asked.Label, Scope: asked.Scope, Share: asked.Share}
+	order := auth.Order{Label: asked.Label, Scope: asked.Scope, Share: asked.Share, User: asked.User}
+	if body.Get("user") != nil && asked.User == "" { // A name that went missing must not make a token that is shared.
+		return order, errors.New("user is empty; give it a name or leave it out")
+	}
 	if body.Get("ttl") != nil {
 		order.Life, err = time.ParseDuration(asked.TTL)
 		if err != nil || order.Life < time.Second {

@@ -18,6 +18,9 @@ type Caller struct {
 	Location string
 	// Principal names the credential that the agent used.
 	Principal string
+	// User is whom that credential belongs to, or empty. On a shared host, Session then has the user in it too, so
+	// that the conversations of two users never have the same one.
+	User string
 }
 
 // Shared reports whether the bridge could not tell this conversation from others on the same credential, so that they
@@ -35,6 +38,7 @@ func CallerOf(request mcp.Request) Caller {
 		Session:   metaText(request, wire.MetaSession),
 		Location:  metaText(request, wire.MetaLocation),
 		Principal: metaText(request, wire.MetaCaller),
+		User:      metaText(request, wire.MetaUser),
 	}
 }
 

@@ -110,7 +110,7 @@ func (e *Emitter[Data]) EmitTo(session string, data Data) error {
 
 func (e *Emitter[Data]) emit(session string, data Data) error {
 	raw, err := json.Marshal(data)
-	if err := cmp.Or(err, ident.CheckSession(session)); err != nil {
+	if err := cmp.Or(err, ident.CheckSessionKey(session)); err != nil {
 		return err
 	}
 	return e.kind.Emit(session, raw)

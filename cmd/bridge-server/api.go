@@ -2,16 +2,22 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
+	"github.com/mcpbridge/mcpbridge/attach"
+	"github.com/mcpbridge/mcpbridge/internal/cli"
 	"github.com/mcpbridge/mcpbridge/internal/hosting/dial"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
@@ -19,6 +25,8 @@ import (
 // apiClient calls the HTTP API of a bridge that is running.
 type apiClient struct {
 	base, data, tenant string
+	config             string   // The bridge's config file, if any.
+	publicURL          string   // What that file gives as the public address.
 	after              string   // The cursor of the next page of a list.
 	url                *url.URL // The parsed base, which ask sets.
 }
@@ -27,12 +35,50 @@ func (api *apiClient) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&api.base, "bridge", dial.DefaultBridge, "the bridge's base `URL`")
 	cmd.Flags().StringVar(&api.data, "data", "", "the `directory` of the token (default: mcpbridge in your config directory)")
 	cmd.Flags().StringVar(&api.tenant, "tenant", "", "the `tenant`; only the bridge's own token can name another than its own")
+	cmd.Flags().StringVar(&api.config, "config", "", "the bridge's config `file`, in place of --bridge and --data")
+	cli.SetVariable(cmd.Flags().Lookup("config"), configVariable)
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		if cmd.Flags().Changed("tenant") && api.tenant == "" { // An unset shell variable must not select the default tenant.
 			return errors.New("--tenant needs a name")
 		}
+		return api.readConfig(cmd.Flags())
+	}
+}
+
+// readConfig takes the bridge's address and data directory from its config file, unless flags or variables give them.
+func (api *apiClient) readConfig(given *pflag.FlagSet) error {
+	if api.config == "" {
 		return nil
 	}
+	s := new(settings)
+	flags := s.command().Flags()
+	if err := cli.FromEnvironment(flags, "listen", "public-url", "tls-cert"); err != nil {
+		return err
+	}
+	if err := configFormat(flags, map[string]*attach.Limits{}).Load(api.config); err != nil {
+		return err
+	}
+	api.data, api.publicURL = cmp.Or(api.data, s.data), s.bridge.PublicURL
+	if given.Changed("bridge") {
+		return nil
+	}
+	hostname, port, err := net.SplitHostPort(s.listen)
+	if err != nil {
+		return fmt.Errorf("%s: listen: %w", api.config, err)
+	}
+	if hostname == "" || net.ParseIP(hostname).IsUnspecified() {
+		hostname = "127.0.0.1"
+	}
+	api.base = s.scheme() + net.JoinHostPort(hostname, port)
+	if s.tlsCert != "" { // The certificate is only valid for the public name.
+		api.base = cmp.Or(api.publicURL, api.base)
+	}
+	return nil
+}
+
+// address returns the base URL at which others reach the bridge, as far as it is known.
+func (api *apiClient) address() string {
+	return strings.TrimRight(cmp.Or(api.publicURL, api.url.String()), "/")
 }
 
 // ask sends body, unless it is nil, and reads the answer into result.

@@ -20,6 +20,7 @@ type auditLine struct {
 	Time       time.Time `json:"time"`
 	Tenant     string    `json:"tenant"`
 	Principal  string    `json:"principal"`
+	User       string    `json:"user,omitempty"`
 	Session    string    `json:"session,omitempty"`
 	Host       string    `json:"host,omitempty"`
 	Method     string    `json:"method"`
@@ -31,7 +32,7 @@ type auditLine struct {
 
 func lineOf(r attach.Record) auditLine {
 	return auditLine{
-		Time: r.Time.UTC(), Tenant: r.Tenant, Principal: r.Principal, Session: r.Session,
+		Time: r.Time.UTC(), Tenant: r.Tenant, Principal: r.Principal, User: r.User, Session: r.Session,
 		Host: r.Host, Method: r.Method, Name: withoutCredentials(r.Name), Outcome: r.Outcome,
 		DurationMS: float64(r.Duration.Microseconds()) / 1000, Trace: r.Trace,
 	}
@@ -65,7 +66,8 @@ func (s *settings) openAudit(log *slog.Logger) (*audit.Log, error) {
 		signal.Ignore(syscall.SIGPIPE) // If the reader exits, records are lost, but the bridge keeps running.
 	default:
 		var err error
-		if out, err = audit.OpenFile(s.audit); err != nil {
+		out, err = audit.OpenFile(s.audit)
+		if err != nil {
 			return nil, fmt.Errorf("the audit file cannot be written: %w", err)
 		}
 	}

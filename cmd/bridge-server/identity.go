@@ -19,6 +19,7 @@ func (s *settings) addIdentity(root *cobra.Command) {
 	f.StringVar(&oidc.Issuer, "oidc-issuer", "", "the `URL` of an OIDC provider whose JWTs are let in")
 	f.StringVar(&oidc.Audience, "oidc-audience", "", "the `audience` that they must have (default: --public-url, with or without /mcp)")
 	f.StringVar(&oidc.Tenant, "oidc-tenant", "", "their tenant: a `template` such as acme or {org}; required with --oidc-issuer")
+	f.StringVar(&oidc.User, "oidc-user", "", "the `claim`, such as sub, that names their user; it makes their hosts and sessions personal")
 	f.StringArrayVar(&oidc.Sessions, "oidc-session", nil,
 		"a `template`, such as {sub}/*, of the sessions that they are held to; repeatable")
 	f.StringArrayVar(&oidc.Tools, "oidc-tool", nil,

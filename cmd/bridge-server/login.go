@@ -1,9 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -18,14 +18,14 @@ func loginCommand() *cobra.Command {
 		Example: "  bridge-server login\n  bridge-server login --bridge https://bridge.example.com --tenant acme",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			var answer struct{ Path string }
+			var answer struct{ Path, Base string }
 			if err := api.ask(cmd.Context(), http.MethodPost, "api/login-link", nil, &answer); err != nil {
 				return err
 			}
 			if answer.Path == "" {
 				return fmt.Errorf("%s gave no link; is that the bridge's base URL?", api.url)
 			}
-			fmt.Println(cli.Printable(strings.TrimRight(api.url.String(), "/") + answer.Path))
+			fmt.Println(cli.Printable(cmp.Or(answer.Base, api.address()) + answer.Path))
 			return nil
 		},
 	}

@@ -36,6 +36,7 @@ func tokenCommand() *cobra.Command {
 type tokenRequest struct {
 	Label string       `json:"label,omitempty"`
 	TTL   string       `json:"ttl,omitempty"`
+	User  string       `json:"user,omitempty"`
 	Share bool         `json:"share,omitempty"`
 	Scope access.Scope `json:"scope"`
 }
@@ -44,7 +45,8 @@ type tokenRequest struct {
 type scopeFlags struct{ names, locations, origins, tools, events, sessions []string }
 
 // fill adds the flags to scope, and refuses a combination that grants nothing.
-func (l *scopeFlags) fill(scope *access.Scope) error {
+// For a user, none at all grants any attaching and calling.
+func (l *scopeFlags) fill(scope *access.Scope, forUser bool) error {
 	if l.names != nil {
 		scope.Attach = &access.Attach{Names: l.names, Locations: l.locations, Sessions: l.sessions, Origins: l.origins}
 	}
@@ -57,8 +59,8 @@ func (l *scopeFlags) fill(scope *access.Scope) error {
 		return errors.New("--location and --origin bind a host, so they need --attach")
 	case !uses && l.sessions != nil:
 		return errors.New("--session needs --attach, --tool or --event")
-	case !uses && !scope.Administer && !scope.Metrics:
-		return errors.New("say what the token may do: --attach, --tool, --event, --administer or --metrics")
+	case !uses && !scope.Administer && !scope.Metrics && !forUser:
+		return errors.New("say what the token may do: --user, --attach, --tool, --event, --administer or --metrics")
 	}
 	return nil
 }
@@ -75,19 +77,23 @@ func createCommand() *cobra.Command {
 		Short: "Make a token, and print it",
 		Long: "Make a token, and print it. It cannot be shown again.\n\n" +
 			"It can do only what its flags grant. In a pattern, * is any run of characters.",
-		Example: "  bridge-server token create --tenant acme --administer\n" +
+		Example: "  bridge-server token create --user ada\n" +
+			"  bridge-server token create --tenant acme --administer\n" +
 			"  bridge-server token create --attach github --label 'GitHub server'\n" +
 			"  bridge-server token create --tool 'github_*' --session 'ada/*' --ttl 720h",
 		Args: cobra.NoArgs,
 		// No variable fills these flags: those of the same names are for hosts and agents.
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			if err := cli.FromEnvironment(cmd.Flags(), "bridge", "data", "tenant"); err != nil {
+			if err := cli.FromEnvironment(cmd.Flags(), "bridge", "data", "tenant", "config"); err != nil {
 				return err
 			}
 			if cmd.Flags().Changed("ttl") && request.TTL == "" {
 				return errors.New("--ttl needs a time")
 			}
-			return scope.fill(&request.Scope)
+			if cmd.Flags().Changed("user") && request.User == "" { // An unset shell variable must not make a shared token.
+				return errors.New("--user needs a name")
+			}
+			return scope.fill(&request.Scope, request.User != "")
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			var made auth.Listed
@@ -98,7 +104,8 @@ func createCommand() *cobra.Command {
 				return printJSON(made)
 			}
 			if cli.IsTerminal(os.Stdout) {
-				note := fmt.Sprintf("Token %s of tenant %s; expires: %s. It is shown only now.", made.ID, made.Tenant, expiry(made))
+				note := fmt.Sprintf("Token %s of tenant %s; expires: %s. It is shown only now. The bridge is at %s",
+					made.ID, made.Tenant, expiry(made), api.address())
 				fmt.Fprintln(os.Stderr, cli.Printable(note))
 			}
 			_, err := fmt.Println(cli.Printable(made.Token))
@@ -108,6 +115,7 @@ func createCommand() *cobra.Command {
 	api.addFlags(cmd)
 	f := cmd.Flags()
 	f.StringVar(&request.Label, "label", "", "a `text` that says what it is for")
+	f.StringVar(&request.User, "user", "", "the `name` of the user whom it belongs to; alone, it lets the token attach and call as that user")
 	f.StringVar(&request.TTL, "ttl", "", "the `time` that it lasts, such as 15m or 720h (default: as long as its maker; 1h for a page)")
 	f.StringArrayVar(&scope.names, "attach", nil, "a `name` that it may attach under, and owns unless it has a *; repeatable")
 	f.StringArrayVar(&scope.locations, "location", nil, "a `pattern` of the locations at which it must attach; repeatable")
@@ -152,9 +160,9 @@ func listCommand() *cobra.Command {
 				return printJSON(map[string]any{"tokens": all})
 			}
 			table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-			fmt.Fprintln(table, "ID\tTENANT\tEXPIRES\tLABEL\tSCOPE")
+			fmt.Fprintln(table, "ID\tTENANT\tUSER\tEXPIRES\tLABEL\tSCOPE")
 			for _, t := range all {
-				row := []string{t.ID, t.Tenant, expiry(t), t.Label, string(wire.Marshal(t.Scope))}
+				row := []string{t.ID, t.Tenant, t.User, expiry(t), t.Label, string(wire.Marshal(t.Scope))}
 				fmt.Fprintln(table, cli.Printable(strings.Join(row, "\t")))
 			}
 			return table.Flush()

@@ -12,6 +12,8 @@ export interface Host {
   protocol: string;
   since: string;
   mounted: boolean;
+  /** The owner of a personal host. */
+  user?: string;
   /** What its tools add to each request to a model. The tokens are an estimate. */
   cost: { tools: number; bytes: number; tokens: number };
 }
@@ -34,6 +36,7 @@ export interface Call {
   tool: string;
   session: string;
   agent: string;
+  user?: string;
   outcome: string;
   millis: number;
   message?: string;
@@ -63,6 +66,7 @@ export interface Pairing {
   origin: string;
   name: string;
   created: string;
+  user?: string;
 }
 
 /** Something about the bridge's storage that the operator should put right. */
@@ -79,7 +83,11 @@ export const bridge = {
   auth: true,
   /** Empty until the bridge has said. */
   tenant: "",
-  /** Whether pages can pair with this tenant. */
+  /** Who has logged in, or empty for an administrator who is no user. */
+  user: "",
+  /** If false, the bridge sends only what is this user's own or shared. */
+  administers: true,
+  /** Whether pages can be paired in this console. */
   pairing: true,
   warnings: [] as Warning[],
   hosts: [] as Host[],
@@ -95,6 +103,7 @@ export const bridge = {
 
 interface Update {
   tenant?: string;
+  user?: string;
   tools?: Record<string, Tool[]>;
   calls?: Call[];
   answer?: { id: number; error?: string };
@@ -117,7 +126,8 @@ export function follow(changed: () => void): void {
   socket.onmessage = ({ data }) => {
     const { tools = {}, calls = [], answer, ...sections }: Update = JSON.parse(data);
     if (first) {
-      if (bridge.tenant && sections.tenant !== bridge.tenant) return location.reload(); // no view may keep the other's
+      const sameLogin = sections.tenant === bridge.tenant && sections.user === bridge.user;
+      if (bridge.tenant && !sameLogin) return location.reload(); // no view may keep the other's
       first = false;
       Object.assign(bridge, { link: "live", calls: [] }); // a bridge that has restarted numbers its calls anew
       if (bridge.showArguments) void command({ do: "arguments", on: true });

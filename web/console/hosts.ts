@@ -99,6 +99,7 @@ export function hostsView(): View & { search(): void } {
           host.title && h("p", "", host.title),
           advice[host.state] && h("p", "notice warn", advice[host.state]),
           facts(
+            ["User", host.user],
             ["Location", host.location || "any"],
             ["Sessions", sessionsOf(host)],
             ["Cost", costOf(host)],

@@ -22,7 +22,7 @@ const pages = [
   },
   { id: "patterns", title: "Patterns", view: patternsView(), count: () => 0 },
   { id: "refusals", title: "Refusals", view: refusalsView(), count: () => bridge.refusals.length },
-  { id: "pairing", title: "Pairing", view: pairingsView(), count: () => bridge.pairings.length },
+  { id: "pairing", title: "Pairing", view: pairingsView(requests.suggest), count: () => bridge.pairings.length },
   { id: "setup", title: "Set up", view: setupView(), count: () => 0 },
 ].map((page) => {
   const counter = h("span", `count ${page.id}`);
@@ -56,7 +56,7 @@ function update(): void {
   nav.hidden = inside.hidden = !heard;
   leave.hidden = !heard || !bridge.auth;
   tenant.hidden = leave.hidden;
-  setText(tenant, `Tenant ${bridge.tenant}`);
+  setText(tenant, bridge.user ? `${bridge.user} in ${bridge.tenant}` : `Tenant ${bridge.tenant}`);
   document.body.classList.toggle("minting", !bridge.pairing);
   lost.hidden = link !== "lost";
   warnings.hidden = bridge.warnings.length === 0;

@@ -18,7 +18,27 @@ function caution({ origin, name }: Request): string {
 export function requestsView(): View & { suggest(code: string): void } {
   const element = h("div", "stack requests");
   const cautions = new WeakMap<Element, Request>();
+  const missing = h("p", { className: "problem", role: "alert" });
+  /** The code to look for, and then the one to fill in. */
+  let wanted = "";
   let suggested = "";
+
+  /** A user is shown a request only once they have given its code. */
+  const find = async (code: string) => {
+    fill(missing, sentence(await command({ do: "find", code })));
+    suggested = code;
+    update();
+  };
+
+  const update = () => {
+    show(bridge.requests);
+    for (const warning of element.querySelectorAll(".notice"))
+      setText(warning, caution(cautions.get(warning) as Request));
+    if (bridge.link !== "live") return;
+    if (suggested) for (const input of element.querySelectorAll("input")) input.value = suggested;
+    if (wanted) void find(wanted);
+    wanted = suggested = "";
+  };
 
   const card = (request: Request) => {
     const { id, origin, name, title, expires } = request;
@@ -69,33 +89,40 @@ export function requestsView(): View & { suggest(code: string): void } {
   const show = list<Request>(element, ({ id }) => id, card);
 
   return {
-    element,
+    element: h("div", "", missing, element),
     suggest(code) {
-      suggested = code.slice(0, 16);
+      wanted = code.slice(0, 16);
+      update();
     },
-    update() {
-      show(bridge.requests);
-      for (const warning of element.querySelectorAll(".notice"))
-        setText(warning, caution(cautions.get(warning) as Request));
-      if (!suggested || bridge.link !== "live") return;
-      for (const input of element.querySelectorAll("input")) input.value = suggested;
-      suggested = "";
-    },
+    update,
   };
 }
 
-export function pairingsView(): View {
+function findForm(find: (code: string) => void): HTMLElement {
+  const props = { className: "code", placeholder: "XXX-XXX", maxLength: 16, spellcheck: false, required: true };
+  const code = h("input", { ...props, ariaLabel: "Find a page by its code", autocomplete: "off" });
+  const form = h("form", "actions", code, h("button", "", "Find page"));
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    find(code.value);
+    form.reset();
+  };
+  return form;
+}
+
+export function pairingsView(find: (code: string) => void): View {
   const body = h("tbody");
   const problem = h("p", { className: "problem", role: "alert" });
   const show = list<Pairing>(
     body,
     ({ id }) => id,
-    ({ id, origin, name, created }) => {
+    ({ id, origin, name, created, user }) => {
       const revoke = async () => fill(problem, sentence(await command({ do: "revoke", target: id })));
       const action = Object.assign(button("Revoke", revoke, "small danger"), {
         ariaLabel: `Revoke ${name} at ${origin}`,
       });
-      const cells = [h("td", "what", h("code", "", origin)), h("td", "name", h("code", "", name))];
+      const owner = user && user !== bridge.user && ` of ${user}`;
+      const cells = [h("td", "what", h("code", "", origin)), h("td", "name", h("code", "", name), owner)];
       return h("tr", "", ...cells, h("td", "when", clock(created)), h("td", "outcome", action));
     },
   );
@@ -104,14 +131,14 @@ export function pairingsView(): View {
   const table = h("table", "", h("thead", "", h("tr", "", ...head)), body);
   const none = empty(
     "No page is paired",
-    "A page that connects with no token shows a code, and its request appears here.",
+    "A page that connects with no token shows a code. Enter that here to find its request.",
   );
   const about = h(
     "p",
     "muted",
     "Each token is good for one origin and one name. Revoking it closes its sockets at once.",
   );
-  const title = h("header", "page-head", h("div", "", h("h1", "", "Pairing"), about));
+  const title = h("header", "page-head", h("div", "", h("h1", "", "Pairing"), about), findForm(find));
   return {
     element: h("div", "", title, problem, h("div", "card", table, none)),
     update() {

@@ -47,6 +47,7 @@ export function callerOf({ params }: Message) {
     session: meta[META_SESSION] as string,
     location: meta["mcpbridge/location"],
     principal: meta["mcpbridge/caller"] as string,
+    user: meta["mcpbridge/user"],
     agent: meta["mcpbridge/agent"],
   };
 }

@@ -88,9 +88,8 @@ test("a tenant's console says whose it is, shows only that tenant, and ends with
   await expect(admin.getByText("Tenant acme")).toBeVisible();
   await expect(admin.getByRole("main")).toContainText("ours");
   await expect(admin.getByRole("main")).not.toContainText("operators");
-  await expect(admin.getByRole("link", { name: "Pairing" })).toBeHidden();
-  await admin.getByRole("link", { name: "Set up" }).click();
-  await expect(admin.getByText("Pages cannot pair here").last()).toBeVisible();
+  await admin.getByRole("link", { name: "Pairing" }).click();
+  await expect(admin.getByRole("button", { name: "Find page" })).toBeVisible();
 
   await api(bridge, bridge.token, "DELETE", `tokens/${acme.id}`);
   await expect(admin.getByRole("heading", { name: "Log in" })).toBeVisible();

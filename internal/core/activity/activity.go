@@ -40,6 +40,7 @@ type Call struct {
 	Tool    string    `json:"tool"`
 	Session string    `json:"session"`
 	Agent   string    `json:"agent"`
+	User    string    `json:"user,omitempty"`
 	// Outcome is "running", "ok", "tool_error", "input_required", "error" for a host's own, or
 	// the reason of an error of the bridge's.
 	Outcome string  `json:"outcome"`
@@ -182,6 +183,8 @@ type Refusal struct {
 	Cure    string    `json:"cure"`
 	Count   int       `json:"count"`
 	Last    time.Time `json:"last"`
+	// User is set if the sender is known to be a user.
+	User string `json:"user,omitempty"`
 
 	node string // if it is another node's
 }
@@ -194,7 +197,9 @@ func (l *Log) Refuse(r Refusal) {
 	defer l.mu.Unlock()
 	if i := slices.IndexFunc(
 		l.refusals,
-		func(old Refusal) bool { return old.node == "" && old.Who == r.Who && old.Message == r.Message },
+		func(old Refusal) bool {
+			return old.node == "" && old.User == r.User && old.Who == r.Who && old.Message == r.Message
+		},
 	); i >= 0 {
 		r.Count += l.refusals[i].Count
 		l.refusals = slices.Delete(l.refusals, i, i+1)

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
-	"github.com/mcpbridge/mcpbridge/internal/protocol/membudget"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/membudget"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
@@ -56,6 +56,7 @@ func newSalt() string { return rand.Text()[:8] + "-" }
 
 // Start sends an agent's request. The call must be read to its response, or cancelled.
 func (h *Local) Start(ctx context.Context, caller *Caller, m *wire.Message) (Call, error) {
+	caller = h.introduce(caller)
 	if caller.LogLevel != "" {
 		h.wantLogs(ctx)
 	}

@@ -3,6 +3,7 @@ package hostconn
 import (
 	"maps"
 
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/membudget"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
@@ -16,8 +17,9 @@ type Caller struct {
 	Party string
 	// Principal names the credential.
 	Principal string
-	Session   string
-	Location  string
+	// Session is the key of the session; see [ident.SessionKey].
+	Session  string
+	Location string
 
 	Info         wire.Raw
 	Capabilities wire.Object `json:"-"`
@@ -25,6 +27,19 @@ type Caller struct {
 
 	// Agent is nil for a caller that can be reached only while its request is open.
 	Agent Agent `json:"-"`
+
+	user string // set by [Local.introduce]
+}
+
+// introduce returns a caller as this host knows it. A personal host has only one user, and so gets plain session IDs.
+func (h *Local) introduce(c *Caller) *Caller {
+	user := ident.UserOf(c.Session)
+	if user == "" || c.user != "" {
+		return c
+	}
+	known := *c
+	known.user, known.Session = user, h.SessionFor(c.Session)
+	return &known
 }
 
 // Agent takes what a host sends it outside a call.
@@ -47,6 +62,7 @@ func (c *Caller) stamp(meta wire.Object) wire.Object {
 		Without(wire.MetaVersion, wire.MetaCapabilities, wire.MetaClientInfo, wire.MetaLogLevel).
 		WithText(wire.MetaSession, c.Session).
 		WithText(wire.MetaCaller, c.Principal).
+		WithText(wire.MetaUser, c.user).
 		WithText(wire.MetaLocation, c.Location)
 }
 

@@ -26,7 +26,7 @@ func (h *Local) RequestEvents(ctx context.Context, method string, params wire.Ob
 	ctx, cancel := context.WithTimeout(ctx, OpenTimeout)
 	defer cancel()
 	defer h.settle(ctx)
-	return h.link.Call(ctx, eventRequest(method, params, session))
+	return h.link.Call(ctx, eventRequest(method, params, h.SessionFor(session)))
 }
 
 // StreamEvents opens a stream for the bridge itself. It must be read to its response, or cancelled.
@@ -42,7 +42,7 @@ func (h *Local) StreamEvents(_ context.Context, params wire.Object, session stri
 	c.timer = time.AfterFunc(h.config.CallTimeout, c.expire)
 	c.renewLocked()
 	h.mu.Unlock()
-	if err := h.link.Start(c.id, eventRequest(c.method, params, session), c.answered); err != nil {
+	if err := h.link.Start(c.id, eventRequest(c.method, params, h.SessionFor(session)), c.answered); err != nil {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		c.removeLocked()

@@ -180,6 +180,7 @@ func (h *Local) Done() <-chan struct{} { return h.link.Done() }
 
 // Notify passes an agent's notification on.
 func (h *Local) Notify(caller *Caller, m *wire.Message) {
+	caller = h.introduce(caller)
 	m = m.Copy()
 	m.Meta = caller.stamp(m.Meta)
 	h.link.Send(m)

@@ -49,6 +49,7 @@ func (s *subscribers) init() {
 
 // Subscribe calls updated, which must not block, with each update of a resource until stop is called.
 func (h *Local) Subscribe(ctx context.Context, caller *Caller, uri string, updated func(*wire.Message)) (stop func(), err error) {
+	caller = h.introduce(caller)
 	s := &h.subscribers
 	if err := s.changing.Acquire(ctx, 1); err != nil {
 		return nil, context.Cause(ctx)

@@ -160,6 +160,7 @@ func (t *Tasks) Idle() bool {
 // OwnsTask reports whether caller started the task id here, or with no ID any task. From then on, what
 // the host says of the task goes to this caller, which may be on a new MCP session.
 func (h *Local) OwnsTask(_ context.Context, caller *Caller, id string) bool {
+	caller = h.introduce(caller)
 	t := h.config.Tasks
 	known, owns := t.owns(caller, h.Identity(), id)
 	if owns || t.Ledger == nil || known && id != "" {

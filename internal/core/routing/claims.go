@@ -22,6 +22,7 @@ const maxFocusAge = 10 * 365 * 24 * 60 * 60 * 1000
 type claims struct {
 	sessions map[string]bool // all claims, as they were written
 	patterns []string        // those of them that have a wildcard
+	user     string          // set for a personal host, whose claims are plain IDs and not keys
 }
 
 // fit says how closely a host's claims name a session. The session's calls go to the hosts that fit best.
@@ -34,7 +35,7 @@ const (
 	fitExact
 )
 
-func newClaims(sessions []string, within access.Patterns) (*claims, error) {
+func newClaims(host ident.Labels, sessions []string, within access.Patterns) (*claims, error) {
 	sessions = slices.DeleteFunc(slices.Clone(sessions), func(id string) bool { return id == "" })
 	if sessions == nil {
 		return nil, nil
@@ -42,7 +43,7 @@ func newClaims(sessions []string, within access.Patterns) (*claims, error) {
 	if err := ident.CheckClaims(sessions); err != nil {
 		return nil, err
 	}
-	c := &claims{sessions: map[string]bool{}}
+	c := &claims{sessions: map[string]bool{}, user: host.User}
 	for _, id := range sessions {
 		c.sessions[id] = true
 		if strings.Contains(id, "*") {
@@ -56,15 +57,27 @@ func newClaims(sessions []string, within access.Patterns) (*claims, error) {
 }
 
 func (c *claims) fit(session string) fit {
-	switch {
-	case c == nil:
+	if c == nil {
 		return fitUnclaimed
+	}
+	if c.user != "" {
+		session = ident.IDOf(session)
+	}
+	switch {
 	case c.sessions[session]:
 		return fitExact
 	case glob.Any(c.patterns, session):
 		return fitPattern
 	}
 	return fitNone
+}
+
+// key returns the key of a session that is claimed.
+func (c *claims) key(claimed string) string {
+	if c.user == "" {
+		return claimed
+	}
+	return ident.SessionKey(c.user, claimed)
 }
 
 func (c *claims) allow(session string) bool { return c.fit(session) != fitNone }
@@ -124,7 +137,7 @@ func (e *entry) Claimed(claim wire.Object) error {
 	if sessions != nil && claim.Get("keepImplied").IsTrue() {
 		sessions = append(sessions, e.within.Exact()...)
 	}
-	claimed, err := newClaims(sessions, e.within)
+	claimed, err := newClaims(e.host.Labels, sessions, e.within)
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/internal/core/access"
 	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
@@ -114,7 +115,7 @@ func (s Socket) Listing() Listing {
 func (s Socket) Serves(session string) bool {
 	s.entry.table.mu.RLock()
 	defer s.entry.table.mu.RUnlock()
-	return s.entry.claims.allow(session)
+	return s.entry.openTo(ident.UserOf(session)) && s.entry.claims.allow(session)
 }
 
 // Evict closes the socket for good, since another node has a socket of the same instance. Taken means

@@ -21,7 +21,7 @@ func (t *Table) Mirror(h *hostconn.Attached, l Listing, remote Remote) Mirror {
 		table: t, host: h, id: l.ID, remote: remote, hasInstance: l.Returns, within: l.Within,
 		since: l.Since, rank: l.Rank, focused: l.Focused, handingOver: l.Away,
 	}
-	e.claims, _ = newClaims(l.Sessions, nil) // its node has checked them
+	e.claims, _ = newClaims(h.Labels, l.Sessions, nil) // its node has checked them
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.observeTimeLocked(l.Since, l.Rank)
@@ -37,7 +37,7 @@ func (t *Table) Mirror(h *hostconn.Attached, l Listing, remote Remote) Mirror {
 // Update applies a new listing. If the listing says that the host is gone, its connection must say so already.
 func (m Mirror) Update(l Listing) {
 	e, t := m.entry, m.entry.table
-	claimed, _ := newClaims(l.Sessions, nil)
+	claimed, _ := newClaims(e.host.Labels, l.Sessions, nil)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.observeTimeLocked(l.Rank)

@@ -1,13 +1,17 @@
 package routing
 
-import "github.com/mcpbridge/mcpbridge/internal/core/hostconn"
+import (
+	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
+)
 
 // Origin is the host that an upstream subscription reads from.
 type Origin struct {
 	Host *hostconn.Attached
-	// Instance is empty for a host that gave none. All such hosts count as one.
+	// Instance is empty for a shared host that gave none. All such hosts count as one.
 	Instance string
-	// Session is empty if the host serves every session at its location.
+	// Session is empty if the host serves every session at its location. If it serves every session of one user,
+	// it is that user's key with no ID.
 	Session string
 
 	entry *entry
@@ -17,6 +21,9 @@ func originOf(e *entry, session string) *Origin {
 	o := &Origin{Host: e.host, Session: session, entry: e}
 	if e.hasInstance {
 		o.Instance = e.host.Instance
+	}
+	if e.host.User != "" { // A cursor of a user's host must not be given to a shared host that takes its place.
+		o.Instance = ident.SessionKey(e.host.User, o.Instance)
 	}
 	return o
 }
@@ -33,22 +40,26 @@ func (t *Table) OriginFor(name string, q Query) (*Origin, error) {
 	if _, pinned := t.pins.get(q.Session, name); pinned || e.claims != nil {
 		return originOf(e, q.Session), nil
 	}
-	return originOf(e, ""), nil
+	return originOf(e, ident.SessionKey(e.host.User, "")), nil
 }
 
 // Origin returns the host that now has the place of one that [Table.OriginFor] gave, or nil.
 func (t *Table) Origin(name, location, session string) *Origin {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	pin, pinned := t.pins.get(session, name)
+	pin, pinned := t.pinnedLocked(session, name)
+	user := ident.UserOf(session)
 	var best *entry
 	for _, e := range t.byName[name] {
 		fit := e.claims.fit(session)
-		serves := fit > fitUnclaimed || fit == fitUnclaimed && session == ""
+		serves := fit > fitUnclaimed || fit == fitUnclaimed && session == ident.SessionKey(e.host.User, "")
 		if pinned {
 			serves = e.host.Identity() == pin && fit != fitNone
 		}
-		if serves && e.host.Location == location && (best == nil || fit > best.claims.fit(session)) {
+		if session != "" && ident.IDOf(session) == "" { // Only the user's own host serves all of a user's sessions.
+			serves = serves && e.host.User != ""
+		}
+		if serves && e.openTo(user) && e.host.Location == location && (best == nil || e.score(session) > best.score(session)) {
 			best = e
 		}
 	}

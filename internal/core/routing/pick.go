@@ -14,16 +14,37 @@ import (
 
 // Query describes the agent for which a host is looked up.
 type Query struct {
-	Session  string
-	Named    bool // the agent named its session, as opposed to our deriving it
+	Session  string // the session's key, which also says who the user is; see [ident.SessionKey]
+	Named    bool   // the agent named its session, as opposed to our deriving it
 	Location string
 	Project  []string        `json:",omitempty"` // in place of a location: the directory that the agent works in, in each spelling
 	Instance string          // if set, only the host with this instance and exactly this location is in view
 	Within   access.Patterns `json:",omitzero"` // the sessions that the agent may name
+
+	everyone bool
 }
 
-// sees reports whether the location and the instance that the agent gave leave a host in view.
+// Everyone is the query with which [Table.Watch] reports the hosts of all users.
+var Everyone = Query{everyone: true}
+
+// User returns the agent's user, or the empty string.
+func (q Query) User() string { return ident.UserOf(q.Session) }
+
+// openTo reports whether the agents of a user, or of none, may know of the host.
+// A personal host is its user's alone. A shared host is everyone's, unless its token binds it to sessions:
+// those are sessions of no user.
+func (e *entry) openTo(user string) bool {
+	if e.host.User != "" {
+		return user == e.host.User
+	}
+	return user == "" || e.within == nil
+}
+
+// sees reports whether the agent's user, location and instance leave a host in view.
 func (q Query) sees(e *entry) bool {
+	if !q.everyone && !e.openTo(q.User()) {
+		return false
+	}
 	if q.Instance != "" {
 		return e.host.Instance == q.Instance && e.host.Location == q.Location
 	}
@@ -32,7 +53,15 @@ func (q Query) sees(e *entry) bool {
 
 // lists reports whether a host with these claims shows in the agent's lists. Some agents name
 // their session only when they call, so one that names none is shown claiming hosts too.
-func (q Query) lists(c *claims) bool { return c.allow(q.Session) || !q.Named && c.intersect(q.Within) }
+func (q Query) lists(c *claims) bool { return c.allow(q.Session) || !q.Named && q.mayName(c) }
+
+// mayName reports whether the agent could name a session among the claims.
+func (q Query) mayName(c *claims) bool {
+	if user := q.User(); user != "" && c != nil && c.user == "" {
+		return c.intersect(access.Patterns{ident.SessionKey(user, "*")})
+	}
+	return c.intersect(q.Within)
+}
 
 // Pick returns the host of this name that gets the agent's calls. It waits for one that reloads.
 func (t *Table) Pick(ctx context.Context, name string, q Query) (*hostconn.Attached, error) {
@@ -91,7 +120,7 @@ func (t *Table) findLocked(id ident.Identity, q Query) *entry {
 
 // chooseLocked applies the routing rules.
 func (t *Table) chooseLocked(name string, q Query) (*entry, error) {
-	if id, ok := t.pins.get(q.Session, name); ok && q.Instance == "" {
+	if id, ok := t.pinnedLocked(q.Session, name); ok && q.Instance == "" {
 		if e := t.findLocked(id, q); e != nil {
 			return e, nil
 		}
@@ -120,22 +149,31 @@ func (t *Table) chooseLocked(name string, q Query) (*entry, error) {
 }
 
 // candidatesLocked returns the hosts in view that claim the session by name, else those that claim it
-// with a wildcard, else those that claim nothing.
+// with a wildcard, else those that claim nothing. If any of the user's own hosts serves the session, shared ones are left out.
 func (t *Table) candidatesLocked(name string, q Query) []*entry {
 	var candidates []*entry
-	best := fitUnclaimed
+	best := 0
 	for _, e := range t.byName[name] {
 		if !q.sees(e) {
 			continue
 		}
-		switch fit := e.claims.fit(q.Session); {
-		case fit > best:
-			candidates, best = []*entry{e}, fit
-		case fit == best:
+		switch score := e.score(q.Session); {
+		case score > best:
+			candidates, best = []*entry{e}, score
+		case score == best && score > 0:
 			candidates = append(candidates, e)
 		}
 	}
 	return candidates
+}
+
+// score says how well a host suits a session. It is zero if the host's claims leave the session out.
+func (e *entry) score(session string) int {
+	score := e.claims.fit(session)
+	if score != fitNone && e.host.User != "" {
+		score += fitExact
+	}
+	return int(score)
 }
 
 // noCandidateLocked says why no host serves the agent. Other users' hosts are left out of that, so that
@@ -154,10 +192,13 @@ func (t *Table) noCandidateLocked(name string, q Query) error {
 
 // mayOwn reports whether a host may belong to the agent's user, as far as the credentials of the two tell.
 func (q Query) mayOwn(e *entry) bool {
-	if e.within != nil {
-		return e.within.Allow(q.Session)
+	switch {
+	case !e.openTo(q.User()):
+		return false
+	case e.within != nil:
+		return e.within.Allow(e.host.SessionFor(q.Session))
 	}
-	return e.claims.intersect(q.Within)
+	return q.mayName(e.claims)
 }
 
 func locationsOf(entries []*entry) []string {

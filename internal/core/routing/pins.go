@@ -42,6 +42,18 @@ func (p pins) get(session, name string) (ident.Identity, bool) {
 	return ident.Identity{Name: name, Location: found.Location, Instance: found.Instance}, found.Holds()
 }
 
+// pinnedLocked returns the instance that a session has pinned. A pin does not say whether that is the user's own
+// host or a shared one, so the user's own is meant if there is one.
+func (t *Table) pinnedLocked(session, name string) (ident.Identity, bool) {
+	shared, holds := t.pins.get(session, name)
+	own := shared
+	own.User = ident.UserOf(session)
+	if holds && own.User != "" && slices.ContainsFunc(t.byName[name], func(e *entry) bool { return e.host.Identity() == own }) {
+		return own, true
+	}
+	return shared, holds
+}
+
 func (p pins) expire(age time.Duration) {
 	maps.DeleteFunc(p, func(_ pinKey, p Pin) bool { return p.age() > age })
 }
@@ -118,7 +130,7 @@ func (t *Table) SetPins(all []Pin) {
 		if p.Instance == "" && t.cluster == nil {
 			delete(t.pins, key)
 		}
-		concerns := func(q Query) bool { return !q.Named || q.Session == p.Session }
+		concerns := func(q Query) bool { return q.Session == p.Session || !q.Named && q.User() == ident.UserOf(p.Session) }
 		t.notifyLocked(Change{Name: p.Name, Capabilities: catalog.AllCapabilities, Routing: true}, concerns)
 	}
 }

@@ -22,8 +22,8 @@ func (t *Table) CheckName(name string) error {
 }
 
 // refused tells the console of a host that was never listed. Admitted means that its handshake had begun.
-func (t *Table) refused(name string, cause error, admitted bool) {
-	r := activity.Refusal{Who: "Host " + wire.Quote(name), Message: cause.Error()}
+func (t *Table) refused(host ident.Labels, cause error, admitted bool) {
+	r := activity.Refusal{Who: "Host " + wire.Quote(host.Name), User: host.User, Message: cause.Error()}
 	limit, full := errors.AsType[*wire.Error](cause)
 	switch {
 	case errors.Is(cause, ErrClosed), errors.Is(cause, io.EOF):

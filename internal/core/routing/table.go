@@ -127,7 +127,7 @@ func (t *Table) Serve(ctx context.Context, socket wire.Socket, info ident.Labels
 	e, code, err := t.admit(socket, info, sessions, within, false)
 	if err != nil {
 		t.log.Warn("a host was refused", "host", wire.Quote(info.Name), "reason", err)
-		t.refused(info.Name, err, false)
+		t.refused(info, err, false)
 		_ = socket.Close(code, err.Error()) // the refusal is the error to report
 		return err
 	}
@@ -146,7 +146,7 @@ func (e *entry) run() error {
 
 // admit counts a socket in, before its handshake. With an error it returns the code to close the socket with.
 func (t *Table) admit(socket wire.Socket, info ident.Labels, sessions []string, within access.Patterns, mount bool) (*entry, int, error) {
-	claimed, err := newClaims(sessions, within)
+	claimed, err := newClaims(info, sessions, within)
 	if err := cmp.Or(info.Check(), err); err != nil {
 		return nil, wire.CloseForbidden, err
 	}
@@ -225,7 +225,7 @@ func (e *entry) Left(cause error) {
 	e.cause = cause
 	t.log.Info("host left", "host", e.host.Name, "cause", cause)
 	if e.since.IsZero() && !e.isMount() {
-		t.refused(e.host.Name, cause, true)
+		t.refused(e.host.Labels, cause, true)
 	}
 	mayReturn := e.hasInstance || e.handingOver
 	if !mayReturn || t.closed || errors.Is(cause, io.EOF) {

@@ -45,7 +45,7 @@ func audiencesOf(all ...*claims) map[audience]bool {
 			return nil
 		}
 		for session := range c.sessions {
-			audiences[audience{true, session}] = true
+			audiences[audience{true, c.key(session)}] = true
 		}
 	}
 	return audiences

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
 )
 
 func TestAChangeLooksOnlyAtTheWatchersThatItsClaimsMayConcern(t *testing.T) {
@@ -13,8 +15,8 @@ func TestAChangeLooksOnlyAtTheWatchersThatItsClaimsMayConcern(t *testing.T) {
 	}
 	defer table.Watch("", Query{Session: "derived"}, func(Change) {})()
 	lookedAt := func(now, before []string) (sessions []string) {
-		a, _ := newClaims(now, nil)
-		b, _ := newClaims(before, nil)
+		a, _ := newClaims(ident.Labels{}, now, nil)
+		b, _ := newClaims(ident.Labels{}, before, nil)
 		table.notifyAmongLocked(audiencesOf(a, b), Change{Name: "tab"}, func(q Query) bool {
 			sessions = append(sessions, q.Session)
 			return true

@@ -166,10 +166,11 @@ func (in *intake) check(fields, meta wire.Object) (e store.Entry, at time.Time, 
 		return e, at, errors.New("its timestamp is not ISO 8601")
 	case !data.IsObject():
 		return e, at, errors.New("its data is not an object")
-	case session.Exists() && (session.Text() == "" || ident.CheckSession(session.Text()) != nil):
+	case session.Exists() && (session.Text() == "" || ident.CheckSessionKey(session.Text()) != nil):
 		return e, at, errors.New("the session that it is addressed to is not a session ID")
 	}
-	e = store.Entry{Received: time.Now().UTC().Truncate(time.Millisecond), EventID: id.Text(), Session: session.Text(), Body: body.Raw()}
+	e = store.Entry{Received: time.Now().UTC().Truncate(time.Millisecond), EventID: id.Text(), Body: body.Raw()}
+	e.Session = in.addressee(session.Text())
 	if len(e.Body) > wire.MaxEvent {
 		return e, at, fmt.Errorf("it is larger than the limit of %d KiB", wire.MaxEvent>>10)
 	}
@@ -179,10 +180,25 @@ func (in *intake) check(fields, meta wire.Object) (e store.Entry, at time.Time, 
 	return e, at, nil
 }
 
+// addressee returns the key of the session that an event names. Only one user reads a user's source, so there a
+// plain ID is that user's.
+func (in *intake) addressee(named string) string {
+	user := ident.UserOf(in.source.key.Session)
+	if named == "" || user == "" {
+		return named
+	}
+	fromPersonalHost := in.origin != nil && in.origin.Host.User != ""
+	if !fromPersonalHost && ident.UserOf(named) != "" {
+		return named
+	}
+	return ident.SessionKey(user, named)
+}
+
 // parseTime takes a time with no zone for UTC, as Python writes it.
 func parseTime(text string) (t time.Time, err error) {
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05"} {
-		if t, err = time.Parse(layout, text); err == nil {
+		t, err = time.Parse(layout, text)
+		if err == nil {
 			break
 		}
 	}
@@ -198,7 +214,8 @@ func (in *intake) flush() error {
 	same := reflect.DeepEqual(in.progress.Cursor, s.progress.Cursor) && in.progress.Covered.Sub(s.progress.Covered) < proofInterval
 	if !in.opened {
 		return nil
-	} else if len(in.entries) == 0 && same {
+	}
+	if len(in.entries) == 0 && same {
 		in.committed.Store(in.progress.Cursor)
 		s.prove(in.progress.Covered)
 		return nil

@@ -13,6 +13,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/core/routing"
 	"github.com/mcpbridge/mcpbridge/internal/core/store"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
@@ -108,12 +109,14 @@ func (r *Reader) open(ctx context.Context) error {
 		if r.sub.Cursor != nil {
 			r.gap = &store.Gap{Cause: GapRerouted}
 		}
-		if r.source, err = h.acquire(ctx, key, true); err != nil {
+		r.source, err = h.acquire(ctx, key, true)
+		if err != nil {
 			return err
 		}
 		return r.awaitBeginning(ctx)
 	}
-	if r.source, err = h.acquire(ctx, *held, false); err != nil {
+	r.source, err = h.acquire(ctx, *held, false)
+	if err != nil {
 		return err
 	}
 	position, whole := r.source.resumeAt(at)
@@ -159,7 +162,8 @@ func (r *Reader) resolve(ctx context.Context) (store.Key, *catalog.Entry, error)
 // maySee reports whether the reader could have been routed to a source of its type.
 func (r *Reader) maySee(key store.Key) bool {
 	q := r.sub.Query
-	return (key.Session == "" || key.Session == q.Session) && q.SeesLocation(key.Location)
+	forItsSession := key.Session == "" || key.Session == q.Session || key.Session == ident.SessionKey(q.User(), "")
+	return forItsSession && q.SeesLocation(key.Location)
 }
 
 // find returns the source and position of the reader's cursor. A cursor is no credential: one of a

@@ -142,7 +142,7 @@ func (e *Engine) byName(owner, name string) *run {
 func (e *Engine) Find(session, name string) (id string, err error) {
 	if r := e.byName(session, name); r != nil {
 		return r.record.ID, nil
-	} else if r := e.byID(name); r != nil && !r.record.Named {
+	} else if r := e.byID(name); r != nil && r.isInheritedBy(session) {
 		return name, nil
 	}
 	return "", wire.Errorf(wire.CodeNotFound, reasonUnknownPattern, "this session has no pattern %s", wire.Quote(name))
@@ -153,7 +153,7 @@ func (e *Engine) Inherit(sub *eventlog.Subscription) {
 	if sub.Host != eventlog.OwnHost {
 		return
 	}
-	if r := e.byID(sub.Arguments.Get("name").Text()); r != nil && !r.record.Named && r.pattern.Session == "" {
+	if r := e.byID(sub.Arguments.Get("name").Text()); r != nil && r.isInheritedBy(sub.Query.Session) && r.pattern.Session == "" {
 		sub.Query, sub.Arguments = r.owner(), sub.Arguments.Object().WithText("name", r.record.Name).Raw()
 	}
 }
@@ -218,7 +218,8 @@ func (e *Engine) Create(ctx context.Context, owner routing.Query, document []byt
 		return nil, limit.Refusal()
 	}
 	var same *Summary
-	if err = r.begin(ctx); err == nil {
+	err = r.begin(ctx)
+	if err == nil {
 		same, err = e.add(ctx, r)
 	}
 	if same != nil || err != nil {
@@ -282,7 +283,8 @@ func (e *Engine) makeRoom(limit int, among func(*run) bool) error {
 	e.mu.Unlock()
 	if count < limit {
 		return nil
-	} else if ended := e.all(func(r *run) bool { return among(r) && r.ended() }); len(ended) > 0 {
+	}
+	if ended := e.all(func(r *run) bool { return among(r) && r.ended() }); len(ended) > 0 {
 		return e.remove(ended[0])
 	}
 	return wire.Exhausted("patterns", limit)

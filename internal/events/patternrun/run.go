@@ -2,7 +2,6 @@ package patternrun
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"sync"
@@ -14,6 +13,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/core/store"
 	"github.com/mcpbridge/mcpbridge/internal/events/eventlog"
 	"github.com/mcpbridge/mcpbridge/internal/events/pattern"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/membudget"
 )
 
@@ -87,7 +87,18 @@ func (r *run) owner() routing.Query {
 	return routing.Query{Session: r.record.Owner, Named: r.record.Named}.At(r.record.Location)
 }
 
-func (r *run) recipient() string { return cmp.Or(r.pattern.Session, r.record.Owner) }
+// recipient returns the key of the session that gets the outcomes. It is always one of the owner's user.
+func (r *run) recipient() string {
+	if r.pattern.Session == "" {
+		return r.record.Owner
+	}
+	return ident.SessionKey(ident.UserOf(r.record.Owner), r.pattern.Session)
+}
+
+// isInheritedBy reports whether a session that knows the pattern's ID may act as its owner.
+func (r *run) isInheritedBy(session string) bool {
+	return !r.record.Named && ident.UserOf(session) == ident.UserOf(r.record.Owner)
+}
 
 func (r *run) updateStatus(change func(*status)) {
 	r.mu.Lock()

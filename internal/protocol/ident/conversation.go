@@ -36,7 +36,7 @@ var conversationKeys = []string{
 }
 
 // IsShared reports whether a session may stand for many conversations.
-func IsShared(session string) bool { return strings.HasPrefix(session, SharedPrefix) }
+func IsShared(session string) bool { return strings.HasPrefix(IDOf(session), SharedPrefix) }
 
 // ConversationIn returns the agent's own ID for its conversation from a request's _meta, or the empty string.
 // The keys are not ours, so a value that cannot be a session ID is ignored and not refused.

@@ -35,6 +35,8 @@ type Labels struct {
 	Protocol string // the revision to open it with; empty to find out
 	Notices  string `json:",omitempty"` // NoNotices, or empty to get them
 	Meta     string `json:",omitempty"` // WithAgent, or empty for only the usual keys of _meta
+	// User makes the host personal. It comes from the host's credential, and never from its query.
+	User string `json:",omitempty"`
 }
 
 const (
@@ -45,10 +47,13 @@ const (
 )
 
 // Identity is the same for all sockets of one host instance.
-type Identity struct{ Name, Location, Instance string }
+type Identity struct {
+	Name, Location, Instance string
+	User                     string `json:",omitempty"`
+}
 
 // Identity returns the host's identity.
-func (h Labels) Identity() Identity { return Identity{h.Name, h.Location, h.Instance} }
+func (h Labels) Identity() Identity { return Identity{h.Name, h.Location, h.Instance, h.User} }
 
 // Check says why a host cannot attach as it describes itself, if so.
 func (h Labels) Check() error {
@@ -130,7 +135,7 @@ func CheckClaims(sessions []string) error {
 		return fmt.Errorf("a host may claim at most %d sessions", MaxClaims)
 	}
 	for _, id := range sessions {
-		if err := CheckSession(id); err != nil {
+		if err := CheckSessionKey(id); err != nil {
 			return err
 		}
 	}

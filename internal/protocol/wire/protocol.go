@@ -24,6 +24,7 @@ const (
 	MetaSession  = "ai.opencode/sessionID"
 	MetaCall     = "mcpbridge/call"
 	MetaCaller   = "mcpbridge/caller"
+	MetaUser     = "mcpbridge/user"
 	MetaAgent    = "mcpbridge/agent"
 	MetaLocation = "mcpbridge/location"
 

@@ -55,6 +55,12 @@ func Subject(kind, tenant, subject string) string {
 // IsOperator reports whether it is the bridge's own token, and not a console that was opened with that.
 func (c *Credential) IsOperator() bool { return c.Principal == Operator && c.token == nil }
 
+// IsUsersOwn reports whether a user holds it, and so may log in to the console with it and manage what descends from
+// it. The OAuth access token of a user's agent is not one, and nor is a token that can only attach.
+func (c *Credential) IsUsersOwn() bool {
+	return c.User != "" && c.Scope.Call != nil && (c.token == nil || c.token.oauth == nil)
+}
+
 // Ends reports whether it can expire or be revoked.
 func (c *Credential) Ends() bool { return c.token != nil || c.Revocable != nil || !c.Expires.IsZero() }
 

@@ -34,7 +34,7 @@ func TestLimitsAreAtTheFiguresOfTheManual(t *testing.T) {
 	}{
 		"1000000 tokens": {func(k *Keeper, _ *tenant) { pad(k.tokens, 1_000_000-1) }, mint},
 		"100000 tokens":  {func(_ *Keeper, in *tenant) { pad(in.tokens, 100_000-1) }, mint},
-		"32 MiB":         {func(_ *Keeper, in *tenant) { in.size = 32<<20 - len(passScope) }, mint},
+		"32 MiB":         {func(_ *Keeper, in *tenant) { in.size = 32<<20 - len(passTerms(&Credential{})) }, mint},
 		"10000 login":    {func(_ *Keeper, in *tenant) { in.consoles = 10_000 - 1 }, link},
 		"500 a second": {func(_ *Keeper, in *tenant) {
 			in.minting.AllowN(time.Now(), 1000)

@@ -67,7 +67,7 @@ func (k *Keeper) Approve(ctx context.Context, pass *Credential, label string, ca
 	}
 	approved.GrantEnds = until(k.behind(pass), GrantLife)
 	code, row := newSecret(kindCode, pass.Tenant, pass.Principal, "", until(pass, CodeLife))
-	row.Label, row.Scope = label, terms{scope, pass.User, &approved}.encode()
+	row.Label, row.Scope = label, terms{Scope: scope, User: pass.User, OAuth: &approved}.encode()
 	return code, k.addLogin(ctx, pass, row)
 }
 
@@ -100,7 +100,7 @@ func (k *Keeper) Exchange(ctx context.Context, secret string, matches func(*Auth
 		return nil, errors.Join(ErrUnknown, k.commit(ctx, code, store.TokenChange{Revoke: code.row()}))
 	}
 
-	granted := terms{code.Scope, code.User, &Authorization{Client: approved.Client, Resource: approved.Resource}}
+	granted := terms{Scope: code.Scope, User: code.User, OAuth: &Authorization{Client: approved.Client, Resource: approved.Resource}}
 	grantSecret, grant := newSecretWithID(grantID, kindToken, code.Tenant, code.Principal, grantPepper, approved.GrantEnds)
 	grant.Label, grant.Scope = code.token.label, granted.encode()
 	tokens, rows := newTokens(grant, grantSecret, granted, Authorization{Since: time.Now()})

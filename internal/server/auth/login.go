@@ -6,7 +6,6 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/internal/core/access"
 	"github.com/mcpbridge/mcpbridge/internal/core/store"
-	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
 const (
@@ -37,13 +36,19 @@ func pepperOf(parent, pepper string) string {
 	return pepper
 }
 
-var passScope = string(wire.Marshal(access.Administrator))
+// passTerms returns what the pass of a credential has. Only an administrator can log in without being a user.
+func passTerms(by *Credential) string {
+	if by.User == "" {
+		return terms{Scope: access.Administrator}.encode()
+	}
+	return terms{Scope: by.Scope, User: by.User}.encode()
+}
 
-// Code returns a one-time code for an administrator.
+// Code returns a one-time code for an administrator or a user.
 func (d *Logins) Code(ctx context.Context, by *Credential) (string, error) {
 	code, row := newSecret(kindLink, by.Tenant, by.Principal, pepperOf(by.Principal, d.pepper), until(by, LinkLife))
 	// The label holds the time by which the pass must end. The asker may be a JWT, of which nothing else is stored.
-	row.Scope, row.Label = "{}", by.Expires.Format(time.RFC3339Nano)
+	row.Scope, row.Label = passTerms(by), by.Expires.Format(time.RFC3339Nano)
 	return code, d.keeper.addLogin(ctx, by, row)
 }
 
@@ -69,7 +74,7 @@ func (d *Logins) Redeem(ctx context.Context, code string) (string, error) {
 		return "", ErrUnknown
 	}
 	pass, row := newSecret(kindPass, link.Tenant, link.Principal, pepperOf(link.Principal, d.pepper), until(&asker, PassLife))
-	row.Scope = passScope
+	row.Scope = passTerms(link)
 	return pass, d.keeper.commit(ctx, link, store.TokenChange{Revoke: link.row(), Add: []*store.Token{row}})
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/internal/core/access"
 	"github.com/mcpbridge/mcpbridge/internal/core/store"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
@@ -49,6 +50,35 @@ type Order struct {
 	Life time.Duration
 	// Share lets the token own host names that other tokens own already.
 	Share bool
+	// User is whom the token belongs to. The default is its maker's user. With a user, a scope that names nothing
+	// to use allows any attaching and calling.
+	User string
+}
+
+// terms checks the order, and returns what the token will have.
+func (o Order) terms(by *Credential) (terms, error) {
+	granted := terms{User: cmp.Or(o.User, by.User)}
+	if o.User != "" {
+		if err := ident.CheckUser(o.User); err != nil {
+			return granted, err
+		}
+		if o.User != by.User && !by.Scope.Administer {
+			return granted, wire.Errorf(wire.CodeForbidden, "forbidden", "only an administrator can make a token for another user")
+		}
+		if o.Scope.Metrics {
+			return granted, errors.New("the metrics are of everyone, so a token for them has no user")
+		}
+		if o.Scope.Attach == nil && o.Scope.Call == nil && !o.Scope.Administer {
+			o.Scope.Attach, o.Scope.Call = access.Administrator.Attach, access.Administrator.Call
+		}
+	}
+	// A user's page can get only that user's calls, so it need not be bound to sessions.
+	if page := o.Scope.Attach; granted.User != "" && page != nil && page.Origins != nil && page.Sessions == nil {
+		o.Scope.Attach = &access.Attach{Names: page.Names, Locations: page.Locations, Sessions: access.Any, Origins: page.Origins}
+	}
+	var err error
+	granted.Scope, err = o.Scope.Normal()
+	return granted, err
 }
 
 // Listed describes a token to whoever manages it.
@@ -80,7 +110,8 @@ func listed(row *store.Token, granted terms) Listed {
 
 // Mint makes a token in the tenant of a credential that may mint. It ends when that does, at the latest.
 func (k *Keeper) Mint(ctx context.Context, by *Credential, o Order) (*Listed, error) {
-	scope, err := o.Scope.Normal()
+	granted, err := o.terms(by)
+	scope := granted.Scope
 	switch {
 	case err != nil:
 		return nil, err
@@ -94,11 +125,10 @@ func (k *Keeper) Mint(ctx context.Context, by *Credential, o Order) (*Listed, er
 		o.Life = cmp.Or(o.Life, PageLife)
 	}
 	secret, row := newSecret(kindToken, by.Tenant, by.Principal, "", until(by, o.Life))
-	granted := terms{Scope: scope, User: by.User}
 	row.Label, row.Scope = o.Label, granted.encode()
 	err = k.commit(ctx, by, store.TokenChange{Add: []*store.Token{row}, Check: func() error {
 		err := k.checkRoomLocked(by, len(row.Scope)+len(row.Label))
-		if scope.Attach != nil {
+		if granted.ownsNames() {
 			for _, name := range scope.Attach.Names.Exact() {
 				err = cmp.Or(err, k.checkOwnerLocked(by, name, o.Share))
 			}
@@ -182,14 +212,14 @@ func (k *Keeper) commit(ctx context.Context, by *Credential, c store.TokenChange
 	return errStorage
 }
 
-// managesLocked reports whether a credential that may mint can see and revoke a token.
+// managesLocked reports whether a credential can see and revoke a token.
 func (k *Keeper) managesLocked(by *Credential, t *token) bool {
 	switch {
 	case t.kind != kindToken:
 		return false
 	case by.IsOperator():
 		return true
-	case t.Tenant != by.Tenant || t.Scope.Metrics:
+	case t.Tenant != by.Tenant || t.Scope.Metrics, t.User != by.User && !by.Scope.Administer:
 		return false
 	}
 	for range MaxDepth {

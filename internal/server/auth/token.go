@@ -41,10 +41,11 @@ type token struct {
 	sha256, label           string
 	created                 time.Time
 	// names are the host names that it owns.
-	names []string
-	oauth *Authorization
-	size  int
-	timer *time.Timer // nil if it never expires
+	names  []string
+	oauth  *Authorization
+	paired bool
+	size   int
+	timer  *time.Timer // nil if it never expires
 }
 
 // terms is what the column "scope" of a token's row holds.
@@ -53,11 +54,17 @@ type terms struct {
 	User string `json:"user,omitempty"`
 	// OAuth is set for a grant, and for its code and tokens.
 	OAuth *Authorization `json:"oauth,omitempty"`
+	// Paired is set for the token of a page that was approved in the console.
+	Paired bool `json:"paired,omitempty"`
 }
+
+// ownsNames reports whether a token owns the names that its scope spells out. A user's token does not, since each
+// user may have a host of the same name. Nor does a pairing.
+func (t terms) ownsNames() bool { return t.Attach != nil && t.User == "" && !t.Paired }
 
 func (t terms) encode() string { return string(wire.Marshal(t)) }
 
-func (t *token) terms() terms { return terms{t.Scope, t.User, t.oauth} }
+func (t *token) terms() terms { return terms{t.Scope, t.User, t.oauth, t.paired} }
 
 func (t *token) stopTimer() {
 	if t.timer != nil {
@@ -68,6 +75,7 @@ func (t *token) stopTimer() {
 // tenant indexes one tenant's tokens. It exists while the tenant has any.
 type tenant struct {
 	tokens   map[string]*token // by principal, of every kind
+	paired   map[string]*token // those of them that are pairings
 	consoles int               // how many of those are links, passes and authorisation codes
 	size     int
 	owners   map[string]map[string]int // by name, how many tokens of each parent own it
@@ -85,14 +93,21 @@ func (k *Keeper) addLocked(row store.Token) {
 		k.node.Log.Error("a stored token is damaged, and will be refused", "principal", row.Principal, "error", err)
 		return
 	}
-	t.Credential = Credential{Tenant: row.Tenant, Principal: row.Principal, User: stored.User, Scope: stored.Scope, Expires: row.Expires, token: t}
-	t.oauth = stored.OAuth
+	t.Credential = Credential{
+		Tenant:    row.Tenant,
+		Principal: row.Principal,
+		User:      stored.User,
+		Scope:     stored.Scope,
+		Expires:   row.Expires,
+		token:     t,
+	}
+	t.oauth, t.paired = stored.OAuth, stored.Paired
 	if t.oauth != nil {
 		t.Resource = t.oauth.Resource
 	}
 	if t.kind != kindToken {
 		t.Principal = t.parent
-	} else if t.Scope.Attach != nil {
+	} else if stored.ownsNames() {
 		t.names = t.Scope.Attach.Names.Exact()
 	}
 	if !t.Expires.IsZero() {
@@ -101,11 +116,15 @@ func (k *Keeper) addLocked(row store.Token) {
 	if k.tenants[t.Tenant] == nil {
 		k.tenants[t.Tenant] = &tenant{
 			tokens:  map[string]*token{},
+			paired:  map[string]*token{},
 			owners:  map[string]map[string]int{},
 			minting: rate.NewLimiter(MintRate, 2*MintRate),
 		}
 	}
 	k.tokens[t.principal], k.tenants[t.Tenant].tokens[t.principal] = t, t
+	if t.paired {
+		k.tenants[t.Tenant].paired[t.principal] = t
+	}
 	k.countLocked(t, 1)
 }
 
@@ -118,6 +137,7 @@ func (k *Keeper) removeLocked(principal string) {
 	t.stopTimer()
 	k.countLocked(t, -1)
 	delete(k.tokens, principal)
+	delete(k.tenants[t.Tenant].paired, principal)
 	delete(k.tenants[t.Tenant].tokens, principal)
 	if len(k.tenants[t.Tenant].tokens) == 0 {
 		delete(k.tenants, t.Tenant)

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mcpbridge/mcpbridge/internal/core/access"
 	"github.com/mcpbridge/mcpbridge/internal/core/activity"
 	"github.com/mcpbridge/mcpbridge/internal/core/routing"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
@@ -30,11 +31,29 @@ type Source struct {
 	Activity *activity.Log
 	Tenant   string
 	// Pairs is nil where pages cannot pair.
-	Pairs *pairing.Store
+	Pairs Pairer
+	// User is who has logged in, or empty.
+	User string
+	// Viewer is nil for an administrator. Anyone else is shown only what viewer.go lets through.
+	Viewer *access.Viewer
+	// NameLength is the longest name of a tool on /mcp.
+	NameLength int
 	// Auth says whether agents need a token.
 	Auth bool
 	// Warnings returns what is wrong with the node's storage, as a list for JSON.
 	Warnings func() any
+}
+
+// Pairer is where a console approves pages.
+type Pairer interface {
+	// Requests returns the waiting requests that this console is shown.
+	Requests() []*pairing.Request
+	// Find adds to those the request whose page shows this code.
+	Find(ctx context.Context, code string) error
+	Approve(ctx context.Context, id, code string) error
+	Deny(ctx context.Context, id string) error
+	Pairings() []pairing.Pairing
+	Revoke(ctx context.Context, id string) error
 }
 
 // command is a message from the console. Each is answered with its ID and perhaps an error.
@@ -92,7 +111,7 @@ func (s Source) Serve(ctx context.Context, socket wire.Socket) {
 			update = f.changes()
 		case c := <-commands:
 			answer := wire.Object{}.With("id", wire.Int(c.ID))
-			if err := f.execute(c); err != nil {
+			if err := f.execute(ctx, c); err != nil {
 				answer = answer.WithText("error", err.Error())
 			}
 			update = f.changes().With("answer", answer.Raw())
@@ -101,17 +120,19 @@ func (s Source) Serve(ctx context.Context, socket wire.Socket) {
 }
 
 // execute carries out one command.
-func (f *feed) execute(c command) error {
+func (f *feed) execute(ctx context.Context, c command) error {
 	if f.Pairs == nil && c.Do != "arguments" {
 		return errors.New("pages cannot pair here")
 	}
 	switch c.Do {
+	case "find":
+		return f.Pairs.Find(ctx, c.Code)
 	case "approve":
-		return f.Pairs.Approve(c.Target, c.Code)
+		return f.Pairs.Approve(ctx, c.Target, c.Code)
 	case "deny":
-		return f.Pairs.Deny(c.Target)
+		return f.Pairs.Deny(ctx, c.Target)
 	case "revoke":
-		return f.Pairs.Revoke(c.Target)
+		return f.Pairs.Revoke(ctx, c.Target)
 	case "arguments":
 		if f.arguments.Switch(c.On) {
 			f.revision = 0 // every call is sent again, as it may now be shown
@@ -135,11 +156,13 @@ func (f *feed) changes() (update wire.Object) {
 	}{
 		{"auth", f.Auth},
 		{"tenant", f.Tenant},
+		{"user", f.User},
+		{"administers", f.Viewer == nil},
 		{"warnings", f.Warnings()},
 		{"pairing", f.Pairs != nil},
 		{"hosts", hosts},
 		{"totalHosts", total},
-		{"refusals", f.Activity.Refusals()},
+		{"refusals", f.visibleRefusals(f.Activity.Refusals())},
 		{"requests", requests},
 		{"pairings", pairings},
 	} {
@@ -152,6 +175,7 @@ func (f *feed) changes() (update wire.Object) {
 	}
 	var calls []activity.Call
 	calls, f.revision = f.Activity.Calls(f.revision)
+	calls = f.visibleCalls(calls)
 	if len(calls) > 0 {
 		for i := range calls {
 			if !f.arguments.On() { // another console may have asked for them

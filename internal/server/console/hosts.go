@@ -22,6 +22,7 @@ type hostRow struct {
 	Since    time.Time    `json:"since"`
 	Mounted  bool         `json:"mounted"`
 	Cost     catalog.Cost `json:"cost"`
+	User     string       `json:"user,omitempty"` // the owner of a personal host
 }
 
 // toolRow is a tool, or an event type.
@@ -39,19 +40,22 @@ type lists struct{ tools, events *catalog.List }
 
 // hosts returns the hosts to show, how many there are, and the tools and event types of those with a new list.
 func (f *feed) hosts() (rows []hostRow, total int, tools map[string][]toolRow) {
-	all, before := f.Table.All(), f.lists
+	all, before := f.visibleHosts(f.Table.All()), f.lists
 	rows, tools, f.lists = []hostRow{}, map[string][]toolRow{}, map[string]lists{}
 	for _, s := range all[:min(len(all), MaxHosts)] {
 		h := s.Host
 		key := h.Name + "\n" + h.Instance + "\n" + h.Location
+		if h.User != "" {
+			key += "\n" + h.User
+		}
 		now := lists{h.Cached(catalog.Tools), h.Cached(catalog.Events)}
 		rows = append(rows, hostRow{
 			Key: key, Name: h.Name, Location: h.Location, Instance: h.Instance, Title: h.Title, Sessions: s.Sessions,
-			State: s.State(), Protocol: h.Server.Revision, Since: s.Since, Mounted: s.Mounted, Cost: now.tools.Cost,
+			State: s.State(), Protocol: h.Server.Revision, Since: s.Since, Mounted: s.Mounted, Cost: now.tools.Cost, User: h.User,
 		})
 		f.lists[key] = now
 		if now != before[key] {
-			tools[key] = append(toolRows(now.tools, false), toolRows(now.events, true)...)
+			tools[key] = f.visibleTools(h.Name, append(toolRows(now.tools, false), toolRows(now.events, true)...))
 		}
 	}
 	return rows, len(all), tools

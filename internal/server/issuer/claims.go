@@ -91,6 +91,10 @@ func (config *Config) check() error {
 	if claim, value, _ := strings.Cut(config.Administrators, "="); config.Administrators != "" && (claim == "" || value == "") {
 		return errors.New("the OIDC administrators are a claim and its value, such as groups=bridge-admins")
 	}
+	if strings.ContainsAny(config.User, "{}") {
+		return errors.New("the OIDC user is the name of a claim, such as sub, with no braces")
+	}
+	sample[config.User] = "0"
 	sample["scope"] = ScopeCall + " " + ScopeAttach
 	if _, err := config.credential("0", sample); err != nil {
 		return fmt.Errorf("no JWT could be accepted with these OIDC settings: %w", err)
@@ -111,15 +115,25 @@ func (config *Config) credential(subject string, c claims) (*auth.Credential, er
 	case tenants[0] == access.DefaultTenant && claim != "":
 		return nil, errors.New("a claim cannot name the operator's tenant")
 	}
-	scope, err := config.scope(c)
-	return &auth.Credential{
-			Tenant:    tenants[0],
-			Principal: auth.Subject("oidc", tenants[0], subject),
-			Scope:     scope,
-		}, cmp.Or(
-			ident.CheckTenant(tenants[0]),
-			err,
-		)
+	who := &auth.Credential{Tenant: tenants[0], Principal: auth.Subject("oidc", tenants[0], subject)}
+	who.User, err = config.user(c)
+	if err != nil {
+		return nil, err
+	}
+	who.Scope, err = config.scope(c)
+	return who, cmp.Or(ident.CheckTenant(who.Tenant), err)
+}
+
+// user returns the user that a JWT names, or the empty string if JWTs belong to no user.
+func (config *Config) user(c claims) (string, error) {
+	if config.User == "" {
+		return "", nil
+	}
+	names := c.texts(config.User)
+	if len(names) != 1 {
+		return "", fmt.Errorf("its claim %s must name one user", config.User)
+	}
+	return names[0], ident.CheckUser(names[0])
 }
 
 func (config *Config) scope(c claims) (scope access.Scope, err error) {

@@ -36,6 +36,7 @@ type Config struct {
 	Sessions, Tools, Events, Names []string
 	Administrators                 string
 	Client                         *http.Client
+	User                           string
 }
 
 // Issuer is safe for concurrent use.

@@ -25,6 +25,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/events/eventlog"
 	"github.com/mcpbridge/mcpbridge/internal/events/service"
 	"github.com/mcpbridge/mcpbridge/internal/server/auth"
+	"github.com/mcpbridge/mcpbridge/internal/server/pairing"
 	"github.com/mcpbridge/mcpbridge/internal/server/relay"
 )
 
@@ -70,6 +71,8 @@ type Node struct {
 	draining atomic.Bool
 	// inheriting has one unit held for each node whose sessions this one is taking over.
 	inheriting *semaphore.Weighted
+
+	pairs atomic.Pointer[pairing.Store] // It is nil until a bridge serves the node.
 
 	keeping sync.Mutex // It guards keeper.
 	keeper  *auth.Keeper

@@ -25,7 +25,8 @@ var (
 	ErrExpired = fmt.Errorf("the request to pair was not approved within %v; reload to ask again", RequestLife)
 	ErrTooMany = errors.New("too many requests to pair")
 
-	errGone = errors.New("that request is over; have the page ask again")
+	// ErrGone is the answer to a console for a request that no longer waits.
+	ErrGone = errors.New("that request is over; have the page ask again")
 )
 
 // codeLetters leaves out characters that look alike. Its length divides 256, so that each is equally
@@ -118,12 +119,25 @@ func (s *Store) Requests() []*Request {
 	return append([]*Request{}, s.requests...)
 }
 
-// Approve grants a request, if code is its code as a person might type it.
+// hasCode reports whether code is the request's, as a person might type it.
+func (r *Request) hasCode(code string) bool {
+	plain := func(code string) string { return strings.Join(strings.Fields(strings.ReplaceAll(code, "-", "")), "") }
+	return strings.EqualFold(plain(code), plain(r.Code))
+}
+
+// CheckCode refuses a code that is not the request's.
+func (r *Request) CheckCode(code string) error {
+	if !r.hasCode(code) {
+		return errors.New("that is not the code which this page shows")
+	}
+	return nil
+}
+
+// Approve grants a request with a pairing in this store, if code is its code.
 func (s *Store) Approve(id, code string) error {
 	return s.settle(id, func(r *Request) error {
-		plain := func(code string) string { return strings.Join(strings.Fields(strings.ReplaceAll(code, "-", "")), "") }
-		if !strings.EqualFold(plain(code), plain(r.Code)) {
-			return errors.New("that is not the code which this page shows")
+		if err := r.CheckCode(code); err != nil {
+			return err
 		}
 		token, err := s.grantLocked(r.Origin, r.Name)
 		if err == nil {
@@ -148,7 +162,7 @@ func (s *Store) settle(id string, decide func(*Request) error) error {
 	requests := s.Requests()
 	i := slices.IndexFunc(requests, func(r *Request) bool { return r.ID == id })
 	if i < 0 {
-		return errGone
+		return ErrGone
 	}
 	if err := decide(requests[i]); err != nil {
 		return err

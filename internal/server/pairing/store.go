@@ -22,12 +22,17 @@ const MaxPairings = 1000
 // ErrRevoked is the cause of a pairing's context.
 var ErrRevoked = errors.New("the pairing was revoked")
 
+// ErrNoPairing is the error for an ID that no pairing has.
+var ErrNoPairing = errors.New("there is no such pairing")
+
 // Pairing is what the user has granted to one browser or app.
 type Pairing struct {
 	ID      string    `json:"id"`
 	Origin  string    `json:"origin"`
 	Name    string    `json:"name"`
 	Created time.Time `json:"created"`
+	// User is set only for a pairing that is a stored token, and never for one in the file.
+	User string `json:"user,omitempty"`
 }
 
 type record struct {
@@ -52,6 +57,9 @@ type Store struct {
 	requests []*Request
 	// asked holds the requests of the last minute, oldest first, for the rate limit.
 	asked []asked
+	// searches counts the codes that each person has tried since searchesSince.
+	searches      map[string]int
+	searchesSince time.Time
 }
 
 // Open reads the pairings that are kept under dir. With no dir they last as long as the store.
@@ -93,7 +101,7 @@ func (s *Store) grantLocked(origin, name string) (string, error) {
 	if len(records) >= MaxPairings {
 		return "", fmt.Errorf("the limit of %d pairings is reached; revoke one first", MaxPairings)
 	}
-	r := &record{Pairing: Pairing{rand.Text()[:12], origin, name, time.Now().UTC()}, SHA256: hash(token)}
+	r := &record{Pairing: Pairing{ID: rand.Text()[:12], Origin: origin, Name: name, Created: time.Now().UTC()}, SHA256: hash(token)}
 	r.ctx, r.revoke = context.WithCancelCause(context.Background())
 	return token, s.replaceLocked(append(slices.Clone(records), r))
 }
@@ -105,7 +113,7 @@ func (s *Store) Revoke(id string) error {
 	records := s.current()
 	i := slices.IndexFunc(records, func(r *record) bool { return r.ID == id })
 	if i < 0 {
-		return errors.New("there is no such pairing")
+		return ErrNoPairing
 	}
 	if err := s.replaceLocked(slices.Delete(slices.Clone(records), i, i+1)); err != nil {
 		return err

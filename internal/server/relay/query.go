@@ -13,7 +13,7 @@ import (
 // MaxProjectPaths is how many spellings of its project's directory an agent may give.
 const MaxProjectPaths = 8
 
-// queryFor returns the agent as routing sees it. Its session is the first of these that there is:
+// queryFor returns the agent as routing sees it. Its session is its user's, under the first of these that there is:
 //
 //  1. the one that the request names, or else the view;
 //  2. the only one that the credential allows;
@@ -37,6 +37,7 @@ func (v *View) queryFor(named, own, derived string) routing.Query {
 		// The agent did not choose this ID, so it is not refused. But it must not reach a session outside its scope.
 		q.Session = digest("conversation", v.Principal+"\x00"+own)
 	}
+	q.Session = ident.SessionKey(v.User, q.Session)
 	return q
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/internal/core/activity"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
@@ -25,6 +26,7 @@ type Hooks struct {
 type Request struct {
 	Tenant, Principal, Session, Host, Method, Name string
 	Arguments                                      json.RawMessage
+	User                                           string
 }
 
 // Record has the fields of attach.Record, to which it is converted.
@@ -32,6 +34,7 @@ type Record struct {
 	Time                                                           time.Time
 	Duration                                                       time.Duration
 	Tenant, Principal, Session, Host, Method, Name, Outcome, Trace string
+	User                                                           string
 }
 
 // showInConsole lists a call of a tool as running, and returns its ID there. For other requests it returns 0.
@@ -39,7 +42,8 @@ func (x *Exchange) showInConsole() int64 {
 	if !x.target.isTool() {
 		return 0
 	}
-	call := activity.Call{Host: x.target.host, Tool: x.target.rest, Session: x.caller.Session, Agent: x.caller.Info.Get("name").Text()}
+	call := activity.Call{Host: x.target.host, Tool: x.target.rest, Agent: x.caller.Info.Get("name").Text()}
+	call.User, call.Session = ident.SplitSession(x.caller.Session)
 	return x.relay.config.Activity.Begin(call, x.target.arguments)
 }
 
@@ -59,11 +63,11 @@ func (x *Exchange) record(outcome string) {
 	if config.Audit == nil || !audited(m.Method) {
 		return
 	}
-	session := cmp.Or(x.query.Session, m.Meta.Get(wire.MetaSession).Text())
+	session := cmp.Or(ident.IDOf(x.query.Session), m.Meta.Get(wire.MetaSession).Text())
 	config.Audit(Record{
 		Time: x.began, Duration: took, Tenant: config.Tenant, Principal: x.view.Principal, Session: shorten(session),
 		Host: shorten(x.target.host), Method: shorten(m.Method), Name: shorten(x.target.rest), Outcome: outcome,
-		Trace: strings.Clone(traceID(m.Meta.Get("traceparent").Text())),
+		User: x.view.User, Trace: strings.Clone(traceID(m.Meta.Get("traceparent").Text())),
 	})
 }
 

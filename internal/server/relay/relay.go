@@ -55,7 +55,7 @@ func New(config Config, table *routing.Table, home *service.Home) *Relay {
 		sessions: map[string]*Session{}, parked: map[string]*parked{},
 	}
 	r.ctx, r.stop = context.WithCancelCause(context.Background())
-	table.Watch("", routing.Query{}, r.hostNames.note) // The table ends with the relay.
+	table.Watch("", routing.Everyone, r.hostNames.note) // The table ends with the relay.
 	return r
 }
 

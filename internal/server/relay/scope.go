@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"context"
 	"slices"
 
 	"github.com/mcpbridge/mcpbridge/internal/core/access"
@@ -8,6 +9,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/events/eventlog"
 	"github.com/mcpbridge/mcpbridge/internal/events/pattern"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
@@ -80,6 +82,18 @@ func (x *Exchange) checkPattern(document []byte) error {
 	return x.view.checkSession(p.Session)
 }
 
+// CheckPattern refuses a pattern that an agent with this view could not create, for a user who makes one in the console.
+func (r *Relay) CheckPattern(ctx context.Context, view *View, document []byte) error {
+	if err := view.CheckScope(); err != nil {
+		return err
+	}
+	if err := view.CheckEvent(outcomeEvent); err != nil {
+		return err
+	}
+	x := &Exchange{relay: r, view: view, query: view.Query(), ctx: ctx}
+	return x.checkPattern(document)
+}
+
 // askEmbedder puts a request to the embedder's Authorize hook, under the name that the host has for it.
 func (x *Exchange) askEmbedder(host, method, name string, arguments wire.Raw) error {
 	decide := x.relay.config.Authorize
@@ -87,7 +101,7 @@ func (x *Exchange) askEmbedder(host, method, name string, arguments wire.Raw) er
 		return nil
 	}
 	err := decide(x.ctx, Request{
-		Tenant: x.relay.config.Tenant, Principal: x.view.Principal, Session: x.query.Session,
+		Tenant: x.relay.config.Tenant, Principal: x.view.Principal, User: x.view.User, Session: ident.IDOf(x.query.Session),
 		Host: host, Method: method, Name: name, Arguments: []byte(arguments),
 	})
 	if err == nil {

@@ -36,6 +36,7 @@ type View struct {
 	Keep     []string `json:",omitzero"` // globs for the tools that stay listed beside the search tool
 
 	Principal string      // who holds its credential
+	User      string      `json:",omitzero"` // whom its credential belongs to; empty for nobody
 	Scope     access.Call // what its credential allows
 	Expires   time.Time   // when its credential expires; zero for never
 	// OperatorKey is set for the bridge's own token, whose principal stays the same when the token is replaced.

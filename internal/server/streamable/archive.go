@@ -73,7 +73,7 @@ type record struct {
 
 // key finds a session only for the credential and the endpoint that opened it.
 func (a *Archive) key(id string, view *relay.View) string {
-	return a.Store.Digest(id, view.Principal, view.Host, view.OperatorKey)
+	return a.Store.Digest(id, view.Principal, view.Host, view.OperatorKey+view.User) // The operator is no user.
 }
 
 // await runs work, and reports whether it has finished within storeWait.

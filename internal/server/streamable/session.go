@@ -92,7 +92,8 @@ func (e *Endpoint) add(s *session) error {
 		e.evictLocked()
 	}
 	var err error
-	if s.Session, err = e.relay.NewSession(s.view, s.id, s.standalone.push); err != nil {
+	s.Session, err = e.relay.NewSession(s.view, s.id, s.standalone.push)
+	if err != nil {
 		return err
 	}
 	e.charge(s.standalone, s.Holder())
@@ -156,7 +157,7 @@ func (e *Endpoint) enter(w http.ResponseWriter, r *http.Request, view *relay.Vie
 	e.mu.Lock()
 	s := e.sessions[r.Header.Get(mcphttp.SessionID)]
 	e.mu.Unlock()
-	if s == nil || s.Gone() || s.view.Principal != view.Principal || s.view.Host != view.Host {
+	if s == nil || s.Gone() || s.view.Principal != view.Principal || s.view.User != view.User || s.view.Host != view.Host {
 		// With the request's id, go-sdk would take this for the call's answer and keep the session.
 		unknown := wire.Errorf(wire.CodeInvalidRequest, reasonUnknownSession, "the session has ended or is not known; initialize again")
 		unknown.MayRun = r.Header.Get(mcphttp.LastEventID) != "" // the call whose stream it resumes may have run

@@ -6,6 +6,8 @@ export interface Context {
     location?: string;
     /** Names the credential that the agent used. */
     principal: string;
+    /** Whom that credential belongs to, if anyone. */
+    user?: string;
     /** What the agent calls itself. Nothing checks this. */
     agent?: string;
     /** Aborted when the agent cancels, the call times out or the socket drops. */

@@ -53,5 +53,6 @@ export declare function callerOf({ params }: Message): {
     session: string;
     location: string | undefined;
     principal: string;
+    user: string | undefined;
     agent: string | undefined;
 };
