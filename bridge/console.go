@@ -112,6 +112,7 @@ func (b *Bridge) consoleFeed(c echo.Context) error {
 		defer t.Watch()()
 		source := console.Source{Tenant: t.Name, Table: t.Table, Activity: t.Activity, Auth: !b.guard.noAuth}
 		source.User, source.NameLength = who.User, b.node.Host.NameLength
+		source.Mints, source.Operator = who.Scope.Mint, b.runsBridge(who)
 		source.Warnings = func() any { return b.node.Warnings() }
 		if !who.Scope.Administer {
 			source.Viewer, source.Warnings = viewerOf(who), func() any { return []struct{}{} }

@@ -43,6 +43,10 @@ var routeTable = map[string]string{
 	"DELETE /api/login":                "pass",
 	"GET /api/console":                 "pass",
 	"GET /api/console/agent":           "pass",
+	"GET /api/console/tokens":          "pass",
+	"POST /api/console/tokens":         "pass",
+	"DELETE /api/console/tokens/:id":   "pass",
+	"GET /api/console/status":          "operator's-pass",
 	"GET /api/console/patterns":        "pass",
 	"POST /api/console/patterns":       "pass",
 	"GET /api/console/patterns/:id":    "pass",
@@ -86,6 +90,7 @@ func TestEveryRouteLetsInOnlyThoseOfItsRow(t *testing.T) {
 			"scraper":           w.mint(testkit.Token, `{"metrics":true}`),
 			"code":              w.code(admin),
 			"pass":              w.pass(admin),
+			"operator's-pass":   w.pass(testkit.Token),
 		}
 		known := strings.Fields("operator admin stranger jwt jwt-without-scope caller host minter scraper")
 		w.revoke(secrets["revoked"])
@@ -112,9 +117,11 @@ func TestEveryRouteLetsInOnlyThoseOfItsRow(t *testing.T) {
 					url += "&tenant=acme"
 				}
 				want := http.StatusUnauthorized
-				if allowed[0] == everyone || slices.Contains(allowed, who) {
+				if allowed[0] == everyone || slices.Contains(allowed, who) || who == "operator's-pass" && allowed[0] == "pass" {
 					want = http.StatusOK
-				} else if slices.Contains(known, who) && allowed[0] != "pass" && allowed[0] != "code" {
+				} else if slices.Contains(known, who) && !strings.HasSuffix(allowed[0], "pass") && allowed[0] != "code" {
+					want = http.StatusForbidden
+				} else if who == "pass" && allowed[0] == "operator's-pass" {
 					want = http.StatusForbidden
 				}
 				if got := w.door(method, url, who, secret); got != want {
@@ -122,7 +129,7 @@ func TestEveryRouteLetsInOnlyThoseOfItsRow(t *testing.T) {
 				}
 			}
 			if strings.HasSuffix(path, "/login") { // it has used them up
-				secrets["code"], secrets["pass"] = w.code(admin), w.pass(admin)
+				secrets["code"], secrets["pass"], secrets["operator's-pass"] = w.code(admin), w.pass(admin), w.pass(testkit.Token)
 			}
 		}
 		testkit.Equal(t, slices.Sorted(maps.Keys(used)), slices.Sorted(maps.Keys(routeTable)))

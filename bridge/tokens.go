@@ -2,6 +2,7 @@ package bridge
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,6 +17,13 @@ import (
 )
 
 func (b *Bridge) createToken(c echo.Context, who *auth.Credential) error {
+	return b.mintWith(b.guard.keeper.Mint, c, who)
+}
+
+// mintWith reads a request for a token, and has mint make it.
+func (b *Bridge) mintWith(mint func(context.Context, *auth.Credential, auth.Order) (*auth.Listed, error),
+	c echo.Context, who *auth.Credential,
+) error {
 	body, err := readObject(c.Request(), 4*access.MaxScopeSize)
 	if err != nil {
 		return answer(c, nil, err)
@@ -24,7 +32,7 @@ func (b *Bridge) createToken(c echo.Context, who *auth.Credential) error {
 	if err != nil {
 		return answer(c, nil, err)
 	}
-	made, err := b.guard.keeper.Mint(c.Request().Context(), who, order)
+	made, err := mint(c.Request().Context(), who, order)
 	// Tokens for web pages are made by the thousand, so they are not logged.
 	if err == nil && (made.Scope.Attach == nil || made.Scope.Attach.Origins == nil) {
 		b.guard.log.Info("a token was made", "id", made.ID, "tenant", made.Tenant, "label", made.Label, "user", made.User, "by", who.Principal)

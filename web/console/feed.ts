@@ -81,6 +81,10 @@ const MAX_CALLS = 200;
 export const bridge = {
   link: "connecting" as "connecting" | "live" | "lost" | "locked",
   auth: true,
+  /** Whether this login may make tokens. */
+  mints: false,
+  /** Whether this login is that of whoever runs the bridge. */
+  operator: false,
   /** Empty until the bridge has said. */
   tenant: "",
   /** Who has logged in, or empty for an administrator who is no user. */

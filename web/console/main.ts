@@ -7,7 +7,9 @@ import { pairingsView, requestsView } from "./pairing.ts";
 import { patternsView } from "./patterns.ts";
 import { refusalsView } from "./refusals.ts";
 import { setupView } from "./setup.ts";
+import { statusView } from "./status.ts";
 import { themeButton } from "./theme.ts";
+import { tokensView } from "./tokens.ts";
 
 const hosts = hostsView();
 const requests = requestsView();
@@ -23,6 +25,8 @@ const pages = [
   { id: "patterns", title: "Patterns", view: patternsView(), count: () => 0 },
   { id: "refusals", title: "Refusals", view: refusalsView(), count: () => bridge.refusals.length },
   { id: "pairing", title: "Pairing", view: pairingsView(requests.suggest), count: () => bridge.pairings.length },
+  { id: "tokens", title: "Tokens", view: tokensView(), count: () => 0 },
+  { id: "status", title: "Status", view: statusView(), count: () => 0 },
   { id: "setup", title: "Set up", view: setupView(), count: () => 0 },
 ].map((page) => {
   const counter = h("span", `count ${page.id}`);
@@ -64,7 +68,8 @@ function update(): void {
   if (link !== "locked") fill(gate);
   else fill(gate, loginPage(loginProblem));
 
-  const offered = pages.filter(({ id }) => id !== "pairing" || bridge.pairing);
+  const allowed: Record<string, boolean> = { pairing: bridge.pairing, tokens: bridge.auth, status: bridge.operator };
+  const offered = pages.filter(({ id }) => allowed[id] ?? true);
   const current = offered.find(({ id }) => location.hash === `#${id}`) ?? pages[0];
   for (const page of pages) {
     page.link.hidden = !offered.includes(page);

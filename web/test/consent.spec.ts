@@ -63,6 +63,14 @@ test("a person logs in, picks a host and approves the official client", async ({
   // The client refreshes by itself when its access token is refused.
   login.kept.tokens.access_token = "expired";
   expect(await agent.text("notes_read")).toBe("a note");
+
+  await page.goto(`${bridge.url}/#tokens`);
+  const grants = page.getByRole("region", { name: "OAuth grants" }).locator("tbody tr");
+  await expect(grants).toHaveText([/<b>Notes<\/b> AI.*calls notes_\*/]);
+  await grants.getByRole("button").click();
+  await page.getByRole("dialog").getByRole("button", { name: "Revoke" }).click();
+  await expect(grants).toHaveCount(0);
+  await expect(agent.text("notes_read")).rejects.toThrow();
   await agent.close();
 });
 

@@ -40,6 +40,8 @@ type Source struct {
 	NameLength int
 	// Auth says whether agents need a token.
 	Auth bool
+	// Mints says whether this console may make tokens, and Operator whether it may see the status of the whole bridge.
+	Mints, Operator bool
 	// Warnings returns what is wrong with the node's storage, as a list for JSON.
 	Warnings func() any
 }
@@ -155,6 +157,8 @@ func (f *feed) changes() (update wire.Object) {
 		value any
 	}{
 		{"auth", f.Auth},
+		{"mints", f.Mints},
+		{"operator", f.Operator},
 		{"tenant", f.Tenant},
 		{"user", f.User},
 		{"administers", f.Viewer == nil},

@@ -57,6 +57,7 @@ func (n *Node) newCluster() *cluster {
 	m.Handle(inheritService, n.serveInheritance)
 	m.Handle(conversationService, n.serveConversations)
 	m.Handle(pairingService, n.servePairing)
+	m.Handle(statusService, n.serveStatus)
 	m.Handle(activityService, n.serveActivity)
 	m.Handle(databaseService, n.serveDatabaseQuestion)
 	n.Metrics.Gauge("peers", "Other nodes that this one can reach.", func() int64 { return int64(len(m.Peers(true))) })
