@@ -24,9 +24,9 @@ import (
 // connector holds the flags of connect and disconnect.
 type connector struct {
 	*common
-	cmd           *cobra.Command
-	base          *url.URL
-	dryRun, force bool
+	cmd                 *cobra.Command
+	base                *url.URL
+	dryRun, force, wake bool
 }
 
 func newConnector(c *common, cmd *cobra.Command) *connector {
@@ -48,9 +48,10 @@ func connectCommand(c *common) *cobra.Command {
 			"The agent then starts a bridge on this machine if none is running. Flags after -- go to bridge-client stdio.\n\n" +
 			"The agents are " + strings.Join(agentconfig.Names(), ", ") + ".\nWith no name, it offers those that are installed.",
 		Example: "  bridge-client connect claude\n  bridge-client connect codex gemini --dry-run\n" +
-			"  bridge-client connect cursor -- --tools 'fs_read_*'",
+			"  bridge-client connect claude --wake\n  bridge-client connect cursor -- --tools 'fs_read_*'",
 	}
 	k := newConnector(c, cmd)
+	cmd.Flags().BoolVar(&k.wake, "wake", false, "let the agent ask to be woken by events; each wake is a turn that you pay for")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		var extra []string
 		if dash := cmd.ArgsLenAtDash(); dash >= 0 {
@@ -64,7 +65,7 @@ func connectCommand(c *common) *cobra.Command {
 			return err
 		}
 		for _, a := range agents {
-			err = errors.Join(err, k.connect(a, extra))
+			err = errors.Join(err, k.connectWaking(a, extra))
 		}
 		if err == nil && len(agents) > 0 && !k.dryRun {
 			k.sayWhatNext()
@@ -87,7 +88,7 @@ func disconnectCommand(c *common) *cobra.Command {
 			return err == nil && file.Entry.Reaches(k.base)
 		})
 		for _, a := range agents {
-			err = errors.Join(err, k.disconnect(a))
+			err = errors.Join(err, k.withHook(a, false, func() error { return k.disconnect(a) }))
 		}
 		return err
 	}
@@ -189,6 +190,9 @@ func (k *connector) connect(a *agentconfig.Agent, extra []string) error {
 		old = nil // Another server's settings, which may be its secrets, are not for ours.
 	}
 	entry := a.NewEntry(old, append(command, extra...), k.needsTokenVariable())
+	if k.wake {
+		a.AllowWaking(entry)
+	}
 	content, changed, err := file.With(entry)
 	switch {
 	case err != nil:

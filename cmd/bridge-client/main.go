@@ -43,7 +43,7 @@ func rootCommand() *cobra.Command {
 	f.Var(&c.maxMessage, "max-message", "the largest message")
 
 	// These set up the user's agents.
-	root.AddCommand(connectCommand(c), disconnectCommand(c), doctorCommand(c))
+	root.AddCommand(connectCommand(c), disconnectCommand(c), doctorCommand(c), wakeHookCommand(c))
 
 	// These act as an agent.
 	root.AddCommand(stdioCommand(c), listCommand(c), callCommand(c), sessionsCommand(c), watchCommand(c), patternCommand(c))

@@ -20,6 +20,7 @@ import (
 func stdioCommand(c *common) *cobra.Command {
 	a := &agent{common: c}
 	var start bool
+	var waking waking
 	cmd := &cobra.Command{
 		Use: "stdio", Short: "Serve the bridge's /mcp to an agent on standard input and output", Args: cobra.NoArgs,
 		Long: "Serve the bridge's /mcp to an agent on standard input and output. Each conversation gets a session of its\n" +
@@ -29,6 +30,9 @@ func stdioCommand(c *common) *cobra.Command {
 		Example: "  bridge-client stdio --project\n  bridge-client stdio --tools 'fs_read_*,fs_list_*'",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options, err := a.proxyOptions()
+			if err == nil {
+				options.Wake, err = waking.options(a)
+			}
 			if err == nil && start {
 				options.Start, err = starter(options.Bridge, a.data)
 			}
@@ -40,6 +44,7 @@ func stdioCommand(c *common) *cobra.Command {
 	}
 	a.toolFlags(cmd)
 	a.shown.addFlags(cmd)
+	waking.addFlags(cmd)
 	cmd.Flags().BoolVar(&a.dispatch, "dispatch", false, "add bridge_list_tools and bridge_call_tool")
 	cmd.Flags().BoolVar(&start, "start", false, "start a bridge in the background when the agent needs one and none is running")
 	return cmd

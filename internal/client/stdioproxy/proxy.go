@@ -4,6 +4,7 @@
 // Begin with [Serve]. Each request of the agent runs in a goroutine of its own, in request.go. While the bridge is
 // down, which outage.go keeps track of, the handshake and the lists are answered from offline.go, and stream.go
 // keeps the agent's streams open. A request is sent again only if it is known not to have run, or only reads.
+// wake.go adds the tools of package wake.
 package stdioproxy
 
 import (
@@ -19,6 +20,7 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/client/httpconn"
+	"github.com/mcpbridge/mcpbridge/internal/client/wake"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/mcphttp"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
@@ -42,6 +44,8 @@ type Options struct {
 	// Start, if set, is called when a request of the agent finds the bridge down. It should return once the
 	// bridge is ready. Streams and pings do not call it, so an idle agent does not undo a deliberate stop.
 	Start func(context.Context) error
+	// Wake, if set, adds the tools with which the agent asks to be woken.
+	Wake *wake.Options
 }
 
 type proxy struct {
@@ -50,6 +54,7 @@ type proxy struct {
 	bridge  *httpconn.Conn
 	outage  *outage
 	offline offline
+	waker *wake.Service // nil unless waking is on
 	ctx     context.Context
 	stop    context.CancelCauseFunc
 	work    sync.WaitGroup
@@ -57,6 +62,7 @@ type proxy struct {
 	writing sync.Mutex    // one line at a time goes to the agent
 
 	conversation atomic.Pointer[string] // set by the agent's first request
+	agentName atomic.Pointer[string] // likewise
 	handshake    handshake
 	attending    sync.Once
 
@@ -77,6 +83,10 @@ func Serve(ctx context.Context, agent wire.Socket, options Options) error {
 	connection := options.Options
 	connection.Header, connection.AwaitServer = p.header, p.outage.sitOut
 	p.bridge = httpconn.New(connection)
+	if options.Wake != nil {
+		p.waker = wake.New(p.ctx, *options.Wake)
+		defer p.waker.Close()
+	}
 	defer p.close()
 
 	p.spawn(func() { p.stop(p.readBridge()) })
@@ -203,6 +213,7 @@ func (p *proxy) readBridge() error {
 func (p *proxy) accept(m *wire.Message) {
 	if p.conversation.Load() == nil {
 		name := cmp.Or(m.Body.Get("clientInfo", "name").Text(), m.Meta.Get(wire.MetaClientInfo, "name").Text())
+		p.agentName.Store(&name)
 		p.conversation.Store(new(ident.ConversationOfProcess(name)))
 	}
 	r := &request{Message: m, stream: newStream(p, m)}

@@ -47,13 +47,15 @@ func (p *proxy) answer(r *request) *wire.Message {
 	case r.Method == wire.MethodInitialize, r.Method == wire.MethodDiscover:
 		return p.greet(r)
 	case p.offline.canAnswer(r.Message):
-		return p.answerEitherWay(r)
+		return p.withWakeTools(r.Message, p.answerEitherWay(r))
+	case p.isWakeCall(r.Message):
+		return p.callWakeTool(r)
 	}
 	answer, down := p.forward(r.ctx, r.Message, CallWait)
 	if down {
 		return wire.Failure(p.outage.cure())
 	}
-	return answer
+	return p.withWakeTools(r.Message, answer)
 }
 
 // answerEitherWay answers a request that has an answer even while the bridge is down.
