@@ -56,6 +56,7 @@ func New(config Config, table *routing.Table, home *service.Home) *Relay {
 	}
 	r.ctx, r.stop = context.WithCancelCause(context.Background())
 	table.Watch("", routing.Everyone, r.hostNames.note) // The table ends with the relay.
+	r.Conversations.Clustered = config.Node != ""
 	return r
 }
 
