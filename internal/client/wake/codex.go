@@ -34,6 +34,8 @@ func newCodexQueue(thread string) (courier, error) {
 	return codexQueue{program, thread}, nil
 }
 
+func (codexQueue) release() {}
+
 func (q codexQueue) deliver(ctx context.Context, text func() string) error {
 	message := text()
 	if message == "" {

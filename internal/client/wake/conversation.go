@@ -44,6 +44,7 @@ func (c *conversation) run(courier courier) {
 			return text
 		})
 		c.settle(taken, err)
+		courier.release()
 		if err == nil {
 			backoff = syncx.Backoff{}
 		} else if c.ctx.Err() == nil {
@@ -51,6 +52,12 @@ func (c *conversation) run(courier courier) {
 			backoff.Wait(c.ctx, 0)
 		}
 	}
+}
+
+func (c *conversation) hasWatches() bool {
+	c.service.mu.Lock()
+	defer c.service.mu.Unlock()
+	return len(c.watches) > 0
 }
 
 // pauseLocked returns how long the limit on wakes keeps the next one back.

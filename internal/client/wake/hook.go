@@ -22,7 +22,7 @@ const (
 const maxHookInput = 16 << 20
 
 // Hook handles the event that an agent has written to input. At the end of a turn it waits for a wake, writes
-// that to wake, and returns true. It returns at once if the conversation has never asked to be woken.
+// that to wake, and returns true. It returns at once if the conversation has no request to be woken.
 func Hook(ctx context.Context, dir string, input io.Reader, output, wake io.Writer) (woken bool, err error) {
 	content, err := io.ReadAll(io.LimitReader(input, maxHookInput))
 	if err != nil {

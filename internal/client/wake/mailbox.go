@@ -29,8 +29,9 @@ const hookTimeout = 30 * time.Second
 
 // mailbox is the socket at which a conversation's hook waits for a wake.
 type mailbox struct {
-	listener net.Listener
-	arrived  chan struct{} // signals that a hook has come
+	listener   net.Listener
+	hasWatches func() bool
+	arrived    chan struct{} // signals that a hook has come
 
 	mu   sync.Mutex // It is held during a delivery.
 	hook net.Conn   // the one that waits, or nil
@@ -46,7 +47,7 @@ func dialMailbox(ctx context.Context, dir, conversation string) (net.Conn, error
 	return new(net.Dialer).DialContext(ctx, "unix", socketPath(dir, conversation))
 }
 
-func openMailbox(ctx context.Context, dir, conversation string) (*mailbox, error) {
+func openMailbox(ctx context.Context, dir, conversation string, hasWatches func() bool) (*mailbox, error) {
 	if err := datadir.MakePrivate(dir); err != nil {
 		return nil, err
 	}
@@ -60,7 +61,7 @@ func openMailbox(ctx context.Context, dir, conversation string) (*mailbox, error
 	if err != nil {
 		return nil, fmt.Errorf("its socket cannot be made, as happens if the path of the data directory is too long (%w)", err)
 	}
-	return &mailbox{listener: listener, arrived: make(chan struct{}, 1)}, nil
+	return &mailbox{listener: listener, hasWatches: hasWatches, arrived: make(chan struct{}, 1)}, nil
 }
 
 // serve takes the connections of hooks until ctx ends. It calls end when the conversation is over.
@@ -79,6 +80,7 @@ func (m *mailbox) serve(ctx context.Context, end func()) {
 		_, _ = conn.Read(op[:])
 		if op[0] == opListen {
 			m.replaceHook(conn) // Each turn ends with a new hook, and one is enough.
+			m.release()
 			continue
 		}
 		_ = conn.Close()
@@ -97,6 +99,16 @@ func (m *mailbox) replaceHook(conn net.Conn) {
 	}
 	m.hook = conn
 	syncx.Wake(m.arrived)
+}
+
+// release matters most to claude -p, which does not exit while its hook waits.
+func (m *mailbox) release() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.hook != nil && !m.hasWatches() {
+		_ = m.hook.Close()
+		m.hook = nil
+	}
 }
 
 func (m *mailbox) deliver(ctx context.Context, text func() string) error {

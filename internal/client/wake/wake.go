@@ -58,6 +58,8 @@ var ErrDown = errors.New("the bridge is down")
 type courier interface {
 	// deliver waits until the conversation can take a wake, and only then asks for its text. An empty text is not sent.
 	deliver(ctx context.Context, text func() string) error
+	// release lets go of whatever waits for a wake, if the conversation has no watch left.
+	release()
 }
 
 // Service serves the tools of one agent's process. It is safe for concurrent use.
@@ -110,7 +112,7 @@ func (s *Service) courierFor(c *conversation, caller Caller) (courier, error) {
 	if caller.Agent == codexName {
 		return newCodexQueue(c.id)
 	}
-	box, err := openMailbox(c.ctx, s.Dir, c.id)
+	box, err := openMailbox(c.ctx, s.Dir, c.id, c.hasWatches)
 	if err != nil {
 		return nil, err
 	}

@@ -69,6 +69,8 @@ func (s *scene) deliver(ctx context.Context, text func() string) (err error) {
 	return err
 }
 
+func (s *scene) release() {}
+
 func (s *scene) wait(ctx context.Context, arguments wire.Object) (wire.Raw, error) {
 	syncx.Sleep(ctx, min(arguments.Get("timeoutMs").Millis(time.Hour), 10*time.Millisecond))
 	s.mu.Lock()
@@ -209,7 +211,10 @@ func TestAHookWaitsUntilItIsWokenOrItsConversationEnds(t *testing.T) {
 	s.emit(`"news"`)
 	testkit.Equal(t, hook(HookIdle, "another"), "false <nil> ")
 	testkit.Contains(t, hook(HookIdle, "chat"), "true <nil> This is an automatic", "news")
+	s.call(cancelTool, `{"id":"w1"}`)
+	testkit.Equal(t, hook(HookIdle, "chat"), "false <nil> ")
 
+	s.call(askTool, `{"name":"ci.x"}`)
 	exits := make(chan string)
 	for range 2 {
 		go func() { exits <- hook(HookIdle, "chat") }()
