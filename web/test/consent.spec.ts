@@ -70,7 +70,7 @@ test("a person logs in, picks a host and approves the official client", async ({
   await grants.getByRole("button").click();
   await page.getByRole("dialog").getByRole("button", { name: "Revoke" }).click();
   await expect(grants).toHaveCount(0);
-  await expect(agent.text("notes_read")).rejects.toThrow();
+  expect(await agent.text("notes_read")).toMatch(/^error: .*revoked/);
   await agent.close();
 });
 
