@@ -21,6 +21,7 @@ var statuses = map[string]int{
 	"unauthorized": http.StatusUnauthorized, "forbidden": http.StatusForbidden, "credential_ended": http.StatusGone,
 	"unknown_gap": http.StatusNotFound, "unknown_pattern": http.StatusNotFound, "unknown_token": http.StatusNotFound,
 	"stale_revision": http.StatusConflict, "already_repaired": http.StatusConflict, "name_owned": http.StatusConflict,
+	"unknown_event": http.StatusNotFound, "key_reused": http.StatusConflict, "connection_lost": http.StatusServiceUnavailable,
 	"too_large": http.StatusRequestEntityTooLarge, "busy": http.StatusTooManyRequests, "rate_limited": http.StatusTooManyRequests,
 	"storage": http.StatusServiceUnavailable, "draining": http.StatusServiceUnavailable, "unavailable": http.StatusServiceUnavailable,
 }

@@ -96,10 +96,11 @@ func (b *Bridge) route(prefix string) {
 		r.Any(prefix+path, g.require(toCall, b.mcp))
 	}
 	b.routeSSE(prefix)
+	b.routeEvents(prefix)
 	r.GET(prefix+"/api/hosts", g.require(toCall, b.hosts))
 	r.GET(prefix+"/api/sessions", g.require(toCall, b.inTenant(listSessions)))
-	r.GET(prefix+"/api/gaps/:id", g.require(toCallOrAttach, b.inTenant(b.gap)))
-	r.POST(prefix+"/api/gaps/:id/repair", g.require(toAttach, b.inTenant(b.repair)))
+	r.GET(prefix+"/api/gaps/:id", g.require(toSeeGaps, b.inTenant(b.gap)))
+	r.POST(prefix+"/api/gaps/:id/repair", g.require(toRepair, b.inTenant(b.repair)))
 	r.GET(prefix+"/api/tokens", g.requireUserOr(toMint, b.listTokens), g.needsAuth)
 	r.POST(prefix+"/api/tokens", g.require(toMint, b.createToken), g.needsAuth)
 	r.DELETE(prefix+"/api/tokens/:id", g.requireUserOr(toMint, b.revokeToken), g.needsAuth)

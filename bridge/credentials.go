@@ -49,12 +49,11 @@ type right struct {
 }
 
 var (
-	toCall         = right{"call", issuer.ScopeCall, func(s *access.Scope) bool { return s.Call != nil }}
-	toAttach       = right{"attach", issuer.ScopeAttach, func(s *access.Scope) bool { return s.Attach != nil }}
-	toCallOrAttach = right{"call or attach", issuer.ScopeCall, func(s *access.Scope) bool { return s.Call != nil || s.Attach != nil }}
-	toMint         = right{"mint or administer", issuer.ScopeAdminister, func(s *access.Scope) bool { return s.Mint }}
-	toAdminister   = right{"administer", issuer.ScopeAdminister, func(s *access.Scope) bool { return s.Administer }}
-	toScrape       = right{"metrics", "", func(s *access.Scope) bool { return s.Metrics }}
+	toCall       = right{"call", issuer.ScopeCall, func(s *access.Scope) bool { return s.Call != nil }}
+	toAttach     = right{"attach", issuer.ScopeAttach, func(s *access.Scope) bool { return s.Attach != nil }}
+	toMint       = right{"mint or administer", issuer.ScopeAdminister, func(s *access.Scope) bool { return s.Mint }}
+	toAdminister = right{"administer", issuer.ScopeAdminister, func(s *access.Scope) bool { return s.Administer }}
+	toScrape     = right{"metrics", "", func(s *access.Scope) bool { return s.Metrics }}
 )
 
 func (need right) check(who *auth.Credential) error {

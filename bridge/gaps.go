@@ -8,11 +8,13 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/mcpbridge/mcpbridge/internal/core/access"
 	"github.com/mcpbridge/mcpbridge/internal/events/eventlog"
 	"github.com/mcpbridge/mcpbridge/internal/events/service"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 	"github.com/mcpbridge/mcpbridge/internal/server/auth"
+	"github.com/mcpbridge/mcpbridge/internal/server/issuer"
 	"github.com/mcpbridge/mcpbridge/internal/server/node"
 	"github.com/mcpbridge/mcpbridge/internal/server/relay"
 )
@@ -24,12 +26,17 @@ var errNoGap = wire.Errorf(
 	"there is no such gap for this credential and session; it may have left the log",
 )
 
+var (
+	toRepair  = right{"attach or send", issuer.ScopeAttach, func(s *access.Scope) bool { return s.Attach != nil || s.Sends() }}
+	toSeeGaps = right{"call, attach or send", issuer.ScopeCall, func(s *access.Scope) bool { return s.Call != nil || toRepair.in(s) }}
+)
+
 // foundGap is a gap that a credential may know of.
 type foundGap struct {
 	*eventlog.GapDetail
 	// session is the key of the session of the gap's source. It is empty if the source serves every session.
 	session string
-	// owned is true if the credential could attach as the gap's source.
+	// owned is true if the credential could attach or send as the gap's source.
 	owned bool
 }
 
@@ -57,6 +64,9 @@ func (b *Bridge) findGap(r *http.Request, id string, who *auth.Credential, t *no
 	gap.owned = who.Scope.Administer || host != nil && user == who.User && host.Check(name, gap.Location) == nil &&
 		(host.Sessions == nil || id != "" && host.Sessions.Allow(id)) &&
 		t.Table.CheckName(name) == nil && !b.guard.taken(who, name)
+	if gap.Sent {
+		gap.owned = who.Scope.Administer || user == who.User && b.checkSender(who, t, name) == nil
+	}
 	if !gap.owned && (who.Scope.Call == nil || view.CheckEvent(gap.Event) != nil || id != "" && view.CheckScope() != nil) {
 		return gap, errNoGap
 	}
@@ -66,7 +76,8 @@ func (b *Bridge) findGap(r *http.Request, id string, who *auth.Credential, t *no
 // sessionOf returns the session that a request is about. A host's token that is bound to one session need
 // not name it.
 func sessionOf(view *relay.View, who *auth.Credential) string {
-	if host := who.Scope.Attach; view.Session == "" && who.Scope.Call == nil && len(host.Sessions) == 1 && len(host.Sessions.Exact()) == 1 {
+	if host := who.Scope.Attach; view.Session == "" && who.Scope.Call == nil && host != nil &&
+		len(host.Sessions) == 1 && len(host.Sessions.Exact()) == 1 {
 		return ident.SessionKey(who.User, host.Sessions[0])
 	}
 	return view.Query().Session
@@ -94,7 +105,7 @@ func (b *Bridge) repair(c echo.Context, who *auth.Credential, t *node.Tenant) (a
 		return nil, wire.Errorf(
 			wire.CodeForbidden,
 			"forbidden",
-			"a repair speaks for the source, so it needs a credential that could attach as that host, or administers",
+			"a repair speaks for the source, so it needs a credential that could attach as that host, or send under that name, or administers",
 		)
 	}
 	return t.Home.Repair(

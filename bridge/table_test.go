@@ -31,8 +31,12 @@ var routeTable = map[string]string{
 	"GET /sse": agents, "GET /sse/": agents, "GET /sse/:name": agents,
 	"POST /sse": agents, "POST /sse/": agents, "POST /sse/:name": agents,
 	"GET /attach":               "operator admin minter host paired",
-	"GET /api/gaps/:id":         agents + " minter host",
-	"POST /api/gaps/:id/repair": "operator admin minter host",
+	"GET /api/gaps/:id":         agents + " minter host sender",
+	"POST /api/gaps/:id/repair": "operator admin minter host sender",
+	"GET /api/events":           agents + " sender",
+	"POST /api/events/:id":      "operator admin sender",
+	"PUT /api/events/:id":       "operator admin sender",
+	"DELETE /api/events/:id":    "operator admin sender",
 	"GET /api/tokens":           "operator admin minter",
 	"POST /api/tokens":          "operator admin minter",
 	"DELETE /api/tokens/:id":    "operator admin minter",
@@ -86,13 +90,14 @@ func TestEveryRouteLetsInOnlyThoseOfItsRow(t *testing.T) {
 			"jwt-without-scope": p.sign(`{"scope":"openid"}`),
 			"caller":            w.mint(admin, callsAll),
 			"host":              w.mint(admin, `{"attach":{"names":["*"]}}`),
+			"sender":            w.mint(admin, `{"send":{"names":["*"]}}`),
 			"minter":            w.mint(admin, `{"mint":true,"attach":{"names":["*"]}}`),
 			"scraper":           w.mint(testkit.Token, `{"metrics":true}`),
 			"code":              w.code(admin),
 			"pass":              w.pass(admin),
 			"operator's-pass":   w.pass(testkit.Token),
 		}
-		known := strings.Fields("operator admin stranger jwt jwt-without-scope caller host minter scraper")
+		known := strings.Fields("operator admin stranger jwt jwt-without-scope caller host sender minter scraper")
 		w.revoke(secrets["revoked"])
 		time.Sleep(time.Second)
 

@@ -1,7 +1,6 @@
 package socketclient
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -82,18 +81,7 @@ func (e EventType[Args, Data]) filter(arguments wire.Raw) (func(wire.Raw) bool, 
 		}, nil
 	}
 	wanted := arguments.Object()
-	return func(data wire.Raw) bool {
-		return !slices.ContainsFunc(wanted, func(m wire.Member) bool { return m.Value.Exists() && !sameJSON(m.Value, data.Get(m.Key)) })
-	}, nil
-}
-
-func sameJSON(a, b wire.Raw) bool {
-	whole := func(n wire.Raw) bool { return n.IsNumber() && !bytes.ContainsAny(n, ".eE") }
-	if b == nil || a.IsString() || whole(a) && whole(b) { // a float would round large integers
-		return a.Key() == b.Key()
-	}
-	var x, y any
-	return json.Unmarshal(a, &x) == nil && json.Unmarshal(b, &y) == nil && reflect.DeepEqual(x, y)
+	return func(data wire.Raw) bool { return data.HasFields(wanted) }, nil
 }
 
 // Emit adds an event, whether or not the host is attached. It does not block. It fails for data that

@@ -48,6 +48,9 @@ func rootCommand() *cobra.Command {
 	// These act as an agent.
 	root.AddCommand(stdioCommand(c), listCommand(c), callCommand(c), sessionsCommand(c), watchCommand(c), patternCommand(c))
 
+	// These send events.
+	root.AddCommand(emitCommand(c), eventTypeCommand(c))
+
 	// These publish servers, or look after those that are published.
 	root.AddCommand(checkCommand(c), tuiCommand(c), statusCommand(c), restartCommand(c), loginCommand(c), logoutCommand(c))
 

@@ -17,6 +17,7 @@ func watchCommand(c *common) *cobra.Command {
 		Use: "watch EVENT [JSON]", Short: "Print events as they happen, or run a command for each",
 		Long: "Print events as they happen, one line of JSON each, or run a command for each. The JSON is the\n" +
 			"subscription's arguments. A line that has the key gap says that events may have been lost there.\n" +
+			"For bridge.pattern it prints matches, and warns of inconclusive outcomes unless the JSON names its outcomes.\n" +
 			"To see which events there are, run bridge-client call bridge_list_events.",
 		Example: "  bridge-client watch ticker.tick --count 3\n" +
 			"  bridge-client watch terminal.exited --session chat-1 --exec ./wake-agent",

@@ -42,7 +42,7 @@ type tokenRequest struct {
 }
 
 // scopeFlags holds the flags that say what a token may do.
-type scopeFlags struct{ names, locations, origins, tools, events, sessions []string }
+type scopeFlags struct{ names, locations, origins, tools, events, sessions, senders []string }
 
 // fill adds the flags to scope, and refuses a combination that grants nothing.
 // For a user, none at all grants any attaching and calling.
@@ -53,14 +53,17 @@ func (l *scopeFlags) fill(scope *access.Scope, forUser bool) error {
 	if l.tools != nil || l.events != nil {
 		scope.Call = &access.Call{Tools: l.tools, Events: l.events, Sessions: l.sessions}
 	}
+	if l.senders != nil {
+		scope.Send = &access.Send{Names: l.senders}
+	}
 	uses := scope.Attach != nil || scope.Call != nil
 	switch {
 	case scope.Attach == nil && (l.locations != nil || l.origins != nil):
 		return errors.New("--location and --origin bind a host, so they need --attach")
 	case !uses && l.sessions != nil:
 		return errors.New("--session needs --attach, --tool or --event")
-	case !uses && !scope.Administer && !scope.Metrics && !forUser:
-		return errors.New("say what the token may do: --user, --attach, --tool, --event, --administer or --metrics")
+	case !uses && !scope.Sends() && !scope.Metrics && !forUser:
+		return errors.New("say what the token may do: --user, --attach, --tool, --event, --send, --administer or --metrics")
 	}
 	return nil
 }
@@ -122,6 +125,7 @@ func createCommand() *cobra.Command {
 	f.StringArrayVar(&scope.origins, "origin", nil, "the `origin` of a page that it must attach from; repeatable")
 	f.StringArrayVar(&scope.tools, "tool", nil, "a `pattern` of the tools that it may call, such as github_*; repeatable")
 	f.StringArrayVar(&scope.events, "event", nil, "a `pattern` of the events that it may get, such as ci.*; repeatable")
+	f.StringArrayVar(&scope.senders, "send", nil, "a `name` that it may send events under, and owns unless it has a *; repeatable")
 	f.StringArrayVar(&scope.sessions, "session", nil, "a `pattern` of the sessions that it is held to; repeatable")
 	f.BoolVar(&request.Scope.Mint, "mint", false, "it may make tokens within its own scope")
 	f.BoolVar(&request.Scope.Administer, "administer", false, "it may do everything in its tenant")

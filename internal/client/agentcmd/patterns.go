@@ -84,7 +84,11 @@ func named(name string) wire.Raw { return wire.Object{}.WithText("name", name).R
 // Create creates a pattern.
 func (p Patterns) Create(ctx context.Context, document wire.Raw) error {
 	return p.call(ctx, "bridge_create_pattern", document, func(created wire.Raw) []string {
-		return []string{row(created.Get("name").Text() + " is " + created.Get("state").Text())}
+		line := created.Get("name").Text() + " is " + created.Get("state").Text()
+		if waiting := joinItems(created.Get("waitingFor"), ", ", wire.Raw.Text); waiting != "" {
+			line += ", and waits for a host or sender of " + waiting
+		}
+		return []string{row(line)}
 	})
 }
 

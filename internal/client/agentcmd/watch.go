@@ -21,6 +21,11 @@ import (
 
 const heartbeat = 10 * time.Second
 
+// outcomeEvent is the event type that carries the outcomes of patterns.
+const outcomeEvent = "bridge.pattern"
+
+var allOutcomes = wire.Raw(`["matched","inconclusive","budget_exceeded"]`)
+
 // Watch follows one type of event, across restarts of the bridge and its host.
 type Watch struct {
 	Name      string
@@ -38,6 +43,7 @@ type Watch struct {
 
 	cursor string
 	seen   int  // how many events were handled
+	warns bool // it gets every outcome of patterns, and only warns of those that are no match
 	opened bool // a stream has worked once, so later failures are retried
 }
 
@@ -48,6 +54,10 @@ type final struct{ error }
 func (w *Watch) Run(ctx context.Context) error {
 	if err := w.loadCursor(); err != nil {
 		return err
+	}
+	// By default only matches are sent. Whoever waits for an absence would then never learn that it could not be decided.
+	if w.Name == outcomeEvent && !w.Arguments.Get("outcomes").Exists() {
+		w.Arguments, w.warns = w.Arguments.Object().With("outcomes", allOutcomes).Raw(), true
 	}
 	var backoff syncx.Backoff
 	for {
@@ -187,6 +197,10 @@ func (w *Watch) take(ctx context.Context, m *wire.Message) (err error) {
 			err = w.Handle(ctx, append(gap.Raw(), '\n'))
 		}
 	case wire.MethodEvent:
+		if outcome := m.Body.Get("data"); w.warns && outcome.Get("outcome").Text() != "matched" {
+			w.warnUndecided(outcome)
+			break
+		}
 		m.Meta = m.Meta.Without(wire.MetaSubscription)
 		if len(m.Meta) == 0 {
 			m.Meta = nil
@@ -198,6 +212,12 @@ func (w *Watch) take(ctx context.Context, m *wire.Message) (err error) {
 		return err
 	}
 	return w.saveCursor(cursor.Text())
+}
+
+func (w *Watch) warnUndecided(outcome wire.Raw) {
+	causes := joinItems(outcome.Get("doubts"), ",", func(doubt wire.Raw) string { return doubt.Get("cause").Text() })
+	w.Log.Warn(`a pattern could not be decided; to get such outcomes as events, give {"outcomes": `+string(allOutcomes)+`}`,
+		"pattern", outcome.Get("name").Text(), "outcome", outcome.Get("outcome").Text(), "causes", causes)
 }
 
 // Line prints a line of JSON.

@@ -25,6 +25,7 @@ const (
 type Scope struct {
 	Attach *Attach `json:"attach,omitzero"`
 	Call   *Call   `json:"call,omitzero"`
+	Send *Send `json:"send,omitzero"`
 	// Mint is the making of tokens within this scope, and the listing and revoking of those.
 	Mint bool `json:"mint,omitzero"`
 	// Administer is all of the above with no bounds, all tokens of the tenant, and its console.
@@ -52,28 +53,31 @@ var Administrator = Scope{Attach: &Attach{Names: Any}, Call: &Call{Tools: Any, E
 // events grant access, so a missing list allows none. Locations, sessions and origins restrict it, so a
 // missing list allows all.
 func (s Scope) Normal() (Scope, error) {
-	uses := s.Attach != nil || s.Call != nil
+	uses := s.Attach != nil || s.Call != nil || s.Send != nil
 	switch {
 	case s.Metrics && (uses || s.Mint || s.Administer):
 		return s, errors.New("a scope with metrics can have nothing else")
 	case s.Administer && uses:
-		return s, errors.New("administer has no bounds, so it goes with neither attach nor call; to make tokens within bounds, use mint")
+		return s, errors.New("administer has no bounds, so it goes with neither attach nor call nor send; to make tokens within bounds, use mint")
 	case s.Administer:
 		return Administrator, nil
 	case !uses && !s.Metrics:
-		return s, errors.New("the scope allows nothing; give it attach, call, administer or metrics")
+		return s, errors.New("the scope allows nothing; give it attach, call, send, administer or metrics")
 	}
-	var badAttach, badCall error
+	var badAttach, badCall, badSend error
 	if s.Attach != nil {
 		s.Attach, badAttach = s.Attach.normal(s.Mint)
 	}
 	if s.Call != nil {
 		s.Call, badCall = s.Call.normal()
 	}
+	if s.Send != nil {
+		badSend = s.Send.check()
+	}
 	if len(wire.Marshal(s)) > MaxScopeSize {
 		return s, fmt.Errorf("the scope is larger than the limit of %d KiB", MaxScopeSize>>10)
 	}
-	return s, cmp.Or(badAttach, badCall)
+	return s, cmp.Or(badAttach, badCall, badSend)
 }
 
 func (a Attach) normal(mints bool) (*Attach, error) {
@@ -85,7 +89,7 @@ func (a Attach) normal(mints bool) (*Attach, error) {
 		return nil, errors.New("attach with origins needs sessions too: those of the page's user, or * for everyone's")
 	}
 	err := cmp.Or(
-		a.Names.check("names", func(name string) error { return ident.CheckName(strings.ReplaceAll(name, "*", "x")) }),
+		a.Names.check("names", checkNamePattern),
 		a.Locations.check("locations", ident.CheckLocation), a.Sessions.check("sessions", ident.CheckSession),
 		a.Origins.check("origins", func(origin string) error { _, err := Origin(origin); return err }))
 	a.Locations, a.Sessions, a.Origins = a.Locations.Bound(), a.Sessions.Bound(), slices.Clone(a.Origins)
@@ -167,7 +171,6 @@ func (a *Attach) Check(name, location string) error {
 // Exceeds names a part of the scope that allows something which the other does not, if there is one.
 // Both are normal.
 func (s Scope) Exceeds(other Scope) string {
-
 	switch {
 	case s.Metrics && !other.Metrics:
 		return "metrics"
@@ -179,6 +182,10 @@ func (s Scope) Exceeds(other Scope) string {
 		return "attach"
 	case s.Call != nil && other.Call == nil:
 		return "call"
+	case s.Send != nil && !other.Sends():
+		return "send"
+	case s.Send != nil && !other.Administer && !s.Send.Names.within(other.Send.Names):
+		return "send.names"
 	case s.Attach != nil && !s.Attach.Names.within(other.Attach.Names):
 		return "attach.names"
 	case s.Attach != nil && !s.Attach.Locations.within(other.Attach.Locations):

@@ -92,7 +92,7 @@ var migrations = [][]string{{
 		PRIMARY KEY (tenant, id))`,
 	`CREATE INDEX sessions_by_tenant ON sessions (tenant, used)`,
 	`CREATE INDEX sessions_by_age ON sessions (used)`,
-}}
+}, sentTypeTables}
 
 // version returns the format of a database, or 0 for an empty one.
 func (d dialect) version(ctx context.Context, from querier) (int, error) {

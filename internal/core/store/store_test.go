@@ -93,12 +93,14 @@ func TestDatabaseOfEveryFormatOpensWhole(t *testing.T) {
 			s := must(Open(t.Context(), dir))
 			fill(t, s.Tenant("default"))
 			equal(t, s.Tenant("default").AddSession(fixtureSession), nil)
+			addFixtureSentType(t, s.Tenant("default"))
 			equal(t, errors.Join(s.Close(), os.WriteFile(fixture, must(os.ReadFile(filepath.Join(dir, File))), 0o600)), nil)
 		}
 		equal(t, os.WriteFile(filepath.Join(dir, File), must(os.ReadFile(fixture)), 0o600), nil)
 		s := open(t, dir)
 		checkFilled(t, s)
 		checkFixtureSession(t, s, version)
+		checkFixtureSentType(t, s, version)
 	}
 }
 

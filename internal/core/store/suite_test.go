@@ -239,6 +239,7 @@ func everyFormatOpensWhole(t *testing.T, server *servers.Postgres) {
 		s := openPostgres(t, url).Tenant("default")
 		checkFilled(t, s)
 		checkFixtureSession(t, s, version)
+		checkFixtureSentType(t, s, version)
 	}
 }
 

@@ -4,6 +4,7 @@
 // A [Hub] holds one tenant's sources. A source is one subscription at a host, which all readers of the same events share.
 // To follow an event in, read upstream.go (subscribing), pull.go (polls and streams), intake.go (checks and gaps) and
 // source.go (the commit). To follow it out, read open.go and reader.go; webhooks.go and deliver.go do the same by POST.
+// Events that senders post come in through inbox.go.
 //
 // A proof is a moment up to which a source is known to be complete, apart from its gaps. A heartbeat is one, for example.
 package eventlog
@@ -59,6 +60,8 @@ type Config struct {
 type Hub struct {
 	// Webhooks are the subscriptions that are delivered by POST.
 	Webhooks *Webhooks
+	// Inbox takes the events that senders post.
+	Inbox *Inbox
 
 	config  Config
 	store   *store.Store
@@ -87,7 +90,7 @@ func New(s *store.Store, table *routing.Table, config Config, log *slog.Logger) 
 		byKey: map[store.Key]*source{}, byID: map[int64]*source{}, perHost: map[string]int{}, forbidden: map[*hostconn.Attached]bool{},
 	}
 	h.ctx, h.stop = context.WithCancel(context.Background())
-	h.Webhooks = newWebhooks(h)
+	h.Webhooks, h.Inbox = newWebhooks(h), newInbox(h)
 	if err := h.resume(); err != nil {
 		h.Close()
 		return nil, h.storageError(err)
@@ -96,7 +99,7 @@ func New(s *store.Store, table *routing.Table, config Config, log *slog.Logger) 
 	return h, nil
 }
 
-// resume starts the sources and the webhooks that are stored.
+// resume starts the sources, the sent types and the webhooks that are stored.
 func (h *Hub) resume() error {
 	active, err := h.store.Active()
 	if err != nil {
@@ -108,6 +111,9 @@ func (h *Hub) resume() error {
 	}
 	for _, stored := range active {
 		h.release(h.start(stored, histories[stored.ID], false))
+	}
+	if err := h.Inbox.resume(); err != nil {
+		return err
 	}
 	return h.Webhooks.resume()
 }

@@ -30,6 +30,8 @@ type Subscription struct {
 	Query     routing.Query `json:"Query"`
 	Cursor    *string       `json:"Cursor"` // nil for "from now"
 	MaxAge    time.Duration `json:"MaxAge"` // zero for none
+	// Early lets the reader open before any host or sender offers its type. Nothing is covered until one does.
+	Early bool `json:"-"`
 	// Wake is for [Reader.Stretch]. It needs room for one signal.
 	Wake chan struct{} `json:"-"`
 }
@@ -103,6 +105,12 @@ func (r *Reader) open(ctx context.Context) error {
 	switch {
 	case err != nil:
 		return err
+	case held == nil && unrouted != nil && r.sub.Early && r.mayYetCome():
+		r.source, err = h.acquire(ctx, r.waitingKey(), true)
+		if err == nil {
+			r.position = r.source.state().head
+		}
+		return err
 	case held == nil && unrouted != nil:
 		return unrouted
 	case held == nil:
@@ -128,6 +136,21 @@ func (r *Reader) open(ctx context.Context) error {
 	return r.skipOld(r.source.state().head)
 }
 
+// mayYetCome reports whether a subscription that is routed nowhere only lacks its host, or its sender's first event.
+// A host that is attached and does not list the type points to a mistake.
+func (r *Reader) mayYetCome() bool {
+	sub := r.sub
+	_, err := r.hub.table.OriginFor(sub.Host, sub.Query)
+	refusal, _ := errors.AsType[*wire.Error](err)
+	return refusal != nil && refusal.Reason == "not_connected" || r.hub.Inbox.hasName(ident.UserOf(sub.Query.Session), sub.Host)
+}
+
+// waitingKey returns the source at which an early reader waits. It is its session's own, so no host serves it that
+// the reader could not be routed to. The reader moves on as soon as it is routed elsewhere.
+func (r *Reader) waitingKey() store.Key {
+	return store.Key{Host: r.sub.Host, Session: r.sub.Query.Session, Name: r.sub.Name, Arguments: string(r.sub.Arguments)}
+}
+
 func (r *Reader) checkArguments(entry *catalog.Entry) error {
 	if err := entry.Event.Input.Check(r.sub.Arguments); err != nil {
 		return badParams("the arguments do not fit the inputSchema of %s: %v", wire.Quote(r.sub.KnownAs), err)
@@ -140,6 +163,12 @@ func (r *Reader) resolve(ctx context.Context) (store.Key, *catalog.Entry, error)
 	sub := r.sub
 	if sub.Host == OwnHost {
 		return r.resolveOwn()
+	}
+	if t := r.hub.Inbox.findFor(sub.Query.Session, sub.Host, sub.Name); t != nil {
+		return t.source.key, t.entry, nil
+	}
+	if r.hub.Inbox.hasName(ident.UserOf(sub.Query.Session), sub.Host) {
+		return store.Key{}, nil, wire.UnknownEvent(sub.KnownAs, "its sender has neither sent nor declared it")
 	}
 	origin, err := r.hub.table.OriginFor(sub.Host, sub.Query)
 	if err != nil {
@@ -185,7 +214,8 @@ func (r *Reader) find() (*store.Key, cursor, error) {
 	} else if stored != nil {
 		key = stored.Key
 	}
-	if !r.maySee(key) || key.Host != sub.Host || key.Name != sub.Name || key.Arguments != string(sub.Arguments) || key.Host == "" {
+	sameArguments := key.Arguments == string(sub.Arguments) || isSent(key)
+	if !r.maySee(key) || key.Host != sub.Host || key.Name != sub.Name || !sameArguments || key.Host == "" {
 		return nil, at, nil
 	}
 	return &key, at, nil

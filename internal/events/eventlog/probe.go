@@ -9,7 +9,13 @@ import (
 )
 
 // AskForProof says that a deadline has passed which only a proof from the reader's source can decide.
-func (r *Reader) AskForProof() { syncx.Wake(r.source.asked) }
+func (r *Reader) AskForProof() {
+	if isSent(r.source.key) {
+		syncx.Wake(r.hub.Inbox.asked)
+	} else {
+		syncx.Wake(r.source.asked)
+	}
+}
 
 // probe runs beside a stream, and spares a reader the wait for its next heartbeat: a poll that finds
 // nothing after the committed cursor is a proof too. Whatever else a poll says, the stream will say.

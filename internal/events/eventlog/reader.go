@@ -148,7 +148,7 @@ func (r *Reader) take(head int64, count int) (b Batch, err error) {
 		}
 		r.position = e.Position
 		forThisSession := e.Session == "" || e.Session == r.sub.Query.Session
-		if e.IsEvent() && forThisSession && (r.filter == nil || r.filter(e.Body)) {
+		if e.IsEvent() && forThisSession && wanted(r.source.key, r.sub.Arguments, e) && (r.filter == nil || r.filter(e.Body)) {
 			b.Events = append(b.Events, Entry{wire.Raw(e.Body).Object().WithText("name", r.sub.KnownAs), r.Cursor()})
 		}
 	}
@@ -186,14 +186,24 @@ func (r *Reader) follow(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	r.position, r.gap = next.state().head, &store.Gap{Cause: GapRerouted, To: time.Now().UTC()}
+	if t := r.hub.Inbox.findFor(r.sub.Query.Session, r.sub.Host, r.sub.Name); t != nil && t.source == next && r.Waiting() {
+		r.position, r.gap = t.Start, nil // the event that made the type is the first that it has waited for
+	}
 	r.source.unwatch(r.sub.Wake)
 	r.hub.release(r.source)
-	r.source, r.position, r.gap = next, next.state().head, &store.Gap{Cause: GapRerouted, To: time.Now().UTC()}
+	r.source = next
 	return nil
 }
 
+// Waiting reports whether nothing has served the reader's source yet.
+func (r *Reader) Waiting() bool { return r.source.state().covered.IsZero() }
+
 // Connected reports whether a host serves the reader's source just now.
 func (r *Reader) Connected() bool {
+	if isSent(r.source.key) {
+		return !r.source.state().final
+	}
 	origin := r.source.origin()
 	return r.sub.Host == OwnHost || origin != nil && !origin.Host.Gone()
 }

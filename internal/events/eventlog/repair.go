@@ -1,6 +1,7 @@
 package eventlog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,6 +36,8 @@ type GapDetail struct {
 	Arguments wire.Raw `json:"arguments"`
 	Location  string   `json:"location,omitempty"`
 	Revision  int64    `json:"completenessRevision"`
+	// Sent is set if senders post the source's events, so that no host speaks for it.
+	Sent bool `json:"sent,omitempty"`
 }
 
 // GapID names the gap at a position of a source. Patterns store such IDs, so their form must not change.
@@ -86,7 +89,8 @@ func (h *Hub) findGap(id, session string) (*GapDetail, *store.Source, error) {
 		return nil, nil, errNoGap
 	}
 	event := catalog.EventName(stored.Host, stored.Name)
-	return &GapDetail{gaps[0], event, wire.Raw(stored.Arguments), stored.Location, stored.Revision}, stored, nil
+	arguments := wire.Raw(cmp.Or(stored.Arguments, "{}"))
+	return &GapDetail{gaps[0], event, arguments, stored.Location, stored.Revision, isSent(stored.Key)}, stored, nil
 }
 
 // Repair closes a gap with the events that were missed in it, all or none. Each must lie in the gap. They are checked like a
@@ -110,6 +114,8 @@ func (h *Hub) Repair(ctx context.Context, id, session string, revision int64, mi
 	in := &intake{source: s, origin: s.origin(), eventType: &catalog.EventType{}}
 	if in.origin != nil {
 		in.refresh(ctx)
+	} else if t := h.Inbox.findFor(session, stored.Host, stored.Name); t != nil && t.source == s {
+		in.eventType = t.entry.Event
 	}
 	entries, size := make([]store.Entry, len(missed)), 0
 	for i, occurrence := range missed {

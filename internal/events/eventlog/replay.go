@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/core/store"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
 // Replay reads what the log holds for a subscription, up to the moment that it was made. It subscribes
@@ -16,6 +17,7 @@ type Replay struct {
 
 	hub      *Hub
 	session  string
+	arguments wire.Raw
 	source   store.Source // zero if the bridge has never subscribed
 	position int64
 }
@@ -38,11 +40,15 @@ func (h *Hub) Replay(ctx context.Context, sub Subscription) (*Replay, error) {
 		}
 		held = &key
 	}
-	stored, err := h.store.Named(sub.Host, sub.Name, string(r.sub.Arguments))
+	arguments := string(r.sub.Arguments)
+	if held != nil {
+		arguments = held.Arguments // a sent type's source has none
+	}
+	stored, err := h.store.Named(sub.Host, sub.Name, arguments)
 	if err != nil {
 		return nil, h.storageError(err)
 	}
-	p := &Replay{Connected: entry != nil, hub: h, session: sub.Query.Session}
+	p := &Replay{Connected: entry != nil, hub: h, session: sub.Query.Session, arguments: r.sub.Arguments}
 	i := slices.IndexFunc(stored, func(s store.Source) bool { return held == nil && r.maySee(s.Key) || held != nil && s.Key == *held })
 	if i < 0 {
 		return p, unrouted
@@ -84,6 +90,7 @@ func (p *Replay) Stretch(ctx context.Context) (s Stretch, err error) {
 	}
 	s.Mark = store.Mark{Source: p.source.ID, Head: p.source.Head, Revision: p.source.Revision}
 	p.position = s.cut(entries, p.position, p.source.Covered, p.session)
+	s.keepWanted(p.source.Key, p.arguments)
 	return s, nil
 }
 

@@ -36,7 +36,7 @@ type source struct {
 	listed  atomic.Int64                  // counts the changes of its host's event types
 	history atomic.Pointer[store.History] // is replaced before the head moves into a new branch
 
-	// Only its own goroutine uses these.
+	// Only its own goroutine uses these. For a sent type, Inbox.gate guards them.
 	progress store.Progress // as committed
 	fromNow  bool           // it does not catch up on the time before it was started
 	outdated bool           // its host refuses the cursor, as one from before a change of schema
@@ -75,6 +75,9 @@ func newSource(h *Hub, stored store.Source, history store.History, fromNow bool)
 	}
 	s.now = state{head: stored.Head, revision: stored.Revision, covered: stored.Covered, changed: make(chan struct{})}
 	s.now.begun = !s.fromNow || s.key.Host == OwnHost
+	if isSent(s.key) { // until the inbox lists its type
+		s.now.problem, s.now.final = errRemoved(s.key), true
+	}
 	s.history.Store(&history)
 	s.ctx, s.stop = context.WithCancel(h.ctx)
 	s.tailCharge = h.config.Memory.Within(s.key.Host).Spare(func() { s.forget(math.MaxInt64) }) // readers then ask the store

@@ -47,6 +47,11 @@ func (s *Stretch) cut(entries []store.Entry, position int64, covered time.Time, 
 	return position
 }
 
+// keepWanted drops the events that a subscription's arguments leave out.
+func (s *Stretch) keepWanted(key store.Key, arguments wire.Raw) {
+	s.Entries = slices.DeleteFunc(s.Entries, func(e store.Entry) bool { return !wanted(key, arguments, e) })
+}
+
 // Stretch returns what the log holds next, without waiting. The subscription's Wake is signalled when
 // there is more to know.
 func (r *Reader) Stretch(ctx context.Context) (s Stretch, err error) {
@@ -66,6 +71,7 @@ func (r *Reader) Stretch(ctx context.Context) (s Stretch, err error) {
 	s.Mark = store.Mark{Source: r.source.id, Head: now.head, Revision: now.revision, Covered: now.covered}
 	s.Problem = now.problem
 	r.position = s.cut(entries, r.position, now.covered, r.sub.Query.Session)
+	s.keepWanted(r.source.key, r.sub.Arguments)
 	if r.stale {
 		syncx.Wake(r.sub.Wake)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
 	"github.com/mcpbridge/mcpbridge/internal/core/routing"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
@@ -23,7 +24,7 @@ var (
 // run keeps the source subscribed at whichever host serves it.
 func (s *source) run() {
 	defer close(s.stopped)
-	if s.key.Host == OwnHost {
+	if s.key.Host == OwnHost || isSent(s.key) {
 		return
 	}
 	// A source of no session is served only by a host that claims none, which is what this query then sees.
@@ -66,7 +67,11 @@ func (s *source) run() {
 	}
 }
 
+// origin returns the host that serves the source, or nil. No host is asked for events under a sender's name.
 func (s *source) origin() *routing.Origin {
+	if isSent(s.key) || s.hub.Inbox.hasName(ident.UserOf(s.key.Session), s.key.Host) {
+		return nil
+	}
 	return s.hub.table.Origin(s.key.Host, s.key.Location, s.key.Session)
 }
 

@@ -76,7 +76,11 @@ func TestAPatternSeesAndWakesOnlyWhomItMay(t *testing.T) {
 		w.leave()
 		w.attach("&session=s&location=/here")
 		w.refused(other, "create_pattern", `{"name":"p","event":"app.c"}`, "event: ")
-		w.refused(w.Stateless("/mcp?session=s&location=/there", `{}`), "create_pattern", `{"name":"r","event":"app.c"}`, "event: ")
+		elsewhere := w.Stateless("/mcp?session=s&location=/there", `{}`)
+		w.callAs(elsewhere, "create_pattern", `{"name":"r","event":"app.c"}`)
+		w.at(10)
+		testkit.JSON(t, w.callAs(elsewhere, "inspect_pattern", `{"name":"r"}`).Get("waitingFor"), `["app.c"]`)
+		testkit.Equal(t, w.streams["c"], nil)
 	})
 }
 
@@ -98,7 +102,7 @@ func TestABadPatternIsRefusedWithThePathOfItsMistake(t *testing.T) {
 	play(t, "push", func(t *testing.T, w *world) {
 		for fields, want := range map[string]string{
 			`"anyOf":["app.a","app.nope"]`:                     `anyOf[1].event: `,
-			`"absence":{"of":"nobody.a","within":"1s"}`:        `absence.of.event: `,
+			`"absence":{"of":"app.nope","within":"1s"}`:        `absence.of.event: `,
 			`"event":"plain"`:                                  `event: there is no event type "plain"`,
 			`"event":"bridge.pattern"`:                         `event: a pattern cannot follow the outcomes`,
 			`"event":"app.a","where":"1 +"`:                    `where: CEL error`,

@@ -30,6 +30,8 @@ type Summary struct {
 	Ended       time.Time      `json:"ended,omitzero"`
 	Counts      map[string]int `json:"counts"`
 	Problem     string         `json:"problem,omitempty"`
+	// WaitingFor names the event types that no host or sender has offered yet. A misspelt name stays here.
+	WaitingFor []string `json:"waitingFor,omitempty"`
 	// Cursor is the position in bridge.pattern before its first outcome.
 	Cursor string `json:"cursor"`
 }
@@ -75,7 +77,7 @@ func (r *run) summary() Summary {
 		ID: r.record.ID, Owner: r.record.Owner, Name: r.record.Name, Description: wire.Raw(r.record.Document).Get("description").Text(),
 		State: cmp.Or(now.ending, "active"), Wakes: r.pattern.Session, Location: r.owner().Workspace(),
 		Created: r.record.Created, Expires: r.pattern.Expiry(r.record.Created), Ended: now.ended,
-		Counts: counts, Problem: now.problem, Cursor: r.record.Origin,
+		Counts: counts, Problem: now.problem, WaitingFor: now.waitingFor, Cursor: r.record.Origin,
 	}
 }
 

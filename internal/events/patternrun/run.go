@@ -59,6 +59,8 @@ type status struct {
 	ended   time.Time
 	cursors []string
 	problem string
+
+	waitingFor []string
 }
 
 func compact(document []byte) []byte {
@@ -118,7 +120,7 @@ func (r *run) ended() bool { return r.currentStatus().ending != "" }
 func (r *run) open(ctx context.Context) (err error) {
 	for i := len(r.readers); i < len(r.pattern.Sources); i++ {
 		sub := subscription(r.pattern.Sources[i], r.owner())
-		sub.Wake = r.wake
+		sub.Wake, sub.Early = r.wake, true
 		if i < len(r.record.Cursors) {
 			sub.Cursor = &r.record.Cursors[i]
 		}
@@ -180,7 +182,7 @@ func (r *run) begin(ctx context.Context) error {
 		}
 	}
 	r.record.Cursors = r.cursors()
-	r.status.cursors = r.record.Cursors
+	r.status.cursors, r.status.waitingFor = r.record.Cursors, r.waitingFor()
 	return nil
 }
 

@@ -57,8 +57,8 @@ func (r *run) step() (due time.Time, err error) {
 	if !r.mustShed.Load() { // else it would be dropped twice for the same bytes
 		r.charge.Set(r.feed.Size())
 	}
-	cursors := r.cursors()
-	r.updateStatus(func(s *status) { s.problem, s.cursors = "", cursors })
+	cursors, waitingFor := r.cursors(), r.waitingFor()
+	r.updateStatus(func(s *status) { s.problem, s.cursors, s.waitingFor = "", cursors, waitingFor })
 	if more || r.feed.Busy() || len(r.unsent) > 0 {
 		return now, nil
 	}
@@ -71,6 +71,16 @@ func (r *run) step() (due time.Time, err error) {
 		}
 	}
 	return due, nil
+}
+
+// waitingFor returns the event types that nothing has served yet.
+func (r *run) waitingFor() (events []string) {
+	for i, reader := range r.readers {
+		if event := r.pattern.Sources[i].Event; reader.Waiting() && !slices.Contains(events, event) {
+			events = append(events, event)
+		}
+	}
+	return events
 }
 
 // sooner returns the earlier of two times. A zero due stands for never.

@@ -68,7 +68,7 @@ func (o Order) terms(by *Credential) (terms, error) {
 		if o.Scope.Metrics {
 			return granted, errors.New("the metrics are of everyone, so a token for them has no user")
 		}
-		if o.Scope.Attach == nil && o.Scope.Call == nil && !o.Scope.Administer {
+		if o.Scope.Attach == nil && o.Scope.Call == nil && !o.Scope.Sends() {
 			o.Scope.Attach, o.Scope.Call = access.Administrator.Attach, access.Administrator.Call
 		}
 	}
@@ -129,7 +129,7 @@ func (k *Keeper) Mint(ctx context.Context, by *Credential, o Order) (*Listed, er
 	err = k.commit(ctx, by, store.TokenChange{Add: []*store.Token{row}, Check: func() error {
 		err := k.checkRoomLocked(by, len(row.Scope)+len(row.Label))
 		if granted.ownsNames() {
-			for _, name := range scope.Attach.Names.Exact() {
+			for _, name := range scope.ExactNames() {
 				err = cmp.Or(err, k.checkOwnerLocked(by, name, o.Share))
 			}
 		}

@@ -40,7 +40,7 @@ type token struct {
 	principal, kind, parent string
 	sha256, label           string
 	created                 time.Time
-	// names are the host names that it owns.
+	// names are the names of hosts and senders that it owns.
 	names  []string
 	oauth  *Authorization
 	paired bool
@@ -60,7 +60,7 @@ type terms struct {
 
 // ownsNames reports whether a token owns the names that its scope spells out. A user's token does not, since each
 // user may have a host of the same name. Nor does a pairing.
-func (t terms) ownsNames() bool { return t.Attach != nil && t.User == "" && !t.Paired }
+func (t terms) ownsNames() bool { return t.User == "" && !t.Paired }
 
 func (t terms) encode() string { return string(wire.Marshal(t)) }
 
@@ -108,7 +108,7 @@ func (k *Keeper) addLocked(row store.Token) {
 	if t.kind != kindToken {
 		t.Principal = t.parent
 	} else if stored.ownsNames() {
-		t.names = t.Scope.Attach.Names.Exact()
+		t.names = t.Scope.ExactNames()
 	}
 	if !t.Expires.IsZero() {
 		t.timer = k.later(time.Until(t.Expires), func() { k.expire(t) })

@@ -35,7 +35,13 @@ func (x *Exchange) list(kind catalog.Kind) (*wire.Message, error) {
 	if x.view.shared() {
 		entries = x.ownEntries(kind)
 	}
-	for _, e := range x.entries(kind, hosts) {
+	var listed []*catalog.Entry
+	if kind == catalog.Events {
+		listed = x.eventTypes(x.view.Host, hosts)
+	} else {
+		listed = x.entries(kind, hosts)
+	}
+	for _, e := range listed {
 		if kind == catalog.Tools && !x.view.keepsListed(e.SharedName) {
 			continue
 		}

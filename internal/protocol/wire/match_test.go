@@ -1,4 +1,4 @@
-package socketclient
+package wire_test
 
 import (
 	"testing"
@@ -11,7 +11,7 @@ func TestArgumentEqualsAFieldHoweverItIsWritten(t *testing.T) {
 		{`2.0`, `2`}: true, {`1e-06`, `0.000001`}: true, {`"\u0061"`, `"a"`}: true, {`{"a":[1], "b":true}`, `{"b":true,"a":[1]}`}: true,
 		{`9007199254740993`, `9007199254740992`}: false, {`"1"`, `1`}: false, {`2.5`, `2`}: false, {`true`, `false`}: false,
 	} {
-		if sameJSON(wire.Raw(pair[0]), wire.Raw(pair[1])) != want {
+		if wire.SameJSON(wire.Raw(pair[0]), wire.Raw(pair[1])) != want {
 			t.Errorf("%s and %s: want %v", pair[0], pair[1], want)
 		}
 	}

@@ -1,0 +1,65 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/mcpbridge/mcpbridge/internal/events/eventlog"
+)
+
+var (
+	post = define("post", func(ctx context.Context, w *worker, p eventlog.Posting) (*eventlog.Receipt, error) {
+		return w.hub.Inbox.Post(ctx, p)
+	})
+	declareType = define("declare type", func(ctx context.Context, w *worker, d eventlog.Declaration) (*eventlog.SentType, error) {
+		return w.hub.Inbox.Declare(ctx, d)
+	})
+	removeType = define("remove type", func(_ context.Context, w *worker, name eventlog.TypeName) (none, error) {
+		return none{}, w.hub.Inbox.Remove(name)
+	})
+)
+
+// Post is [eventlog.Inbox.Post].
+func (e *Events) Post(ctx context.Context, p eventlog.Posting) (*eventlog.Receipt, error) {
+	return post.do(ctx, e, p)
+}
+
+// DeclareType is [eventlog.Inbox.Declare].
+func (e *Events) DeclareType(ctx context.Context, d eventlog.Declaration) (*eventlog.SentType, error) {
+	return declareType.do(ctx, e, d)
+}
+
+// RemoveType is [eventlog.Inbox.Remove].
+func (e *Events) RemoveType(ctx context.Context, name eventlog.TypeName) error {
+	_, err := removeType.do(ctx, e, name)
+	return err
+}
+
+// SentTypes returns the types that senders have made, by name. Of two with one name, a user's own comes before the shared one.
+// It neither starts the tenant's events nor needs the node that runs them.
+func (e *Events) SentTypes() (types []eventlog.SentType, err error) {
+	if hub := e.Hub(); hub != nil {
+		types = hub.Inbox.Types()
+	} else if types, err = e.storedTypes(); err != nil {
+		return nil, err
+	}
+	slices.SortFunc(types, func(a, b eventlog.SentType) int {
+		return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(b.User, a.User))
+	})
+	return types, nil
+}
+
+func (e *Events) storedTypes() (types []eventlog.SentType, err error) {
+	stored, err := e.config.DB.Tenant(e.config.Tenant).SentTypes()
+	if err != nil {
+		e.config.Log.Error("the event types cannot be read", "error", err)
+		e.config.Events.Metrics.StorageErrors.Inc()
+		return nil, eventlog.ErrStorage
+	}
+	for _, t := range stored {
+		types = append(types, eventlog.DescribeSentType(t))
+	}
+	return types, nil
+}
