@@ -55,7 +55,7 @@ test("a backend mints each user's tab a token, which serves that user alone unti
   expect([await ask("ada"), await ask("bob"), await ask("eve")]).toEqual([
     expect.stringContaining('"text":"ada"'),
     expect.stringContaining('"text":"bob"'),
-    expect.stringContaining("serves only the sessions that it claims"),
+    expect.stringContaining("is not connected"),
   ]);
 
   const elsewhere = await visit(await context.newPage(), site, {
