@@ -10,7 +10,7 @@ interface Token {
   label: string;
   user?: string;
   oauth?: boolean;
-  scope: { attach?: Lists; call?: Lists; mint?: boolean; administer?: boolean };
+  scope: { attach?: Lists; call?: Lists; send?: Lists; mint?: boolean; administer?: boolean };
   created: string;
   expires?: string;
 }
@@ -26,7 +26,7 @@ const MAX_LOADED = 10_000;
 const MAX_SHOWN = 200;
 
 /** Says in words what a scope allows. */
-function describe({ attach, call, mint, administer }: Token["scope"]): string {
+function describe({ attach, call, send, mint, administer }: Token["scope"]): string {
   if (administer) return "Everything in this tenant";
   const grant = (words: string, patterns?: string[] | null) => patterns?.length && `${words} ${patterns.join(", ")}`;
   const bound = (words: string, patterns?: string[] | null) => !patterns?.includes("*") && grant(words, patterns);
@@ -38,6 +38,7 @@ function describe({ attach, call, mint, administer }: Token["scope"]): string {
     bound("at", attach?.locations),
     bound("from", attach?.origins),
     bound("for the sessions", attach?.sessions),
+    grant("sends events as", send?.names),
     mint && "makes tokens",
   ];
   return parts.filter(Boolean).join("; ");

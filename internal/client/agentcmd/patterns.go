@@ -1,6 +1,7 @@
 package agentcmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -85,8 +86,8 @@ func named(name string) wire.Raw { return wire.Object{}.WithText("name", name).R
 func (p Patterns) Create(ctx context.Context, document wire.Raw) error {
 	return p.call(ctx, "bridge_create_pattern", document, func(created wire.Raw) []string {
 		line := created.Get("name").Text() + " is " + created.Get("state").Text()
-		if waiting := joinItems(created.Get("waitingFor"), ", ", wire.Raw.Text); waiting != "" {
-			line += ", and waits for a host or sender of " + waiting
+		if waiting := waitingFor(created); waiting != "" {
+			line += ", and " + waiting
 		}
 		return []string{row(line)}
 	})
@@ -152,7 +153,17 @@ func counts(of wire.Raw) string {
 }
 
 func patternRow(pattern wire.Raw) string {
-	return row(pattern.Get("name").Text(), pattern.Get("state").Text(), counts(pattern), pattern.Get("problem").Text())
+	note := cmp.Or(pattern.Get("problem").Text(), waitingFor(pattern))
+	return row(pattern.Get("name").Text(), pattern.Get("state").Text(), counts(pattern), note)
+}
+
+// waitingFor says which of a pattern's event types nothing has offered yet, if any.
+func waitingFor(pattern wire.Raw) string {
+	events := joinItems(pattern.Get("waitingFor"), ", ", wire.Raw.Text)
+	if events == "" {
+		return ""
+	}
+	return "waits for a host or sender of " + events
 }
 
 func outcomeRows(outcomes []wire.Raw) (rows []string) {

@@ -150,7 +150,11 @@ func TestPatternFilesFromAShell(t *testing.T) {
 	t.Parallel()
 	const file = "../../../examples/patterns/ticks.yaml"
 	s := startServer(t)
-	testkit.Contains(t, run(t, 1, s.env, built("bridge-client"), "pattern", "create", file), "ticks.yaml, pattern 1: count.of.event: ")
+	bad := t.TempDir() + "/bad.yaml"
+	testkit.Check(t, os.WriteFile(bad, []byte("name: bad\ncount: {of: tick, times: 3, within: 1s}\n"), 0o600))
+	testkit.Contains(t, run(t, 1, s.env, built("bridge-client"), "pattern", "create", bad), "bad.yaml, pattern 1: count.of.event: ")
+	s.client(t, "pattern", "create", file, "--session", "early")
+	testkit.Contains(t, s.client(t, "pattern", "list", "--session", "early"), "waits for a host or sender of ticker.tick")
 	start(t, s.env, built("ticker"), "-interval", "50ms").await("attached")
 	watch := start(t, s.env, built("bridge-client"), "watch", "bridge.pattern", `{"name":"three-ticks"}`, "--count", "1")
 	watch.await("watching")
