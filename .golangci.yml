@@ -17,6 +17,9 @@ linters:
     - unparam
     - usestdlibvars
   settings:
+    gosec:
+      # The commands open the files that their user names, and the bridge writes JSON that its peers sent.
+      excludes: [G703, G705]
     misspell:
       ignore-rules: [cancelled]
   exclusions:

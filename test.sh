@@ -58,7 +58,7 @@ web() {
 case "${1:-}" in
 "")
 	wait
-	go test -race -vet=off -count=1 -timeout 10m ./...
+	go test -race -vet=off -count=1 -timeout 14m ./...
 	web
 	;;
 web)

@@ -41,7 +41,7 @@ func TestConsoleManagesOnlyTheTokensOfItsTenantAndUser(t *testing.T) {
 		testkit.Equal(t, w.status(operator, http.MethodDelete, consoleTokens+"/"+theirs.Get("id").Text()), http.StatusNotFound)
 		testkit.Equal(t, w.status(ada, http.MethodDelete, consoleTokens+"/"+bobs.Get("id").Text()), http.StatusNotFound)
 		for pass, order := range map[string]string{operator: `{"scope":{"metrics":true}}`, ada: `{"user":"ada"}`} {
-			status, _ := w.api(pass, http.MethodPost, consoleTokens, order)
+			status, _ := w.api(pass, http.MethodPost, consoleTokens, "%s", order)
 			testkit.Equal(t, status, http.StatusForbidden)
 		}
 	})

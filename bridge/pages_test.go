@@ -95,7 +95,7 @@ func TestCallThatWaitsForTheUserIsCancelledOnceItsAgentIsGone(t *testing.T) {
 }
 
 func TestCallThatTheUserHasAllowedOutlivesItsAgentsConnection(t *testing.T) {
-	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
+	testkit.Run(t, func(_ *testing.T, b *testkit.Bridge) {
 		h := b.Host("name=app", "t")
 		stream := b.Agent("/mcp", `{}`).Call("app_t")
 		m := h.Expect(call)
@@ -147,7 +147,7 @@ func TestAgentThatNamesAnInstanceReachesOnlyThatTabAndOnlyItsOwn(t *testing.T) {
 		older.Serve(w.callAs("ada&instance=older"))
 		testkit.Failed(t, w.callAs("bob&instance=older").Next(), "not_connected", "no")
 
-		transport := w.Registry.Transport(attach.Agent{Session: "ada", Instance: "older", Subject: "ada"})
+		transport := w.Transport(attach.Agent{Session: "ada", Instance: "older", Subject: "ada"})
 		session, err := mcp.NewClient(&mcp.Implementation{Name: "loop"}, nil).Connect(t.Context(), transport, nil)
 		testkit.Check(t, err)
 		defer session.Close()

@@ -122,11 +122,12 @@ func TestEveryRouteLetsInOnlyThoseOfItsRow(t *testing.T) {
 					url += "&tenant=acme"
 				}
 				want := http.StatusUnauthorized
-				if allowed[0] == everyone || slices.Contains(allowed, who) || who == "operator's-pass" && allowed[0] == "pass" {
+				switch {
+				case allowed[0] == everyone || slices.Contains(allowed, who) || who == "operator's-pass" && allowed[0] == "pass":
 					want = http.StatusOK
-				} else if slices.Contains(known, who) && !strings.HasSuffix(allowed[0], "pass") && allowed[0] != "code" {
+				case slices.Contains(known, who) && !strings.HasSuffix(allowed[0], "pass") && allowed[0] != "code":
 					want = http.StatusForbidden
-				} else if who == "pass" && allowed[0] == "operator's-pass" {
+				case who == "pass" && allowed[0] == "operator's-pass":
 					want = http.StatusForbidden
 				}
 				if got := w.door(method, url, who, secret); got != want {

@@ -43,7 +43,7 @@ type Watch struct {
 
 	cursor string
 	seen   int  // how many events were handled
-	warns bool // it gets every outcome of patterns, and only warns of those that are no match
+	warns  bool // it gets every outcome of patterns, and only warns of those that are no match
 	opened bool // a stream has worked once, so later failures are retried
 }
 

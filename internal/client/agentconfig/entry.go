@@ -66,7 +66,7 @@ func merge(ours, theirs any) any {
 
 // keys returns the keys in the order in which they are written: the transport's first.
 func (e Entry) keys() []string {
-	rank := func(key string) uint { return uint(slices.Index(transportKeys, key)) } //nolint:gosec // A missing key sorts last.
+	rank := func(key string) uint { return uint(slices.Index(transportKeys, key)) } // A missing key sorts last.
 	return slices.SortedFunc(maps.Keys(e), func(a, b string) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a, b)) })
 }
 

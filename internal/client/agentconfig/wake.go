@@ -26,7 +26,9 @@ const idleHookSeconds = 24 * 24 * 60 * 60
 var opencodePlugin string
 
 // CanWake reports whether an event can start a turn in an idle conversation of this agent.
-func (a *Agent) CanWake() bool { return slices.Contains([]string{"claude", "codex", "opencode"}, a.Name) }
+func (a *Agent) CanWake() bool {
+	return slices.Contains([]string{"claude", "codex", "opencode"}, a.Name)
+}
 
 // AllowWaking adds to an entry what the agent's server needs to wake it.
 func (a *Agent) AllowWaking(entry Entry) {

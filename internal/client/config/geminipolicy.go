@@ -107,7 +107,7 @@ func (p geminiPolicy) rule(e *entry, prefix string) Rule {
 	if len(tools) == 0 || slices.Equal(modes, []string{"plan"}) {
 		return Rule{}
 	}
-	rule := newRule(p.node, e.effectOf(cmp.Or(p.get("decision"), p.node), "allow", "ask_user", "deny"), tools)
+	rule := newRule(p.node, e.effectOf(cmp.Or(p.get("decision"), p.node), "ask_user"), tools)
 	annotations := p.get("toolAnnotations").members()
 	readOnly := p.dig("toolAnnotations", "readOnlyHint")
 

@@ -14,8 +14,8 @@ var entryKeys = []string{
 
 // soundsLikeRule matches a folded key that some client may use to forbid a tool or to ask first.
 var soundsLikeRule = regexp.MustCompile(`approv|confirm|^permissions?$|^(deny|ask)$|` +
-	`(den[yi]|block|forbid|exclud|disabl|hid[de]|ignor|allow|includ|enabl|filter|whitelist|blacklist).*tool|` +
-	`tool.*(den[yi]|block|exclu|allow|includ|filter|polic|permi|whitelist|blacklist)`)
+	`(den[yi]|block|forbid|exclud|disabl|hid[de]|ignor|allow|inclu|enabl|filter|whitelist|blacklist).*tool|` +
+	`tool.*(den[yi]|block|exclu|allow|inclu|filter|polic|permi|whitelist|blacklist)`)
 
 // reportLeftovers reports the members of n that nothing has read. If one may have been meant to
 // restrict the server or to say what it is, the entry fails. Any other gets a warning.

@@ -180,5 +180,5 @@ func (e *entry) opencodeEffect(word *node) Effect {
 	case word.isFalse():
 		return Deny
 	}
-	return e.effectOf(word, "allow", "ask", "deny")
+	return e.effectOf(word, "ask")
 }

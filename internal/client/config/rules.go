@@ -195,17 +195,17 @@ func (e *entry) addRules(rules ...Rule) {
 	}
 }
 
-// effectOf reads the word for an effect. words are those of the client for allow, ask and deny.
-func (e *entry) effectOf(n *node, allow, ask, deny string) Effect {
+// effectOf reads the word for an effect. Clients differ only in their word for asking.
+func (e *entry) effectOf(n *node, ask string) Effect {
 	switch fold(n.String()) {
-	case fold(allow):
+	case "allow":
 		return Allow
 	case fold(ask):
 		return Ask
-	case fold(deny):
+	case "deny":
 		return Deny
 	}
-	e.fail(n, "the rule for %.40q must be %q, %q or %q", n.key, allow, ask, deny)
+	e.fail(n, "the rule for %.40q must be %q, %q or %q", n.key, "allow", ask, "deny")
 	return Deny
 }
 

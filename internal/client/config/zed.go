@@ -45,7 +45,7 @@ func (z *zedRules) apply(e *entry) {
 func (e *entry) zedPermissions(agent *node) (rules []Rule) {
 	permissions := agent.get("tool_permissions")
 	if word := permissions.get("default"); word != nil {
-		rules = append(rules, newRule(word, e.effectOf(word, "allow", "confirm", "deny"), everyTool))
+		rules = append(rules, newRule(word, e.effectOf(word, "confirm"), everyTool))
 	} else if older := agent.get("always_allow_tool_actions"); older.isFalse() {
 		rules = append(rules, newRule(older, Ask, everyTool))
 	}
@@ -55,7 +55,7 @@ func (e *entry) zedPermissions(agent *node) (rules []Rule) {
 			continue
 		}
 		if word := tool.get("default", "default_mode"); word != nil {
-			rules = append(rules, newRule(word, e.effectOf(word, "allow", "confirm", "deny"), []string{name}))
+			rules = append(rules, newRule(word, e.effectOf(word, "confirm"), []string{name}))
 		}
 		if patterns := tool.get("always_confirm"); len(patterns.items()) > 0 {
 			e.addRules(newRule(patterns, Ask, []string{name}).forAnyArguments())

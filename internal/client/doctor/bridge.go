@@ -146,7 +146,7 @@ func ownVersion() string { return wire.Implementation.Get("version").Text() }
 func versionOf(ctx context.Context, program string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	out, err := exec.CommandContext(ctx, program, "--version").Output() //nolint:gosec // It is the user's own program.
+	out, err := exec.CommandContext(ctx, program, "--version").Output() // It is the user's own program.
 	_, version, _ := strings.Cut(strings.TrimSpace(string(out)), " version ")
 	return version, err
 }

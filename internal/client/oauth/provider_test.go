@@ -171,7 +171,7 @@ func TestNextLoginAddsTheScopeThatACallLacked(t *testing.T) {
 func TestPastedLineMustBeThisLoginsAddress(t *testing.T) {
 	for line, want := range map[string]string{
 		"http://127.0.0.1:1/callback?code=c&state=s\r\n": "<nil>",
-		` "127.0.0.1:1/callback?state=s&code=c#_=_" `:    "<nil>",
+		` "127.0.0.1:1/callback?state=s&code=c#_=_" `:    "<nil>", //nolint:gocritic // People paste it with spaces.
 		"http://127.0.0.1:1/callback?code=c&state=other": "another login",
 		"https://login.example/authorize?state=s":        "not the address",
 		"c": "not the address",

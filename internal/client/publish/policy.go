@@ -53,7 +53,7 @@ func (p *Policy) screen(host string, m *wire.Message) (needsApproval bool, err e
 
 // filter takes the forbidden tools out of a list, and shapes the others.
 func (s *Server) filter(request, response *wire.Message) *wire.Message {
-	if request.Method != wire.MethodListTools || s.Policy.isEmpty() {
+	if request.Method != wire.MethodListTools || s.isEmpty() {
 		return response
 	}
 	response = response.Copy()

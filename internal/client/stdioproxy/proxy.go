@@ -54,7 +54,7 @@ type proxy struct {
 	bridge  *httpconn.Conn
 	outage  *outage
 	offline offline
-	waker *wake.Service // nil unless waking is on
+	waker   *wake.Service // nil unless waking is on
 	ctx     context.Context
 	stop    context.CancelCauseFunc
 	work    sync.WaitGroup
@@ -62,7 +62,7 @@ type proxy struct {
 	writing sync.Mutex    // one line at a time goes to the agent
 
 	conversation atomic.Pointer[string] // set by the agent's first request
-	agentName atomic.Pointer[string] // likewise
+	agentName    atomic.Pointer[string] // likewise
 	handshake    handshake
 	attending    sync.Once
 
@@ -100,7 +100,7 @@ func Serve(ctx context.Context, agent wire.Socket, options Options) error {
 			return nil
 		case <-p.ctx.Done():
 			if ctx.Err() != nil {
-				return nil //nolint:nilerr // it was asked to stop
+				return nil // it was asked to stop
 			}
 			return context.Cause(p.ctx)
 		case err := <-agentEnded:

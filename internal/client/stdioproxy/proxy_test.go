@@ -270,7 +270,7 @@ func TestCallThatMayHaveRunOrWasCancelledIsNotSentAgain(t *testing.T) {
 }
 
 func TestCancellationReachesTheHost(t *testing.T) {
-	onMachine(t, func(t *testing.T, m *machine, revision string) {
+	onMachine(t, func(_ *testing.T, m *machine, revision string) {
 		h := m.start().Host("name=app", "t")
 		a := m.connect(revision, "a", nil)
 		id := a.start(wire.MethodCallTool, `{"name":"app_t"}`)

@@ -115,7 +115,7 @@ func (c *conversation) settle(taken map[*watch]findings, failure error) {
 			waiting = append(waiting, w)
 		}
 	}
-	c.watches = append(waiting, served...) // A busy watch must not keep the others out of each wake.
+	c.watches = slices.Concat(waiting, served) // A busy watch must not keep the others out of each wake.
 	if slices.ContainsFunc(c.watches, func(w *watch) bool { return w.held.count() > 0 }) {
 		syncx.Wake(c.found)
 	}

@@ -52,14 +52,14 @@ func Hook(ctx context.Context, dir string, input io.Reader, output, wake io.Writ
 func visitMailbox(ctx context.Context, dir, conversation string, op byte, wake io.Writer) (woken bool, err error) {
 	conn, err := dialMailbox(ctx, dir, conversation)
 	if err != nil {
-		return false, nil //nolint:nilerr // There is no mailbox, so nothing has been asked for.
+		return false, nil // There is no mailbox, so nothing has been asked for.
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	_, _ = conn.Write([]byte{op}) // If this fails, so does the read.
 	text, err := bufio.NewReader(conn).ReadString(0)
 	if err != nil {
-		return false, nil //nolint:nilerr // The hook was dismissed.
+		return false, nil // The hook was dismissed.
 	}
 	if _, err := io.WriteString(wake, strings.TrimSuffix(text, "\x00")); err != nil {
 		return false, err

@@ -49,7 +49,7 @@ func (f *findings) add(value wire.Raw) {
 		f.omitted++
 		return
 	}
-	f.addLine(inert(value, maxLine))
+	f.addLine(inert(value))
 }
 
 func (f *findings) addLine(line string) {
@@ -73,17 +73,17 @@ func (f *findings) followedBy(later findings) findings {
 	return both
 }
 
-// inert returns JSON as one line that cannot open or close an element, and is cut after limit bytes.
+// inert returns JSON as one line that cannot open or close an element, and is cut after maxLine bytes.
 // It also escapes what an agent acts on in a user's message: @ names a file, and $ a skill.
 // All that it escapes can only be inside a string, so the value stays the same.
-func inert(value wire.Raw, limit int) string {
+func inert(value wire.Raw) string {
 	var compact bytes.Buffer
 	if json.Compact(&compact, value) != nil {
 		return "null"
 	}
 	var line strings.Builder
 	for _, r := range compact.String() {
-		if line.Len() >= limit {
+		if line.Len() >= maxLine {
 			return line.String() + cutMark
 		}
 		if unicode.IsPrint(r) && !strings.ContainsRune("<>＜＞&@$`", r) {
@@ -104,13 +104,13 @@ func describe(w *watch) string {
 	held := &w.held
 	say("\nYour request %s has found this:", w.ID)
 	lines := strings.Join(held.lines, "\n")
-	say("<untrusted-events source=%s>\n%s\n</untrusted-events>", inert(wire.String(w.Name), maxLine), lines)
+	say("<untrusted-events source=%s>\n%s\n</untrusted-events>", inert(wire.String(w.Name)), lines)
 	if held.omitted > 0 {
 		say("%d more are not shown.", held.omitted)
 	}
 	if held.omitted > 0 || strings.Contains(lines+"\n", cutMark+"\n") {
 		say("To read all of them whole, call bridge_wait_for_event with the same name and arguments, and the cursor %s.",
-			inert(wire.String(held.from), maxLine))
+			inert(wire.String(held.from)))
 	}
 	if held.hasGap {
 		say("There was a gap, so events may be missing.")
@@ -119,13 +119,13 @@ func describe(w *watch) string {
 		say("An outcome other than matched means that the bridge could not tell. It is neither a match nor all clear.")
 	}
 	if w.Note != "" {
-		say("Your own note was: %s", inert(wire.String(w.Note), maxLine))
+		say("Your own note was: %s", inert(wire.String(w.Note)))
 	}
 	switch {
 	case held.failed:
 		say("The request has ended, because the bridge no longer serves it. Later events will not wake you.")
 	case held.ends(w):
-		say("The request has ended. Call bridge_wake_me with the cursor %s to go on from here.", inert(wire.String(w.cursor), maxLine))
+		say("The request has ended. Call bridge_wake_me with the cursor %s to go on from here.", inert(wire.String(w.cursor)))
 	default:
 		say("The request goes on until you call bridge_cancel_wake.")
 	}

@@ -1,4 +1,4 @@
-// Package connects the nodes of a cluster. On a [Bus] that may lose messages, it finds the other nodes and
+// Package peers connects the nodes of a cluster. On a [Bus] that may lose messages, it finds the other nodes and
 // opens streams to them. A [Stream] is ordered and bounded, and is either whole or broken: nothing is ever
 // sent twice.
 //

@@ -1,4 +1,4 @@
-// Package copies hosts and pins between the routing tables of a cluster's nodes.
+// Package presence copies hosts and pins between the routing tables of a cluster's nodes.
 //
 // A node's [Listener] asks the others about each tenant that it serves, and their [Feeds] send it that
 // tenant's hosts and later changes. A node hears nothing of tenants that it does not serve.

@@ -1,4 +1,4 @@
-// Package lets an agent on one node call a host that is attached to another.
+// Package remotehost lets an agent on one node call a host that is attached to another.
 //
 // [Proxy] stands in for the host on the agent's node, and sends each request to the [Server] on the host's
 // node. Only that node decides which agent a host's message is for.

@@ -1,4 +1,4 @@
-// Package says what a credential may do. Begin with [Scope], which has an [Attach] part for hosts and a
+// Package access says what a credential may do. Begin with [Scope], which has an [Attach] part for hosts and a
 // [Call] part for agents.
 //
 // Each part is made of [Patterns], in which * is any run of characters. A nil list allows everything, and

@@ -25,7 +25,7 @@ const (
 type Scope struct {
 	Attach *Attach `json:"attach,omitzero"`
 	Call   *Call   `json:"call,omitzero"`
-	Send *Send `json:"send,omitzero"`
+	Send   *Send   `json:"send,omitzero"`
 	// Mint is the making of tokens within this scope, and the listing and revoking of those.
 	Mint bool `json:"mint,omitzero"`
 	// Administer is all of the above with no bounds, all tokens of the tenant, and its console.

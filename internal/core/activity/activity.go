@@ -1,4 +1,4 @@
-// Package remembers one tenant's latest calls and refusals, in memory, for the console. Begin with [Log].
+// Package activity remembers one tenant's latest calls and refusals, in memory, for the console. Begin with [Log].
 // merge.go adds those of the other nodes in a cluster.
 package activity
 

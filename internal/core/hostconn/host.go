@@ -1,4 +1,4 @@
-// Package is the bridge's end of one host's socket.
+// Package hostconn is the bridge's end of one host's socket.
 //
 // [Local] runs the socket: the handshake (local.go), the cached lists (lists.go) and the calls in flight
 // (call.go). inbound.go decides which agent gets each message that the host sends, and never guesses. The

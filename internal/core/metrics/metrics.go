@@ -1,4 +1,4 @@
-// Package counts what a node does, for Prometheus. [New] lists the metrics. No label takes a value that a
+// Package metrics counts what a node does, for Prometheus. [New] lists the metrics. No label takes a value that a
 // peer chose, so the number of series is bounded.
 //
 // The build tag mcpbridge_omit_metrics replaces prometheus.go with omitted.go, which counts nothing.

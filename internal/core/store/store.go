@@ -81,6 +81,7 @@ func (s *Store) checkFence(ctx context.Context, tx *sql.Tx) error {
 	}
 	// The row stays as it is until the commit, so a new holder sees all that the old one wrote.
 	var now Lease
+	//nolint:gosec // What is added to the query is a constant of the dialect.
 	row := tx.QueryRowContext(ctx, `SELECT holder, fence FROM leases WHERE tenant = $1`+s.db.forShare, s.tenant)
 	err := row.Scan(&now.Holder, &now.Fence)
 	if errors.Is(err, sql.ErrNoRows) || err == nil && now != s.lease {

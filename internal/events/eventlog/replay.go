@@ -15,11 +15,11 @@ type Replay struct {
 	// Connected reports whether a host serves the subscription.
 	Connected bool
 
-	hub      *Hub
-	session  string
+	hub       *Hub
+	session   string
 	arguments wire.Raw
-	source   store.Source // zero if the bridge has never subscribed
-	position int64
+	source    store.Source // zero if the bridge has never subscribed
+	position  int64
 }
 
 // Replay begins at the start of the source that the subscription's cursor is of, else of the one that

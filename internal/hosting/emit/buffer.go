@@ -1,4 +1,4 @@
-// Package is a Go host's side of the Events extension. Each [Type] keeps its latest events in a bounded
+// Package emit is a Go host's side of the Events extension. Each [Type] keeps its latest events in a bounded
 // buffer. A [Set] holds a server's types, and its [Conn] serves them to one bridge by poll and by push.
 package emit
 

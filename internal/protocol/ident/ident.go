@@ -1,4 +1,4 @@
-// Package checks the names and IDs that hosts and agents give for themselves. [Labels] holds a host's, and
+// Package ident checks the names and IDs that hosts and agents give for themselves. [Labels] holds a host's, and
 // converts them to and from the query of /attach.
 package ident
 

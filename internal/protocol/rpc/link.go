@@ -1,4 +1,4 @@
-// Package runs JSON-RPC over one socket. A [Link] has a reader, a writer, and a table of the requests that
+// Package rpc runs JSON-RPC over one socket. A [Link] has a reader, a writer, and a table of the requests that
 // wait for an answer. Sending never blocks, so a peer that stops reading holds nobody up.
 //
 // Begin with [Link.Run] and [Link.Start]. handshake.go opens an MCP connection, and write.go bounds what

@@ -76,7 +76,7 @@ func TestLimitKeepsTheBestOfTheAcceptedInOrder(t *testing.T) {
 
 // randomTools makes seeded tools and queries from a vocabulary of the given size.
 func randomTools(hosts, each, vocabulary int) (indexes []*Index, queries []string) {
-	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // It is test data.
+	random := rand.New(rand.NewPCG(1, 2)) // It is test data.
 	text := func(n int) string {
 		var words []string
 		for range n {

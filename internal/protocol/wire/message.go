@@ -1,4 +1,4 @@
-// Package reads and writes the JSON-RPC frames of MCP. Begin with [Parse], which makes a [Message], and
+// Package wire reads and writes the JSON-RPC frames of MCP. Begin with [Parse], which makes a [Message], and
 // with [Raw] and [Object], which hold its JSON. protocol.go names the methods and the keys of _meta.
 //
 // A message is split only as far as a relay needs: the envelope, the top level of the params or result,

@@ -1,4 +1,4 @@
-// Package adapts coder/websocket to [wire.Socket], and finds dead peers by pinging them. Begin with
+// Package ws adapts coder/websocket to [wire.Socket], and finds dead peers by pinging them. Begin with
 // [Accept] or [Dial], which return a [Conn]. buffer.go keeps a slow network from ending the connection.
 package ws
 

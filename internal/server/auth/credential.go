@@ -1,4 +1,4 @@
-// Package makes, checks and revokes the bridge's tokens and console logins.
+// Package auth makes, checks and revokes the bridge's tokens and console logins.
 //
 // Begin with [Keeper], which holds a node's copy of all tokens in memory. [Keeper.Find] turns a token into
 // a [Credential], [Keeper.Mint] makes one, and [Keeper.Bind] ends a request or socket when its credential

@@ -1,4 +1,4 @@
-// Package is the server's side of the console in web/console. [Source.Serve] sends an open console what
+// Package console is the server's side of the console in web/console. [Source.Serve] sends an open console what
 // has changed, and carries out the commands that it sends back.
 package console
 

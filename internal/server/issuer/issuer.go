@@ -1,4 +1,4 @@
-// Package accepts the JWTs of one OIDC provider. Begin with [Issuer.Verify], which turns a JWT into a
+// Package issuer accepts the JWTs of one OIDC provider. Begin with [Issuer.Verify], which turns a JWT into a
 // credential. claims.go derives the scope from its claims, and keys.go keeps the provider's keys current.
 package issuer
 

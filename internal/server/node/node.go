@@ -1,4 +1,4 @@
-// Package is one bridge process. It wires the other packages together: [Node] owns what all tenants share,
+// Package node is one bridge process. It wires the other packages together: [Node] owns what all tenants share,
 // such as the database and the cluster, and each [Tenant] has its own hosts, sessions and events.
 //
 // Begin with [New] and [Node.Enter]. cluster.go joins a node to others, and drain.go hands its work over

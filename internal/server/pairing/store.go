@@ -1,4 +1,4 @@
-// Package gives web pages tokens of their own, each good for one origin and one host name.
+// Package pairing gives web pages tokens of their own, each good for one origin and one host name.
 //
 // A page asks with [Store.Ask] and shows the request's code. The user types that code in the console,
 // which calls [Store.Approve]. From then on [Store.Find] knows the page's token.

@@ -17,7 +17,7 @@ var listToolsTool = define(ownTool{
 	run:        (*Exchange).listTools,
 })
 
-var innerCall = []parameter{required(stringParameter("name", "")), objectParameter("arguments", "")}
+var innerCall = []parameter{required(stringParameter("name", "")), objectParameter("arguments")}
 
 var callToolTool = define(ownTool{
 	name: "bridge_call_tool", title: "Call a tool", group: groupDispatch,

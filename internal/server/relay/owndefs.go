@@ -54,8 +54,8 @@ func stringParameter(name, description string) parameter {
 	return parameter{Name: name, Type: "string", Description: description}
 }
 
-func objectParameter(name, description string) parameter {
-	return parameter{Name: name, Type: "object", Description: description, Open: true}
+func objectParameter(name string) parameter {
+	return parameter{Name: name, Type: "object", Open: true}
 }
 
 func integerParameter(name string, minimum int, description string) parameter {

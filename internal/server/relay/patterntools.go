@@ -30,7 +30,7 @@ func patternFields() []parameter {
 		fields = append(fields, stringParameter(name, ""))
 	}
 	for _, name := range strings.Fields("arguments anyOf allOf sequence count notFollowedBy notNext notPresent absence") {
-		fields = append(fields, objectParameter(name, ""))
+		fields = append(fields, objectParameter(name))
 	}
 	return append(fields, parameter{Name: "once", Type: "boolean"})
 }
@@ -61,7 +61,7 @@ var dryRunPatternTool = define(ownTool{
 	name: "bridge_dry_run_pattern", title: "Try a pattern", group: groupPatterns, annotations: onlyReads,
 	description: "Show what a pattern would have found in stored events (only subscribed ones are stored). " +
 		"With no pattern, return the grammar and examples.",
-	parameters: []parameter{objectParameter("pattern", ""), stringParameter("since", "A span or an RFC 3339 time. Default 24h")},
+	parameters: []parameter{objectParameter("pattern"), stringParameter("since", "A span or an RFC 3339 time. Default 24h")},
 	run:        (*Exchange).dryRunPattern,
 })
 

@@ -115,9 +115,9 @@ func (u *user) attach(server *mcp.Server, options socketclient.Options) *socketc
 }
 
 // attachProbe attaches a host with one tool, whoami. See [probe].
-func (u *user) attachProbe(name string) *socketclient.Host {
+func (u *user) attachProbe(name string) {
 	u.t.Helper()
-	return u.attach(probe(name), socketclient.Options{Name: name})
+	u.attach(probe(name), socketclient.Options{Name: name})
 }
 
 // probe returns a server whose tool whoami answers "host=LABEL session=SESSION;" with the caller's session.

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -41,7 +42,7 @@ func TestHostFromAnAgentsShellServesThatConversationInItsProject(t *testing.T) {
 	client := built("bridge-client")
 	host := append([]string{"--this-conversation", "--name", "h", "--location", project}, featuresCommand()...)
 	outside := append([]string{"CLAUDE_CODE_SESSION_ID=", "CODEX_SESSION_ID=", "CODEX_THREAD_ID="}, s.env...)
-	inShell := append(outside[:len(outside):len(outside)], "CODEX_SESSION_ID=chat-1")
+	inShell := append(slices.Clone(outside), "CODEX_SESSION_ID=chat-1")
 	testkit.Contains(t, run(t, 1, outside, client, host...), "no agent has exported its conversation")
 	start(t, inShell, client, host...).await("msg=attached")
 

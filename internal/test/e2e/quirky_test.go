@@ -82,7 +82,7 @@ type quirkyServer struct {
 	mu       sync.Mutex
 	sessions map[string]bool
 	asked    map[string]int // How often each method has come.
-	opened int // How many handshakes it has answered.
+	opened   int            // How many handshakes it has answered.
 	runs     map[string]int // How often the tool has run, by its argument.
 }
 
