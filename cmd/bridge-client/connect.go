@@ -268,7 +268,9 @@ func (k *connector) stdioCommandLine(a *agentconfig.Agent) ([]string, error) {
 	} else if !a.NoProject {
 		command = append(command, "--project")
 	}
-	command = append(command, "--own", "auto")
+	if !k.wake || !a.CanWake() { // Waking needs the tools for patterns even before the first event has come.
+		command = append(command, "--own", "auto")
+	}
 	if a.NeedsDispatch {
 		command = append(command, "--dispatch")
 	}

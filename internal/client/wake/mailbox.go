@@ -139,7 +139,8 @@ func (m *mailbox) offer(text func() string) (waited bool, err error) {
 	m.hook = nil
 	defer hook.Close()
 	_ = hook.SetDeadline(time.Now().Add(hookTimeout))
-	if _, err = io.WriteString(hook, message+"\x00"); err == nil {
+	_, err = io.WriteString(hook, message+"\x00")
+	if err == nil {
 		_, err = hook.Read(make([]byte, 1))
 	}
 	if err != nil {
