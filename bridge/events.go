@@ -143,8 +143,8 @@ func (b *Bridge) removeType(c echo.Context, who *auth.Credential, t *node.Tenant
 }
 
 // listSentTypes lists the types that a credential may send or read.
-func listSentTypes(_ echo.Context, who *auth.Credential, t *node.Tenant) (any, error) {
-	types, err := t.Home.SentTypes()
+func listSentTypes(c echo.Context, who *auth.Credential, t *node.Tenant) (any, error) {
+	types, err := t.Home.SentTypes(c.Request().Context())
 	visible := []eventlog.SentType{}
 	for _, kind := range types {
 		sends := kind.User == who.User && who.Scope.SendsAs(kind.Sender())

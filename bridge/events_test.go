@@ -98,6 +98,18 @@ func TestSentEventsReachThoseWhoseArgumentsAndSessionFit(t *testing.T) {
 	})
 }
 
+func TestASentTypeBringsTheToolsForEventsUnderOwnAuto(t *testing.T) {
+	runTeam(t, attach.Options{}, bridge.Options{}, func(t *testing.T, w *team) {
+		a := w.Agent("/mcp?own=auto", "{}")
+		canWait := func() bool { return strings.Contains(string(a.Do(wire.MethodListTools, `{}`).Encode()), "bridge_wait_for_event") }
+		notices := a.Get("")
+		testkit.Equal(t, canWait(), false)
+		w.send(testkit.Token, "POST", "ci.done", `{}`, "")
+		notices.Expect("notifications/tools/list_changed")
+		testkit.Equal(t, canWait(), true)
+	})
+}
+
 func TestSendersAndHostsCannotPoseAsEachOther(t *testing.T) {
 	runTeam(t, attach.Options{}, bridge.Options{}, func(t *testing.T, w *team) {
 		ci, anySender := w.mint(testkit.Token, sendsAsCI), w.mint(testkit.Token, `{"send":{"names":["*"]}}`)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpbridge/mcpbridge/internal/core/store"
 	"github.com/mcpbridge/mcpbridge/internal/events/eventlog"
 )
 
@@ -39,10 +40,10 @@ func (e *Events) RemoveType(ctx context.Context, name eventlog.TypeName) error {
 
 // SentTypes returns the types that senders have made, by name. Of two with one name, a user's own comes before the shared one.
 // It neither starts the tenant's events nor needs the node that runs them.
-func (e *Events) SentTypes() (types []eventlog.SentType, err error) {
+func (e *Events) SentTypes(ctx context.Context) (types []eventlog.SentType, err error) {
 	if hub := e.Hub(); hub != nil {
 		types = hub.Inbox.Types()
-	} else if types, err = e.storedTypes(); err != nil {
+	} else if types, err = e.storedTypes(ctx); err != nil {
 		return nil, err
 	}
 	slices.SortFunc(types, func(a, b eventlog.SentType) int {
@@ -51,13 +52,27 @@ func (e *Events) SentTypes() (types []eventlog.SentType, err error) {
 	return types, nil
 }
 
-func (e *Events) storedTypes() (types []eventlog.SentType, err error) {
-	stored, err := e.config.DB.Tenant(e.config.Tenant).SentTypes()
+// storedTypes reads the types from the database. If ctx ends first, the query is left to its own time limit.
+func (e *Events) storedTypes(ctx context.Context) ([]eventlog.SentType, error) {
+	var stored []store.SentType
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		stored, err = e.config.DB.Tenant(e.config.Tenant).SentTypes()
+		done <- err
+	}()
+	var err error
+	select {
+	case err = <-done:
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
 	if err != nil {
 		e.config.Log.Error("the event types cannot be read", "error", err)
 		e.config.Events.Metrics.StorageErrors.Inc()
 		return nil, eventlog.ErrStorage
 	}
+	var types []eventlog.SentType
 	for _, t := range stored {
 		types = append(types, eventlog.DescribeSentType(t))
 	}

@@ -36,7 +36,7 @@ func (x *Exchange) listEvents(arguments wire.Object) (any, error) {
 	if (name == "" || name == eventlog.OwnHost) && x.view.Scope.Events.Allow(outcomeEvent) {
 		types = append(types, eventlog.OutcomeType)
 	}
-	for _, e := range x.eventTypes(name, x.relay.table.Listed(name, x.query)) {
+	for _, e := range x.eventTypes(x.ctx, name, x.relay.table.Listed(name, x.query)) {
 		types = append(types, e.Shared.Object().Without("delivery").Raw())
 	}
 	return map[string]any{"events": types}, nil

@@ -37,7 +37,7 @@ func (x *Exchange) list(kind catalog.Kind) (*wire.Message, error) {
 	}
 	var listed []*catalog.Entry
 	if kind == catalog.Events {
-		listed = x.eventTypes(x.view.Host, hosts)
+		listed = x.eventTypes(x.ctx, x.view.Host, hosts)
 	} else {
 		listed = x.entries(kind, hosts)
 	}

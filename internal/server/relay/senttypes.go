@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"context"
 	"slices"
 
 	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
@@ -9,9 +10,9 @@ import (
 
 // eventTypes returns the event types of hosts and of senders that the agent may read: all, or those under one name.
 // A name under which events are sent has no events of a host.
-func (x *Exchange) eventTypes(only string, hosts []*hostconn.Attached) []*catalog.Entry {
+func (x *Exchange) eventTypes(ctx context.Context, only string, hosts []*hostconn.Attached) []*catalog.Entry {
 	// A failure is logged. The hosts' types need no database, and are listed all the same.
-	sent, _ := x.relay.home.SentTypes()
+	sent, _ := x.relay.home.SentTypes(ctx)
 	var entries []*catalog.Entry
 	senders, seen := map[string]bool{}, map[string]bool{}
 	for _, t := range sent {

@@ -149,9 +149,11 @@ func (x *Exchange) hasChoiceOfInstance() bool {
 	})
 }
 
-// hasEventTypes reports whether a host in view offers an event type that is in scope.
+// hasEventTypes reports whether a host in view or a sender offers an event type that is in scope.
 func (x *Exchange) hasEventTypes() bool {
-	return len(x.entries(catalog.Events, x.relay.table.Listed("", x.query))) > 0
+	ctx, cancel := context.WithTimeout(x.ctx, patternsWait) // a database that hangs must not hold up the list of tools
+	defer cancel()
+	return len(x.eventTypes(ctx, "", x.relay.table.Listed("", x.query))) > 0
 }
 
 // hasPatterns reports whether the session has patterns, whose outcomes may come after their hosts have left.
