@@ -61,7 +61,7 @@ func (r *Registry) Transport(agent Agent) mcp.Transport {
 func (r *Registry) viewOf(a Agent) *relay.View {
 	principal := "embedder"
 	if a.Subject != "" {
-		principal = "app:" + url.QueryEscape((*node.Ref)(r).Tenant()) + ":" + a.Subject // as for the bridge's Identity
+		principal = "app:" + url.QueryEscape(node.TenantOf(r)) + ":" + a.Subject // as for the bridge's Identity
 	}
 	return &relay.View{
 		Host:      a.Host,

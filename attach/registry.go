@@ -23,7 +23,15 @@ import (
 var ErrReserved = routing.ErrReserved
 
 // Registry holds one tenant's attached hosts and mounted servers. It is safe for concurrent use.
-type Registry node.Ref
+type Registry struct{ ref }
+
+type ref = node.Ref
+
+func newRegistry(n *node.Node, tenant string) *Registry {
+	r := &Registry{}
+	n.Bind(r, tenant)
+	return r
+}
 
 // New returns the registry of the tenant "default", which must be closed. It fails for bad
 // options, and if the database cannot be opened: as when another registry has the directory, or a
@@ -52,19 +60,19 @@ func New(options Options) (*Registry, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", store.ErrOpen, err)
 	}
-	return (*Registry)(n.Ref(access.DefaultTenant)), nil
+	return newRegistry(n, access.DefaultTenant), nil
 }
 
 // Tenant returns the registry of another tenant. Tenants share nothing: no hosts, names, sessions,
 // events or patterns. One exists by being used, and its name is any text of 1 to 256 bytes.
-func (r *Registry) Tenant(name string) *Registry { return (*Registry)(r.node().Ref(name)) }
+func (r *Registry) Tenant(name string) *Registry { return newRegistry(r.node(), name) }
 
-func (r *Registry) node() *node.Node { return (*node.Ref)(r).Node() }
+func (r *Registry) node() *node.Node { return node.Of(r) }
 
-func (r *Registry) enter() (*node.Tenant, error) { return r.node().Enter((*node.Ref)(r).Tenant()) }
+func (r *Registry) enter() (*node.Tenant, error) { return r.node().Enter(node.TenantOf(r)) }
 
 func (r *Registry) visit(ctx context.Context) (*node.Tenant, error) {
-	return r.node().Visit(ctx, (*node.Ref)(r).Tenant())
+	return r.node().Visit(ctx, node.TenantOf(r))
 }
 
 // Host is what a host says of itself when it dials. Only Name is required.

@@ -18,12 +18,12 @@ import (
 
 // statuses gives the HTTP status for each reason of an error. Any other reason is a bad request.
 var statuses = map[string]int{
-	"unauthorized": http.StatusUnauthorized, "forbidden": http.StatusForbidden, "credential_ended": http.StatusGone,
-	"unknown_gap": http.StatusNotFound, "unknown_pattern": http.StatusNotFound, "unknown_token": http.StatusNotFound,
-	"stale_revision": http.StatusConflict, "already_repaired": http.StatusConflict, "name_owned": http.StatusConflict,
-	"unknown_event": http.StatusNotFound, "key_reused": http.StatusConflict, "connection_lost": http.StatusServiceUnavailable,
-	"too_large": http.StatusRequestEntityTooLarge, "busy": http.StatusTooManyRequests, "rate_limited": http.StatusTooManyRequests,
-	"storage": http.StatusServiceUnavailable, "draining": http.StatusServiceUnavailable, "unavailable": http.StatusServiceUnavailable,
+	wire.ReasonUnauthorized: http.StatusUnauthorized, wire.ReasonForbidden: http.StatusForbidden, wire.ReasonCredentialEnded: http.StatusGone,
+	wire.ReasonUnknownGap: http.StatusNotFound, wire.ReasonUnknownPattern: http.StatusNotFound, wire.ReasonUnknownToken: http.StatusNotFound,
+	wire.ReasonStaleRevision: http.StatusConflict, wire.ReasonAlreadyRepaired: http.StatusConflict, wire.ReasonNameOwned: http.StatusConflict,
+	wire.ReasonUnknownEvent: http.StatusNotFound, wire.ReasonKeyReused: http.StatusConflict, wire.ReasonConnectionLost: http.StatusServiceUnavailable,
+	wire.ReasonTooLarge: http.StatusRequestEntityTooLarge, wire.ReasonBusy: http.StatusTooManyRequests, wire.ReasonRateLimited: http.StatusTooManyRequests,
+	wire.ReasonStorage: http.StatusServiceUnavailable, wire.ReasonDraining: http.StatusServiceUnavailable, wire.ReasonUnavailable: http.StatusServiceUnavailable,
 }
 
 // handler serves a request whose sender is known.
@@ -51,7 +51,7 @@ func answer(c echo.Context, result any, err error) error {
 	}
 	own, ok := errors.AsType[*wire.Error](err)
 	if !ok {
-		return refuse(c, http.StatusBadRequest, "bad_request", err.Error())
+		return refuse(c, http.StatusBadRequest, wire.ReasonBadRequest, err.Error())
 	}
 	status, ok := statuses[own.Reason]
 	if !ok {

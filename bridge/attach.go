@@ -22,16 +22,16 @@ import (
 // closeCodes gives the WebSocket close code for each reason of a refusal that is final. After any other
 // refusal the host may try again.
 var closeCodes = map[string]int{
-	"unauthorized":  wire.CloseUnauthorized,
-	"name_owned":    wire.CloseConflict,
-	"forbidden":     wire.CloseForbidden,
-	"bad_query":     wire.CloseForbidden,
-	"bad_origin":    wire.CloseForbidden,
-	"wrong_pairing": wire.CloseForbidden,
+	wire.ReasonUnauthorized: wire.CloseUnauthorized,
+	wire.ReasonNameOwned:    wire.CloseConflict,
+	wire.ReasonForbidden:    wire.CloseForbidden,
+	wire.ReasonBadQuery:     wire.CloseForbidden,
+	wire.ReasonBadOrigin:    wire.CloseForbidden,
+	wire.ReasonWrongPairing: wire.CloseForbidden,
 }
 
 var (
-	errOwned = wire.Errorf(wire.CodeForbidden, "name_owned", "a token owns this name, and it is not this host's")
+	errOwned = wire.Errorf(wire.CodeForbidden, wire.ReasonNameOwned, "a token owns this name, and it is not this host's")
 
 	closeEnded = &closing{wire.CloseUnauthorized, "the token has expired or was revoked"}
 	closeOwned = &closing{wire.CloseConflict, errOwned.Message}
@@ -43,7 +43,7 @@ func (b *Bridge) attach(c echo.Context) error {
 	r, g := c.Request(), b.guard
 	// This refusal comes before the upgrade, so that a proxy can still try another node.
 	if err := b.node.Ready(); err != nil {
-		return refuse(c, http.StatusServiceUnavailable, "draining", err.Error())
+		return refuse(c, http.StatusServiceUnavailable, wire.ReasonDraining, err.Error())
 	}
 	if offered := offeredToken(r); offered != "" && bearer(r) == "" {
 		r = r.Clone(r.Context())
@@ -120,13 +120,13 @@ func (g *guard) identifyHost(r *http.Request, h ident.Labels, badQuery error) (w
 	}
 	switch scope := who.Scope.Attach; {
 	case badQuery != nil:
-		err = wire.Errorf(wire.CodeInvalidRequest, "bad_query", "%v", badQuery)
+		err = wire.Errorf(wire.CodeInvalidRequest, wire.ReasonBadQuery, "%v", badQuery)
 	case scope == nil:
 		err = toAttach.check(who)
 	case who == paired && (pairing.Origin != origin || pairing.Name != h.Name):
-		err = wire.Errorf(wire.CodeForbidden, "wrong_pairing", "this token was paired for another origin or name")
+		err = wire.Errorf(wire.CodeForbidden, wire.ReasonWrongPairing, "this token was paired for another origin or name")
 	case !scope.Origins.Allow(origin) || scope.Origins == nil && who != paired && !g.allowsOrigin(r):
-		err = wire.Errorf(wire.CodeForbidden, "bad_origin", "this token is not for the origin %s", wire.Quote(origin))
+		err = wire.Errorf(wire.CodeForbidden, wire.ReasonBadOrigin, "this token is not for the origin %s", wire.Quote(origin))
 	default:
 		err = scope.Check(h.Name, h.Location)
 		if err == nil && g.taken(who, h.Name) {

@@ -10,6 +10,8 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+
 	"github.com/labstack/echo/v4"
 
 	"github.com/mcpbridge/mcpbridge/attach"
@@ -62,15 +64,14 @@ type Bridge struct {
 // New returns the HTTP face of registry and of all its tenants. It fails for bad options, and for
 // tokens or pairings that cannot be read. It does not wait for an OIDC provider.
 func New(registry *attach.Registry, options Options) (*Bridge, error) {
-	ref := (*node.Ref)(registry)
-	if ref.Tenant() != access.DefaultTenant {
+	if node.TenantOf(registry) != access.DefaultTenant {
 		return nil, errors.New("a bridge serves all tenants, so it needs the registry that attach.New returned")
 	}
-	guard, err := newGuard(options, ref.Node())
+	guard, err := newGuard(options, node.Of(registry))
 	if err != nil {
 		return nil, err
 	}
-	b := &Bridge{router: echo.New(), registry: registry, node: ref.Node(), guard: guard, hasConsole: !options.NoConsole}
+	b := &Bridge{router: echo.New(), registry: registry, node: node.Of(registry), guard: guard, hasConsole: !options.NoConsole}
 	b.router.HTTPErrorHandler = noRoute
 	b.router.Pre(guard.checkOrigin)
 	for _, prefix := range slices.Compact([]string{"", guard.prefix}) {
@@ -150,7 +151,7 @@ func noRoute(err error, c echo.Context) {
 		_ = refuse(
 			c,
 			failed.Code,
-			"no_route",
+			wire.ReasonNoRoute,
 			"the routes are /mcp, /mcp/{name}, GET /sse, GET /attach, GET /api/hosts, GET /api/sessions, "+
 				"/api/tokens, /api/gaps/{id}, GET /healthz, and the console on /",
 		)

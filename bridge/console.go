@@ -67,7 +67,7 @@ func (b *Bridge) login(c echo.Context) error {
 		return refuse(
 			c,
 			http.StatusUnauthorized,
-			"bad_login",
+			wire.ReasonBadLogin,
 			"this login link was used already, or is too old; get another with: bridge-server login",
 		)
 	}

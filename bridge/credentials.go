@@ -26,8 +26,8 @@ const (
 )
 
 var (
-	errBadToken = wire.Errorf(wire.CodeInvalidRequest, "unauthorized", "the token is missing or wrong; send it as Authorization: Bearer")
-	errEnded    = wire.Lostf("credential_ended", "the credential has expired or was revoked")
+	errBadToken = wire.Errorf(wire.CodeInvalidRequest, wire.ReasonUnauthorized, "the token is missing or wrong; send it as Authorization: Bearer")
+	errEnded    = wire.Lostf(wire.ReasonCredentialEnded, "the credential has expired or was revoked")
 
 	operator  = unbounded(auth.Operator)
 	anonymous = unbounded(relay.Anonymous)
@@ -60,7 +60,7 @@ func (need right) check(who *auth.Credential) error {
 	if need.in(&who.Scope) {
 		return nil
 	}
-	return wire.Errorf(wire.CodeForbidden, "forbidden", "this needs a credential with the scope %s", need.name)
+	return wire.Errorf(wire.CodeForbidden, wire.ReasonForbidden, "this needs a credential with the scope %s", need.name)
 }
 
 // bearer returns the token in a request's Authorization header or else in X-API-Key, which is all that some
@@ -87,7 +87,7 @@ func (g *guard) identify(r *http.Request) (*auth.Credential, error) {
 	case !who.IsOperator():
 		return who, access.Forbidden("tenant", tenant)
 	case ident.CheckTenant(tenant) != nil:
-		return who, wire.Errorf(wire.CodeInvalidRequest, "bad_query", "%v", ident.CheckTenant(tenant))
+		return who, wire.Errorf(wire.CodeInvalidRequest, wire.ReasonBadQuery, "%v", ident.CheckTenant(tenant))
 	default:
 		who = new(*who)
 		who.Tenant = tenant
@@ -156,7 +156,7 @@ func (g *guard) require(need right, serve handler) echo.HandlerFunc {
 			return g.deny(c, need, who, err)
 		}
 		if _, err := parseQuery(c.Request(), repeatableOnMCP...); err != nil { // it may have named a tenant
-			return refuse(c, http.StatusBadRequest, "bad_query", err.Error())
+			return refuse(c, http.StatusBadRequest, wire.ReasonBadQuery, err.Error())
 		}
 		return g.serveAs(c, who, serve)
 	}
@@ -175,9 +175,9 @@ func (g *guard) serveAs(c echo.Context, who *auth.Credential, serve handler) err
 // deny answers a request that is not let in. Who is nil if the sender is unknown.
 func (g *guard) deny(c echo.Context, need right, who *auth.Credential, err error) error {
 	switch reason := g.recordRefusal(who, describeRequest(c.Request()), err); {
-	case reason == "unauthorized" && bearer(c.Request()) == "":
+	case reason == wire.ReasonUnauthorized && bearer(c.Request()) == "":
 		g.challenge(c, "", need.oauth)
-	case reason == "unauthorized":
+	case reason == wire.ReasonUnauthorized:
 		g.challenge(c, "invalid_token", need.oauth)
 	case who != nil && !need.in(&who.Scope):
 		g.challenge(c, "insufficient_scope", need.oauth)
@@ -187,15 +187,15 @@ func (g *guard) deny(c echo.Context, need right, who *auth.Credential, err error
 
 // cures holds the advice that the console shows for each reason of a refusal.
 var cures = map[string]string{
-	"unauthorized": tokenCure,
-	"forbidden":    scopeCure,
-	"unavailable":  "Look at the bridge's log: its database or the identity provider cannot be reached.",
-	"bad_query":    "Correct the URL.",
-	"bad_origin":   "Give the page a token that has its origin, and dial from that page.",
-	"name_owned":   "Give the host the token that owns this name, or another name.",
+	wire.ReasonUnauthorized: tokenCure,
+	wire.ReasonForbidden:    scopeCure,
+	wire.ReasonUnavailable:  "Look at the bridge's log: its database or the identity provider cannot be reached.",
+	wire.ReasonBadQuery:     "Correct the URL.",
+	wire.ReasonBadOrigin:    "Give the page a token that has its origin, and dial from that page.",
+	wire.ReasonNameOwned:    "Give the host the token that owns this name, or another name.",
 
-	"wrong_pairing": "Pair once for each origin and name.",
-	"busy":          "It will try again.",
+	wire.ReasonWrongPairing: "Pair once for each origin and name.",
+	wire.ReasonBusy:         "It will try again.",
 }
 
 // recordRefusal records a refusal for the console and the metrics, and returns its reason. The refusal of an
@@ -222,7 +222,7 @@ func (g *guard) recordRefusal(who *auth.Credential, sender string, err error) (r
 func (g *guard) needsAuth(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		if g.noAuth {
-			return refuse(c, http.StatusForbidden, "forbidden", "this bridge asks for no credential, so it has no tokens")
+			return refuse(c, http.StatusForbidden, wire.ReasonForbidden, "this bridge asks for no credential, so it has no tokens")
 		}
 		return next(c)
 	}
@@ -241,7 +241,7 @@ func (g *guard) requireAnyPass(serve handler) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		who, err := g.passOf(c.Request().Context(), bearer(c.Request()))
 		if errors.Is(err, auth.ErrUnknown) {
-			return refuse(c, http.StatusUnauthorized, "unauthorized", "log in first")
+			return refuse(c, http.StatusUnauthorized, wire.ReasonUnauthorized, "log in first")
 		}
 		if err != nil {
 			return answer(c, nil, err)

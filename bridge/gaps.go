@@ -22,7 +22,7 @@ import (
 // errNoGap is also the answer for a gap outside the sender's scope, so that nobody learns that it exists.
 var errNoGap = wire.Errorf(
 	wire.CodeNotFound,
-	"unknown_gap",
+	wire.ReasonUnknownGap,
 	"there is no such gap for this credential and session; it may have left the log",
 )
 
@@ -104,7 +104,7 @@ func (b *Bridge) repair(c echo.Context, who *auth.Credential, t *node.Tenant) (a
 	if !gap.owned {
 		return nil, wire.Errorf(
 			wire.CodeForbidden,
-			"forbidden",
+			wire.ReasonForbidden,
 			"a repair speaks for the source, so it needs a credential that could attach as that host, or send under that name, or administers",
 		)
 	}

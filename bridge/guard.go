@@ -127,7 +127,7 @@ func (g *guard) checkOrigin(next echo.HandlerFunc) echo.HandlerFunc {
 			header.Set("Access-Control-Allow-Origin", "*")
 		}
 		if own := ownURL(r); onLoopback(r) && !g.isPublic(own) && !tokenfile.IsLoopback(own.Hostname()) {
-			return g.forbid(c, "bad_host", fmt.Sprintf("the Host %s is not allowed; behind a proxy, set --public-url", wire.Quote(r.Host)),
+			return g.forbid(c, wire.ReasonBadHost, fmt.Sprintf("the Host %s is not allowed; behind a proxy, set --public-url", wire.Quote(r.Host)),
 				"Use 127.0.0.1 or localhost. If this is the bridge's address behind a proxy or tunnel, start it with --public-url.")
 		}
 		switch origin := r.Header.Get("Origin"); {
@@ -139,7 +139,7 @@ func (g *guard) checkOrigin(next echo.HandlerFunc) echo.HandlerFunc {
 			header.Set("Access-Control-Allow-Origin", origin)
 			header.Set("Access-Control-Expose-Headers", mcphttp.SessionID+", WWW-Authenticate")
 		case !at("/attach") || !g.pairs.HasOrigin(originHeader(r)) && (g.noAuth || !auth.IsToken(cmp.Or(bearer(r), offeredToken(r)))):
-			return g.forbid(c, "bad_origin", fmt.Sprintf("the origin %s is not allowed; add it with --allow-origin", wire.Quote(origin)),
+			return g.forbid(c, wire.ReasonBadOrigin, fmt.Sprintf("the origin %s is not allowed; add it with --allow-origin", wire.Quote(origin)),
 				"If the page is yours and hosts tools, have it connect with no token, and approve its code here; or mint it a token with its origin. "+
 					"To let it use the bridge's token, start the bridge with --allow-origin and that origin.")
 		}
@@ -157,7 +157,7 @@ func (g *guard) checkOrigin(next echo.HandlerFunc) echo.HandlerFunc {
 func (g *guard) checkOwnOrigin(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		if !g.isOwnOrigin(c.Request()) {
-			return g.forbid(c, "bad_origin", "only the console's own page may use this route", "Open the console at the bridge's own address.")
+			return g.forbid(c, wire.ReasonBadOrigin, "only the console's own page may use this route", "Open the console at the bridge's own address.")
 		}
 		return next(c)
 	}

@@ -38,7 +38,7 @@ func (b *Bridge) status(c echo.Context, pass *auth.Credential) error {
 		return answer(
 			c,
 			nil,
-			wire.Errorf(wire.CodeForbidden, "forbidden", "this is of all tenants, so it needs a login with the bridge's own token"),
+			wire.Errorf(wire.CodeForbidden, wire.ReasonForbidden, "this is of all tenants, so it needs a login with the bridge's own token"),
 		)
 	}
 	var result struct {

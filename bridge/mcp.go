@@ -27,7 +27,7 @@ var repeatableOnMCP = []string{"tools", "keep", "project"}
 func (b *Bridge) mcp(c echo.Context, who *auth.Credential) error {
 	view, err := viewOf(c.Request(), who, strings.TrimSuffix(c.Param("name"), "/"))
 	if err != nil {
-		return refuse(c, http.StatusBadRequest, "bad_query", err.Error())
+		return refuse(c, http.StatusBadRequest, wire.ReasonBadQuery, err.Error())
 	}
 	if who.IsOperator() {
 		view.OperatorKey = hex.EncodeToString(b.guard.token[:8]) // a part of its hash

@@ -16,7 +16,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/server/authserver"
 )
 
-var errOtherResource = wire.Errorf(wire.CodeInvalidRequest, "unauthorized", "the access token was granted for another URL")
+var errOtherResource = wire.Errorf(wire.CodeInvalidRequest, wire.ReasonUnauthorized, "the access token was granted for another URL")
 
 // startOAuth makes the bridge an authorisation server.
 func (g *guard) startOAuth() error {

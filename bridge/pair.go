@@ -74,17 +74,17 @@ func (b *Bridge) askUser(ctx context.Context, r *http.Request, socket wire.Socke
 		return "", code, err
 	}
 	if origin == "" {
-		return refuse(wire.CloseUnauthorized, "unauthorized", errors.New("only a web page can pair; any other host needs the token"),
+		return refuse(wire.CloseUnauthorized, wire.ReasonUnauthorized, errors.New("only a web page can pair; any other host needs the token"),
 			"Give the host the bridge's token.")
 	}
 	if !b.hasConsole {
 		err := errors.New("this bridge has no console in which to approve a page; connect with a token, or with pair: false")
-		return refuse(wire.CloseForbidden, "no_pairing", err, "Give the page a token, or let Authenticate read its cookie.")
+		return refuse(wire.CloseForbidden, wire.ReasonNoPairing, err, "Give the page a token, or let Authenticate read its cookie.")
 	}
 	if !b.canPair() {
 		return refuse(
 			wire.CloseForbidden,
-			"no_pairing",
+			wire.ReasonNoPairing,
 			errors.New("pages cannot pair with a cluster that has no authentication"),
 			"Start the nodes with --allow-origin and the page's origin, or without --no-auth.",
 		)
@@ -92,24 +92,24 @@ func (b *Bridge) askUser(ctx context.Context, r *http.Request, socket wire.Socke
 	if !isPairable(origin) {
 		return refuse(
 			wire.CloseForbidden,
-			"bad_origin",
+			wire.ReasonBadOrigin,
 			errors.New("a page with no origin of its own, such as a file or a sandboxed frame, cannot pair"),
 			"Serve the page over HTTP. A server on localhost will do.",
 		)
 	}
 	if err := b.node.Default.Table.CheckName(who.Name); err != nil {
-		return refuse(wire.CloseConflict, "bad_name", err, "Give the host another name.")
+		return refuse(wire.CloseConflict, wire.ReasonBadName, err, "Give the host another name.")
 	}
 	// The page's tenant is known only when it is approved, and the name is checked again then.
 	if b.guard.taken(paired, who.Name) && !b.guard.keeper.HasOtherTenants() {
 		return refuse(wire.CloseConflict, errOwned.Reason, errOwned, cures[errOwned.Reason])
 	}
 	if err := who.Check(); err != nil {
-		return refuse(wire.CloseForbidden, "bad_host", err, "Correct the host's title.")
+		return refuse(wire.CloseForbidden, wire.ReasonBadHost, err, "Correct the host's title.")
 	}
 	request, err := b.guard.pairs.Ask(origin, who.Name, who.Title)
 	if err != nil {
-		return refuse(wire.CloseTooMany, "rate_limited", err, "Deny the requests that wait, or close their pages, and try again in a minute.")
+		return refuse(wire.CloseTooMany, wire.ReasonRateLimited, err, "Deny the requests that wait, or close their pages, and try again in a minute.")
 	}
 	b.guard.log.Info("a page asks to pair; approve it in the console", "origin", origin, "host", who.Name)
 	_ = socket.Write(wire.Object{}.WithText("code", request.Code).Raw()) // A failure ends ctx.
@@ -120,7 +120,7 @@ func (b *Bridge) askUser(ctx context.Context, r *http.Request, socket wire.Socke
 	case errors.Is(err, pairing.ErrDenied):
 		return "", wire.CloseDenied, err
 	case errors.Is(err, pairing.ErrExpired):
-		return refuse(wire.CloseExpired, "pairing_expired", err, "Reload the page, and enter the code that it shows.")
+		return refuse(wire.CloseExpired, wire.ReasonPairingExpired, err, "Reload the page, and enter the code that it shows.")
 	default:
 		err = errors.New("the request to pair was cut short")
 	}

@@ -20,7 +20,7 @@ import (
 
 // These handlers serve the console. An administrator sees every session's patterns, and a user their own.
 
-var errNoPattern = wire.Errorf(wire.CodeNotFound, "unknown_pattern", "there is no such pattern")
+var errNoPattern = wire.Errorf(wire.CodeNotFound, wire.ReasonUnknownPattern, "there is no such pattern")
 
 // patternRow is a pattern in the console's list. Its owner is a plain session ID.
 type patternRow struct {

@@ -93,7 +93,7 @@ func (g *guard) stopRedials(c echo.Context, r *http.Request, name string, who *a
 	}
 	reason := g.recordRefusal(who, describeHost(name, ""), refusal)
 	status := http.StatusServiceUnavailable
-	if reason == "unauthorized" {
+	if reason == wire.ReasonUnauthorized {
 		status = http.StatusUnauthorized
 		g.challenge(c, "invalid_token", toAttach.oauth)
 	} else if _, final := closeCodes[reason]; final {

@@ -5,6 +5,8 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+
 	"github.com/labstack/echo/v4"
 
 	"github.com/mcpbridge/mcpbridge/internal/protocol/mcphttp"
@@ -27,10 +29,10 @@ func (b *Bridge) openSSE(c echo.Context, who *auth.Credential) error {
 	r := c.Request()
 	view, err := viewOf(r, who, strings.TrimSuffix(c.Param("name"), "/"))
 	if err != nil {
-		return refuse(c, http.StatusBadRequest, "bad_query", err.Error())
+		return refuse(c, http.StatusBadRequest, wire.ReasonBadQuery, err.Error())
 	}
 	if c.QueryParams().Has(sseSessionKey) {
-		return refuse(c, http.StatusBadRequest, "bad_query", "a stream cannot be resumed; open a new one with no "+sseSessionKey)
+		return refuse(c, http.StatusBadRequest, wire.ReasonBadQuery, "a stream cannot be resumed; open a new one with no "+sseSessionKey)
 	}
 	t, err := b.node.Visit(r.Context(), who.Tenant)
 	if err != nil {
@@ -67,7 +69,7 @@ func (b *Bridge) postSSE(c echo.Context, who *auth.Credential) error {
 	id := c.QueryParam(sseSessionKey)
 	if id == "" { // On this status, an agent that tries Streamable HTTP first falls back to the stream.
 		c.Response().Header().Set("Allow", http.MethodGet)
-		return refuse(c, http.StatusMethodNotAllowed, "bad_method",
+		return refuse(c, http.StatusMethodNotAllowed, wire.ReasonBadMethod,
 			"this is the SSE transport of 2024-11-05, which begins with a GET; Streamable HTTP is on /mcp")
 	}
 	r := c.Request().Clone(c.Request().Context())

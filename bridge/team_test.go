@@ -224,11 +224,11 @@ func (w *team) receive() {
 	}}
 	network.RootCAs.AddCert(server.Certificate())
 	for _, registry := range w.Nodes {
-		(*node.Ref)(registry).Node().Events.Network = network
+		node.Of(registry).Events.Network = network
 	}
 }
 
-func (w *team) node() *node.Node { return (*node.Ref)(w.Registry).Node() }
+func (w *team) node() *node.Node { return node.Of(w.Registry) }
 
 // gapOf has a host lose some ticks, and returns a pattern's ID, the gap's, and the revision that a repair needs.
 func (w *team) gapOf(h *member, a *testkit.Agent) (pattern, gap string, revision wire.Raw) {

@@ -155,7 +155,7 @@ func (t *Transport) accept(m *wire.Message) {
 		return
 	}
 	if n, whole := m.ID.Int(); m.ID.IsNumber() && (!whole || n > maxID || n < -maxID) {
-		cause := wire.Errorf(wire.CodeInvalidRequest, "invalid_message", "an id must be a string, or an integer of at most 2^53")
+		cause := wire.Errorf(wire.CodeInvalidRequest, wire.ReasonInvalidMessage, "an id must be a string, or an integer of at most 2^53")
 		t.refuse(&wire.BadFrame{Cause: cause, ID: m.ID, Request: m.IsRequest()})
 		return
 	}

@@ -125,7 +125,7 @@ func (api *apiClient) ask(ctx context.Context, method, path string, body, result
 		return errors.New("the token is missing or wrong; set MCPBRIDGE_TOKEN, or give the server's --data")
 	case response.StatusCode == http.StatusOK && answer.Decode(result) == nil:
 		return nil
-	case answer.Decode(&failure) == nil && failure.Error.Message != "" && failure.Error.Data.Reason != "no_route":
+	case answer.Decode(&failure) == nil && failure.Error.Message != "" && failure.Error.Data.Reason != wire.ReasonNoRoute:
 		return errors.New(failure.Error.Message)
 	}
 	return fmt.Errorf("%s answered HTTP %d; is that the bridge's base URL?", api.url, response.StatusCode)

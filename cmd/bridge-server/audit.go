@@ -79,6 +79,6 @@ func (s *settings) openAudit(log *slog.Logger) (*audit.Log, error) {
 // countLostRecords adds a metric for the audit records that could not be written.
 func countLostRecords(registry *attach.Registry, records *audit.Log) {
 	if records != nil {
-		(*node.Ref)(registry).Node().Metrics.Total("audit_lost_total", "Audit records that found no room.", records.Lost)
+		node.Of(registry).Metrics.Total("audit_lost_total", "Audit records that found no room.", records.Lost)
 	}
 }

@@ -169,7 +169,7 @@ func (s *settings) openInMemory(cause error) (*attach.Registry, error) {
 	if err != nil {
 		return nil, err
 	}
-	(*node.Ref)(registry).Node().DB.StandsInFor = cause // The console and /readyz show it.
+	node.Of(registry).DB.StandsInFor = cause // The console and /readyz show it.
 	return registry, nil
 }
 

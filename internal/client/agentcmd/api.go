@@ -85,13 +85,13 @@ func (api API) do(ctx context.Context, client *http.Client, r apiRequest) (wire.
 	switch {
 	case status == http.StatusOK && answer.IsObject():
 		return answer, nil
-	case message != "" && (status != http.StatusNotFound || reason == "unknown_event"):
+	case message != "" && (status != http.StatusNotFound || reason == wire.ReasonUnknownEvent):
 		err = fmt.Errorf("%s has refused: %s", peer, message)
 	default:
 		err = fmt.Errorf("%s answered HTTP %d; is that the base URL of a bridge of this version?", peer, status)
 	}
 	// A limit on how many there may be of something is "busy", and waiting does not cure that.
-	if status >= http.StatusInternalServerError || status == http.StatusTooManyRequests && reason != "busy" {
+	if status >= http.StatusInternalServerError || status == http.StatusTooManyRequests && reason != wire.ReasonBusy {
 		return nil, passing{err}
 	}
 	return nil, err

@@ -107,7 +107,7 @@ func (c *Conn) awaitStandalone(ctx context.Context, s *session, m *wire.Message)
 		case <-ctx.Done():
 		}
 	}
-	return wire.Failure(wire.Lostf("connection_lost", "%s accepted the request, and has no stream to answer on", c.Peer))
+	return wire.Failure(wire.Lostf(wire.ReasonConnectionLost, "%s accepted the request, and has no stream to answer on", c.Peer))
 }
 
 // readBody returns the answer in a body of JSON, which is one message or a list of them.
@@ -133,7 +133,7 @@ func (c *Conn) readBody(body io.Reader, request *wire.Message) *wire.Message {
 		return wire.Failure(bad.Lost(c.Peer))
 	}
 	if err != nil || !answer.IsResponse() {
-		return wire.Failure(wire.Lostf("connection_lost", "%s did not send a whole answer", c.Peer))
+		return wire.Failure(wire.Lostf(wire.ReasonConnectionLost, "%s did not send a whole answer", c.Peer))
 	}
 	return answer
 }
@@ -160,7 +160,7 @@ func (c *Conn) refusal(response *http.Response) reply {
 		r.message = m
 		return r
 	}
-	err := wire.Errorf(wire.CodeBridge, "http_error", "%s answered HTTP %d %s", c.Peer, r.status, http.StatusText(r.status))
+	err := wire.Errorf(wire.CodeBridge, wire.ReasonHTTPError, "%s answered HTTP %d %s", c.Peer, r.status, http.StatusText(r.status))
 	if lacksScope {
 		err.Message += ", as the token lacks a scope"
 	}

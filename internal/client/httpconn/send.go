@@ -57,11 +57,11 @@ func (c *Conn) send(ctx context.Context, s *session, m *wire.Message) (*http.Res
 	case err == nil:
 		return response, nil
 	case connected.Load():
-		return nil, wire.Lostf("connection_lost", "the connection to %s ended before it answered (%v)", c.Peer, err)
+		return nil, wire.Lostf(wire.ReasonConnectionLost, "the connection to %s ended before it answered (%v)", c.Peer, err)
 	case untrusted:
-		return nil, wire.Errorf(wire.CodeBridge, "unreachable", "%s cannot be reached: %v; for a private CA, give --ca-file", c.Peer, err)
+		return nil, wire.Errorf(wire.CodeBridge, wire.ReasonUnreachable, "%s cannot be reached: %v; for a private CA, give --ca-file", c.Peer, err)
 	}
-	return nil, wire.Errorf(wire.CodeBridge, "unreachable", "%s cannot be reached: %v", c.Peer, err)
+	return nil, wire.Errorf(wire.CodeBridge, wire.ReasonUnreachable, "%s cannot be reached: %v", c.Peer, err)
 }
 
 // post sends any message, with the headers that its revision asks for.

@@ -35,7 +35,7 @@ func (c *Conn) openSSE() error {
 	response, err := c.do(ctx, &session{}, http.MethodGet, http.Header{"Accept": {mcphttp.EventStream}}, nil)
 	if err != nil {
 		abort()
-		return wire.Errorf(wire.CodeBridge, "unreachable", "%s cannot be reached: %v", c.Peer, err)
+		return wire.Errorf(wire.CodeBridge, wire.ReasonUnreachable, "%s cannot be reached: %v", c.Peer, err)
 	}
 	if !isStream(response) {
 		defer abort()
@@ -69,7 +69,7 @@ func (c *Conn) openSSE() error {
 		c.setSession(&session{endpoint: endpoint})
 		return nil
 	case <-ctx.Done():
-		return wire.Errorf(wire.CodeBridge, "unreachable", "%s did not name an SSE endpoint on its own origin within %v", c.Peer, SendTimeout)
+		return wire.Errorf(wire.CodeBridge, wire.ReasonUnreachable, "%s did not name an SSE endpoint on its own origin within %v", c.Peer, SendTimeout)
 	}
 }
 

@@ -32,7 +32,7 @@ func (c *Conn) follow(ctx context.Context, s *session, m *wire.Message, response
 		}
 	}
 	if answer == nil {
-		return wire.Failure(wire.Lostf("connection_lost", "the stream from %s ended before it answered", c.Peer))
+		return wire.Failure(wire.Lostf(wire.ReasonConnectionLost, "the stream from %s ended before it answered", c.Peer))
 	}
 	return answer
 }

@@ -108,7 +108,7 @@ func (c *conn) notify(m *wire.Message) {
 func (c *conn) request(m *wire.Message) error {
 	id, ok := m.ID.Int()
 	if !ok || id <= 0 {
-		return wire.Errorf(wire.CodeInvalidRequest, "invalid_message", "the id must be a positive integer")
+		return wire.Errorf(wire.CodeInvalidRequest, wire.ReasonInvalidMessage, "the id must be a positive integer")
 	}
 	id += c.idOffset
 	m = c.forServer(m, id)
@@ -177,7 +177,7 @@ func (c *conn) forwardLocked(u *upstream, id int64, f *flight) error {
 		}
 	}, f.request.Size())
 	if !queued {
-		return wire.Errorf(wire.CodeBridge, "busy", "the server of host %q has not read the messages that wait for it", c.Name)
+		return wire.Errorf(wire.CodeBridge, wire.ReasonBusy, "the server of host %q has not read the messages that wait for it", c.Name)
 	}
 	c.startTimeoutLocked(u, id, f)
 	return nil

@@ -51,7 +51,7 @@ func outcomeOf(response *wire.Message) string {
 	reason := response.Error.Get("data", "reason").Text()
 	saysDenied := func(block wire.Raw) bool { return strings.HasPrefix(block.Get("text").Text(), "denied") }
 	switch {
-	case reason == "denied", reason == "tool_denied":
+	case reason == wire.ReasonDenied, reason == wire.ReasonToolDenied:
 		return outcomeDenied
 	case response.Error != nil:
 		return outcomeFailed
@@ -89,7 +89,7 @@ func (c *conn) startTimeoutLocked(u *upstream, id int64, f *flight) {
 		u.cancelLocked(id, "timed out")
 		c.mu.Unlock()
 		c.noteList(f, nil)
-		err := wire.Lostf("timeout", "the server of host %q did not answer within its entry's timeout of %v", c.Name, timeout)
+		err := wire.Lostf(wire.ReasonTimeout, "the server of host %q did not answer within its entry's timeout of %v", c.Name, timeout)
 		c.link.Send(wire.Failure(err).WithID(wire.Int(id - c.idOffset)))
 	})
 }

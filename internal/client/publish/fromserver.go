@@ -9,10 +9,10 @@ import (
 )
 
 var (
-	errDetached = wire.Errorf(wire.CodeBridge, "not_connected", "no agent can be asked: the bridge is not connected")
-	errNoRoots  = wire.Errorf(wire.CodeMethodNotFound, "missing_capability",
+	errDetached = wire.Errorf(wire.CodeBridge, wire.ReasonNotConnected, "no agent can be asked: the bridge is not connected")
+	errNoRoots  = wire.Errorf(wire.CodeMethodNotFound, wire.ReasonMissingCapability,
 		"roots are relayed only with --roots, or that key in the entry")
-	errStale = wire.Errorf(wire.CodeBridge, "ambiguous_caller", "this may belong to a call from before the bridge reconnected")
+	errStale = wire.Errorf(wire.CodeBridge, wire.ReasonAmbiguousCaller, "this may belong to a call from before the bridge reconnected")
 )
 
 // fromServer passes what one server sends, other than responses, to the bridge.

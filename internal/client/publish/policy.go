@@ -38,11 +38,11 @@ func (p *Policy) screen(host string, m *wire.Message) (needsApproval bool, err e
 	called := m.Body.Get("name")
 	tool, current := p.Shapes.serverName(called.Text())
 	if !called.IsString() || p.Allows != nil && !p.Allows(tool) {
-		return false, wire.Errorf(wire.CodeInvalidParams, "tool_denied",
+		return false, wire.Errorf(wire.CodeInvalidParams, wire.ReasonToolDenied,
 			"the user of host %q does not allow the tool %s", host, wire.Quote(called.Text()))
 	}
 	if !current {
-		return false, wire.Errorf(wire.CodeInvalidParams, "unknown_tool",
+		return false, wire.Errorf(wire.CodeInvalidParams, wire.ReasonUnknownTool,
 			"the user of host %q has renamed the tool %s to %q", host, wire.Quote(tool), p.Shapes[tool].Name)
 	}
 	if tool != called.Text() {
@@ -94,7 +94,7 @@ func (c *conn) holdLocked(u *upstream, id int64, f *flight) {
 		case u.ctx.Err() != nil:
 			err = u.notRunning()
 		case err != nil, ctx.Err() != nil:
-			err = wire.Errorf(wire.CodeBridge, "denied", "the call was %v", cmp.Or(err, ctx.Err()))
+			err = wire.Errorf(wire.CodeBridge, wire.ReasonDenied, "the call was %v", cmp.Or(err, ctx.Err()))
 		default:
 			err = c.forwardLocked(u, id, f)
 		}

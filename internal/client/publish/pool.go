@@ -87,7 +87,7 @@ func (p *pool) chooseLocked(m *wire.Message) (*upstream, error) {
 	case !p.PerSession, session == "", !m.IsRequest(), isList, m.Method == wire.MethodUnsubscribe:
 		return p.main, nil
 	case len(p.bySession) >= MaxSessions:
-		return nil, wire.Errorf(wire.CodeBridge, "busy",
+		return nil, wire.Errorf(wire.CodeBridge, wire.ReasonBusy,
 			"host %q has reached the limit of %d sessions with a server each", p.Name, MaxSessions)
 	}
 	return p.startSessionLocked(session), nil

@@ -157,7 +157,7 @@ func (u *upstream) send(m *wire.Message) {
 
 // notRunning is the error for a request that the server never got, because it has ended.
 func (u *upstream) notRunning() error {
-	return wire.Errorf(wire.CodeBridge, "not_connected", "the server of host %q is not running: %v", u.pool.Name, context.Cause(u.ctx))
+	return wire.Errorf(wire.CodeBridge, wire.ReasonNotConnected, "the server of host %q is not running: %v", u.pool.Name, context.Cause(u.ctx))
 }
 
 // noteCallerLocked records that a session has called.

@@ -179,6 +179,6 @@ func (o *outage) cure() error {
 	case tokenfile.IsLoopback(o.proxy.Bridge.Hostname()):
 		advice = "Start it with bridge-server start"
 	}
-	return wire.Errorf(wire.CodeBridge, "unreachable",
+	return wire.Errorf(wire.CodeBridge, wire.ReasonUnreachable,
 		"%s cannot be reached (%v), so this did not run. %s, and then try again; the agent needs no restart.", o.proxy.Peer, o.cause, advice)
 }

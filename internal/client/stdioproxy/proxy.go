@@ -234,10 +234,10 @@ func (p *proxy) track(r *request) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if other := p.requests[r.ID.Key()]; other != nil && !other.answered {
-		return wire.Errorf(wire.CodeInvalidRequest, "duplicate_id", "a request that is still in flight has the same id")
+		return wire.Errorf(wire.CodeInvalidRequest, wire.ReasonDuplicateID, "a request that is still in flight has the same id")
 	}
 	if len(p.requests) >= MaxRequests {
-		return wire.Errorf(wire.CodeBridge, "busy", "this agent has reached the limit of %d requests in flight", MaxRequests)
+		return wire.Errorf(wire.CodeBridge, wire.ReasonBusy, "this agent has reached the limit of %d requests in flight", MaxRequests)
 	}
 	p.requests[r.ID.Key()] = r
 	return nil

@@ -196,7 +196,7 @@ func (h *Proxy) unreachable(ctx context.Context) error {
 }
 
 func (h *Proxy) lost() error {
-	return wire.Lostf("connection_lost", "the connection to the node of %v ended before it answered", h.about)
+	return wire.Lostf(wire.ReasonConnectionLost, "the connection to the node of %v ended before it answered", h.about)
 }
 
 // Start implements [hostconn.Conn]. If the host's node refuses the call, that shows only when the call is

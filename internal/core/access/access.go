@@ -64,5 +64,5 @@ var ErrSession = errors.New("the host claims a session that its token does not a
 
 // Forbidden is the error for a request outside its credential's scope.
 func Forbidden(what, name string) error {
-	return wire.Errorf(wire.CodeForbidden, "forbidden", "this credential may not use the %s %s", what, wire.Quote(name))
+	return wire.Errorf(wire.CodeForbidden, wire.ReasonForbidden, "this credential may not use the %s %s", what, wire.Quote(name))
 }

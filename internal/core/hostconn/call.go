@@ -50,7 +50,7 @@ type call struct {
 }
 
 // ErrNotSent is the error of a call whose context had ended.
-var ErrNotSent = wire.Errorf(wire.CodeBridge, "cancelled", "the call was cancelled before it was sent")
+var ErrNotSent = wire.Errorf(wire.CodeBridge, wire.ReasonCancelled, "the call was cancelled before it was sent")
 
 func newSalt() string { return rand.Text()[:8] + "-" }
 
@@ -108,10 +108,10 @@ func (h *Local) admit(c *call) (first bool, err error) {
 		return false, ErrMoved
 	}
 	if h.Frozen() {
-		return false, wire.Errorf(wire.CodeBridge, "unresponsive", "%v %s", h, frozenAdvice)
+		return false, wire.Errorf(wire.CodeBridge, wire.ReasonUnresponsive, "%v %s", h, frozenAdvice)
 	}
 	if h.active >= MaxCalls || len(h.calls)-h.active >= maxAbandoned {
-		return false, wire.Errorf(wire.CodeBridge, "busy", "%v has reached the limit of %d calls in flight", h, MaxCalls)
+		return false, wire.Errorf(wire.CodeBridge, wire.ReasonBusy, "%v has reached the limit of %d calls in flight", h, MaxCalls)
 	}
 	h.calls[c.id] = c
 	h.active++
@@ -207,7 +207,7 @@ type Withdrawn string
 func (w Withdrawn) Error() string { return "the agent cancelled the call" }
 
 // Unwrap gives the error that the agent gets.
-func (w Withdrawn) Unwrap() error { return wire.Lostf("cancelled", "%s", w.Error()) }
+func (w Withdrawn) Unwrap() error { return wire.Lostf(wire.ReasonCancelled, "%s", w.Error()) }
 
 // expire runs when the timeout or the grace period is over.
 func (c *call) expire() {
@@ -222,7 +222,7 @@ func (c *call) expire() {
 		h.link.Forget(c.id)
 		return
 	}
-	c.abandon(wire.Lostf("timeout", "%v sent no answer or progress within the call timeout of %v", h, h.config.CallTimeout))
+	c.abandon(wire.Lostf(wire.ReasonTimeout, "%v sent no answer or progress within the call timeout of %v", h, h.config.CallTimeout))
 }
 
 // renewLocked restarts the timeout, or stops it while there is a reason to wait.

@@ -92,7 +92,7 @@ func (e Delivery) Refuse(err error) {
 
 // ErrMoved is the error of a request that was not sent because the routing has changed. The request can be
 // routed again.
-var ErrMoved = wire.Errorf(wire.CodeBridge, "not_connected", "the host has left, or no longer serves this session")
+var ErrMoved = wire.Errorf(wire.CodeBridge, wire.ReasonNotConnected, "the host has left, or no longer serves this session")
 
 // Do makes a call and waits for its response. Anything else that the host sends meanwhile goes to the
 // caller's agent, as if it were sent outside a call.

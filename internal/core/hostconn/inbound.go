@@ -90,7 +90,7 @@ func (h *Local) deliver(m *wire.Message) {
 	case call == nil:
 		h.Shared.tell(caller, e)
 	default:
-		call.abandon(wire.Lostf("agent_slow", "the agent does not read what %v sends during the call", h))
+		call.abandon(wire.Lostf(wire.ReasonAgentSlow, "the agent does not read what %v sends during the call", h))
 		h.Shared.tell(&Caller{}, e)
 	}
 }

@@ -116,6 +116,6 @@ func (h *Local) sleep(asleep bool) {
 
 func (h *Local) failStuck(stuck []*call) {
 	for _, c := range stuck {
-		c.abandon(wire.Lostf("unresponsive", "%v %s", h, frozenAdvice))
+		c.abandon(wire.Lostf(wire.ReasonUnresponsive, "%v %s", h, frozenAdvice))
 	}
 }

@@ -16,11 +16,11 @@ const (
 
 var (
 	// ErrAgentLeft answers a request that nobody is there for.
-	ErrAgentLeft = wire.Errorf(wire.CodeBridge, "agent_gone", "the call is over, and its agent cannot be asked")
-	errAmbiguous = wire.Errorf(wire.CodeBridge, "ambiguous_caller",
+	ErrAgentLeft = wire.Errorf(wire.CodeBridge, wire.ReasonAgentGone, "the call is over, and its agent cannot be asked")
+	errAmbiguous = wire.Errorf(wire.CodeBridge, wire.ReasonAmbiguousCaller,
 		"the bridge cannot tell which agent to ask: echo _meta[%q], or publish this server with --per-session", wire.MetaCall)
 	// ErrNoAnswer ends the wait for an agent's answer.
-	ErrNoAnswer = wire.Lostf("timeout", "the agent did not answer within %v", AnswerTimeout)
+	ErrNoAnswer = wire.Lostf(wire.ReasonTimeout, "the agent did not answer within %v", AnswerTimeout)
 )
 
 // question is a host's open request to an agent.
@@ -37,10 +37,10 @@ type question struct {
 // newQuestionLocked opens a question for a request of the host.
 func (h *Local) newQuestionLocked(m *wire.Message, call *call) (Question, error) {
 	if len(h.questions) >= MaxQuestions {
-		return nil, wire.Errorf(wire.CodeBridge, "busy", "the limit of %d open requests to agents is reached", MaxQuestions)
+		return nil, wire.Errorf(wire.CodeBridge, wire.ReasonBusy, "the limit of %d open requests to agents is reached", MaxQuestions)
 	}
 	if h.questions[m.ID.Key()] != nil {
-		return nil, wire.Errorf(wire.CodeInvalidRequest, "duplicate_id", "an open request already has this id")
+		return nil, wire.Errorf(wire.CodeInvalidRequest, wire.ReasonDuplicateID, "an open request already has this id")
 	}
 	q := &question{host: h, id: m.ID.Clone(), call: call}
 	q.ctx, q.cancel = context.WithCancel(h.ctx)

@@ -97,7 +97,7 @@ func (s *subscribers) add(uri string, sub *subscriber) (*watched, error) {
 	w := s.byURI[uri]
 	if w == nil {
 		if len(s.byURI) >= MaxWatched {
-			return nil, wire.Errorf(wire.CodeBridge, "busy", "the limit of %d subscribed resources of one host is reached", MaxWatched)
+			return nil, wire.Errorf(wire.CodeBridge, wire.ReasonBusy, "the limit of %d subscribed resources of one host is reached", MaxWatched)
 		}
 		w = &watched{by: map[*subscriber]struct{}{}}
 		s.byURI[uri] = w
@@ -174,7 +174,7 @@ func (h *Local) listenTo(ctx context.Context, caller *Caller, uri string) (*stre
 	st, err := h.listen(ctx, m, wire.Object{{Key: "resourceSubscriptions", Value: wire.Marshal([]string{uri})}})
 	if err == nil && !st.watches {
 		st.close()
-		return nil, wire.Errorf(wire.CodeMethodNotFound, "unsupported", "%v does not announce updates of this resource", h)
+		return nil, wire.Errorf(wire.CodeMethodNotFound, wire.ReasonUnsupported, "%v does not announce updates of this resource", h)
 	}
 	return st, err
 }

@@ -62,7 +62,7 @@ func (t *Tasks) record(c *call, response *wire.Message) error {
 		return nil
 	}
 	if len(id) > wire.MaxIDBytes {
-		return wire.Lostf("invalid_message", "%v started a task whose ID is longer than %d bytes", c.host, wire.MaxIDBytes)
+		return wire.Lostf(wire.ReasonInvalidMessage, "%v started a task whose ID is longer than %d bytes", c.host, wire.MaxIDBytes)
 	}
 	// A server that restarted may use an ID again. Only a host that says which session it answers
 	// for keeps tasks of several sessions apart; otherwise the ID now means the new task.

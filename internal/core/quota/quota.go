@@ -55,12 +55,6 @@ func (l Limits) Check() error {
 // MemoryLimit is the name of the node's memory limit in the metrics.
 const MemoryLimit = "memory"
 
-// Reasons for a refusal.
-const (
-	reasonBusy        = "busy"
-	reasonRateLimited = "rate_limited"
-)
-
 // Meter counts what one tenant uses, or what all the tenants of a node do. It is safe for concurrent use.
 type Meter struct {
 	Sockets, Sessions, Calls, Subscriptions Count
@@ -151,7 +145,7 @@ type Count struct {
 func (c *Count) Take() error {
 	if c.used.Add(1) > c.most {
 		c.used.Add(-1)
-		return c.refusal(reasonBusy)
+		return c.refusal(wire.ReasonBusy)
 	}
 	var err error
 	if c.node != nil {
@@ -193,7 +187,7 @@ type Rate struct {
 // Take counts one occurrence, or returns an error that names the limit.
 func (r *Rate) Take() error {
 	if !r.limiter.Allow() {
-		return r.refusal(reasonRateLimited)
+		return r.refusal(wire.ReasonRateLimited)
 	}
 	return nil
 }

@@ -74,7 +74,7 @@ func (t *Table) Find(ctx context.Context, id ident.Identity, q Query) (*hostconn
 		if e := t.findLocked(id, q); e != nil {
 			return e, nil
 		}
-		return nil, wire.Errorf(wire.CodeBridge, "not_connected", "the instance of host %q that began this is not connected", id.Name)
+		return nil, wire.Errorf(wire.CodeBridge, wire.ReasonNotConnected, "the instance of host %q that began this is not connected", id.Name)
 	})
 }
 
@@ -124,7 +124,7 @@ func (t *Table) chooseLocked(name string, q Query) (*entry, error) {
 		if e := t.findLocked(id, q); e != nil {
 			return e, nil
 		}
-		return nil, wire.Errorf(wire.CodeBridge, "pinned_host_gone",
+		return nil, wire.Errorf(wire.CodeBridge, wire.ReasonPinnedHostGone,
 			"this session is pinned to instance %s of host %q, which is not there for it; choose again with bridge_use_host",
 			wire.Quote(id.Instance), name)
 	}
@@ -141,7 +141,7 @@ func (t *Table) chooseLocked(name string, q Query) (*entry, error) {
 		return candidates[max(0, located)], nil
 	}
 	if locations := locationsOf(candidates); len(locations) > 1 {
-		return nil, wire.Errorf(wire.CodeBridge, "ambiguous_location",
+		return nil, wire.Errorf(wire.CodeBridge, wire.ReasonAmbiguousLocation,
 			"host %q is attached at several locations (%s); give one with ?location=, or choose with bridge_use_host",
 			name, strings.Join(locations, ", ")).With("locations", wire.Marshal(locations))
 	}
@@ -181,13 +181,13 @@ func (e *entry) score(session string) int {
 func (t *Table) noCandidateLocked(name string, q Query) error {
 	own := slices.DeleteFunc(slices.Clone(t.byName[name]), func(e *entry) bool { return !q.mayOwn(e) })
 	if slices.ContainsFunc(own, q.sees) {
-		return wire.Errorf(wire.CodeBridge, "not_claimed", "host %q serves only the sessions that it claims, and not this one", name)
+		return wire.Errorf(wire.CodeBridge, wire.ReasonNotClaimed, "host %q serves only the sessions that it claims, and not this one", name)
 	}
 	if len(q.Project) > 0 && len(own) > 0 {
-		return wire.Errorf(wire.CodeBridge, "not_connected",
+		return wire.Errorf(wire.CodeBridge, wire.ReasonNotConnected,
 			"host %q is attached only for other projects, and not for %s", name, wire.Quote(q.Project[0]))
 	}
-	return wire.Errorf(wire.CodeBridge, "not_connected", "host %s is not connected", wire.Quote(name))
+	return wire.Errorf(wire.CodeBridge, wire.ReasonNotConnected, "host %s is not connected", wire.Quote(name))
 }
 
 // mayOwn reports whether a host may belong to the agent's user, as far as the credentials of the two tell.

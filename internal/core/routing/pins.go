@@ -101,7 +101,7 @@ func (t *Table) newPin(name, instance string, q Query) (*Pin, error) {
 		return e.host.Instance == instance && q.sees(e) && e.claims.allow(q.Session)
 	})
 	if i < 0 {
-		return nil, wire.Errorf(wire.CodeInvalidParams, "unknown_host",
+		return nil, wire.Errorf(wire.CodeInvalidParams, wire.ReasonUnknownHost,
 			"host %s has no instance %s that this session can use", wire.Quote(name), wire.Quote(instance))
 	}
 	if len(t.pins) >= MaxPins {
@@ -109,7 +109,7 @@ func (t *Table) newPin(name, instance string, q Query) (*Pin, error) {
 		t.pinsEvictedUntil = time.Now().Add(-pinEvictionAge)
 	}
 	if !replaces && len(t.pins) >= MaxPins {
-		return nil, wire.Errorf(wire.CodeBridge, "busy", "the limit of %d pins is reached", MaxPins)
+		return nil, wire.Errorf(wire.CodeBridge, wire.ReasonBusy, "the limit of %d pins is reached", MaxPins)
 	}
 	p.Location = t.byName[name][i].host.Location
 	return p, nil

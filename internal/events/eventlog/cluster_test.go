@@ -31,7 +31,7 @@ func spread(t *testing.T, test func(t *testing.T, log, hosts, agents *testkit.No
 }
 
 func runsEvents(n *testkit.Node) bool {
-	return (*node.Ref)(n.Registry).Node().Default.Home.Hub() != nil
+	return node.Of(n.Registry).Default.Home.Hub() != nil
 }
 
 func TestStreamGoesOnWhenItsLogMovesToAnotherNode(t *testing.T) {
@@ -64,7 +64,7 @@ func TestStreamWaitsOutANodeThatIsCutOffButKeepsItsLease(t *testing.T) {
 
 func TestNodeThatHasLostItsLeaseWritesNothingAndStops(t *testing.T) {
 	spread(t, func(t *testing.T, log, _, _ *testkit.Node, h *source, s *testkit.Stream) {
-		db := (*node.Ref)(log.Registry).Node().DB
+		db := node.Of(log.Registry).DB
 		lease, err := db.Holder("default")
 		testkit.Check(t, err)
 		testkit.Check(t, db.Resign(lease.Holder)) // as if the database's clock had jumped

@@ -125,7 +125,7 @@ func termination(cause error) wire.Object {
 func (d *delivery) tellRevoked() {
 	if d.revoked.Load() {
 		_, to := d.current()
-		body := termination(wire.Errorf(wire.CodeForbidden, "unauthorized", "the subscriber's credential was revoked"))
+		body := termination(wire.Errorf(wire.CodeForbidden, wire.ReasonUnauthorized, "the subscriber's credential was revoked"))
 		_, failure := d.webhooks.sender.Send(d.webhooks.hub.ctx, to, "msg_terminated_"+rand.Text(), body.Raw())
 		d.recordAttempt(failure)
 	}

@@ -41,7 +41,7 @@ func TestReceiverIsToldOfARevocation(t *testing.T) {
 	hooked(t, func(t *testing.T, r *receiver, b *testkit.Bridge, h *source) {
 		testkit.Check(t, subscribe(b, hookURL, secret, "").Err())
 		s := b.Sessionless("/mcp").Call("app_t")
-		(*node.Ref)(b.Registry).Node().Revoked("default", h.Serve(s).Meta.Get(wire.MetaCaller).Text())
+		node.Of(b.Registry).Revoked("default", h.Serve(s).Meta.Get(wire.MetaCaller).Text())
 		p := r.next(secret)
 		testkit.Equal(t, p.body.Get("type").Text()+string(p.body.Get("error", "code")), "terminated-32024")
 		h.emit(1)

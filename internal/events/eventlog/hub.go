@@ -128,7 +128,7 @@ func (h *Hub) Close() {
 }
 
 // ErrClosed is what readers get once the hub is closed.
-var ErrClosed = wire.Errorf(wire.CodeBridge, "draining", "the bridge is shutting down")
+var ErrClosed = wire.Errorf(wire.CodeBridge, wire.ReasonDraining, "the bridge is shutting down")
 
 // enter keeps the store open until users.Done is called.
 func (h *Hub) enter() error {
@@ -167,7 +167,7 @@ func (h *Hub) storageError(err error) *wire.Error {
 }
 
 // ErrStorage is what agents are told of a failure of the database.
-var ErrStorage = wire.Errorf(wire.CodeInternal, "storage", "the bridge cannot use its event store just now; its log says why")
+var ErrStorage = wire.Errorf(wire.CodeInternal, wire.ReasonStorage, "the bridge cannot use its event store just now; its log says why")
 
 // acquire returns the running source of a key, which must be released. If it has to be started
 // and fromNow is set, it does not catch up on the time that it was not running.

@@ -29,12 +29,6 @@ const (
 // GapUnavailable is the cause of a gap in which the bridge could not accept the events that senders post.
 const GapUnavailable = "unavailable"
 
-const (
-	reasonBadEvent    = "bad_event"
-	reasonKeyReused   = "key_reused"
-	reasonRateLimited = "rate_limited"
-)
-
 // Inbox takes the events that senders post, which no host serves. It is safe for concurrent use.
 //
 // Each type has one source, which the inbox keeps running; a reader's arguments only filter it. The bridge stamps these
@@ -101,7 +95,7 @@ func (in *Inbox) Post(ctx context.Context, p Posting) (*Receipt, error) {
 func (t *sentType) postLocked(p Posting) (*Receipt, error) {
 	s := t.source
 	if err := t.entry.Event.Payload.Check(p.Data); err != nil {
-		return nil, wire.Errorf(wire.CodeInvalidParams, reasonBadEvent,
+		return nil, wire.Errorf(wire.CodeInvalidParams, wire.ReasonBadEvent,
 			"the event does not fit the payloadSchema of %s: %v", wire.Quote(t.Name), err)
 	}
 	if err := t.takeTurn(); err != nil {
@@ -130,7 +124,7 @@ func (t *sentType) postLocked(p Posting) (*Receipt, error) {
 // takeTurn counts an event against the rates of its type and its tenant.
 func (t *sentType) takeTurn() error {
 	if !t.rate.Allow() {
-		return wire.Errorf(wire.CodeBridge, reasonRateLimited, "%s has reached the limit of %d events a second", wire.Quote(t.Name), SendRate)
+		return wire.Errorf(wire.CodeBridge, wire.ReasonRateLimited, "%s has reached the limit of %d events a second", wire.Quote(t.Name), SendRate)
 	}
 	return t.source.hub.config.Meter.Requests.Take()
 }
@@ -146,7 +140,7 @@ func (t *sentType) firstReceipt(p Posting) (*Receipt, error) {
 	case first == nil: // retention has just taken it, so a retry will be stored
 		return nil, ErrStorage
 	case first.Session != p.Session || !wire.SameJSON(p.Data, wire.Raw(first.Body).Get("data")):
-		return nil, wire.Errorf(wire.CodeInvalidRequest, reasonKeyReused,
+		return nil, wire.Errorf(wire.CodeInvalidRequest, wire.ReasonKeyReused,
 			"another event of %s was sent with this Idempotency-Key", wire.Quote(t.Name))
 	}
 	return &Receipt{EventID: p.Key, Timestamp: Timestamp(*first), Duplicate: true}, nil

@@ -37,7 +37,7 @@ type Subscription struct {
 }
 
 func badParams(format string, args ...any) error {
-	return wire.Errorf(wire.CodeInvalidParams, "invalid_params", format, args...)
+	return wire.Errorf(wire.CodeInvalidParams, wire.ReasonInvalidParams, format, args...)
 }
 
 // canonical returns arguments in a form that does not depend on the order of their keys, or on spacing.
@@ -142,7 +142,7 @@ func (r *Reader) mayYetCome() bool {
 	sub := r.sub
 	_, err := r.hub.table.OriginFor(sub.Host, sub.Query)
 	refusal, _ := errors.AsType[*wire.Error](err)
-	return refusal != nil && refusal.Reason == "not_connected" || r.hub.Inbox.hasName(ident.UserOf(sub.Query.Session), sub.Host)
+	return refusal != nil && refusal.Reason == wire.ReasonNotConnected || r.hub.Inbox.hasName(ident.UserOf(sub.Query.Session), sub.Host)
 }
 
 // waitingKey returns the source at which an early reader waits. It is its session's own, so no host serves it that
@@ -236,7 +236,7 @@ func (r *Reader) awaitBeginning(ctx context.Context) error {
 		select {
 		case <-now.changed:
 		case <-timeout:
-			return wire.Errorf(wire.CodeInternal, "timeout", "the host did not confirm the subscription within %v", hostconn.OpenTimeout)
+			return wire.Errorf(wire.CodeInternal, wire.ReasonTimeout, "the host did not confirm the subscription within %v", hostconn.OpenTimeout)
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case <-r.hub.ctx.Done():

@@ -20,7 +20,7 @@ const (
 	RepairMargin = 6 * time.Second
 )
 
-var errNoGap = wire.Errorf(wire.CodeNotFound, "unknown_gap", "there is no such gap for this session; it may have left the log")
+var errNoGap = wire.Errorf(wire.CodeNotFound, wire.ReasonUnknownGap, "there is no such gap for this session; it may have left the log")
 
 // Gap is a gap in the log.
 type Gap struct {
@@ -134,7 +134,7 @@ func (h *Hub) Repair(ctx context.Context, id, session string, revision int64, mi
 		size += entries[i].Size()
 	}
 	if room := h.config.Meter.StoredBytes; int64(size) > room { // retention would take its start at once
-		return nil, wire.Errorf(wire.CodeInvalidRequest, "too_large", "the repair is larger than this tenant's limit of %d stored bytes", room)
+		return nil, wire.Errorf(wire.CodeInvalidRequest, wire.ReasonTooLarge, "the repair is larger than this tenant's limit of %d stored bytes", room)
 	}
 	at, _ := h.parseCursor(id)
 	err = s.append(func() ([]store.Entry, error) { return h.store.Repair(s.id, at.position, revision, entries) })
@@ -142,10 +142,10 @@ func (h *Hub) Repair(ctx context.Context, id, session string, revision int64, mi
 	case errors.Is(err, store.ErrNoGap):
 		return nil, errNoGap
 	case errors.Is(err, store.ErrRepaired):
-		return nil, wire.Errorf(wire.CodeInvalidRequest, "already_repaired", "%v", err)
+		return nil, wire.Errorf(wire.CodeInvalidRequest, wire.ReasonAlreadyRepaired, "%v", err)
 	case errors.Is(err, store.ErrStale):
 		now := s.state().revision
-		return nil, wire.Errorf(wire.CodeInvalidRequest, "stale_revision",
+		return nil, wire.Errorf(wire.CodeInvalidRequest, wire.ReasonStaleRevision,
 			"the source's completeness revision is %d, not %d; look at its gaps again", now, revision).
 			With("completenessRevision", wire.Int(now))
 	case err != nil:

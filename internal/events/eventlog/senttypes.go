@@ -29,11 +29,6 @@ const (
 	MaxDescription    = 4 << 10 // in bytes of JSON
 )
 
-const (
-	reasonBadType   = "bad_event_type"
-	reasonNameOwned = "name_owned"
-)
-
 // TypeName names a sent type.
 type TypeName struct {
 	User string `json:"user,omitempty"` // the only one who sees it, or empty if it is shared
@@ -46,7 +41,7 @@ var sentEventName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}$`)
 func (n TypeName) Check() error {
 	sender, event, _ := catalog.SplitEventName(n.Name)
 	if ident.CheckName(sender) != nil || !sentEventName.MatchString(event) {
-		return wire.Errorf(wire.CodeInvalidParams, reasonBadType, "%s is not a name such as ci.deploy.started: "+
+		return wire.Errorf(wire.CodeInvalidParams, wire.ReasonBadEventType, "%s is not a name such as ci.deploy.started: "+
 			"1 to %d characters of a-z, 0-9 and -, then a dot, then 1 to 128 letters, digits, dots, - and _", wire.Quote(n.Name), ident.MaxName)
 	}
 	return nil
@@ -108,7 +103,9 @@ type sentType struct {
 
 // compile checks a definition, and returns a type that has no source yet.
 func compile(stored store.SentType) (*sentType, error) {
-	bad := func(problem string) error { return wire.Errorf(wire.CodeInvalidParams, reasonBadType, "%s", problem) }
+	bad := func(problem string) error {
+		return wire.Errorf(wire.CodeInvalidParams, wire.ReasonBadEventType, "%s", problem)
+	}
 	definition := wire.Raw(stored.Definition).Object()
 	if unknown := definition.Without("description", "payloadSchema"); len(unknown) > 0 {
 		return nil, bad("a type has only a description and a payloadSchema, and no " + wire.Quote(unknown[0].Key))
@@ -281,7 +278,7 @@ func (in *Inbox) makeLocked(ctx context.Context, name TypeName, definition wire.
 func (in *Inbox) checkFree(name TypeName) error {
 	sender := name.Sender()
 	refusal := func(whose string) error {
-		return wire.Errorf(wire.CodeForbidden, reasonNameOwned, "the name %s is %s; send under another", wire.Quote(sender), whose)
+		return wire.Errorf(wire.CodeForbidden, wire.ReasonNameOwned, "the name %s is %s; send under another", wire.Quote(sender), whose)
 	}
 	switch {
 	case name.User != "" && in.hasName("", sender):

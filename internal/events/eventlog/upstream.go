@@ -18,7 +18,7 @@ import (
 
 var (
 	errMoved     = errors.New("another host serves the source")
-	errForbidden = wire.Errorf(wire.CodeForbidden, "forbidden", "the host forbids the bridge to read its events")
+	errForbidden = wire.Errorf(wire.CodeForbidden, wire.ReasonForbidden, "the host forbids the bridge to read its events")
 )
 
 // run keeps the source subscribed at whichever host serves it.
@@ -187,7 +187,7 @@ func forReaders(name string, err error) *wire.Error {
 	}
 	known, ok := hostErrors[code]
 	if !ok {
-		return wire.Errorf(wire.CodeInternal, "source_failed", "the source of %s has failed, and is being tried again", wire.Quote(name))
+		return wire.Errorf(wire.CodeInternal, wire.ReasonSourceFailed, "the source of %s has failed, and is being tried again", wire.Quote(name))
 	}
 	problem := wire.Errorf(code, known.reason, "the host of %s %s", wire.Quote(name), known.words)
 	if kind := wire.Raw(peer).Get("data", "kind").Text(); code == wire.CodeNotFound && (kind == "event" || kind == "subscription") {

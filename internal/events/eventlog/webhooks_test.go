@@ -118,7 +118,7 @@ func (r *receiver) bridge(dir string) *testkit.Bridge {
 	config := hostconn.Config{MaxMessage: 1 << 20, NameLength: 64, CallTimeout: time.Minute, Keepalive: time.Minute, Log: slog.New(slog.DiscardHandler)}
 	n, err := node.New(node.Config{Host: config, DB: s, Events: eventlog.Config{Network: r.network}, Limits: quota.Defaults})
 	testkit.Check(r.t, err)
-	return testkit.StartOn(r.t, (*attach.Registry)(n.Ref("default")), bridge.Options{})
+	return testkit.StartOn(r.t, testkit.RegistryOf(n), bridge.Options{})
 }
 
 const hookURL = "https://example.com/hook"

@@ -31,7 +31,7 @@ type DryRun struct {
 	Warnings []string          `json:"warnings,omitempty"`
 }
 
-var errDryRunTime = wire.Errorf(wire.CodeExhausted, reasonTimeout,
+var errDryRunTime = wire.Errorf(wire.CodeExhausted, wire.ReasonTimeout,
 	"the dry run took longer than the limit of %v; give a later since", MaxDryRunTime)
 
 // DryRun evaluates a document over the stored log, as if it had been created at since: a time, a span

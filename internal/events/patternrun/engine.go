@@ -39,13 +39,6 @@ const (
 	KeepEnded = 7 * 24 * time.Hour
 )
 
-// Reasons for which a request about a pattern fails.
-const (
-	reasonBadPattern     = "bad_pattern"
-	reasonTimeout        = "timeout"
-	reasonUnknownPattern = "unknown_pattern"
-)
-
 // Engine runs the patterns of one tenant. It is safe for concurrent use.
 type Engine struct {
 	hub     *eventlog.Hub
@@ -145,7 +138,7 @@ func (e *Engine) Find(session, name string) (id string, err error) {
 	} else if r := e.byID(name); r != nil && r.isInheritedBy(session) {
 		return name, nil
 	}
-	return "", wire.Errorf(wire.CodeNotFound, reasonUnknownPattern, "this session has no pattern %s", wire.Quote(name))
+	return "", wire.Errorf(wire.CodeNotFound, wire.ReasonUnknownPattern, "this session has no pattern %s", wire.Quote(name))
 }
 
 // Inherit lets a subscription to outcomes that gives such an ID for a name act as that pattern's owner.
@@ -178,7 +171,7 @@ func parse(document []byte) (*pattern.Pattern, error) {
 
 func badPattern(path, problem string) error {
 	mistake := &pattern.Mistake{Path: path, Problem: problem}
-	return wire.Errorf(wire.CodeInvalidParams, reasonBadPattern, "%v", mistake).With("path", wire.String(path))
+	return wire.Errorf(wire.CodeInvalidParams, wire.ReasonBadPattern, "%v", mistake).With("path", wire.String(path))
 }
 
 // sourceError adds to the error of a source the path of its step.
@@ -290,7 +283,7 @@ func (e *Engine) makeRoom(limit int, among func(*run) bool) error {
 	return wire.Exhausted("patterns", limit)
 }
 
-var errUnknown = wire.Errorf(wire.CodeNotFound, reasonUnknownPattern, "there is no such pattern")
+var errUnknown = wire.Errorf(wire.CodeNotFound, wire.ReasonUnknownPattern, "there is no such pattern")
 
 // Delete returns once the pattern can have no further outcome.
 func (e *Engine) Delete(id string) error {

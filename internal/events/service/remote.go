@@ -135,7 +135,7 @@ func (e *Events) moving(err error) bool {
 }
 
 var (
-	errLost        = wire.Lostf("connection_lost", "the connection to the node that has this tenant's events ended before it answered")
+	errLost        = wire.Lostf(wire.ReasonConnectionLost, "the connection to the node that has this tenant's events ended before it answered")
 	errUnconfirmed = wire.Lostf(eventlog.ErrStorage.Reason, "the connection to the event store was lost during a commit")
 )
 

@@ -21,12 +21,10 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
-const reasonUnavailable = "unavailable"
-
 // These errors mean that a request did not reach the tenant's events, so nothing was done.
 var (
-	errUnavailable = wire.Errorf(wire.CodeInternal, reasonUnavailable, "the node that has this tenant's events cannot be reached just now")
-	errNoCluster   = wire.Errorf(wire.CodeInternal, reasonUnavailable,
+	errUnavailable = wire.Errorf(wire.CodeInternal, wire.ReasonUnavailable, "the node that has this tenant's events cannot be reached just now")
+	errNoCluster   = wire.Errorf(wire.CodeInternal, wire.ReasonUnavailable,
 		"another process on the bridge's database has this tenant's events; processes that share one need NATS too")
 )
 

@@ -106,7 +106,7 @@ type follower struct {
 func (t *Type) follow(r wire.EventRequest, session string) (*follower, error) {
 	wants, err := t.filter(r.Arguments.Object().Raw())
 	if err != nil {
-		return nil, wire.Errorf(wire.CodeInvalidParams, "invalid_params", "the arguments do not fit: %v", err)
+		return nil, wire.Errorf(wire.CodeInvalidParams, wire.ReasonInvalidParams, "the arguments do not fit: %v", err)
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -132,7 +132,7 @@ func (c *Conn) answer(ctx context.Context, m *wire.Message) (*wire.Message, erro
 		}
 		return wire.Result(complete.With("events", wire.Array(entries))), nil
 	case wire.MethodSubscribeHook, wire.MethodUnsubscribeHook:
-		return nil, wire.Errorf(wire.CodeUnsupported, "unsupported", "this host offers push and poll").
+		return nil, wire.Errorf(wire.CodeUnsupported, wire.ReasonUnsupported, "this host offers push and poll").
 			With("feature", wire.String("deliveryMode")).With("value", wire.String("webhook"))
 	case wire.MethodPollEvents, wire.MethodStreamEvents:
 	default:

@@ -108,9 +108,9 @@ func Check(header http.Header, mirrors []Mirror) error {
 	for _, m := range mirrors {
 		switch values := header.Values(m.Header); {
 		case len(values) == 0 && m.Value.Exists():
-			return wire.Errorf(wire.CodeHeaderMismatch, "header_mismatch", "the header %s is missing", wire.Quote(m.Header))
+			return wire.Errorf(wire.CodeHeaderMismatch, wire.ReasonHeaderMismatch, "the header %s is missing", wire.Quote(m.Header))
 		case len(values) > 1, len(values) == 1 && (!agrees(values[0], m.Value) || needlesslyEncoded(m, values[0])):
-			return wire.Errorf(wire.CodeHeaderMismatch, "header_mismatch", "the header %s does not match the body", wire.Quote(m.Header))
+			return wire.Errorf(wire.CodeHeaderMismatch, wire.ReasonHeaderMismatch, "the header %s does not match the body", wire.Quote(m.Header))
 		}
 	}
 	return nil

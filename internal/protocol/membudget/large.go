@@ -68,7 +68,7 @@ type Budget struct {
 
 // New returns a budget of limit bytes, for which a message waits no longer than wait.
 func New(limit int, wait time.Duration) *Budget {
-	return &Budget{limit: limit, wait: wait, full: wire.Errorf(wire.CodeBridge, "busy",
+	return &Budget{limit: limit, wait: wait, full: wire.Errorf(wire.CodeBridge, wire.ReasonBusy,
 		"the bridge has reached its limit of %d MiB for large messages in flight", limit>>20)}
 }
 

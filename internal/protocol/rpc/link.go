@@ -178,7 +178,7 @@ func (l *Link) Close(code int, cause error) {
 		}
 	}
 	l.mu.Unlock()
-	lost := wire.Lostf("connection_lost", "the connection to %s ended before it answered", l.peer)
+	lost := wire.Lostf(wire.ReasonConnectionLost, "the connection to %s ended before it answered", l.peer)
 	if own, ok := errors.AsType[*wire.Error](cause); ok && own.Reason == membudget.Reason {
 		lost = wire.Lostf(own.Reason, "the connection to %s was closed: %v", l.peer, own)
 	}
@@ -226,10 +226,10 @@ func (l *Link) Start(id int64, m *wire.Message, answered func(*wire.Message)) er
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.pending == nil {
-		return wire.Errorf(wire.CodeBridge, "not_connected", "%s is not connected", l.peer)
+		return wire.Errorf(wire.CodeBridge, wire.ReasonNotConnected, "%s is not connected", l.peer)
 	}
 	if !l.queueRequestLocked(id, frame) {
-		return wire.Errorf(wire.CodeBridge, "busy", "%s has not read the messages that wait for it", l.peer)
+		return wire.Errorf(wire.CodeBridge, wire.ReasonBusy, "%s has not read the messages that wait for it", l.peer)
 	}
 	l.Backlog.Add(frameCost(frame))
 	l.pending[id] = request{answered, m.Method == wire.MethodListen || m.Method == wire.MethodStreamEvents}

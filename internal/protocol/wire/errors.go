@@ -51,12 +51,12 @@ func TooLarge(limit int) *Error {
 	if limit%(1<<20) == 0 {
 		size = fmt.Sprintf("%d MiB", limit>>20)
 	}
-	return Errorf(CodeInvalidRequest, "too_large", "the message is larger than the limit of %s", size)
+	return Errorf(CodeInvalidRequest, ReasonTooLarge, "the message is larger than the limit of %s", size)
 }
 
 // UnknownMethod is the error for a method that is not served.
 func UnknownMethod(method string) *Error {
-	return Errorf(CodeMethodNotFound, "unknown_method", "the method %s is not served here", Quote(method))
+	return Errorf(CodeMethodNotFound, ReasonUnknownMethod, "the method %s is not served here", Quote(method))
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -96,7 +96,7 @@ func Failure(err error) *Message {
 	}
 	e, ok := errors.AsType[*Error](err)
 	if !ok {
-		e = Lostf("failed", "%v", err)
+		e = Lostf(ReasonFailed, "%v", err)
 	}
 	ran := "no"
 	if e.MayRun {

@@ -38,14 +38,14 @@ const MaxEvent = 256 << 10
 
 // UnknownEvent is the error for an event type that is not offered.
 func UnknownEvent(name, why string) *Error {
-	return Errorf(CodeNotFound, "unknown_event", "there is no event type %s: %s", Quote(name), why).With("kind", String("event"))
+	return Errorf(CodeNotFound, ReasonUnknownEvent, "there is no event type %s: %s", Quote(name), why).With("kind", String("event"))
 }
 
 // Exhausted is the error for one subscription too many.
 func Exhausted(limit string, most int) *Error {
 	return Errorf(
 		CodeExhausted,
-		"busy",
+		ReasonBusy,
 		"the limit of %d %s is reached",
 		most,
 		limit,
@@ -59,7 +59,7 @@ func ReadCursor(value Raw) (*string, error) {
 	case !value.Exists():
 		return nil, nil
 	case !value.IsString() || len(value) > 8<<10:
-		return nil, Errorf(CodeInvalidParams, "invalid_params", "a cursor must be null, or a string of at most 8 KiB")
+		return nil, Errorf(CodeInvalidParams, ReasonInvalidParams, "a cursor must be null, or a string of at most 8 KiB")
 	}
 	return new(value.Text()), nil
 }
@@ -87,12 +87,12 @@ type EventRequest struct {
 func ReadEventRequest(params Object) (r EventRequest, err error) {
 	for _, key := range []string{"maxAgeMs", "maxEvents", "heartbeatMs", "ttlMs"} {
 		if value := params.Get(key); value.Exists() && (!value.IsNumber() || value[0] == '-') {
-			return r, Errorf(CodeInvalidParams, "invalid_params", "%s must be a number, and not negative", key)
+			return r, Errorf(CodeInvalidParams, ReasonInvalidParams, "%s must be a number, and not negative", key)
 		}
 	}
 	r = EventRequest{Name: params.Get("name").Text(), Arguments: params.Get("arguments"), MaxEvents: 100}
 	if r.Name == "" || r.Arguments.Exists() && !r.Arguments.IsObject() {
-		return r, Errorf(CodeInvalidParams, "invalid_params", "the request needs the event type's name, and any arguments as an object")
+		return r, Errorf(CodeInvalidParams, ReasonInvalidParams, "the request needs the event type's name, and any arguments as an object")
 	}
 	if age := params.Get("maxAgeMs"); age.Exists() {
 		r.MaxAge = max(age.Millis(100*365*24*time.Hour), time.Nanosecond)

@@ -36,9 +36,9 @@ func Parse(frame []byte) (*Message, error) {
 	cause, ok := errors.AsType[*Error](err)
 	switch {
 	case errors.Is(err, errTooDeep):
-		cause = Errorf(CodeInvalidRequest, "too_deep", "the message is nested deeper than the limit of %d levels", MaxDepth)
+		cause = Errorf(CodeInvalidRequest, ReasonTooDeep, "the message is nested deeper than the limit of %d levels", MaxDepth)
 	case !ok:
-		cause = Errorf(CodeParse, "invalid_json", "the message is not valid JSON: %v", err)
+		cause = Errorf(CodeParse, ReasonInvalidJSON, "the message is not valid JSON: %v", err)
 	}
 	var skim Skimmer
 	_, _ = skim.Write(frame)
@@ -46,7 +46,7 @@ func Parse(frame []byte) (*Message, error) {
 }
 
 func invalid(format string, args ...any) error {
-	return Errorf(CodeInvalidRequest, "invalid_message", format, args...)
+	return Errorf(CodeInvalidRequest, ReasonInvalidMessage, format, args...)
 }
 
 func parse(frame []byte) (*Message, error) {

@@ -55,7 +55,7 @@ func Receive(socket Socket, limit int) (*Message, *BadFrame, error) {
 	switch {
 	case err != nil:
 	case binary:
-		err = &BadFrame{Cause: Errorf(CodeInvalidRequest, "binary_frame", "a message must be a text frame, not a binary one")}
+		err = &BadFrame{Cause: Errorf(CodeInvalidRequest, ReasonBinaryFrame, "a message must be a text frame, not a binary one")}
 	case len(frame) > limit:
 		_, err = ReadFrame(bytes.NewReader(frame), limit)
 	default:

@@ -22,8 +22,8 @@ const Operator = "default"
 
 // The answers to a credential that is not let in.
 var (
-	ErrUnknown     = wire.Errorf(wire.CodeInvalidRequest, "unauthorized", "the token is wrong, has expired or was revoked")
-	ErrUnavailable = wire.Errorf(wire.CodeBridge, "unavailable", "the credential cannot be checked just now; try again")
+	ErrUnknown     = wire.Errorf(wire.CodeInvalidRequest, wire.ReasonUnauthorized, "the token is wrong, has expired or was revoked")
+	ErrUnavailable = wire.Errorf(wire.CodeBridge, wire.ReasonUnavailable, "the credential cannot be checked just now; try again")
 )
 
 // Credential says who sent a request, and what they may do. It is never changed once it is shared.

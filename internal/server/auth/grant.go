@@ -63,7 +63,7 @@ func (k *Keeper) Approve(ctx context.Context, pass *Credential, label string, ca
 		return "", err
 	}
 	if excess := scope.Exceeds(pass.Scope); excess != "" {
-		return "", wire.Errorf(wire.CodeForbidden, "forbidden", "the grant would have more than its approver has, in %s", excess)
+		return "", wire.Errorf(wire.CodeForbidden, wire.ReasonForbidden, "the grant would have more than its approver has, in %s", excess)
 	}
 	approved.GrantEnds = until(k.behind(pass), GrantLife)
 	code, row := newSecret(kindCode, pass.Tenant, pass.Principal, "", until(pass, CodeLife))
@@ -141,7 +141,7 @@ func (k *Keeper) Refresh(ctx context.Context, refreshToken string, matches func(
 		count = Authorization{Refreshes: 1, Since: time.Now()}
 	}
 	if count.Refreshes > MaxRefreshes {
-		return nil, wire.Errorf(wire.CodeBridge, "rate_limited", "a grant may be refreshed %d times in an hour", MaxRefreshes)
+		return nil, wire.Errorf(wire.CodeBridge, wire.ReasonRateLimited, "a grant may be refreshed %d times in an hour", MaxRefreshes)
 	}
 	row := &store.Token{Principal: grant.principal, Tenant: grant.Tenant, Expires: grant.Expires}
 	tokens, rows := newTokens(row, grantSecret, grant.terms(), count)

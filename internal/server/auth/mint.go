@@ -35,10 +35,10 @@ const (
 var (
 	errStorage = wire.Errorf(
 		wire.CodeBridge,
-		"storage",
+		wire.ReasonStorage,
 		"the database has failed, so the change may not have been made; the bridge's log has the cause",
 	)
-	errNoToken = wire.Errorf(wire.CodeNotFound, "unknown_token", "this credential can see no token with that ID; it may have expired")
+	errNoToken = wire.Errorf(wire.CodeNotFound, wire.ReasonUnknownToken, "this credential can see no token with that ID; it may have expired")
 )
 
 // Order is a request for a token.
@@ -63,7 +63,7 @@ func (o Order) terms(by *Credential) (terms, error) {
 			return granted, err
 		}
 		if o.User != by.User && !by.Scope.Administer {
-			return granted, wire.Errorf(wire.CodeForbidden, "forbidden", "only an administrator can make a token for another user")
+			return granted, wire.Errorf(wire.CodeForbidden, wire.ReasonForbidden, "only an administrator can make a token for another user")
 		}
 		if o.Scope.Metrics {
 			return granted, errors.New("the metrics are of everyone, so a token for them has no user")
@@ -118,7 +118,7 @@ func (k *Keeper) Mint(ctx context.Context, by *Credential, o Order) (*Listed, er
 	case len(o.Label) > MaxLabel || !utf8.ValidString(o.Label) || strings.ContainsFunc(o.Label, unicode.IsControl):
 		return nil, fmt.Errorf("a label is at most %d bytes of text with no control characters", MaxLabel)
 	case scope.Exceeds(by.Scope) != "":
-		return nil, wire.Errorf(wire.CodeForbidden, "forbidden", "the token would have more than its maker has, in %s", scope.Exceeds(by.Scope))
+		return nil, wire.Errorf(wire.CodeForbidden, wire.ReasonForbidden, "the token would have more than its maker has, in %s", scope.Exceeds(by.Scope))
 	case scope.Metrics && by.Tenant != access.DefaultTenant:
 		return nil, errors.New("the metrics are of all tenants, so a token for them is in none")
 	case scope.Attach != nil && scope.Attach.Origins != nil && !scope.Mint:
@@ -152,7 +152,7 @@ func until(by *Credential, life time.Duration) time.Time {
 }
 
 func full(format string, args ...any) error {
-	return wire.Errorf(wire.CodeBridge, "busy", format, args...)
+	return wire.Errorf(wire.CodeBridge, wire.ReasonBusy, format, args...)
 }
 
 // checkRoomLocked refuses a new token that would pass a limit.
@@ -170,7 +170,7 @@ func (k *Keeper) checkRoomLocked(by *Credential, size int) error {
 	case len(in.tokens)-in.consoles >= MaxTokens || in.size+size > MaxTenantBytes:
 		return full("this tenant has reached the limit of %d tokens, or of %d MiB in their scopes and labels", MaxTokens, MaxTenantBytes>>20)
 	case !in.minting.Allow():
-		return wire.Errorf(wire.CodeBridge, "rate_limited", "this tenant makes more tokens than the limit of %d a second", MintRate)
+		return wire.Errorf(wire.CodeBridge, wire.ReasonRateLimited, "this tenant makes more tokens than the limit of %d a second", MintRate)
 	}
 	return nil
 }

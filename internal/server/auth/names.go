@@ -45,14 +45,14 @@ func (k *Keeper) checkOwnerLocked(by *Credential, name string, share bool) error
 	case !by.Scope.Administer && (len(owners) > 1 || owners[by.Principal] == 0):
 		return wire.Errorf(
 			wire.CodeForbidden,
-			"name_owned",
+			wire.ReasonNameOwned,
 			"the name %s is owned by a token that this credential did not make",
 			wire.Quote(name),
 		)
 	case !share:
 		return wire.Errorf(
 			wire.CodeForbidden,
-			"name_owned",
+			wire.ReasonNameOwned,
 			"the name %s is owned by another token; revoke that, or ask to share the name",
 			wire.Quote(name),
 		)

@@ -32,7 +32,7 @@ func (k *Keeper) Pair(ctx context.Context, pass *Credential, origin, name string
 	}
 	granted := terms{Scope: access.Scope{Attach: page}, User: pass.User, Paired: true}
 	if excess := granted.Exceeds(pass.Scope); excess != "" {
-		return "", "", wire.Errorf(wire.CodeForbidden, "forbidden", "the page would have more than its approver has, in %s", excess)
+		return "", "", wire.Errorf(wire.CodeForbidden, wire.ReasonForbidden, "the page would have more than its approver has, in %s", excess)
 	}
 	secret, row := newSecret(kindToken, pass.Tenant, pass.Principal, "", k.behind(pass).Expires)
 	row.Label, row.Scope = "Paired page", granted.encode()

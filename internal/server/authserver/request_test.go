@@ -157,7 +157,7 @@ func TestClientIDDocumentIsFetchedUnderTheRulesForWebhooks(t *testing.T) {
 			return []netip.Addr{netip.MustParseAddr(address)}, nil
 		}}
 		network.RootCAs.AddCert(documents.Certificate())
-		(*node.Ref)(a.Registry).Node().Events.Network = network
+		node.Of(a.Registry).Events.Network = network
 
 		a.id = "https://example.com/client.json"
 		testkit.JSON(

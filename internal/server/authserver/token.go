@@ -84,7 +84,7 @@ func tokenError(err error) error {
 	if errors.Is(err, auth.ErrUnknown) {
 		return refusal("invalid_grant", "the code or refresh token is wrong, was used before, has expired or was revoked")
 	}
-	if limit, ok := errors.AsType[*wire.Error](err); ok && (limit.Reason == "busy" || limit.Reason == "rate_limited") {
+	if limit, ok := errors.AsType[*wire.Error](err); ok && (limit.Reason == wire.ReasonBusy || limit.Reason == wire.ReasonRateLimited) {
 		return &oauthError{"temporarily_unavailable", limit.Message, http.StatusTooManyRequests}
 	}
 	return err

@@ -94,7 +94,7 @@ func IsJWT(secret string) bool {
 }
 
 func refused(why string) error {
-	return wire.Errorf(wire.CodeInvalidRequest, "unauthorized", "the JWT is refused: %s", why)
+	return wire.Errorf(wire.CodeInvalidRequest, wire.ReasonUnauthorized, "the JWT is refused: %s", why)
 }
 
 // Verify returns the credential of a JWT. Unless an audience is configured, one of the JWT's must be

@@ -31,7 +31,7 @@ func three(t *testing.T, test func(t *testing.T, cluster *testkit.Cluster, a, b,
 	})
 }
 
-func inner(n *testkit.Node) *node.Node { return (*node.Ref)(n.Registry).Node() }
+func inner(n *testkit.Node) *node.Node { return node.Of(n.Registry) }
 
 // kill has a node vanish with no word to the others.
 func kill(n *testkit.Node) {

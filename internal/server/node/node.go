@@ -85,21 +85,6 @@ type Node struct {
 	heir string
 }
 
-// Ref is a tenant by its name, whether or not it is in use.
-type Ref struct {
-	node   *Node
-	tenant string
-}
-
-// Ref returns a reference to a tenant.
-func (n *Node) Ref(tenant string) *Ref { return &Ref{n, tenant} }
-
-// Node returns the tenant's node.
-func (r *Ref) Node() *Node { return r.node }
-
-// Tenant returns the tenant's name.
-func (r *Ref) Tenant() string { return r.tenant }
-
 // New starts a node, and resumes the webhooks and patterns that the database holds. The caller must close
 // it.
 func New(config Config) (*Node, error) {

@@ -116,7 +116,7 @@ func TestOnPostgreSQL(t *testing.T) {
 var draft = service.Draft{Owner: routing.Query{Session: "s", Named: true}, Document: `{"name":"p","event":"app.tick"}`}
 
 func workGoesOnFromAnUnconfirmedCommit(t *testing.T, p *proxy, b *testkit.Bridge, h *testkit.ScriptedHost) {
-	events := (*node.Ref)(b.Registry).Node().Default.Home
+	events := node.Of(b.Registry).Default.Home
 	// The first try to start again fails too, with the lease taken.
 	p.set(false, step{"INSERT INTO patterns", false}, step{"commit", true}, step{"lapsed = 0 ORDER BY id", true})
 	_, err := events.CreatePattern(t.Context(), draft)
@@ -128,7 +128,7 @@ func workGoesOnFromAnUnconfirmedCommit(t *testing.T, p *proxy, b *testkit.Bridge
 }
 
 func callsAndShutdownOutlastAServerThatHangs(t *testing.T, p *proxy, b *testkit.Bridge, h *testkit.ScriptedHost) {
-	n := (*node.Ref)(b.Registry).Node()
+	n := node.Of(b.Registry)
 	_, err := n.Default.Home.CreatePattern(t.Context(), draft)
 	testkit.Check(t, err)
 	p.set(true)

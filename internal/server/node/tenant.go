@@ -26,7 +26,7 @@ const (
 	Linger = 5 * time.Minute
 )
 
-var errDraining = wire.Errorf(wire.CodeBridge, "draining", "the bridge is shutting down and takes no new calls")
+var errDraining = wire.Errorf(wire.CodeBridge, wire.ReasonDraining, "the bridge is shutting down and takes no new calls")
 
 // Tenant holds one tenant's hosts, sessions and events on this node. Tenants share none of them.
 type Tenant struct {
@@ -75,7 +75,7 @@ func (n *Node) Enter(name string) (*Tenant, error) {
 		case n.closed:
 			return nil, errDraining
 		case len(n.tenants) >= MaxTenants:
-			return nil, wire.Errorf(wire.CodeBridge, "busy", "this node has reached the limit of %d tenants", MaxTenants)
+			return nil, wire.Errorf(wire.CodeBridge, wire.ReasonBusy, "this node has reached the limit of %d tenants", MaxTenants)
 		}
 		t = n.newTenant(name)
 		n.tenants[name] = t

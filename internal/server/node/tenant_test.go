@@ -21,7 +21,7 @@ func TestTenantLeavesMemoryOnlyWhenNothingIsLost(t *testing.T) {
 		registry, err := attach.New(attach.Options{})
 		testkit.Check(t, err)
 		defer registry.Close()
-		n, kept := (*node.Ref)(registry).Node(), map[string]*node.Tenant{}
+		n, kept := node.Of(registry), map[string]*node.Tenant{}
 		enter := func(name string) *node.Tenant {
 			tenant, err := n.Enter(name)
 			testkit.Check(t, err)

@@ -8,7 +8,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
-var errUnreachable = wire.Errorf(wire.CodeBridge, reasonAgentUnreachable, "the agent has no open stream on which it could be asked")
+var errUnreachable = wire.Errorf(wire.CodeBridge, wire.ReasonAgentUnreachable, "the agent has no open stream on which it could be asked")
 
 // missingCapability returns the path of the capability that a request needs and an agent lacks.
 func missingCapability(capabilities wire.Object, m *wire.Message) []string {
@@ -39,7 +39,7 @@ func missingCapability(capabilities wire.Object, m *wire.Message) []string {
 // Its code is what such an agent would give itself.
 func checkCapable(capabilities wire.Object, m *wire.Message) error {
 	if need := missingCapability(capabilities, m); need != nil {
-		return wire.Errorf(wire.CodeMethodNotFound, reasonMissingCapability, "the agent lacks the %s capability", strings.Join(need, "."))
+		return wire.Errorf(wire.CodeMethodNotFound, wire.ReasonMissingCapability, "the agent lacks the %s capability", strings.Join(need, "."))
 	}
 	return nil
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
-var errAgentSlow = wire.Lostf(reasonAgentSlow, "the agent does not read what is sent during the call")
+var errAgentSlow = wire.Lostf(wire.ReasonAgentSlow, "the agent does not read what is sent during the call")
 
 // callTool serves tools/call.
 func (x *Exchange) callTool() (*wire.Message, error) {
@@ -62,7 +62,7 @@ func (x *Exchange) call(m *wire.Message) (*wire.Message, error) {
 func (x *Exchange) authorize() error {
 	t, view := &x.target, x.view
 	if t.isTool() && !view.allows(t.name) {
-		return wire.Errorf(wire.CodeInvalidParams, reasonUnknownTool, "the tool %s is not in this endpoint's filter", wire.Quote(t.name))
+		return wire.Errorf(wire.CodeInvalidParams, wire.ReasonUnknownTool, "the tool %s is not in this endpoint's filter", wire.Quote(t.name))
 	}
 	if t.isTool() && view.Scope.Tools != nil && !view.Scope.Tools.Allow(x.sharedName()) {
 		return access.Forbidden("tool", t.name)
@@ -141,7 +141,7 @@ func (x *Exchange) forward(m *wire.Message) (*wire.Message, error) {
 		m = m.Copy()
 		m.Body = m.Body.With("inputResponses", inputs).With("requestState", response.Body.Get("requestState"))
 	}
-	return nil, wire.Lostf(reasonTooManyRounds, "%v asked for input more often than the limit of %d times", x.host, MaxRounds)
+	return nil, wire.Lostf(wire.ReasonTooManyRounds, "%v asked for input more often than the limit of %d times", x.host, MaxRounds)
 }
 
 // sendToHost sends one request to x.host, and waits for its response.
@@ -189,7 +189,7 @@ func (x *Exchange) awaitResponse(call hostconn.Call) (*wire.Message, error) {
 		case x.session != nil:
 			x.session.relayQuestion(x.host, next, x.caller.Capabilities, x.send)
 		default:
-			next.Refuse(wire.Errorf(wire.CodeMethodNotFound, reasonMissingCapability, "the agent has no session, so it cannot be asked"))
+			next.Refuse(wire.Errorf(wire.CodeMethodNotFound, wire.ReasonMissingCapability, "the agent has no session, so it cannot be asked"))
 		}
 	}
 }

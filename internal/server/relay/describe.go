@@ -18,7 +18,7 @@ func (x *Exchange) initialize() (*wire.Message, error) {
 		return nil, err
 	}
 	if x.session == nil || !x.session.open(revision, x.request.Body) {
-		return nil, wire.Errorf(wire.CodeInvalidRequest, reasonAlreadyInitialized, "this session is already initialized")
+		return nil, wire.Errorf(wire.CodeInvalidRequest, wire.ReasonAlreadyInitialized, "this session is already initialized")
 	}
 	info := wire.Implementation
 	if x.host != nil {

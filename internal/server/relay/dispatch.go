@@ -100,5 +100,5 @@ func (x *Exchange) wantsReadOnly() bool {
 
 func notReadOnly(name string) error {
 	const format = "the tool %s is not marked read-only; call it with bridge_call_tool"
-	return wire.Errorf(wire.CodeInvalidParams, reasonNotReadOnly, format, wire.Quote(name))
+	return wire.Errorf(wire.CodeInvalidParams, wire.ReasonNotReadOnly, format, wire.Quote(name))
 }

@@ -202,7 +202,7 @@ func notifications(b eventlog.Batch, first bool, cursor string, heartbeat time.D
 func (x *Exchange) webhook(_ wire.EventRequest, sub eventlog.Subscription) (*wire.Message, error) {
 	params, hooks := x.request.Body, x.relay.home
 	if x.view.Principal == Anonymous {
-		return nil, wire.Errorf(wire.CodeForbidden, reasonUnauthorized, "webhooks need a credential, and this bridge asks for none")
+		return nil, wire.Errorf(wire.CodeForbidden, wire.ReasonUnauthorized, "webhooks need a credential, and this bridge asks for none")
 	}
 	delivery := params.Get("delivery")
 	request := eventlog.Hook{
@@ -213,7 +213,7 @@ func (x *Exchange) webhook(_ wire.EventRequest, sub eventlog.Subscription) (*wir
 		return wire.Result(nil), hooks.Unsubscribe(x.ctx, request)
 	}
 	if mode := delivery.Get("mode"); mode.Exists() && mode.Text() != "webhook" {
-		return nil, wire.Errorf(wire.CodeUnsupported, reasonUnsupported, "events/subscribe is for the mode webhook").
+		return nil, wire.Errorf(wire.CodeUnsupported, wire.ReasonUnsupported, "events/subscribe is for the mode webhook").
 			With("feature", wire.String("deliveryMode")).With("value", mode)
 	}
 	if ttl := params.Get("ttlMs"); ttl.Exists() {

@@ -194,7 +194,7 @@ func (x *Exchange) finish(response *wire.Message, err error) *wire.Message {
 	}
 	x.cancel(nil)
 	if errors.Is(err, context.Canceled) {
-		err = wire.Lostf(reasonCancelled, "the agent has gone")
+		err = wire.Lostf(wire.ReasonCancelled, "the agent has gone")
 	}
 	if err != nil {
 		response = wire.Failure(x.markMayHaveRun(err))

@@ -111,7 +111,7 @@ func (f *follower) add(x *Exchange, resource target) error {
 	case f.subscriptions[known] != nil:
 		return nil
 	case len(f.subscriptions) >= MaxSubscriptions:
-		return wire.Errorf(wire.CodeBridge, reasonBusy, "the limit of %d subscribed resources is reached", MaxSubscriptions)
+		return wire.Errorf(wire.CodeBridge, wire.ReasonBusy, "the limit of %d subscribed resources is reached", MaxSubscriptions)
 	}
 	count := &f.relay.config.Meter.Subscriptions
 	if err := count.Take(); err != nil {

@@ -34,7 +34,7 @@ func (x *Exchange) setLevel() (*wire.Message, error) {
 
 func (x *Exchange) needSession() (*Session, error) {
 	if x.session == nil || x.session.Revision() == "" {
-		return nil, wire.Errorf(wire.CodeInvalidRequest, reasonNoSession,
+		return nil, wire.Errorf(wire.CodeInvalidRequest, wire.ReasonNoSession,
 			"%s needs a session: send initialize first, and its Mcp-Session-Id with each request", x.request.Method)
 	}
 	return x.session, nil

@@ -32,7 +32,7 @@ type parked struct {
 func (x *Exchange) checkAskable(m *wire.Message) error {
 	isInput := m.Method == wire.MethodSample || m.Method == wire.MethodElicit || m.Method == wire.MethodListRoots
 	if !isInput || !takesInput(x.request.Method) {
-		return wire.Errorf(wire.CodeMethodNotFound, reasonUntranslatable, "an agent of revision %s cannot be asked %s during %s",
+		return wire.Errorf(wire.CodeMethodNotFound, wire.ReasonUntranslatable, "an agent of revision %s cannot be asked %s during %s",
 			wire.Stateless, wire.Quote(m.Method), wire.Quote(x.request.Method))
 	}
 	return checkCapable(x.caller.Capabilities, m)
@@ -58,7 +58,7 @@ func (x *Exchange) park(p *parked) (*wire.Message, error) {
 	}
 	r.mu.Unlock()
 	if full {
-		err := wire.Lostf(reasonBusy, "the limit of %d calls that wait for input is reached", MaxParked)
+		err := wire.Lostf(wire.ReasonBusy, "the limit of %d calls that wait for input is reached", MaxParked)
 		p.abandon(err)
 		return nil, err
 	}

@@ -13,11 +13,9 @@ const (
 	// It leaves an agent the time to resume a stream that was cut.
 	AgentGoneAfter = 3 * time.Second
 	presenceChecks = 6
-
-	reasonAgentGone = "agent_gone"
 )
 
-var errAgentGone = wire.Lostf(reasonAgentGone, "the agent left while the call waited for the host's user")
+var errAgentGone = wire.Lostf(wire.ReasonAgentGone, "the agent left while the call waited for the host's user")
 
 type presenceKey struct{}
 

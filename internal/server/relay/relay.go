@@ -13,7 +13,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
-var errDraining = wire.Errorf(wire.CodeBridge, reasonDraining, "the bridge is shutting down and takes no new calls")
+var errDraining = wire.Errorf(wire.CodeBridge, wire.ReasonDraining, "the bridge is shutting down and takes no new calls")
 
 // Config holds one tenant's settings.
 type Config struct {
@@ -166,7 +166,7 @@ func (r *Relay) spawn(work func()) bool {
 // Close ends every session, and waits for the requests in flight. Close the table and the home first.
 func (r *Relay) Close() {
 	r.mu.Lock()
-	r.stop(wire.Lostf(reasonDraining, "the bridge has shut down"))
+	r.stop(wire.Lostf(wire.ReasonDraining, "the bridge has shut down"))
 	r.mu.Unlock()
 	r.dropParked()
 	r.background.Wait()

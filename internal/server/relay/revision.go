@@ -34,7 +34,7 @@ func CheckDescribed(m *wire.Message) error {
 
 // UnsupportedVersion is the error for a revision that we do not speak.
 func UnsupportedVersion(requested string) error {
-	return wire.Errorf(wire.CodeVersion, reasonUnsupportedVersion, "the protocol version %s is not supported", wire.Quote(requested)).
+	return wire.Errorf(wire.CodeVersion, wire.ReasonUnsupportedVersion, "the protocol version %s is not supported", wire.Quote(requested)).
 		With("supported", wire.Marshal(wire.Revisions)).With("requested", wire.String(requested))
 }
 

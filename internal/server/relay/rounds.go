@@ -71,7 +71,7 @@ func (x *Exchange) inputRequired(requests wire.Object, st state) *wire.Message {
 // gatherInputs puts a round's requests to a stateful agent, and returns its answers.
 func (x *Exchange) gatherInputs(requests wire.Object) (wire.Raw, error) {
 	if len(requests) > MaxInputs {
-		return nil, wire.Lostf(reasonTooManyInputs, "%v asked for more inputs at once than the limit of %d", x.host, MaxInputs)
+		return nil, wire.Lostf(wire.ReasonTooManyInputs, "%v asked for more inputs at once than the limit of %d", x.host, MaxInputs)
 	}
 	ctx, cancel := context.WithTimeoutCause(x.ctx, hostconn.AnswerTimeout, hostconn.ErrNoAnswer)
 	defer cancel()
@@ -92,7 +92,7 @@ func (x *Exchange) gatherInputs(requests wire.Object) (wire.Raw, error) {
 
 func (x *Exchange) askOnce(ctx context.Context, m *wire.Message) (*wire.Message, error) {
 	if m.Method == "" {
-		return nil, wire.Lostf(reasonInvalidMessage, "%v asked for an input that names no method", x.host)
+		return nil, wire.Lostf(wire.ReasonInvalidMessage, "%v asked for an input that names no method", x.host)
 	}
 	if need := missingCapability(x.caller.Capabilities, m); need != nil || x.session == nil {
 		return nil, x.needsCapability(need)
@@ -103,7 +103,7 @@ func (x *Exchange) askOnce(ctx context.Context, m *wire.Message) (*wire.Message,
 	case answer := <-answered:
 		if err := answer.Err(); err != nil { // A round has no way to carry an error to the host.
 			method, cause := wire.Quote(m.Method), wire.Quote(err.Error())
-			return nil, wire.Lostf(reasonInputRefused, "the agent answered %s with an error: %s", method, cause)
+			return nil, wire.Lostf(wire.ReasonInputRefused, "the agent answered %s with an error: %s", method, cause)
 		}
 		return answer, nil
 	case <-ctx.Done():
@@ -118,7 +118,7 @@ func (x *Exchange) needsCapability(path []string) error {
 		needed = wire.Object{{Key: key, Value: needed}}.Raw()
 	}
 	name := strings.Join(path, ".")
-	err := wire.Errorf(wire.CodeMissingCapability, reasonMissingCapability, "%v needs an agent with the %s capability", x.host, name)
+	err := wire.Errorf(wire.CodeMissingCapability, wire.ReasonMissingCapability, "%v needs an agent with the %s capability", x.host, name)
 	err.MayRun = true
 	return err.With("requiredCapabilities", needed)
 }

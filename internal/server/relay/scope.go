@@ -107,5 +107,5 @@ func (x *Exchange) askEmbedder(host, method, name string, arguments wire.Raw) er
 	if err == nil {
 		return nil
 	}
-	return wire.Errorf(wire.CodeForbidden, reasonForbidden, "%v", err)
+	return wire.Errorf(wire.CodeForbidden, wire.ReasonForbidden, "%v", err)
 }

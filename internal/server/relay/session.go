@@ -15,7 +15,7 @@ import (
 // MaxRequests is how many requests one session may have in flight.
 const MaxRequests = 4096
 
-var errSessionEnded = wire.Lostf(reasonSessionEnded, "the agent's session has ended")
+var errSessionEnded = wire.Lostf(wire.ReasonSessionEnded, "the agent's session has ended")
 
 // Session is one agent's MCP session, or its socket. It is safe for concurrent use.
 type Session struct {
@@ -131,10 +131,10 @@ func (s *Session) track(x *Exchange) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.requests[key] != nil {
-		return wire.Errorf(wire.CodeInvalidRequest, reasonDuplicateID, "a request of this session that is still in flight has the same id")
+		return wire.Errorf(wire.CodeInvalidRequest, wire.ReasonDuplicateID, "a request of this session that is still in flight has the same id")
 	}
 	if len(s.requests) >= MaxRequests {
-		return wire.Errorf(wire.CodeBridge, reasonBusy, "this session has reached the limit of %d requests in flight", MaxRequests)
+		return wire.Errorf(wire.CodeBridge, wire.ReasonBusy, "this session has reached the limit of %d requests in flight", MaxRequests)
 	}
 	s.requests[key] = x
 	return nil

@@ -105,7 +105,7 @@ func (s sealer) open(binding, sealed string) (*state, error) {
 }
 
 func badState(why string) error {
-	return wire.Errorf(wire.CodeInvalidParams, reasonInvalidState, "the requestState is not valid: %s", why)
+	return wire.Errorf(wire.CodeInvalidParams, wire.ReasonInvalidState, "the requestState is not valid: %s", why)
 }
 
 // restore returns the next round's request as the host expects it.
@@ -117,7 +117,7 @@ func (st *state) restore(m *wire.Message) (*wire.Message, error) {
 	}
 	for _, key := range st.Visits {
 		if m.Body.Get("inputResponses", key, "action").Text() != "accept" {
-			return nil, wire.Errorf(wire.CodeBridge, reasonDeclined, "the host needs the user to visit a URL first, which was not accepted")
+			return nil, wire.Errorf(wire.CodeBridge, wire.ReasonDeclined, "the host needs the user to visit a URL first, which was not accepted")
 		}
 	}
 	if st.Visits != nil {

@@ -102,12 +102,12 @@ func (t *target) checkForm() error {
 
 // unknown returns the error for a tool, prompt or resource that the agent cannot reach.
 func (t *target) unknown(why string) *wire.Error {
-	what, code, reason := "tool", int64(wire.CodeInvalidParams), reasonUnknownTool
+	what, code, reason := "tool", int64(wire.CodeInvalidParams), wire.ReasonUnknownTool
 	switch t.kind {
 	case &catalog.Prompts:
-		what, reason = "prompt", reasonUnknownPrompt
+		what, reason = "prompt", wire.ReasonUnknownPrompt
 	case &catalog.Resources:
-		what, code, reason = "resource", wire.CodeResourceNotFound, reasonUnknownResource
+		what, code, reason = "resource", wire.CodeResourceNotFound, wire.ReasonUnknownResource
 	}
 	if t.name == "" {
 		return badParams("the request needs the %s's %s, as a string", what, t.kind.Key)

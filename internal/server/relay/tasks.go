@@ -13,7 +13,7 @@ const (
 
 // unknownTask is also the error for another caller's task, so that its existence is not given away.
 func unknownTask(id string) error {
-	return wire.Errorf(wire.CodeInvalidParams, reasonUnknownTask, "this caller has no task %s at a host that is connected", wire.Quote(id))
+	return wire.Errorf(wire.CodeInvalidParams, wire.ReasonUnknownTask, "this caller has no task %s at a host that is connected", wire.Quote(id))
 }
 
 // task serves the methods of tasks/.
@@ -106,5 +106,5 @@ func (x *Exchange) tasksAt(h *hostconn.Attached) ([]wire.Raw, error) {
 		}
 		params = wire.Object{{Key: "cursor", Value: cursor}}
 	}
-	return nil, wire.Errorf(wire.CodeBridge, reasonTooLarge, "%v lists its tasks in more pages than the limit of %d", h, catalog.MaxPages)
+	return nil, wire.Errorf(wire.CodeBridge, wire.ReasonTooLarge, "%v lists its tasks in more pages than the limit of %d", h, catalog.MaxPages)
 }

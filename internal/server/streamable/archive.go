@@ -36,7 +36,7 @@ const (
 	maxOwners = 10_000
 )
 
-var errStorage = wire.Errorf(wire.CodeBridge, reasonUnavailable, "the stored session cannot be revived just now; try again")
+var errStorage = wire.Errorf(wire.CodeBridge, wire.ReasonUnavailable, "the stored session cannot be revived just now; try again")
 
 // Archive stores an endpoint's sessions, so that they outlive its process. A session is written when it opens or
 // changes its settings, and is read back when a request names it after a restart.

@@ -22,7 +22,7 @@ const (
 
 // asBatch returns the body if it was refused as a message for being a JSON array, and else nil.
 func asBatch(frame []byte, refusal error) []byte {
-	if bad, ok := errors.AsType[*wire.BadFrame](refusal); ok && bad.Cause.Reason == reasonInvalidMessage {
+	if bad, ok := errors.AsType[*wire.BadFrame](refusal); ok && bad.Cause.Reason == wire.ReasonInvalidMessage {
 		frame = bytes.TrimSpace(frame)
 		if wire.Raw(frame).IsArray() {
 			return frame
@@ -46,7 +46,7 @@ func splitBatch(array []byte) (items []json.RawMessage, err error) {
 		err = decoder.Decode(&items[len(items)-1])
 	}
 	if err != nil || len(items) == 0 || len(items) > MaxBatch {
-		return nil, wire.Errorf(wire.CodeInvalidRequest, reasonInvalidMessage, "a batch must have from 1 to %d messages", MaxBatch)
+		return nil, wire.Errorf(wire.CodeInvalidRequest, wire.ReasonInvalidMessage, "a batch must have from 1 to %d messages", MaxBatch)
 	}
 	return items, nil
 }
@@ -108,7 +108,7 @@ func (c *post) beginAll(ctx context.Context, items []json.RawMessage) (exchanges
 		case !m.IsRequest():
 			c.receive(m)
 		case m.Method == wire.MethodInitialize || relay.IsStateless(m):
-			err := wire.Errorf(wire.CodeInvalidRequest, reasonInvalidMessage,
+			err := wire.Errorf(wire.CodeInvalidRequest, wire.ReasonInvalidMessage,
 				"neither initialize nor a request of revision %s can be in a batch", wire.Stateless)
 			refusals = append(refusals, wire.Failure(err).WithID(m.ID))
 		default:
@@ -153,7 +153,7 @@ func (a *answers) add(response *wire.Message) {
 	if size := response.Size(); a.size+size <= a.limit+wire.Headroom {
 		a.size += size
 	} else {
-		failure := wire.Lostf(reasonTooLarge, "with the other answers of its batch, %v", wire.TooLarge(a.limit))
+		failure := wire.Lostf(wire.ReasonTooLarge, "with the other answers of its batch, %v", wire.TooLarge(a.limit))
 		response = wire.Failure(failure).WithID(response.ID)
 	}
 	a.missing--

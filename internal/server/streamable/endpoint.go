@@ -25,21 +25,6 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/server/relay"
 )
 
-// Reasons for which this package refuses a request or fails a call.
-const (
-	reasonBadContentType = "bad_content_type"
-	reasonBadMethod      = "bad_method"
-	reasonBusy           = "busy"
-	reasonConnectionLost = "connection_lost"
-	reasonInvalidJSON    = "invalid_json"
-	reasonInvalidMessage = "invalid_message"
-	reasonMessagesLost   = "messages_lost"
-	reasonStreamExpired  = "stream_expired"
-	reasonTooLarge       = "too_large"
-	reasonUnavailable    = "unavailable"
-	reasonUnknownSession = "unknown_session"
-)
-
 // Endpoint serves the agents of one tenant. It is safe for concurrent use. Its sessions end when the relay closes.
 type Endpoint struct {
 	relay      *relay.Relay
@@ -89,7 +74,7 @@ func (e *Endpoint) Serve(w http.ResponseWriter, r *http.Request, view *relay.Vie
 	}
 	if r.Method != http.MethodGet && r.Method != http.MethodDelete || r.Header.Get(mcphttp.SessionID) == "" {
 		w.Header().Set("Allow", http.MethodPost)
-		Refuse(w, http.StatusMethodNotAllowed, wire.Errorf(wire.CodeInvalidRequest, reasonBadMethod,
+		Refuse(w, http.StatusMethodNotAllowed, wire.Errorf(wire.CodeInvalidRequest, wire.ReasonBadMethod,
 			"this is an MCP endpoint (Streamable HTTP): POST a message; GET and DELETE need an %s", mcphttp.SessionID))
 		return
 	}
@@ -124,7 +109,7 @@ func (e *Endpoint) serveGet(w http.ResponseWriter, r *http.Request, s *session) 
 			if e.forward(w, r, s.view, s.formerNode, true, nil) {
 				return
 			}
-			Refuse(w, http.StatusGone, wire.Lostf(reasonStreamExpired,
+			Refuse(w, http.StatusGone, wire.Lostf(wire.ReasonStreamExpired,
 				"this session has no such stream; one is kept for %v after it ends, or less if the node is short of memory", ResumeWindow))
 			return
 		}

@@ -23,7 +23,7 @@ var largeText = strings.Repeat("x", 500<<10)
 
 func runTight(t *testing.T, test func(*testing.T, *testkit.Bridge, membudget.Node)) {
 	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
-		n := (*node.Ref)(b.Registry).Node()
+		n := node.Of(b.Registry)
 		room := membudget.Node{Requests: membudget.New(2<<20, membudget.RequestWait), Results: membudget.New(2<<20, membudget.ResultWait)}
 		n.Host.Budget, n.Default.Relay.Config().Budget = room, room
 		test(t, b, room)

@@ -29,7 +29,7 @@ var smallText = strings.Repeat("x", 100<<10)
 // runSmall runs a test on a node with a limit of 4 MiB, and then checks that nothing stays charged.
 func runSmall(t *testing.T, test func(*testing.T, *testkit.Bridge, *membudget.Limit)) {
 	testkit.RunWith(t, attach.Options{MaxMessage: 512 << 10, MaxMemory: 4 << 20}, bridge.Options{}, func(t *testing.T, b *testkit.Bridge) {
-		limit := (*node.Ref)(b.Registry).Node().Host.Budget.Limit
+		limit := node.Of(b.Registry).Host.Budget.Limit
 		test(t, b, limit)
 		synctest.Wait()
 		testkit.Equal(t, limit.Held() <= 3<<20, true)
@@ -225,7 +225,7 @@ func TestAnEndedSessionHoldsNothingThoughItsHostStays(t *testing.T) {
 		synctest.Wait()
 		before, a := limit.Held(), b.Agent("/mcp", `{}`)
 		call := h.Serve(a.Call("app_t"))
-		agent := (*node.Ref)(b.Registry).Node().Default.Relay.Agent(call.Meta.Get(wire.MetaSession).Text())
+		agent := node.Of(b.Registry).Default.Relay.Agent(call.Meta.Get(wire.MetaSession).Text())
 		session, logs := weak.Make(agent.(*relay.Session)), a.Get("")
 		agent = nil //nolint:ineffassign,wastedassign // a build without optimisation would keep it alive
 		for range 4 {

@@ -42,7 +42,7 @@ type post struct {
 func (e *Endpoint) servePost(w http.ResponseWriter, r *http.Request, view *relay.View) {
 	if !isJSON(r.Header.Get("Content-Type")) {
 		Refuse(w, http.StatusUnsupportedMediaType,
-			wire.Errorf(wire.CodeInvalidRequest, reasonBadContentType, "the Content-Type must be %s", mcphttp.JSON))
+			wire.Errorf(wire.CodeInvalidRequest, wire.ReasonBadContentType, "the Content-Type must be %s", mcphttp.JSON))
 		return
 	}
 	c := &post{Endpoint: e, w: w, r: r, view: view}
@@ -114,7 +114,7 @@ func (c *post) read() *wire.BadFrame {
 	}
 	bad, ok := errors.AsType[*wire.BadFrame](err)
 	if err != nil && !ok {
-		return &wire.BadFrame{Cause: wire.Errorf(wire.CodeParse, reasonInvalidJSON, "the body could not be read: %v", err)}
+		return &wire.BadFrame{Cause: wire.Errorf(wire.CodeParse, wire.ReasonInvalidJSON, "the body could not be read: %v", err)}
 	}
 	return bad
 }
@@ -156,8 +156,8 @@ func (c *post) holder() *membudget.Holder {
 // refuse answers a body that could not be used. If the body was a response, the request that it answered fails too.
 func (c *post) refuse(bad *wire.BadFrame) {
 	status, failure := http.StatusBadRequest, wire.Failure(bad.Cause)
-	switch busy := bad.Cause.Reason == reasonBusy || bad.Cause.Reason == membudget.Reason; {
-	case bad.Cause.Reason == reasonTooLarge:
+	switch busy := bad.Cause.Reason == wire.ReasonBusy || bad.Cause.Reason == membudget.Reason; {
+	case bad.Cause.Reason == wire.ReasonTooLarge:
 		status = http.StatusRequestEntityTooLarge
 	case busy && bad.Request && bad.ID != nil:
 		status = http.StatusOK // as for any other call that is refused as busy
@@ -253,7 +253,7 @@ func (c *post) serveRequest() {
 	}
 	streams, prefersStream := accepts(c.r)
 	if !streams && (c.message.Method == wire.MethodListen || c.message.Method == wire.MethodStreamEvents) {
-		c.fail(http.StatusNotAcceptable, wire.Errorf(wire.CodeInvalidRequest, reasonBadContentType,
+		c.fail(http.StatusNotAcceptable, wire.Errorf(wire.CodeInvalidRequest, wire.ReasonBadContentType,
 			"%s needs Accept: %s", c.message.Method, mcphttp.EventStream))
 		return
 	}

@@ -157,7 +157,7 @@ func (st *stream) appendLossLocked(piece []byte) []byte {
 	if st.dropped <= st.taken {
 		return piece
 	}
-	data := wire.Object{}.WithText("reason", reasonMessagesLost).With("count", wire.Int(st.dropped-st.taken))
+	data := wire.Object{}.WithText("reason", wire.ReasonMessagesLost).With("count", wire.Int(st.dropped-st.taken))
 	if st.dropped == st.droppedForMemory {
 		data = data.WithText("cause", membudget.Reason)
 	}

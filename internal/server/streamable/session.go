@@ -159,7 +159,7 @@ func (e *Endpoint) enter(w http.ResponseWriter, r *http.Request, view *relay.Vie
 	e.mu.Unlock()
 	if s == nil || s.Gone() || s.view.Principal != view.Principal || s.view.User != view.User || s.view.Host != view.Host {
 		// With the request's id, go-sdk would take this for the call's answer and keep the session.
-		unknown := wire.Errorf(wire.CodeInvalidRequest, reasonUnknownSession, "the session has ended or is not known; initialize again")
+		unknown := wire.Errorf(wire.CodeInvalidRequest, wire.ReasonUnknownSession, "the session has ended or is not known; initialize again")
 		unknown.MayRun = r.Header.Get(mcphttp.LastEventID) != "" // the call whose stream it resumes may have run
 		Refuse(w, http.StatusNotFound, unknown)
 		return nil

@@ -128,7 +128,7 @@ func (e *Endpoint) isSSE(r *http.Request) bool {
 func (e *Endpoint) serveSSEPost(w http.ResponseWriter, r *http.Request, view *relay.View) {
 	if !isJSON(r.Header.Get("Content-Type")) {
 		Refuse(w, http.StatusUnsupportedMediaType,
-			wire.Errorf(wire.CodeInvalidRequest, reasonBadContentType, "the Content-Type must be %s", mcphttp.JSON))
+			wire.Errorf(wire.CodeInvalidRequest, wire.ReasonBadContentType, "the Content-Type must be %s", mcphttp.JSON))
 		return
 	}
 	c := &post{Endpoint: e, w: w, r: r, view: view, session: e.enter(w, r, view)}

@@ -10,7 +10,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
-func nodeOf(b *testkit.Bridge) *node.Node { return (*node.Ref)(b.Registry).Node() }
+func nodeOf(b *testkit.Bridge) *node.Node { return node.Of(b.Registry) }
 
 func meterOf(b *testkit.Bridge) *quota.Meter { return nodeOf(b).Default.Relay.Config().Meter }
 

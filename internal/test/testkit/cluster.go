@@ -36,7 +36,7 @@ func NewCluster(t testing.TB, settings attach.Options) *Cluster {
 	alone, err := attach.New(settings)
 	Check(t, err)
 	alone.Close()
-	c := &Cluster{t: t, config: (*node.Ref)(alone).Node().Config}
+	c := &Cluster{t: t, config: node.Of(alone).Config}
 	c.config.DB, err = store.Open(t.Context(), "")
 	Check(t, err)
 	t.Cleanup(func() { Check(t, c.config.DB.Close()) })
@@ -49,7 +49,14 @@ func (c *Cluster) registry() (*attach.Registry, *Bus) {
 	config.DB, config.Bus = config.DB.Retain(), bus
 	n, err := node.New(config)
 	Check(c.t, err)
-	return (*attach.Registry)(n.Ref(access.DefaultTenant)), bus
+	return RegistryOf(n), bus
+}
+
+// RegistryOf returns the registry of the default tenant of a node that a test has made.
+func RegistryOf(n *node.Node) *attach.Registry {
+	registry := &attach.Registry{}
+	n.Bind(registry, access.DefaultTenant)
+	return registry
 }
 
 // Add starts a node.
