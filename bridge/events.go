@@ -78,7 +78,7 @@ func (b *Bridge) postEvent(c echo.Context, who *auth.Credential, t *node.Tenant)
 	if err != nil {
 		return nil, err
 	}
-	return t.Home.Post(r.Context(), eventlog.Posting{Type: name, Data: data.Raw(), Key: r.Header.Get("Idempotency-Key"), Session: session})
+	return t.Events.Post(r.Context(), eventlog.Posting{Type: name, Data: data.Raw(), Key: r.Header.Get("Idempotency-Key"), Session: session})
 }
 
 // addressee returns the key of the session that an event is for, or the empty string for all. A query that may have been
@@ -121,7 +121,7 @@ func (b *Bridge) declareType(c echo.Context, who *auth.Credential, t *node.Tenan
 	if err != nil {
 		return nil, err
 	}
-	return t.Home.DeclareType(c.Request().Context(), eventlog.Declaration{Type: name, Definition: definition.Raw()})
+	return t.Events.DeclareType(c.Request().Context(), eventlog.Declaration{Type: name, Definition: definition.Raw()})
 }
 
 // removeType lets an administrator remove any type: one under a name that a token owns, or with ?user= one of a user's.
@@ -139,12 +139,12 @@ func (b *Bridge) removeType(c echo.Context, who *auth.Credential, t *node.Tenant
 	if name.User != who.User && !who.Scope.Administer {
 		return nil, access.Forbidden("event types of the user", name.User)
 	}
-	return struct{}{}, t.Home.RemoveType(c.Request().Context(), name)
+	return struct{}{}, t.Events.RemoveType(c.Request().Context(), name)
 }
 
 // listSentTypes lists the types that a credential may send or read.
 func listSentTypes(c echo.Context, who *auth.Credential, t *node.Tenant) (any, error) {
-	types, err := t.Home.SentTypes(c.Request().Context())
+	types, err := t.Events.SentTypes(c.Request().Context())
 	visible := []eventlog.SentType{}
 	for _, kind := range types {
 		sends := kind.User == who.User && who.Scope.SendsAs(kind.Sender())

@@ -49,7 +49,7 @@ func (b *Bridge) findGap(r *http.Request, id string, who *auth.Credential, t *no
 	// Look for a gap of a source that serves everyone, then of one that serves the sender's user, and then of its session.
 	allSessions := ident.SessionKey(who.User, "")
 	for _, gap.session = range slices.Compact([]string{"", allSessions, sessionOf(view, who)}) {
-		gap.GapDetail, err = t.Home.FindGap(r.Context(), id, gap.session)
+		gap.GapDetail, err = t.Events.FindGap(r.Context(), id, gap.session)
 		if own, _ := errors.AsType[*wire.Error](err); own == nil || own.Reason != errNoGap.Reason {
 			break
 		}
@@ -108,7 +108,7 @@ func (b *Bridge) repair(c echo.Context, who *auth.Credential, t *node.Tenant) (a
 			"a repair speaks for the source, so it needs a credential that could attach as that host, or send under that name, or administers",
 		)
 	}
-	return t.Home.Repair(
+	return t.Events.Repair(
 		c.Request().Context(),
 		service.Repair{Gap: c.Param("id"), Session: gap.session, Revision: revision, Events: body.Get("events").Items()},
 	)

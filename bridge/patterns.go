@@ -29,7 +29,7 @@ type patternRow struct {
 }
 
 func patternsOf(ctx context.Context, who *auth.Credential, t *node.Tenant) ([]patternRow, error) {
-	all, err := t.Home.ListPatterns(ctx, "")
+	all, err := t.Events.ListPatterns(ctx, "")
 	rows, may := []patternRow{}, who.Scope.Call
 	for _, summary := range all {
 		row := patternRow{Summary: summary}
@@ -64,7 +64,7 @@ func inspectPattern(c echo.Context, who *auth.Credential, t *node.Tenant) (any, 
 	if err != nil {
 		return nil, err
 	}
-	return t.Home.InspectPattern(c.Request().Context(), named)
+	return t.Events.InspectPattern(c.Request().Context(), named)
 }
 
 func deletePattern(c echo.Context, who *auth.Credential, t *node.Tenant) (any, error) {
@@ -72,7 +72,7 @@ func deletePattern(c echo.Context, who *auth.Credential, t *node.Tenant) (any, e
 	if err != nil {
 		return nil, err
 	}
-	return struct{}{}, t.Home.DeletePattern(c.Request().Context(), named)
+	return struct{}{}, t.Events.DeletePattern(c.Request().Context(), named)
 }
 
 // submitPattern creates or tries a pattern, as an agent with the credential and this query would.
@@ -99,7 +99,7 @@ func (b *Bridge) submitPattern(c echo.Context, who *auth.Credential, t *node.Ten
 	}
 	draft := service.Draft{Owner: view.Query(), Document: string(documents[0])}
 	if body.Get("dryRun").IsTrue() {
-		return t.Home.DryRun(c.Request().Context(), draft)
+		return t.Events.DryRun(c.Request().Context(), draft)
 	}
-	return t.Home.CreatePattern(c.Request().Context(), draft)
+	return t.Events.CreatePattern(c.Request().Context(), draft)
 }

@@ -31,7 +31,7 @@ func spread(t *testing.T, test func(t *testing.T, log, hosts, agents *testkit.No
 }
 
 func runsEvents(n *testkit.Node) bool {
-	return node.Of(n.Registry).Default.Home.Hub() != nil
+	return node.Of(n.Registry).Default.Events.Hub() != nil
 }
 
 func TestStreamGoesOnWhenItsLogMovesToAnotherNode(t *testing.T) {

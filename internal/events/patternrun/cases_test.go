@@ -80,7 +80,7 @@ var cases = map[string]func(*testing.T, *world){
 		w.create(exact+`"anyOf":[{`+aThenNoB+`},"app.c"]`).emit("a", 0).gap("b", 20, 40).emit("c", 45).heartbeat(61).gives("matched c45")
 	},
 	"16 A twice and two nodes": func(t *testing.T, w *world) {
-		second, err := patternrun.New(node.Of(w.Registry).Default.Home.Hub(), nil, slog.New(slog.DiscardHandler))
+		second, err := patternrun.New(node.Of(w.Registry).Default.Events.Hub(), nil, slog.New(slog.DiscardHandler))
 		testkit.Check(t, err)
 		defer second.Close()
 		w.emit("a", 0).at(1).emit("a", 0).heartbeat(61).gives(matched)

@@ -41,9 +41,6 @@ type Config struct {
 	Mesh *peers.Mesh
 }
 
-// Home is the earlier name of [Events].
-type Home = Events
-
 // Events is one tenant's event log, webhooks and patterns, on whichever node they run. It is safe for concurrent use,
 // and must be closed.
 type Events struct {

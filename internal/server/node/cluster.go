@@ -40,7 +40,7 @@ func (n *Node) newCluster() *cluster {
 		ledger:   newLedger(n),
 	}
 	for service, serve := range map[string]func(*Tenant, *peers.Stream){
-		service.Service:           func(t *Tenant, s *peers.Stream) { t.Home.Serve(s) },
+		service.Service:           func(t *Tenant, s *peers.Stream) { t.Events.Serve(s) },
 		streamable.ForwardService: func(t *Tenant, s *peers.Stream) { t.Agents.ServeForwarded(s) },
 		streamable.AdoptService:   func(t *Tenant, s *peers.Stream) { t.Agents.ServeAdoption(s) },
 	} {
@@ -130,7 +130,7 @@ func (n *Node) adoptOrphans() {
 
 // resign gives up this node's leases, so that other nodes take over its tenants' events.
 func (n *Node) resign() {
-	n.leases.Resign(func() { n.each(func(t *Tenant) { t.Home.Vacate(func() {}) }) })
+	n.leases.Resign(func() { n.each(func(t *Tenant) { t.Events.Vacate(func() {}) }) })
 }
 
 // tenants lets other nodes reach the tenants that this node has in memory. It never creates one.

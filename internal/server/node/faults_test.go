@@ -31,7 +31,7 @@ func push(h *testkit.ScriptedHost, stream *wire.Message, kind, params string) {
 
 func TestEventCrossesNodesUnchanged(t *testing.T) {
 	three(t, func(t *testing.T, _ *testkit.Cluster, a, b, c *testkit.Node) {
-		testkit.Check(t, inner(a).Default.Home.Start(t.Context()))
+		testkit.Check(t, inner(a).Default.Events.Start(t.Context()))
 		h := b.Scripted("name=app", ticking)
 		var streams []*testkit.Stream
 		var upstream *wire.Message
@@ -152,12 +152,12 @@ func TestCredentialThatOutlastsTheYear9999CrossesNodes(t *testing.T) {
 func TestSecondProcessOnADatabaseSaysThatItNeedsNATS(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		first := inner(testkit.NewCluster(t, attach.Options{}).Add())
-		testkit.Check(t, first.Default.Home.Start(t.Context()))
+		testkit.Check(t, first.Default.Events.Start(t.Context()))
 		second := unjoined(t, first)
-		_, err := second.Default.Home.ListPatterns(t.Context(), "s")
+		_, err := second.Default.Events.ListPatterns(t.Context(), "s")
 		testkit.Failed(t, wire.Failure(err), "unavailable", "no", "NATS")
 		first.Close()
-		_, err = second.Default.Home.ListPatterns(t.Context(), "s")
+		_, err = second.Default.Events.ListPatterns(t.Context(), "s")
 		testkit.Check(t, err)
 	})
 }

@@ -141,7 +141,7 @@ func (n *Node) addGauges() {
 	n.Metrics.Gauge("subscriptions", "Subscriptions of agents, webhooks and patterns on this node.", n.meter.Subscriptions.Used)
 	n.Metrics.Gauge("tenants", "Tenants in use on this node.", func() int64 { return int64(len(n.all())) })
 	n.Metrics.Gauge("event_tenants", "Tenants whose events, webhooks and patterns run on this node.", func() int64 {
-		return int64(len(slices.DeleteFunc(n.all(), func(t *Tenant) bool { return t.Home.Hub() == nil })))
+		return int64(len(slices.DeleteFunc(n.all(), func(t *Tenant) bool { return t.Events.Hub() == nil })))
 	})
 }
 
@@ -160,7 +160,7 @@ func (n *Node) startEvents(name string) error {
 		return err
 	}
 	defer t.Leave()
-	return t.Home.Start(n.ctx)
+	return t.Events.Start(n.ctx)
 }
 
 // Context ends when the node closes.

@@ -116,7 +116,7 @@ func TestOnPostgreSQL(t *testing.T) {
 var draft = service.Draft{Owner: routing.Query{Session: "s", Named: true}, Document: `{"name":"p","event":"app.tick"}`}
 
 func workGoesOnFromAnUnconfirmedCommit(t *testing.T, p *proxy, b *testkit.Bridge, h *testkit.ScriptedHost) {
-	events := node.Of(b.Registry).Default.Home
+	events := node.Of(b.Registry).Default.Events
 	// The first try to start again fails too, with the lease taken.
 	p.set(false, step{"INSERT INTO patterns", false}, step{"commit", true}, step{"lapsed = 0 ORDER BY id", true})
 	_, err := events.CreatePattern(t.Context(), draft)
@@ -129,12 +129,12 @@ func workGoesOnFromAnUnconfirmedCommit(t *testing.T, p *proxy, b *testkit.Bridge
 
 func callsAndShutdownOutlastAServerThatHangs(t *testing.T, p *proxy, b *testkit.Bridge, h *testkit.ScriptedHost) {
 	n := node.Of(b.Registry)
-	_, err := n.Default.Home.CreatePattern(t.Context(), draft)
+	_, err := n.Default.Events.CreatePattern(t.Context(), draft)
 	testkit.Check(t, err)
 	p.set(true)
 	b.Host("name=new", "t").Serve(b.Sessionless("/mcp").Call("new_t"))
 	h.Leave()
-	_, err = n.Default.Home.CreatePattern(t.Context(), service.Draft{Owner: draft.Owner, Document: `{"name":"q","event":"app.tick"}`})
+	_, err = n.Default.Events.CreatePattern(t.Context(), service.Draft{Owner: draft.Owner, Document: `{"name":"q","event":"app.tick"}`})
 	testkit.Equal(t, err != nil, true)
 	testkit.Check(t, b.Shutdown(t.Context()))
 }

@@ -32,7 +32,7 @@ var errDraining = wire.Errorf(wire.CodeBridge, wire.ReasonDraining, "the bridge 
 type Tenant struct {
 	Name     string
 	Table    *routing.Table
-	Home     *service.Home
+	Events   *service.Events
 	Relay    *relay.Relay
 	Agents   *streamable.Endpoint
 	Activity *activity.Log
@@ -140,11 +140,11 @@ func (n *Node) newTenant(name string) *Tenant {
 	}
 	t.Table = routing.New(&hosts, n.Reserved, t.meter, others)
 	t.Table.SavePin = t.savePin
-	t.Home = service.New(service.Config{
+	t.Events = service.New(service.Config{
 		Tenant: name, DB: n.DB, Table: t.Table, Events: eventConfig,
 		Log: hosts.Log, Leases: n.leases, Mesh: m,
 	})
-	t.Relay = relay.New(relayConfig, t.Table, t.Home)
+	t.Relay = relay.New(relayConfig, t.Table, t.Events)
 	var archive *streamable.Archive
 	if n.keepsSessions() {
 		archive = &streamable.Archive{Store: n.DB.Tenant(name), Node: n.ID, Go: n.Go}
@@ -166,7 +166,7 @@ func (t *Tenant) retire() {
 	if users > 0 {
 		return
 	}
-	idle := t.meter.Sessions.Used() == 0 && t.Relay.Idle() && t.Table.Idle() && t.tasks.Idle() && t.Home.Idle()
+	idle := t.meter.Sessions.Used() == 0 && t.Relay.Idle() && t.Table.Idle() && t.tasks.Idle() && t.Events.Idle()
 	n.mu.Lock()
 	idle = idle && t.entered == entered && !n.closed
 	if idle {
@@ -184,7 +184,7 @@ func (t *Tenant) retire() {
 // detach stops the tenant's events and disconnects its hosts.
 func (t *Tenant) detach() {
 	t.linger.Stop()
-	t.Home.Close(t.Table.Close)
+	t.Events.Close(t.Table.Close)
 }
 
 // close ends the tenant's sessions. It must be called after detach.
@@ -212,7 +212,7 @@ func (n *Node) find(name string) *Tenant {
 // Revoked ends what a principal has left behind on this node: its webhooks and MCP sessions.
 func (n *Node) Revoked(tenant, principal string) {
 	if t := n.find(tenant); t != nil {
-		t.Home.EndWebhooks(principal)
+		t.Events.EndWebhooks(principal)
 		t.Agents.EndSessions(principal)
 	}
 	if n.keepsSessions() {

@@ -35,8 +35,8 @@ func TestTenantLeavesMemoryOnlyWhenNothingIsLost(t *testing.T) {
 		session, err := mcp.NewClient(&mcp.Implementation{Name: "agent"}, nil).Connect(t.Context(), registry.Tenant("session").Transport(attach.Agent{}), nil)
 		testkit.Check(t, err)
 		defer session.Close()
-		testkit.Check(t, kept["events"].Home.Start(t.Context()))
-		outlet, err := kept["events"].Home.Hub().Outlet(t.Context(), "s")
+		testkit.Check(t, kept["events"].Events.Start(t.Context()))
+		outlet, err := kept["events"].Events.Hub().Outlet(t.Context(), "s")
 		testkit.Check(t, err)
 		outlet.Close()
 

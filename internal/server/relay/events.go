@@ -95,7 +95,7 @@ func (r *Relay) ReadEvents(ctx context.Context, view *View, request wire.EventRe
 	if err != nil {
 		return err
 	}
-	reader, err := r.home.Open(ctx, sub)
+	reader, err := r.events.Open(ctx, sub)
 	if err != nil {
 		return err
 	}
@@ -121,7 +121,7 @@ func occurrences(b eventlog.Batch) []wire.Raw {
 
 // poll serves events/poll.
 func (x *Exchange) poll(r wire.EventRequest, sub eventlog.Subscription) (*wire.Message, error) {
-	reader, err := x.relay.home.Open(x.ctx, sub)
+	reader, err := x.relay.events.Open(x.ctx, sub)
 	if err != nil {
 		return nil, err
 	}
@@ -140,7 +140,7 @@ func (x *Exchange) poll(r wire.EventRequest, sub eventlog.Subscription) (*wire.M
 
 // stream serves events/stream.
 func (x *Exchange) stream(r wire.EventRequest, sub eventlog.Subscription) (*wire.Message, error) {
-	reader, err := x.relay.home.Open(x.ctx, sub)
+	reader, err := x.relay.events.Open(x.ctx, sub)
 	if err != nil {
 		return nil, err
 	}
@@ -200,7 +200,7 @@ func notifications(b eventlog.Batch, first bool, cursor string, heartbeat time.D
 
 // webhook serves events/subscribe and events/unsubscribe.
 func (x *Exchange) webhook(_ wire.EventRequest, sub eventlog.Subscription) (*wire.Message, error) {
-	params, hooks := x.request.Body, x.relay.home
+	params, hooks := x.request.Body, x.relay.events
 	if x.view.Principal == Anonymous {
 		return nil, wire.Errorf(wire.CodeForbidden, wire.ReasonUnauthorized, "webhooks need a credential, and this bridge asks for none")
 	}

@@ -91,7 +91,7 @@ func (x *Exchange) createPattern(document wire.Object) (any, error) {
 		return nil, err
 	}
 	draft := service.Draft{Owner: x.query, Document: string(document.Raw())}
-	summary, err := x.relay.home.CreatePattern(x.ctx, draft)
+	summary, err := x.relay.events.CreatePattern(x.ctx, draft)
 	if err != nil {
 		return nil, explainMistake(document.Raw(), err)
 	}
@@ -113,7 +113,7 @@ func (x *Exchange) createPattern(document wire.Object) (any, error) {
 }
 
 func (x *Exchange) listPatterns(wire.Object) (any, error) {
-	all, err := x.relay.home.ListPatterns(x.ctx, x.query.Session)
+	all, err := x.relay.events.ListPatterns(x.ctx, x.query.Session)
 	for i := range all {
 		all[i].ForOwner()
 	}
@@ -121,12 +121,12 @@ func (x *Exchange) listPatterns(wire.Object) (any, error) {
 }
 
 func (x *Exchange) inspectPattern(arguments wire.Object) (any, error) {
-	return x.relay.home.InspectPattern(x.ctx, service.Pattern{Session: x.query.Session, Name: arguments.Get("name").Text()})
+	return x.relay.events.InspectPattern(x.ctx, service.Pattern{Session: x.query.Session, Name: arguments.Get("name").Text()})
 }
 
 func (x *Exchange) deletePattern(arguments wire.Object) (any, error) {
 	name := arguments.Get("name").Text()
-	err := x.relay.home.DeletePattern(x.ctx, service.Pattern{Session: x.query.Session, Name: name})
+	err := x.relay.events.DeletePattern(x.ctx, service.Pattern{Session: x.query.Session, Name: name})
 	return map[string]any{"deleted": name}, err
 }
 
@@ -139,6 +139,6 @@ func (x *Exchange) dryRunPattern(arguments wire.Object) (any, error) {
 		return nil, err
 	}
 	draft := service.Draft{Owner: x.query, Document: string(document), Since: arguments.Get("since").Text()}
-	found, err := x.relay.home.DryRun(x.ctx, draft)
+	found, err := x.relay.events.DryRun(x.ctx, draft)
 	return found, explainMistake(document, err)
 }

@@ -33,7 +33,7 @@ type Relay struct {
 
 	config     Config
 	table      *routing.Table
-	home       *service.Home
+	events     *service.Events
 	sealer     sealer
 	hostNames  hostNames
 	ctx        context.Context // ends when the relay closes
@@ -49,9 +49,9 @@ type Relay struct {
 }
 
 // New returns a relay, which must be closed.
-func New(config Config, table *routing.Table, home *service.Home) *Relay {
+func New(config Config, table *routing.Table, events *service.Events) *Relay {
 	r := &Relay{
-		config: config, table: table, home: home, sealer: newSealer(config),
+		config: config, table: table, events: events, sealer: newSealer(config),
 		sessions: map[string]*Session{}, parked: map[string]*parked{},
 	}
 	r.ctx, r.stop = context.WithCancelCause(context.Background())

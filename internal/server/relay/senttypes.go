@@ -12,7 +12,7 @@ import (
 // A name under which events are sent has no events of a host.
 func (x *Exchange) eventTypes(ctx context.Context, only string, hosts []*hostconn.Attached) []*catalog.Entry {
 	// A failure is logged. The hosts' types need no database, and are listed all the same.
-	sent, _ := x.relay.home.SentTypes(ctx)
+	sent, _ := x.relay.events.SentTypes(ctx)
 	var entries []*catalog.Entry
 	senders, seen := map[string]bool{}, map[string]bool{}
 	for _, t := range sent {

@@ -160,7 +160,7 @@ func (x *Exchange) hasEventTypes() bool {
 func (x *Exchange) hasPatterns() bool {
 	ctx, cancel := context.WithTimeout(x.ctx, patternsWait)
 	defer cancel()
-	patterns, err := x.relay.home.ListPatterns(ctx, x.query.Session)
+	patterns, err := x.relay.events.ListPatterns(ctx, x.query.Session)
 	return err == nil && len(patterns) > 0
 }
 

@@ -50,7 +50,7 @@ func (x *Exchange) waitForEvent(arguments wire.Object) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	reader, err := x.relay.home.Open(x.ctx, sub)
+	reader, err := x.relay.events.Open(x.ctx, sub)
 	if err != nil {
 		return nil, err
 	}
