@@ -23,7 +23,8 @@ func clock() *mcp.Server {
 
 // call prints what an agent in this process gets from a tool.
 func call(ctx context.Context, registry *attach.Registry, tool string) {
-	session, err := mcp.NewClient(&mcp.Implementation{Name: "agent"}, nil).Connect(ctx, registry.Transport(attach.Agent{Session: "chat-1"}), nil)
+	session, err := mcp.NewClient(&mcp.Implementation{Name: "agent"}, nil).
+		Connect(ctx, registry.Transport(attach.Agent{Session: "chat-1"}), nil)
 	if err != nil {
 		log.Fatal(err)
 	}

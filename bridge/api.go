@@ -18,12 +18,24 @@ import (
 
 // statuses gives the HTTP status for each reason of an error. Any other reason is a bad request.
 var statuses = map[string]int{
-	wire.ReasonUnauthorized: http.StatusUnauthorized, wire.ReasonForbidden: http.StatusForbidden, wire.ReasonCredentialEnded: http.StatusGone,
-	wire.ReasonUnknownGap: http.StatusNotFound, wire.ReasonUnknownPattern: http.StatusNotFound, wire.ReasonUnknownToken: http.StatusNotFound,
-	wire.ReasonStaleRevision: http.StatusConflict, wire.ReasonAlreadyRepaired: http.StatusConflict, wire.ReasonNameOwned: http.StatusConflict,
-	wire.ReasonUnknownEvent: http.StatusNotFound, wire.ReasonKeyReused: http.StatusConflict, wire.ReasonConnectionLost: http.StatusServiceUnavailable,
-	wire.ReasonTooLarge: http.StatusRequestEntityTooLarge, wire.ReasonBusy: http.StatusTooManyRequests, wire.ReasonRateLimited: http.StatusTooManyRequests,
-	wire.ReasonStorage: http.StatusServiceUnavailable, wire.ReasonDraining: http.StatusServiceUnavailable, wire.ReasonUnavailable: http.StatusServiceUnavailable,
+	wire.ReasonUnauthorized:    http.StatusUnauthorized,
+	wire.ReasonForbidden:       http.StatusForbidden,
+	wire.ReasonCredentialEnded: http.StatusGone,
+	wire.ReasonUnknownGap:      http.StatusNotFound,
+	wire.ReasonUnknownPattern:  http.StatusNotFound,
+	wire.ReasonUnknownToken:    http.StatusNotFound,
+	wire.ReasonStaleRevision:   http.StatusConflict,
+	wire.ReasonAlreadyRepaired: http.StatusConflict,
+	wire.ReasonNameOwned:       http.StatusConflict,
+	wire.ReasonUnknownEvent:    http.StatusNotFound,
+	wire.ReasonKeyReused:       http.StatusConflict,
+	wire.ReasonConnectionLost:  http.StatusServiceUnavailable,
+	wire.ReasonTooLarge:        http.StatusRequestEntityTooLarge,
+	wire.ReasonBusy:            http.StatusTooManyRequests,
+	wire.ReasonRateLimited:     http.StatusTooManyRequests,
+	wire.ReasonStorage:         http.StatusServiceUnavailable,
+	wire.ReasonDraining:        http.StatusServiceUnavailable,
+	wire.ReasonUnavailable:     http.StatusServiceUnavailable,
 }
 
 // handler serves a request whose sender is known.

@@ -49,9 +49,19 @@ func TestRecordSaysWhoCalledWhatAndNoMore(t *testing.T) {
 			began, s := time.Now(), a.Start(call, "%s", params)
 			time.Sleep(time.Second)
 			h.Serve(s)
-			testkit.Equal(t, records(), []attach.Record{{
-				Time: began, Duration: time.Second, Tenant: "default", Principal: "default", Session: "s", Host: "app", Method: call, Name: "t", Outcome: "ok",
-			}})
+			testkit.Equal(t, records(), []attach.Record{
+				{
+					Time:      began,
+					Duration:  time.Second,
+					Tenant:    "default",
+					Principal: "default",
+					Session:   "s",
+					Host:      "app",
+					Method:    call,
+					Name:      "t",
+					Outcome:   "ok",
+				},
+			})
 		}
 		b.Sessionless("/mcp").Call("app_" + strings.Repeat("ö", 100_000)).Next()
 		testkit.Equal(t, len(records()[0].Name), 1024)

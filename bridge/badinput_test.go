@@ -83,7 +83,11 @@ func TestAgentsOversizedAnswerFailsTheHostsQuestion(t *testing.T) {
 		s := a.Call("app_t")
 		h.Expect(call)
 		h.Send(`"id":1,"method":%q,"params":{}`, sample)
-		testkit.Equal(t, a.Post(fmt.Sprintf(`{"jsonrpc":"2.0","result":{"x":"%s"},"id":%s}`, strings.Repeat("x", 5000), s.Expect(sample).ID)).Status(), 413)
+		testkit.Equal(
+			t,
+			a.Post(fmt.Sprintf(`{"jsonrpc":"2.0","result":{"x":"%s"},"id":%s}`, strings.Repeat("x", 5000), s.Expect(sample).ID)).Status(),
+			413,
+		)
 		testkit.Failed(t, h.Next(), "too_large", "unknown")
 	})
 }

@@ -15,7 +15,9 @@ import (
 
 func batchingAgent(b *testkit.Bridge) *testkit.Agent {
 	a := b.Sessionless("/mcp")
-	a.Session = a.Start(wire.MethodInitialize, `{"protocolVersion":"2025-03-26","capabilities":{"sampling":{}}}`).Header().Get(mcphttp.SessionID)
+	a.Session = a.Start(wire.MethodInitialize, `{"protocolVersion":"2025-03-26","capabilities":{"sampling":{}}}`).
+		Header().
+		Get(mcphttp.SessionID)
 	return a
 }
 
@@ -49,7 +51,12 @@ func TestBatchIsAnsweredAsEachRequestEndsAndCanBeResumed(t *testing.T) {
 
 func TestBadItemOfABatchFailsAlone(t *testing.T) {
 	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
-		body := batchOf(`"id":1,"method":"initialize"`, `"id":2,"method":"ping","params":[]`, `"id":3,"method":"server/discover"`, `"id":4,"method":"ping"`)
+		body := batchOf(
+			`"id":1,"method":"initialize"`,
+			`"id":2,"method":"ping","params":[]`,
+			`"id":3,"method":"server/discover"`,
+			`"id":4,"method":"ping"`,
+		)
 		var got []string
 		for _, m := range wire.Raw(b.Sessionless("/mcp").Post(strings.Replace(body, "[", "[7,", 1), "Accept", mcphttp.JSON).Body()).Items() {
 			got = append(got, string(m.Get("id"))+string(m.Get("error", "code"))+string(m.Get("result")))

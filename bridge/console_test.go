@@ -30,7 +30,13 @@ func TestOnlyTheLibraryAndPairingAreOpenToAnyOrigin(t *testing.T) {
 			}
 			page := b.Request("GET", prefix+"/", "", "Authorization", "")
 			testkit.Contains(t, page.Body(), `src="console/main.js"`)
-			testkit.Contains(t, page.Header().Get("Content-Security-Policy"), "default-src 'none'", "frame-ancestors 'none'", "require-trusted-types-for")
+			testkit.Contains(
+				t,
+				page.Header().Get("Content-Security-Policy"),
+				"default-src 'none'",
+				"frame-ancestors 'none'",
+				"require-trusted-types-for",
+			)
 			testkit.Equal(t, b.Request("GET", prefix+"/", "", "If-None-Match", page.Header().Get("ETag")).Status(), http.StatusNotModified)
 		}
 		testkit.Contains(t, b.Request("GET", "/bridge", "").Body(), "<title>")
@@ -107,7 +113,11 @@ func TestArgumentsAreKeptOnlyWhileAConsoleAsksAndShownOnlyToIt(t *testing.T) {
 		send(strings.Repeat("é", activity.MaxArguments))
 		calls := b.Console().Get("calls")
 		testkit.Equal(t, testkit.Texts(calls, "arguments"), []string{"", "", ""})
-		testkit.Equal(t, []string{testkit.Texts(calls, "host")[0], testkit.Texts(calls, "tool")[0], testkit.Texts(calls, "outcome")[0]}, []string{"app", "t", "ok"})
+		testkit.Equal(
+			t,
+			[]string{testkit.Texts(calls, "host")[0], testkit.Texts(calls, "tool")[0], testkit.Texts(calls, "outcome")[0]},
+			[]string{"app", "t", "ok"},
+		)
 		testkit.Equal(t, shown(), []string{"", `{"w":"during"}`, `{"w":"` + strings.Repeat("é", activity.MaxArguments/2-3) + "…"})
 
 		asking.Cut()
@@ -139,7 +149,11 @@ func TestConsoleHasTheLatestCallsAndRefusalsAndNoCredential(t *testing.T) {
 			b.Request("GET", "/mcp?token=s3cret", "", "Authorization", "Bearer s3cret").Status()
 		}
 		testkit.Equal(t, int(b.Dial("name=bridge", oneTool, testkit.From("", testkit.Token)).Closed().Code), wire.CloseConflict)
-		testkit.Equal(t, int(b.Dial("name=old", testkit.Script{Revision: "1999-01-01"}, testkit.From("", testkit.Token)).Closed().Code), wire.CloseForbidden)
+		testkit.Equal(
+			t,
+			int(b.Dial("name=old", testkit.Script{Revision: "1999-01-01"}, testkit.From("", testkit.Token)).Closed().Code),
+			wire.CloseForbidden,
+		)
 		synctest.Wait()
 
 		update := b.Console().Next("calls")
@@ -147,7 +161,11 @@ func TestConsoleHasTheLatestCallsAndRefusalsAndNoCredential(t *testing.T) {
 		calls, refusals := update.Get("calls").Items(), update.Get("refusals").Items()
 		testkit.Equal(t, []int{len(calls), len(refusals)}, []int{activity.MaxCalls, activity.MaxRefusals})
 		last := calls[len(calls)-1]
-		testkit.Equal(t, []string{calls[0].Get("outcome").Text(), last.Get("outcome").Text(), string(last.Get("millis"))}, []string{"not_connected", "tool_error", "1500"})
+		testkit.Equal(
+			t,
+			[]string{calls[0].Get("outcome").Text(), last.Get("outcome").Text(), string(last.Get("millis"))},
+			[]string{"not_connected", "tool_error", "1500"},
+		)
 		testkit.Equal(t, testkit.Texts(update.Get("refusals"), "reason")[:3], []string{"no_revision", "reserved_name", "unauthorized"})
 		testkit.Contains(t, refusals[1].Get("cure").Text(), "another name")
 		testkit.JSON(t, refusals[2].Get("count"), "3")
@@ -159,7 +177,8 @@ func TestConsoleCallsOneInstanceAndLeavesTheSessionsPinAlone(t *testing.T) {
 		older, newer := b.Host("name=app&instance=1&session=s", "t"), b.Host("name=app&instance=2&session=s", "t")
 		agent := b.Sessionless("/mcp?session=s")
 		testkit.Check(t, agent.Do(call, `{"name":"bridge_use_host","arguments":{"name":"app","instance":"2"}}`).Err())
-		b.Open("/api/console/agent?name=app&instance=1&session=s", testkit.URL, b.Pass()).Write(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"t"}}`)
+		b.Open("/api/console/agent?name=app&instance=1&session=s", testkit.URL, b.Pass()).
+			Write(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"t"}}`)
 		testkit.Equal(t, older.Expect(call).Meta.Get(wire.MetaCaller).Text(), "console")
 		newer.Serve(agent.Call("app_t"))
 	})

@@ -26,8 +26,12 @@ const (
 )
 
 var (
-	errBadToken = wire.Errorf(wire.CodeInvalidRequest, wire.ReasonUnauthorized, "the token is missing or wrong; send it as Authorization: Bearer")
-	errEnded    = wire.Lostf(wire.ReasonCredentialEnded, "the credential has expired or was revoked")
+	errBadToken = wire.Errorf(
+		wire.CodeInvalidRequest,
+		wire.ReasonUnauthorized,
+		"the token is missing or wrong; send it as Authorization: Bearer",
+	)
+	errEnded = wire.Lostf(wire.ReasonCredentialEnded, "the credential has expired or was revoked")
 
 	operator  = unbounded(auth.Operator)
 	anonymous = unbounded(relay.Anonymous)

@@ -37,10 +37,27 @@ func TestEndOfACredentialEndsAllThatItHasOpen(t *testing.T) {
 				if !strings.HasPrefix(how, "identity") {
 					token = w.order(parent, "", `{"ttl":"1m","scope":%s}`, administers)
 				}
-				source, slow, own := w.join("acme", "name=app&tenant=acme"), w.Host("name=slow&tenant=acme", "t"), w.Host("name=own&instance=1&as="+token, "t")
+				source, slow, own := w.join(
+					"acme",
+					"name=app&tenant=acme",
+				), w.Host(
+					"name=slow&tenant=acme",
+					"t",
+				), w.Host(
+					"name=own&instance=1&as="+token,
+					"t",
+				)
 				stateful, stateless := w.Agent("/mcp?as="+token, `{}`), w.Stateless("/mcp?as="+token, `{}`)
 				testkit.Check(t, w.do(stateless, "events/subscribe", "%s", hookOfTick).Err())
-				standalone, inSession, unstreamed := stateful.Get(""), stateful.Call("slow_t"), stateful.Post(`{"jsonrpc":"2.0","id":"j","method":"tools/call","params":{"name":"slow_t"}}`, "Accept", "application/json")
+				standalone, inSession, unstreamed := stateful.Get(
+					"",
+				), stateful.Call(
+					"slow_t",
+				), stateful.Post(
+					`{"jsonrpc":"2.0","id":"j","method":"tools/call","params":{"name":"slow_t"}}`,
+					"Accept",
+					"application/json",
+				)
 				answered := []*testkit.Stream{
 					unstreamed, stateless.Call("slow_t"), stateless.Start("events/stream", `{"name":"app.tick"}`),
 					stateless.Start("subscriptions/listen", `{"notifications":{"promptsListChanged":true}}`),
@@ -109,12 +126,20 @@ func TestEmbedderSaysWhoIsWho(t *testing.T) {
 	runTeam(t, attach.Options{}, options, func(t *testing.T, w *team) {
 		for name, want := range map[string]string{"down": "503 1013", "broken": "503 1013", "banned": "401 4401", "reader": "200 4403"} {
 			status, body := w.api(name, "GET", "/api/hosts", "")
-			testkit.Equal(t, []any{fmt.Sprint(status, w.closeCode("name=app", "", name)), strings.Contains(string(body), "s3cret")}, []any{want, false})
+			testkit.Equal(
+				t,
+				[]any{fmt.Sprint(status, w.closeCode("name=app", "", name)), strings.Contains(string(body), "s3cret")},
+				[]any{want, false},
+			)
 		}
 		h := w.Host("name=app&as=a:b", "t", "u")
 		testkit.Equal(t, h.Serve(w.Sessionless("/mcp?as=a:b").Call("app_u")).Meta.Get(wire.MetaCaller).Text(), "app:a%3Ab:")
 		testkit.Equal(t, []any{w.Sessionless("/mcp?as=reader").Tools(), w.Sessionless("/mcp?as=a").Tools()}, []any{[]string{"app_t"}, []string{}})
-		testkit.Equal(t, []int{w.status("a", "GET", "/api/tokens"), w.status("a", "GET", "/metrics"), w.status(testkit.Token, "GET", "/metrics")}, []int{403, 403, 200})
+		testkit.Equal(
+			t,
+			[]int{w.status("a", "GET", "/api/tokens"), w.status("a", "GET", "/metrics"), w.status(testkit.Token, "GET", "/metrics")},
+			[]int{403, 403, 200},
+		)
 
 		second, err := bridge.New(w.Registry, options)
 		testkit.Check(t, err)
@@ -167,7 +192,18 @@ func TestNoCredentialOfAnAgentReachesAHost(t *testing.T) {
 		for _, token := range []string{testkit.Token, w.mint(testkit.Token, callsAll), p.sign(`{"email":"s3cret"}`)} {
 			a := w.Agent("/mcp/app?access_token=s3cret&as="+token, testkit.Capable)
 			secrets = append(secrets, token[len(token)-10:], a.Session)
-			headers := []string{"Cookie", "s3cret", "Proxy-Authorization", "s3cret", "X-Api-Key", "s3cret", "Baggage", "s3cret", "Mcp-Param-A", "s3cret"}
+			headers := []string{
+				"Cookie",
+				"s3cret",
+				"Proxy-Authorization",
+				"s3cret",
+				"X-Api-Key",
+				"s3cret",
+				"Baggage",
+				"s3cret",
+				"Mcp-Param-A",
+				"s3cret",
+			}
 			for i, body := range []string{
 				`"id":1,"method":"tools/call","params":{"name":"t","_meta":{"mcpbridge/caller":"s3cret","MCPBridge/token":"s3cret"}}`,
 				`"id":2,"method":"resources/read","params":{"uri":"a://r"}`, `"method":"notifications/vendor"`,
@@ -181,7 +217,8 @@ func TestNoCredentialOfAnAgentReachesAHost(t *testing.T) {
 			testkit.Equal(t, w.Request("DELETE", a.Path, "", "Mcp-Session-Id", a.Session).Status(), http.StatusNoContent)
 			w.do(w.Stateless(a.Path, `{}`), "events/poll", `{"name":"tick"}`)
 		}
-		w.Open("/api/console/agent?name=app&instance="+w.Hosts()[0].Instance, testkit.URL, secrets[1]).Write(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"t"}}`)
+		w.Open("/api/console/agent?name=app&instance="+w.Hosts()[0].Instance, testkit.URL, secrets[1]).
+			Write(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"t"}}`)
 		w.settle()
 		var all strings.Builder
 		for _, m := range h.got {
@@ -203,7 +240,11 @@ func TestLoggingOutEndsThePassAndATenantIsShownNoRequests(t *testing.T) {
 		console := w.Open("/api/console", testkit.URL, pass)
 		testkit.JSON(t, console.Get("requests"), `[]`)
 		testkit.Contains(t, console.Command(`"do":"deny","target":%s`, request.Get("id")), "is over")
-		testkit.Equal(t, []int{w.status(pass, "DELETE", "/api/login"), int(console.Closed().Code), w.status(pass, "GET", "/api/console/patterns")}, []int{200, 4401, 401})
+		testkit.Equal(
+			t,
+			[]int{w.status(pass, "DELETE", "/api/login"), int(console.Closed().Code), w.status(pass, "GET", "/api/console/patterns")},
+			[]int{200, 4401, 401},
+		)
 	})
 }
 
@@ -225,7 +266,8 @@ func TestCredentialEndsOnEveryNodeOfACluster(t *testing.T) {
 		token := a.admin("acme")
 		h, own := a.Host("name=app&tenant=acme", "t"), a.Host("name=own&as="+token, "t")
 		agent, console := a.Agent("/mcp?as="+token, `{}`), b.Open("/api/console", testkit.URL, b.redeem(a.code(token)))
-		forwarded := agent.Via(b.Bridge).Post(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"app_t"}}`, "Accept", "application/json")
+		forwarded := agent.Via(b.Bridge).
+			Post(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"app_t"}}`, "Accept", "application/json")
 		h.Expect(call)
 		testkit.Equal(t, testkit.Texts(console.Get("calls"), "tool"), []string{"t"})
 		testkit.Failed(t, b.Sessionless("/mcp?tenant=bolt").Call("app_t").Next(), "not_connected", "no")

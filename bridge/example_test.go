@@ -54,7 +54,13 @@ func Example_tokens() {
 	}
 
 	var made struct{ ID, Token string }
-	response := send(handler, "operators-token", "POST", "/api/tokens?tenant=acme", `{"ttl": "1h", "scope": {"call": {"tools": ["github_*"]}}}`)
+	response := send(
+		handler,
+		"operators-token",
+		"POST",
+		"/api/tokens?tenant=acme",
+		`{"ttl": "1h", "scope": {"call": {"tools": ["github_*"]}}}`,
+	)
 	if err := json.NewDecoder(response.Body).Decode(&made); err != nil {
 		log.Panic(err)
 	}

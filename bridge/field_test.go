@@ -63,7 +63,8 @@ func TestLargeIntegerKeepsItsDigitsAsIDArgumentAndOutput(t *testing.T) {
 	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		h := b.Host("name=app", "t")
 		for path, tool := range map[string]string{"/mcp": "app_t", "/mcp/app": "t"} {
-			s := b.Agent(path, `{}`).Post(fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"method":%q,"params":{"name":%q,"arguments":{"n":%[1]s}}}`, n, call, tool))
+			s := b.Agent(path, `{}`).
+				Post(fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"method":%q,"params":{"name":%q,"arguments":{"n":%[1]s}}}`, n, call, tool))
 			m := h.Expect(call)
 			testkit.Equal(t, string(m.Body.Get("arguments", "n")), n)
 			h.Reply(m, `{"structuredContent":{"n":%s}}`, n)

@@ -37,7 +37,11 @@ func TestBrowserOffersItsTokenAsASubprotocolAndCanReadARefusal(t *testing.T) {
 	settings := attach.Options{Reserved: []string{"github"}, Logger: slog.New(slog.NewTextHandler(&logs, nil))}
 	testkit.RunWith(t, settings, bridge.Options{}, func(t *testing.T, b *testkit.Bridge) {
 		dial := func(query, token string) *testkit.ScriptedHost {
-			return b.Dial(query, testkit.Script{Lists: map[string][]string{"tools": {"t"}}}, &websocket.DialOptions{Subprotocols: []string{"bearer." + token}})
+			return b.Dial(
+				query,
+				testkit.Script{Lists: map[string][]string{"tools": {"t"}}},
+				&websocket.DialOptions{Subprotocols: []string{"bearer." + token}},
+			)
 		}
 		testkit.Equal(t, dial("name=app", testkit.Token).Conn.Subprotocol(), "mcp")
 		synctest.Wait()
@@ -66,16 +70,30 @@ func TestOnlyAllowedOriginsAndHostsGetIn(t *testing.T) {
 			"https://other.example": false, "null": false, "http://app.example": false, "http://127.0.0.1:8080": false,
 			"https://app.example.other.example": false,
 		} {
-			conn, response, err := websocket.Dial(t.Context(), testkit.URL+"/attach?name=app", &websocket.DialOptions{ //nolint:bodyclose // the library closes it
-				HTTPClient: b.Client, HTTPHeader: http.Header{"Origin": {origin}, "Authorization": {"Bearer " + testkit.Token}},
-			})
+			conn, response, err := websocket.Dial(
+				t.Context(),
+				testkit.URL+"/attach?name=app",
+				&websocket.DialOptions{ //nolint:bodyclose // the library closes it
+					HTTPClient: b.Client, HTTPHeader: http.Header{"Origin": {origin}, "Authorization": {"Bearer " + testkit.Token}},
+				},
+			)
 			if err == nil {
 				_ = conn.CloseNow()
 			}
 			statuses := []int{response.StatusCode, b.Request("GET", "/api/hosts", "", "Origin", origin).Status()}
 			testkit.Equal(t, statuses, map[bool][]int{true: {101, 200}, false: {403, 403}}[allowed])
 		}
-		preflight := b.Request("OPTIONS", "/mcp", "", "Origin", "https://app.example", "Authorization", "", "Access-Control-Request-Headers", "authorization")
+		preflight := b.Request(
+			"OPTIONS",
+			"/mcp",
+			"",
+			"Origin",
+			"https://app.example",
+			"Authorization",
+			"",
+			"Access-Control-Request-Headers",
+			"authorization",
+		)
 		testkit.Equal(t, preflight.Header().Get("Access-Control-Allow-Origin"), "https://app.example")
 		testkit.Equal(t, preflight.Status(), http.StatusNoContent)
 

@@ -35,8 +35,15 @@ func TestMetricsCountWhatHappens(t *testing.T) {
 		h.Leave()
 		a.Call("app_t").Next()
 		synctest.Wait()
-		testkit.Contains(t, scrape(b), "mcpbridge_hosts 0\n", "mcpbridge_calls 0\n", `mcpbridge_request_duration_seconds_sum{method="tools/call"} 2`+"\n",
-			`mcpbridge_requests_total{method="tools/call",outcome="tool_error"} 1`, `mcpbridge_requests_total{method="tools/call",outcome="not_connected"} 1`)
+		testkit.Contains(
+			t,
+			scrape(b),
+			"mcpbridge_hosts 0\n",
+			"mcpbridge_calls 0\n",
+			`mcpbridge_request_duration_seconds_sum{method="tools/call"} 2`+"\n",
+			`mcpbridge_requests_total{method="tools/call",outcome="tool_error"} 1`,
+			`mcpbridge_requests_total{method="tools/call",outcome="not_connected"} 1`,
+		)
 	})
 }
 

@@ -80,7 +80,13 @@ func (p *provider) sign(claims string, args ...any) string {
 }
 
 func (p *provider) signWith(key jose.SigningKey, claims string) string {
-	all := map[string]any{"iss": issuerURL, "aud": publicURL + "/mcp", "sub": "ada", "scope": issuer.ScopeCall, "exp": time.Now().Add(time.Hour).Unix()}
+	all := map[string]any{
+		"iss":   issuerURL,
+		"aud":   publicURL + "/mcp",
+		"sub":   "ada",
+		"scope": issuer.ScopeCall,
+		"exp":   time.Now().Add(time.Hour).Unix(),
+	}
 	testkit.Check(p.t, json.Unmarshal([]byte(claims), &all))
 	signer, err := jose.NewSigner(key, nil)
 	testkit.Check(p.t, err)
@@ -147,17 +153,31 @@ func TestOAuthScopeGivesOnlyWhatTheOperatorHasSet(t *testing.T) {
 	const all = `"scope":"mcpbridge:call mcpbridge:attach mcpbridge:administer"`
 	withProvider(t, bridge.OIDC{Tenant: "default", Audience: "api"}, func(t *testing.T, w *team, p *provider) {
 		jwt := p.sign(`{"aud":"api",%s}`, all)
-		testkit.Equal(t, []int{w.status(jwt, "GET", "/api/hosts"), w.status(jwt, "GET", "/api/tokens"), w.closeCode("name=app", "", jwt)}, []int{200, 403, 4403})
+		testkit.Equal(
+			t,
+			[]int{w.status(jwt, "GET", "/api/hosts"), w.status(jwt, "GET", "/api/tokens"), w.closeCode("name=app", "", jwt)},
+			[]int{200, 403, 4403},
+		)
 		testkit.Equal(t, w.status(p.sign(`{}`), "GET", "/api/hosts"), http.StatusUnauthorized)
 	})
-	oidc := bridge.OIDC{Tenant: "default", Names: []string{"tab"}, Sessions: []string{"{sub}"}, Tools: []string{"{apps}_*"}, Administrators: "groups=root"}
+	oidc := bridge.OIDC{
+		Tenant:         "default",
+		Names:          []string{"tab"},
+		Sessions:       []string{"{sub}"},
+		Tools:          []string{"{apps}_*"},
+		Administrators: "groups=root",
+	}
 	withProvider(t, oidc, func(t *testing.T, w *team, p *provider) {
 		user, admin := p.sign(`{%s,"apps":["tab"],"groups":["rooted"]}`, all), p.sign(`{%s,"groups":["root"]}`, all)
 		tab := w.Host("name=tab&as="+user, "t")
 		w.Host("name=app", "t")
 		testkit.Equal(t, []any{w.Hosts()[1].Sessions, w.Sessionless("/mcp?as=" + user).Tools()}, []any{[]string{"ada"}, []string{"tab_t"}})
 		for jwt, want := range map[string]int{user: 403, admin: 200, p.sign(`{"groups":["root"]}`): 403} {
-			testkit.Equal(t, []int{w.status(jwt, "GET", "/api/tokens"), w.status(jwt, "GET", "/metrics"), w.status(jwt, "GET", "/api/tokens?tenant=acme")}, []int{want, 403, 403})
+			testkit.Equal(
+				t,
+				[]int{w.status(jwt, "GET", "/api/tokens"), w.status(jwt, "GET", "/metrics"), w.status(jwt, "GET", "/api/tokens?tenant=acme")},
+				[]int{want, 403, 403},
+			)
 		}
 		began, child, console := time.Now(), w.mint(admin, callsAll), w.Open("/api/console", testkit.URL, w.pass(admin))
 		testkit.Equal(t, []any{int(tab.Closed().Code), int(console.Closed().Code), time.Since(began)}, []any{4401, 4401, time.Hour})
@@ -228,7 +248,11 @@ func TestChallengesLeadToMetadataThatAnyPageCanRead(t *testing.T) {
 			testkit.JSON(t, []byte(s.Body()), fmt.Sprintf(`{"resource":%q,"resource_name":"mcpbridge","authorization_servers":[%q],
 				"scopes_supported":["mcpbridge:call"],"bearer_methods_supported":["header"]}`, publicURL+resource, issuerURL))
 			preflight := w.Request("OPTIONS", path, "", "Origin", site, "Access-Control-Request-Headers", "mcp-protocol-version").Header()
-			testkit.Equal(t, []string{s.Header().Get("Access-Control-Allow-Origin"), preflight.Get("Access-Control-Allow-Headers")}, []string{"*", "mcp-protocol-version"})
+			testkit.Equal(
+				t,
+				[]string{s.Header().Get("Access-Control-Allow-Origin"), preflight.Get("Access-Control-Allow-Headers")},
+				[]string{"*", "mcp-protocol-version"},
+			)
 		}
 	})
 	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {

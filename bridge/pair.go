@@ -109,7 +109,12 @@ func (b *Bridge) askUser(ctx context.Context, r *http.Request, socket wire.Socke
 	}
 	request, err := b.guard.pairs.Ask(origin, who.Name, who.Title)
 	if err != nil {
-		return refuse(wire.CloseTooMany, wire.ReasonRateLimited, err, "Deny the requests that wait, or close their pages, and try again in a minute.")
+		return refuse(
+			wire.CloseTooMany,
+			wire.ReasonRateLimited,
+			err,
+			"Deny the requests that wait, or close their pages, and try again in a minute.",
+		)
 	}
 	b.guard.log.Info("a page asks to pair; approve it in the console", "origin", origin, "host", who.Name)
 	_ = socket.Write(wire.Object{}.WithText("code", request.Code).Raw()) // A failure ends ctx.

@@ -22,34 +22,39 @@ const site = "https://app.example"
 var oneTool = testkit.Script{Lists: map[string][]string{"tools": {"t"}}}
 
 func TestPairedTokenIsGoodOnlyForAttachingItsOriginAndName(t *testing.T) {
-	testkit.RunWith(t, attach.Options{}, bridge.Options{AllowOrigins: []string{"https://allowed.example"}}, func(t *testing.T, b *testkit.Bridge) {
-		token := b.Pair(site, "app")
-		b.Pair("https://second.example", "app")
-		h := b.Dial("name=app", oneTool, testkit.From(site, token))
-		synctest.Wait()
-		h.Serve(b.Sessionless("/mcp").Call("app_t"))
+	testkit.RunWith(
+		t,
+		attach.Options{},
+		bridge.Options{AllowOrigins: []string{"https://allowed.example"}},
+		func(t *testing.T, b *testkit.Bridge) {
+			token := b.Pair(site, "app")
+			b.Pair("https://second.example", "app")
+			h := b.Dial("name=app", oneTool, testkit.From(site, token))
+			synctest.Wait()
+			h.Serve(b.Sessionless("/mcp").Call("app_t"))
 
-		for _, c := range []struct {
-			name, origin, token string
-			code                int
-		}{
-			{"other", site, token, wire.CloseForbidden},
-			{"app", "https://second.example", token, wire.CloseForbidden},
-			{"app", "https://allowed.example", token, wire.CloseForbidden},
-			{"app", "", token, wire.CloseForbidden},
-			{"app", site, "", wire.CloseUnauthorized},
-			{"app", site, testkit.Token, wire.CloseUnauthorized}, // pairing an origin does not allow it
-		} {
-			testkit.Equal(t, int(b.Dial("name="+c.name, oneTool, testkit.From(c.origin, c.token)).Closed().Code), c.code)
-		}
-		for _, route := range []string{"POST /mcp", "POST /mcp/app", "GET /api/hosts", "POST /api/login-link"} {
-			method, path, _ := strings.Cut(route, " ")
-			testkit.Equal(t, b.Request(method, path, "{}", "Authorization", "Bearer "+token).Status(), http.StatusUnauthorized)
-			testkit.Equal(t, b.Request(method, path, "{}", "Origin", site).Status(), http.StatusForbidden)
-		}
-		testkit.Equal(t, int(b.Open("/api/console", testkit.URL, token).Closed().Code), wire.CloseUnauthorized)
-		testkit.Equal(t, b.Request("GET", "/attach?name=app", "", "Origin", "https://third.example").Status(), http.StatusForbidden)
-	})
+			for _, c := range []struct {
+				name, origin, token string
+				code                int
+			}{
+				{"other", site, token, wire.CloseForbidden},
+				{"app", "https://second.example", token, wire.CloseForbidden},
+				{"app", "https://allowed.example", token, wire.CloseForbidden},
+				{"app", "", token, wire.CloseForbidden},
+				{"app", site, "", wire.CloseUnauthorized},
+				{"app", site, testkit.Token, wire.CloseUnauthorized}, // pairing an origin does not allow it
+			} {
+				testkit.Equal(t, int(b.Dial("name="+c.name, oneTool, testkit.From(c.origin, c.token)).Closed().Code), c.code)
+			}
+			for _, route := range []string{"POST /mcp", "POST /mcp/app", "GET /api/hosts", "POST /api/login-link"} {
+				method, path, _ := strings.Cut(route, " ")
+				testkit.Equal(t, b.Request(method, path, "{}", "Authorization", "Bearer "+token).Status(), http.StatusUnauthorized)
+				testkit.Equal(t, b.Request(method, path, "{}", "Origin", site).Status(), http.StatusForbidden)
+			}
+			testkit.Equal(t, int(b.Open("/api/console", testkit.URL, token).Closed().Code), wire.CloseUnauthorized)
+			testkit.Equal(t, b.Request("GET", "/attach?name=app", "", "Origin", "https://third.example").Status(), http.StatusForbidden)
+		},
+	)
 }
 
 func TestRevokingClosesTheSocketsAtOnceAndLastsAcrossARestart(t *testing.T) {
@@ -57,7 +62,10 @@ func TestRevokingClosesTheSocketsAtOnceAndLastsAcrossARestart(t *testing.T) {
 	var kept, revoked string
 	testkit.RunWith(t, options, bridge.Options{}, func(t *testing.T, b *testkit.Bridge) {
 		revoked, kept = b.Pair(site, "app"), b.Pair(site, "kept")
-		tabs := []*testkit.ScriptedHost{b.Dial("name=app&instance=1", oneTool, testkit.From(site, revoked)), b.Dial("name=app&instance=2", oneTool, testkit.From(site, revoked))}
+		tabs := []*testkit.ScriptedHost{
+			b.Dial("name=app&instance=1", oneTool, testkit.From(site, revoked)),
+			b.Dial("name=app&instance=2", oneTool, testkit.From(site, revoked)),
+		}
 		synctest.Wait()
 		running, console, began := b.Sessionless("/mcp").Call("app_t"), b.Console(), time.Now()
 		synctest.Wait()
@@ -151,14 +159,16 @@ func TestRequestsToPairAreLimited(t *testing.T) {
 			page := ask(i / pairing.MaxPerOriginMinute)
 			page.Get("code")
 			page.Cut()
-			if synctest.Wait(); i == pairing.MaxPerOriginMinute-1 {
+			synctest.Wait()
+			if i == pairing.MaxPerOriginMinute-1 {
 				refused(0, "20 a minute")
 			}
 		}
 		refused(99, "120 in all")
 		time.Sleep(time.Minute)
 		for i := range pairing.MaxWaiting {
-			if ask(i / pairing.MaxWaitingPerOrigin).Get("code"); i == pairing.MaxWaitingPerOrigin-1 {
+			ask(i / pairing.MaxWaitingPerOrigin).Get("code")
+			if i == pairing.MaxWaitingPerOrigin-1 {
 				refused(0, "8 may wait")
 			}
 		}

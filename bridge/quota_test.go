@@ -52,14 +52,19 @@ func refusedAt(t *testing.T, b *testkit.Bridge, s *testkit.Stream, reason, limit
 	t.Helper()
 	began, m := time.Now(), s.Next()
 	testkit.Failed(t, m, reason, "no", fmt.Sprintf("this tenant has reached the limit of %d ", most))
-	testkit.Equal(t, fmt.Sprintf("%s %s %v", m.Error.Get("data", "limit").Text(), m.Error.Get("data", "max"), time.Since(began)), fmt.Sprintf("%s %d 0s", limit, most))
+	testkit.Equal(
+		t,
+		fmt.Sprintf("%s %s %v", m.Error.Get("data", "limit").Text(), m.Error.Get("data", "max"), time.Since(began)),
+		fmt.Sprintf("%s %d 0s", limit, most),
+	)
 	testkit.Contains(t, scrape(b), fmt.Sprintf("mcpbridge_limit_refusals_total{limit=%q} 1\n", limit))
 }
 
 func socketRefusedAt(t *testing.T, b *testkit.Bridge, limit string) {
 	t.Helper()
 	began := time.Now()
-	closed := b.Dial("name=over", testkit.Script{}, &websocket.DialOptions{HTTPHeader: http.Header{"Authorization": {"Bearer " + testkit.Token}}}).Closed()
+	closed := b.Dial("name=over", testkit.Script{}, &websocket.DialOptions{HTTPHeader: http.Header{"Authorization": {"Bearer " + testkit.Token}}}).
+		Closed()
 	testkit.Equal(t, []any{int(closed.Code), time.Since(began)}, []any{wire.CloseTryLater, time.Duration(0)})
 	testkit.Contains(t, closed.Reason, limit)
 }
@@ -96,7 +101,14 @@ func TestLimitOfSessions(t *testing.T) {
 		b.Agent("/mcp", `{}`).Get("")
 		second := b.Agent("/mcp", `{}`)
 		inUse := second.Get("")
-		refusedAt(t, b, b.Sessionless("/mcp").Start(wire.MethodInitialize, `{"protocolVersion":"2025-11-25","capabilities":{}}`), "busy", "sessions", 2)
+		refusedAt(
+			t,
+			b,
+			b.Sessionless("/mcp").Start(wire.MethodInitialize, `{"protocolVersion":"2025-11-25","capabilities":{}}`),
+			"busy",
+			"sessions",
+			2,
+		)
 		testkit.Check(t, b.Stateless("/mcp", `{}`).Do(wire.MethodListTools, `{}`).Err())
 		inUse.Cut()
 		synctest.Wait()
@@ -221,10 +233,14 @@ func TestLimitOfStoredBytesLeavesAGapAndSparesOtherTenants(t *testing.T) {
 		other := b.Tenant("other")
 		loud, flood := counting()
 		testkit.Check(t, other.Mount(t.Context(), "app", loud))
-		session, err := mcp.NewClient(&mcp.Implementation{Name: "a", Version: "1"}, nil).Connect(t.Context(), other.Transport(attach.Agent{}), nil)
+		session, err := mcp.NewClient(&mcp.Implementation{Name: "a", Version: "1"}, nil).
+			Connect(t.Context(), other.Transport(attach.Agent{}), nil)
 		testkit.Check(t, err)
 		defer session.Close()
-		_, err = session.CallTool(t.Context(), &mcp.CallToolParams{Name: "bridge_wait_for_event", Arguments: map[string]any{"name": "app.n", "timeoutMs": 1}})
+		_, err = session.CallTool(
+			t.Context(),
+			&mcp.CallToolParams{Name: "bridge_wait_for_event", Arguments: map[string]any{"name": "app.n", "timeoutMs": 1}},
+		)
 		testkit.Check(t, err)
 		emit(flood, 30)
 		testkit.Contains(t, scrape(b), "mcpbridge_events_total 39\n")

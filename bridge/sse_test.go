@@ -134,7 +134,15 @@ func TestAPIKeyIsTakenAsTheTokenUnlessThereIsABearer(t *testing.T) {
 			{"", "wrong"}:                         http.StatusUnauthorized,
 			{"Bearer wrong", testkit.Token}:       http.StatusUnauthorized,
 		} {
-			ping := b.Request(http.MethodPost, "/mcp", `{"jsonrpc":"2.0","id":1,"method":"ping"}`, "Authorization", headers[0], "X-API-Key", headers[1])
+			ping := b.Request(
+				http.MethodPost,
+				"/mcp",
+				`{"jsonrpc":"2.0","id":1,"method":"ping"}`,
+				"Authorization",
+				headers[0],
+				"X-API-Key",
+				headers[1],
+			)
 			testkit.Equal(t, []any{headers, ping.Status()}, []any{headers, want})
 		}
 	})

@@ -44,7 +44,8 @@ func TestIdleStreamsCarryKeepalivesAndASecondGetReplacesTheFirst(t *testing.T) {
 			}
 			time.Sleep(2 * time.Second)
 			for i, s := range streams {
-				if synctest.Wait(); s.Text() == before[i] {
+				synctest.Wait()
+				if s.Text() == before[i] {
 					t.Fatalf("stream %d was silent", i)
 				}
 			}
@@ -66,7 +67,8 @@ func TestDroppedStreamsLeaveNothingBehind(t *testing.T) {
 			a.Get("").Cut()
 		}
 		testkit.Equal(t, a.Post("").Status(), http.StatusBadRequest)
-		if synctest.Wait(); runtime.NumGoroutine() > before+10 {
+		synctest.Wait()
+		if runtime.NumGoroutine() > before+10 {
 			t.Fatalf("%d goroutines became %d", before, runtime.NumGoroutine())
 		}
 	})

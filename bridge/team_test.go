@@ -178,7 +178,15 @@ func (h *member) push(kind, params string) {
 
 func (h *member) emit() {
 	h.events++
-	h.push("event", fmt.Sprintf(`"eventId":"e%d","name":"tick","timestamp":%q,"data":{"from":%q},"cursor":"c%[1]d"`, h.events, time.Now().Format(time.RFC3339), h.mark))
+	h.push(
+		"event",
+		fmt.Sprintf(
+			`"eventId":"e%d","name":"tick","timestamp":%q,"data":{"from":%q},"cursor":"c%[1]d"`,
+			h.events,
+			time.Now().Format(time.RFC3339),
+			h.mark,
+		),
+	)
 	synctest.Wait()
 }
 
@@ -205,18 +213,24 @@ func (w *team) own(a *testkit.Agent, tool, arguments string, args ...any) *wire.
 	return w.do(a, call, `{"name":"bridge_%s","arguments":%s}`, tool, fmt.Sprintf(arguments, args...))
 }
 
-var hookOfTick = fmt.Sprintf(`{"name":"app.tick","delivery":{"mode":"webhook","url":"https://example.com/hook","secret":"whsec_%s"},"ttlMs":null}`,
-	base64.StdEncoding.EncodeToString(make([]byte, 24)))
+var hookOfTick = fmt.Sprintf(
+	`{"name":"app.tick","delivery":{"mode":"webhook","url":"https://example.com/hook","secret":"whsec_%s"},"ttlMs":null}`,
+	base64.StdEncoding.EncodeToString(make([]byte, 24)),
+)
 
 // receive sends the webhooks of all tenants but the default to a server in memory.
 func (w *team) receive() {
 	listener, dial := testkit.Listen()
-	server := &httptest.Server{Listener: listener, Config: &http.Server{ErrorLog: log.New(io.Discard, "", 0), Handler: http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body)
-		if _, _ = out.Write(body); wire.Raw(body).Get("eventId") != nil {
-			w.posts.Add(1)
-		}
-	})}}
+	server := &httptest.Server{
+		Listener: listener,
+		Config: &http.Server{ErrorLog: log.New(io.Discard, "", 0), Handler: http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
+			body, _ := io.ReadAll(r.Body)
+			_, _ = out.Write(body)
+			if wire.Raw(body).Get("eventId") != nil {
+				w.posts.Add(1)
+			}
+		})},
+	}
 	server.StartTLS()
 	w.t.Cleanup(server.Close)
 	network := webhook.Network{RootCAs: x509.NewCertPool(), Dial: dial, Resolve: func(context.Context, string, string) ([]netip.Addr, error) {
@@ -233,7 +247,9 @@ func (w *team) node() *node.Node { return node.Of(w.Registry) }
 // gapOf has a host lose some ticks, and returns a pattern's ID, the gap's, and the revision that a repair needs.
 func (w *team) gapOf(h *member, a *testkit.Agent) (pattern, gap string, revision wire.Raw) {
 	w.t.Helper()
-	pattern = w.own(a, "create_pattern", `{"name":"p","absence":{"of":{"event":"app.tick"},"within":"1h"}}`).Body.Get("structuredContent", "id").Text()
+	pattern = w.own(a, "create_pattern", `{"name":"p","absence":{"of":{"event":"app.tick"},"within":"1h"}}`).
+		Body.Get("structuredContent", "id").
+		Text()
 	time.Sleep(10 * time.Second)
 	h.push("active", `"cursor":"c","heartbeatMs":86400000,"truncated":true`)
 	synctest.Wait()

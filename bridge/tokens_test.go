@@ -49,7 +49,12 @@ func TestTokenIsShownOnceStoredHashedAndOutlivesARestart(t *testing.T) {
 		var logs bytes.Buffer
 		settings := attach.Options{Data: t.TempDir(), Logger: slog.New(slog.NewTextHandler(&logs, nil))}
 		w := startTeam(t, settings, bridge.Options{})
-		_, made := w.api(testkit.Token, "POST", "/api/tokens?tenant=acme", "\ufeff"+`{"label":"CI <é>","ttl":"2h","scope":{"call":{"tools":["app_*"],"sessions":["*"]}}}`+"\r\n")
+		_, made := w.api(
+			testkit.Token,
+			"POST",
+			"/api/tokens?tenant=acme",
+			"\ufeff"+`{"label":"CI <é>","ttl":"2h","scope":{"call":{"tools":["app_*"],"sessions":["*"]}}}`+"\r\n",
+		)
 		token, revoked := made.Get("token").Text(), w.admin("acme")
 		_, list := w.api(testkit.Token, "GET", "/api/tokens", "")
 		testkit.Contains(t, string(list), `"scope":{"administer":true}`)
@@ -68,12 +73,20 @@ func TestTokenIsShownOnceStoredHashedAndOutlivesARestart(t *testing.T) {
 			written += string(content)
 		}
 		for _, secret := range []string{token, revoked, operators, code} {
-			testkit.Equal(t, []bool{strings.Contains(written, idOf(secret)), strings.Contains(written, strings.Split(secret, "_")[2])}, []bool{true, false})
+			testkit.Equal(
+				t,
+				[]bool{strings.Contains(written, idOf(secret)), strings.Contains(written, strings.Split(secret, "_")[2])},
+				[]bool{true, false},
+			)
 		}
 		for operator, want := range map[string]int{testkit.Token: 200, "changed": 401} {
 			w = startTeam(t, settings, bridge.Options{Token: operator})
 			testkit.Equal(t, []int{w.status(token, "GET", "/api/hosts"), w.status(revoked, "GET", "/api/hosts")}, []int{200, 401})
-			testkit.Equal(t, []int{w.status(operators, "GET", "/api/console/patterns"), w.status(tenants, "GET", "/api/console/patterns")}, []int{want, 200})
+			testkit.Equal(
+				t,
+				[]int{w.status(operators, "GET", "/api/console/patterns"), w.status(tenants, "GET", "/api/console/patterns")},
+				[]int{want, 200},
+			)
 			w.Close()
 		}
 	})
@@ -123,7 +136,12 @@ func TestBadOrderNamesItsMistakeAndMakesNothing(t *testing.T) {
 func TestNobodyMintsMoreThanTheyHoldOrBeyondTheirLife(t *testing.T) {
 	onTeam(t, func(t *testing.T, w *team) {
 		const bounds = `"locations":["/w/*"],"sessions":["u/*"],"origins":["https://a.example"]`
-		minter := w.order(w.admin("acme"), "", `{"ttl":"1h","scope":{"mint":true,"attach":{"names":["app-*"],%s},"call":{"tools":["app_*"],"sessions":["u/*"]}}}`, bounds)
+		minter := w.order(
+			w.admin("acme"),
+			"",
+			`{"ttl":"1h","scope":{"mint":true,"attach":{"names":["app-*"],%s},"call":{"tools":["app_*"],"sessions":["u/*"]}}}`,
+			bounds,
+		)
 		attaches := func(from, to string) string {
 			return strings.Replace(`{"attach":{"names":["app-x*"],`+bounds+`}}`, from, to, 1)
 		}
@@ -174,7 +192,13 @@ func TestHostKeepsToItsNamesLocationsSessionsAndOrigins(t *testing.T) {
 	onTeam(t, func(t *testing.T, w *team) {
 		desk := w.mint(testkit.Token, `{"attach":{"names":["app-*"],"locations":["/w/*"]}}`)
 		tab := func(user string) string {
-			return w.order(testkit.Token, "", `{"share":true,"scope":{"attach":{"names":["tab"],"sessions":[%q,"%[1]s/*"],"origins":[%q]}}}`, user, strings.ToUpper(site)+"/")
+			return w.order(
+				testkit.Token,
+				"",
+				`{"share":true,"scope":{"attach":{"names":["tab"],"sessions":[%q,"%[1]s/*"],"origins":[%q]}}}`,
+				user,
+				strings.ToUpper(site)+"/",
+			)
 		}
 		ada, bob := tab("ada"), tab("bob")
 		for _, r := range [][3]string{
@@ -185,7 +209,15 @@ func TestHostKeepsToItsNamesLocationsSessionsAndOrigins(t *testing.T) {
 			testkit.Equal(t, []any{r[:2], w.closeCode(r[0], r[1], r[2])}, []any{r[:2], wire.CloseForbidden})
 		}
 		w.Host("name=app-1&location=/w/a&as="+desk, "t")
-		adas, bobs := w.Dial("name=tab&instance=a", oneTool, testkit.From(site, ada)), w.Dial("name=tab&instance=b", oneTool, testkit.From(site, bob))
+		adas, bobs := w.Dial(
+			"name=tab&instance=a",
+			oneTool,
+			testkit.From(site, ada),
+		), w.Dial(
+			"name=tab&instance=b",
+			oneTool,
+			testkit.From(site, bob),
+		)
 		synctest.Wait()
 		testkit.Equal(t, int(w.Dial("name=tab&instance=a", oneTool, testkit.From(site, bob)).Closed().Code), wire.CloseConflict)
 		bobs.Send(`"method":%q,"params":{"sessions":["ada"],"focused":true}`, wire.MethodClaim)
@@ -198,7 +230,11 @@ func TestHostKeepsToItsNamesLocationsSessionsAndOrigins(t *testing.T) {
 		_, list := w.api(agent, "GET", "/api/hosts", "")
 		testkit.Equal(t, testkit.Texts(list.Get("hosts"), "instance"), []string{"a"})
 		_, list = w.api(w.mint(testkit.Token, `{"call":{"tools":["app-1_other"]}}`), "GET", "/api/hosts", "")
-		testkit.Equal(t, []any{testkit.Texts(list.Get("hosts"), "name"), testkit.Texts(list.Get("hosts").Items()[0].Get("tools"))}, []any{[]string{"app-1"}, []string{}})
+		testkit.Equal(
+			t,
+			[]any{testkit.Texts(list.Get("hosts"), "name"), testkit.Texts(list.Get("hosts").Items()[0].Get("tools"))},
+			[]any{[]string{"app-1"}, []string{}},
+		)
 		testkit.Equal(t, w.Request("GET", "/api/hosts", "", "Origin", site, "Authorization", "Bearer "+ada).Status(), http.StatusForbidden)
 		testkit.Contains(t, w.Request("GET", "/pair", "", "Origin", site).Body(), `"originAllowed":true`)
 
@@ -211,14 +247,26 @@ func TestOwnedNameIsItsOwnersAlone(t *testing.T) {
 	onTeam(t, func(t *testing.T, w *team) {
 		const owns = `{"attach":{"names":["github"]}}`
 		wildcard, pairing := w.mint(testkit.Token, `{"mint":true,"attach":{"names":["git*"]}}`), w.Pair(site, "github")
-		squatters := []*testkit.ScriptedHost{w.Host("name=github&instance=1", "t"), w.Host("name=github&instance=2&as="+wildcard, "t"), w.Dial("name=github", oneTool, testkit.From(site, pairing))}
+		squatters := []*testkit.ScriptedHost{
+			w.Host("name=github&instance=1", "t"),
+			w.Host("name=github&instance=2&as="+wildcard, "t"),
+			w.Dial("name=github", oneTool, testkit.From(site, pairing)),
+		}
 		elsewhere := w.Host("name=github&tenant=acme", "t")
 		old := w.mint(testkit.Token, owns)
 		for _, h := range squatters {
 			testkit.Equal(t, int(h.Closed().Code), wire.CloseConflict)
 		}
 		testkit.Equal(t, len(w.Hosts()), 0)
-		testkit.Equal(t, []int{w.closeCode("name=github", "", testkit.Token), w.closeCode("name=github", "", wildcard), w.closeCode("name=github", site, pairing)}, []int{4409, 4409, 4409})
+		testkit.Equal(
+			t,
+			[]int{
+				w.closeCode("name=github", "", testkit.Token),
+				w.closeCode("name=github", "", wildcard),
+				w.closeCode("name=github", site, pairing),
+			},
+			[]int{4409, 4409, 4409},
+		)
 		testkit.Equal(t, int(w.Open("/pair?name=github", site, "").Closed().Code), wire.CloseConflict)
 		w.refusedOrder(testkit.Token, `{"scope":`+owns+`}`, http.StatusConflict, "ask to share")
 		w.refusedOrder(wildcard, `{"share":true,"scope":`+owns+`}`, http.StatusConflict, "did not make")
@@ -276,7 +324,11 @@ func TestGapIsReadWithinScopeAndRepairedOnlyForItsSource(t *testing.T) {
 			} {
 				testkit.Equal(t, scope+try(w.mint(testkit.Token, scope)), scope+want)
 			}
-			testkit.Equal(t, []string{try(w.mint(testkit.Token, `{"attach":{"names":["app"]}}`)), try(w.mint(testkit.Token, `{"attach":{"names":["*"]}}`))}, []string{"200 409", "404 404"})
+			testkit.Equal(
+				t,
+				[]string{try(w.mint(testkit.Token, `{"attach":{"names":["app"]}}`)), try(w.mint(testkit.Token, `{"attach":{"names":["*"]}}`))},
+				[]string{"200 409", "404 404"},
+			)
 		})
 	}
 }

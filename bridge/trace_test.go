@@ -51,13 +51,24 @@ func TestTraceContextPassesBothWaysBetweenAnyRevisions(t *testing.T) {
 				} else {
 					input := q.Body.Get("inputRequests").Object()[0]
 					testkit.Equal(t, traceOf(input.Value.Get("params", "_meta").Object()), asked)
-					s = a.Start(call, `{"name":"app_t","requestState":%s,"inputResponses":{%q:%s},"_meta":{%s}}`, q.Body.Get("requestState"), input.Key, roots, request)
+					s = a.Start(
+						call,
+						`{"name":"app_t","requestState":%s,"inputResponses":{%q:%s},"_meta":{%s}}`,
+						q.Body.Get("requestState"),
+						input.Key,
+						roots,
+						request,
+					)
 				}
 				if got := h.Next(); revision == wire.Stateful {
 					testkit.Equal(t, traceOf(got.Meta), answered)
 				} else {
 					m = got
-					testkit.Equal(t, []string{traceOf(m.Meta), traceOf(m.Body.Get("inputResponses", "q", "_meta").Object())}, []string{requested, answered})
+					testkit.Equal(
+						t,
+						[]string{traceOf(m.Meta), traceOf(m.Body.Get("inputResponses", "q", "_meta").Object())},
+						[]string{requested, answered},
+					)
 				}
 
 				h.Reply(m, `{"content":[],"_meta":{%s}}`, result)

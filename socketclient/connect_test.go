@@ -19,7 +19,16 @@ import (
 
 func connect(t *testing.T, b *testkit.Bridge, server *mcp.Server, options socketclient.Options) *socketclient.Host {
 	t.Helper()
-	options.Name, options.Token, options.HTTPClient = cmp.Or(options.Name, "app"), cmp.Or(options.Token, testkit.Token), cmp.Or(options.HTTPClient, b.Client)
+	options.Name, options.Token, options.HTTPClient = cmp.Or(
+		options.Name,
+		"app",
+	), cmp.Or(
+		options.Token,
+		testkit.Token,
+	), cmp.Or(
+		options.HTTPClient,
+		b.Client,
+	)
 	host, err := socketclient.Connect(t.Context(), server, options)
 	testkit.Check(t, err)
 	t.Cleanup(func() { _ = host.Close() })
@@ -39,7 +48,12 @@ func text(m *wire.Message) string {
 func TestHostKnowsItsCallerReconnectsAndReportsItsState(t *testing.T) {
 	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		var states []socketclient.State
-		host := connect(t, b, whoCalls(), socketclient.Options{OnState: func(state socketclient.State, _ error) { states = append(states, state) }})
+		host := connect(
+			t,
+			b,
+			whoCalls(),
+			socketclient.Options{OnState: func(state socketclient.State, _ error) { states = append(states, state) }},
+		)
 		testkit.Check(t, host.WaitAttached(t.Context()))
 		a := b.Agent("/mcp?session=s&location=/w", `{}`)
 		testkit.Equal(t, text(a.Call("app_t").Next()), "[{s /w default}]")

@@ -24,7 +24,13 @@ type (
 
 func paths(s *testkit.Stream) (told []string) {
 	for _, m := range s.Drain() {
-		if word := m.Body.Get("data", "path").Text() + m.Meta.Get(wire.MetaGap, "cause").Text() + string(m.Body.Get("error", "code")); word != "" {
+		if word := m.Body.Get("data", "path").
+			Text() +
+			m.Meta.Get(wire.MetaGap, "cause").
+				Text() +
+			string(
+				m.Body.Get("error", "code"),
+			); word != "" {
 			told = append(told, word)
 		}
 	}
@@ -84,7 +90,10 @@ func TestHostServesPollsInPages(t *testing.T) {
 	done := make(chan error)
 	go func() { done <- socketclient.Serve(t.Context(), server, theirs, nil) }()
 	poll := func(params string, args ...any) *wire.Message {
-		testkit.Check(t, ours.Write(fmt.Appendf(nil, `{"jsonrpc":"2.0","id":1,"method":"events/poll","params":{"name":"saved",`+params+`}}`, args...)))
+		testkit.Check(
+			t,
+			ours.Write(fmt.Appendf(nil, `{"jsonrpc":"2.0","id":1,"method":"events/poll","params":{"name":"saved",`+params+`}}`, args...)),
+		)
 		m, _, err := wire.Receive(ours, 1<<20)
 		testkit.Check(t, err)
 		return m

@@ -19,9 +19,12 @@ func TestResultThatIsNotJSONFailsAtOnce(t *testing.T) {
 	for _, result := range []*mcp.CallToolResult{{StructuredContent: map[string]any{"n": math.NaN()}}, {Meta: mcp.Meta{"n": math.Inf(1)}}} {
 		testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 			server := whoCalls()
-			server.AddTool(&mcp.Tool{Name: "odd", InputSchema: map[string]any{"type": "object"}}, func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-				return result, nil
-			})
+			server.AddTool(
+				&mcp.Tool{Name: "odd", InputSchema: map[string]any{"type": "object"}},
+				func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+					return result, nil
+				},
+			)
 			testkit.Check(t, connect(t, b, server, socketclient.Options{}).WaitAttached(t.Context()))
 			testkit.Contains(t, text(b.Agent("/mcp", `{}`).Call("app_odd").Next()), "its result is not JSON")
 		})

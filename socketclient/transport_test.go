@@ -153,9 +153,12 @@ func TestSDKClientAndServerMakeARoundTripOverTwoTransports(t *testing.T) {
 // newServer has one tool, t.
 func newServer(tool func(context.Context, *mcp.CallToolRequest) (string, error)) *mcp.Server {
 	server := mcp.NewServer(&mcp.Implementation{Name: "host"}, nil)
-	server.AddTool(&mcp.Tool{Name: "t", InputSchema: map[string]any{"type": "object"}}, func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		text, err := tool(ctx, req)
-		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}, err
-	})
+	server.AddTool(
+		&mcp.Tool{Name: "t", InputSchema: map[string]any{"type": "object"}},
+		func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			text, err := tool(ctx, req)
+			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}, err
+		},
+	)
 	return server
 }

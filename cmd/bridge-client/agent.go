@@ -91,7 +91,8 @@ func (a *agent) query() (url.Values, error) {
 	session := a.session
 	if a.thisConversation && session == "" {
 		var err error
-		if session, err = ident.ConversationOfShell(); err != nil {
+		session, err = ident.ConversationOfShell()
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -26,7 +26,8 @@ func watchCommand(c *common) *cobra.Command {
 			if w.Count < 0 {
 				return errors.New("--count must not be negative")
 			}
-			if w.Arguments, err = agentcmd.Arguments(argumentOr(args, 1, "{}"), os.Stdin, a.limit()); err != nil {
+			w.Arguments, err = agentcmd.Arguments(argumentOr(args, 1, "{}"), os.Stdin, a.limit())
+			if err != nil {
 				return err
 			}
 			w.Name, w.Limit, w.Log, w.Handle = args[0], a.limit(), a.log, a.printer().Line

@@ -83,7 +83,8 @@ func (api *apiClient) address() string {
 
 // ask sends body, unless it is nil, and reads the answer into result.
 func (api *apiClient) ask(ctx context.Context, method, path string, body, result any) (err error) {
-	if api.url, err = dial.ParseBridge(api.base); err != nil {
+	api.url, err = dial.ParseBridge(api.base)
+	if err != nil {
 		return err
 	}
 	target, query, content := api.url.JoinPath(path), url.Values{}, []byte{}
@@ -102,7 +103,8 @@ func (api *apiClient) ask(ctx context.Context, method, path string, body, result
 	if err != nil {
 		return err
 	}
-	if request.Header, err = dial.Authorization(api.url, "", api.data); err != nil {
+	request.Header, err = dial.Authorization(api.url, "", api.data)
+	if err != nil {
 		return err
 	}
 	request.Header.Set("Content-Type", "application/json")

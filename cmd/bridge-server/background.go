@@ -36,13 +36,16 @@ func localCommand(cmd *cobra.Command, needsURL bool, work func(context.Context, 
 	cmd.Args = cobra.NoArgs
 	cmd.RunE = func(*cobra.Command, []string) (err error) {
 		var b localBridge
-		if b.Bridge, err = background.In(data); err != nil {
+		b.Bridge, err = background.In(data)
+		if err != nil {
 			return err
 		}
-		if b.base, err = dial.ParseBridge(base); err != nil {
+		b.base, err = dial.ParseBridge(base)
+		if err != nil {
 			return err
 		}
-		if b.address, err = background.Address(b.base); err != nil {
+		b.address, err = background.Address(b.base)
+		if err != nil {
 			return err
 		}
 		return work(cmd.Context(), b)

@@ -178,10 +178,12 @@ func (s *settings) findToken() (source string, err error) {
 	if s.bridge.NoAuth {
 		return "", nil
 	}
-	if s.bridge.Token = givenToken(); s.bridge.Token != "" {
+	s.bridge.Token = givenToken()
+	if s.bridge.Token != "" {
 		return tokenfile.Variable, nil
 	}
-	if source, err = tokenfile.File(s.data); err == nil {
+	source, err = tokenfile.File(s.data)
+	if err == nil {
 		s.bridge.Token, err = tokenfile.Ensure(source)
 	}
 	return source, err

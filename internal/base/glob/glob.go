@@ -27,7 +27,8 @@ func matches(pattern, name string) bool {
 		if !wild {
 			return strings.HasSuffix(name, part)
 		}
-		if _, name, ok = strings.Cut(name, part); !ok {
+		_, name, ok = strings.Cut(name, part)
+		if !ok {
 			return false
 		}
 		pattern = rest

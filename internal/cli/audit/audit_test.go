@@ -35,7 +35,8 @@ func (d *disk) Write(b []byte) (int, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	n, _ := d.text.Write(b[:min(len(b), d.room)])
-	if d.room -= n; n < len(b) {
+	d.room -= n
+	if n < len(b) {
 		return n, syscall.ENOSPC
 	}
 	return n, nil

@@ -36,7 +36,8 @@ func (f *file) follow() error {
 	if err != nil {
 		return err
 	}
-	if info, err = open.Stat(); err != nil {
+	info, err = open.Stat()
+	if err != nil {
 		return errors.Join(err, open.Close())
 	}
 	if f.open != nil {

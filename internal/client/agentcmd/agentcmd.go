@@ -194,7 +194,8 @@ func Arguments(text string, input io.Reader, limit int) (wire.Raw, error) {
 	content := []byte(text)
 	if text == "-" {
 		var err error
-		if content, err = readText(input, limit); err != nil {
+		content, err = readText(input, limit)
+		if err != nil {
 			return nil, fmt.Errorf("the arguments cannot be read: %w", err)
 		}
 	}

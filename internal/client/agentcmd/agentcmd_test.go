@@ -32,7 +32,12 @@ func TestCallPrintsTextOrJSONAndNothingThatActsOnATerminal(t *testing.T) {
 			go func() { done <- p.Call(t.Context(), connect(b), limit, "t", wire.Raw(`{}`)) }()
 			m := h.Expect(wire.MethodCallTool)
 			for i := range 2 {
-				h.Send(`"method":%q,"params":{"progressToken":%s,"progress":%d,"message":"waiting"}`, wire.MethodProgress, m.Meta.Get(wire.MetaProgressToken), i)
+				h.Send(
+					`"method":%q,"params":{"progressToken":%s,"progress":%d,"message":"waiting"}`,
+					wire.MethodProgress,
+					m.Meta.Get(wire.MetaProgressToken),
+					i,
+				)
 			}
 			h.Reply(m, "%s", result)
 			err := <-done
@@ -56,6 +61,10 @@ func TestListAsJSONHasEveryPageWithItsSchemas(t *testing.T) {
 		b.Scripted("name=app", testkit.Script{Lists: map[string][]string{"tools": {"a", "b"}}, PageSize: 1})
 		var out strings.Builder
 		testkit.Check(t, Printer{Out: &out, JSON: true}.List(t.Context(), connect(b), limit))
-		testkit.JSON(t, []byte(out.String()), `{"tools":[{"name":"a","inputSchema":{"type":"object"}},{"name":"b","inputSchema":{"type":"object"}}]}`)
+		testkit.JSON(
+			t,
+			[]byte(out.String()),
+			`{"tools":[{"name":"a","inputSchema":{"type":"object"}},{"name":"b","inputSchema":{"type":"object"}}]}`,
+		)
 	})
 }

@@ -15,8 +15,10 @@ func TestCompletionGivesAShellNothingToActOn(t *testing.T) {
 	defer bridge.Wait()
 	bridge.Go(func() {
 		_, _, _ = theirs.Read()
-		_ = theirs.Write([]byte(`{"jsonrpc":"2.0","id":1,"result":{"tools":[{"name":"$(date)"},{"name":"a b"},{"name":"--json"},{"name":"x\n:0"},` +
-			`{"name":"read.file","description":"Read $(date)\n\u001b[2J'it'; *"},{"name":"list"}]}}`))
+		_ = theirs.Write(
+			[]byte(`{"jsonrpc":"2.0","id":1,"result":{"tools":[{"name":"$(date)"},{"name":"a b"},{"name":"--json"},{"name":"x\n:0"},` +
+				`{"name":"read.file","description":"Read $(date)\n\u001b[2J'it'; *"},{"name":"list"}]}}`),
+		)
 	})
 	names, err := agentcmd.ToolNames.Complete(t.Context(), ours, 1<<20)
 	testkit.Check(t, err)

@@ -100,7 +100,8 @@ func parse(path, section string, content []byte) (f *File, err error) {
 	if bytes.Count(content, []byte("{"))+bytes.Count(content, []byte("[")) > MaxBrackets {
 		return nil, fmt.Errorf("it has more than the limit of %d objects and lists", MaxBrackets)
 	}
-	if f.values, err = f.format.decode(strings.TrimPrefix(string(content), byteOrderMark) + "\n"); err != nil {
+	f.values, err = f.format.decode(strings.TrimPrefix(string(content), byteOrderMark) + "\n")
+	if err != nil {
 		return nil, err
 	}
 	servers, isObject := f.values[section].(map[string]any)
@@ -130,7 +131,8 @@ func (f *File) With(entry Entry) (content []byte, changed bool, err error) {
 	if unended {
 		text += newline
 	}
-	if text, err = f.format.edit(text, newline, f.section, entry); err != nil {
+	text, err = f.format.edit(text, newline, f.section, entry)
+	if err != nil {
 		return nil, false, fmt.Errorf("%s: %w", f.Path, err)
 	}
 	if unended {

@@ -119,7 +119,12 @@ func TestEveryExampleInTheDocsLoadsCleanly(t *testing.T) {
 		text, err := os.ReadFile("../../../docs/" + page)
 		testkit.Check(t, err)
 		for _, block := range regexp.MustCompile("(?s)```(jsonc?|yaml|toml)\n(.*?)```").FindAllStringSubmatch(string(text), -1) {
-			if c := load(t, "example."+block[1], block[2]); len(c.Warnings) > 0 || slices.ContainsFunc(c.Skipped, func(s Skipped) bool { return s.Fault }) {
+			if c := load(
+				t,
+				"example."+block[1],
+				block[2],
+			); len(c.Warnings) > 0 ||
+				slices.ContainsFunc(c.Skipped, func(s Skipped) bool { return s.Fault }) {
 				t.Errorf("%s: %s", page, c.Text())
 			}
 			count++
@@ -224,18 +229,36 @@ func TestVariablesOfEveryDialect(t *testing.T) {
 	t.Setenv("BLANK", "")
 	t.Setenv("HOME", "/home/me")
 	t.Setenv("MCPBRIDGE_INPUT_THE_ID", "typed")
-	c := load(t, ".vscode/mcp.json", `{"inputs": [{"id": "other", "default": "preset"}], "servers": {"a": {"command": "x", "envFile": ".env", "env": {"B": "mine"},
+	c := load(
+		t,
+		".vscode/mcp.json",
+		`{"inputs": [{"id": "other", "default": "preset"}], "servers": {"a": {"command": "x", "envFile": ".env", "env": {"B": "mine"},
 		"args": ["${WORD}", "${env:WORD}", "${env.WORD}", "{env:WORD}", "${NOT_SET:-else}", "${BLANK:-else}", "~/x", "${userHome}${/}y",
 			"${input:the-id}", "${input:other}", "${file:word.txt}", "{\"json\": 1}", "${workspaceFolder}"]}}}`,
-		".env", "# note\r\nexport A=\"x\\ny\" # z\r\nB=file\r\nC='#1'\r\nD=a#b\r\nE=\r\n", "word.txt", "filed\n")
+		".env",
+		"# note\r\nexport A=\"x\\ny\" # z\r\nB=file\r\nC='#1'\r\nD=a#b\r\nE=\r\n",
+		"word.txt",
+		"filed\n",
+	)
 	s := c.Servers[0]
-	testkit.Equal(t, s.Command[1:], []string{"a${b}", "a${b}", "a${b}", "a${b}", "else", "", "/home/me/x", "/home/me/y", "typed", "preset", "filed", `{"json": 1}`, s.Dir})
+	testkit.Equal(
+		t,
+		s.Command[1:],
+		[]string{"a${b}", "a${b}", "a${b}", "a${b}", "else", "", "/home/me/x", "/home/me/y", "typed", "preset", "filed", `{"json": 1}`, s.Dir},
+	)
 	testkit.Equal(t, s.Env, map[string]string{"A": "x\ny", "B": "mine", "C": "#1", "D": "a#b", "E": ""})
 	testkit.Equal(t, load(t, ".gemini/settings.json", `{"mcpServers": {"a": {"command": "$WORD"}}}`).Servers[0].Command, []string{"a${b}"})
-	testkit.Equal(t, load(t, "c.toml", "[mcp_servers.a]\nurl='https://a.example'\nbearer_token_env_var='WORD'\nenv_http_headers={x-b='WORD'}").Servers[0].Headers,
-		map[string]string{"Authorization": "Bearer a${b}", "X-B": "a${b}"})
+	testkit.Equal(
+		t,
+		load(t, "c.toml", "[mcp_servers.a]\nurl='https://a.example'\nbearer_token_env_var='WORD'\nenv_http_headers={x-b='WORD'}").Servers[0].Headers,
+		map[string]string{"Authorization": "Bearer a${b}", "X-B": "a${b}"},
+	)
 	t.Setenv("ANTHROPIC_API_KEY", "private")
-	testkit.Equal(t, load(t, ".mcp.json", `{"mcpServers": {"a": {"url": "https://a.example/${ANTHROPIC_API_KEY}"}}}`).Servers[0].URL, "https://a.example/")
+	testkit.Equal(
+		t,
+		load(t, ".mcp.json", `{"mcpServers": {"a": {"url": "https://a.example/${ANTHROPIC_API_KEY}"}}}`).Servers[0].URL,
+		"https://a.example/",
+	)
 }
 
 func TestWhatTurnsAServerOff(t *testing.T) {
@@ -296,8 +319,10 @@ func TestNamesAreDistinctAndDoNotDependOnPosition(t *testing.T) {
 	testkit.Equal(t, Normalize("文件") == Normalize("笔记"), false)
 	testkit.Equal(t, len(Normalize(strings.Repeat("long", 20))), 32)
 	toolsets := []string{
-		"- {type: mcp, command: npx, args: [server-filesystem, /a]}", "- {type: mcp, command: npx, args: [server-filesystem, /b]}",
-		"- {type: mcp, command: npx, args: [server-filesystem, /a]}", "- {type: mcp, remote: {url: 'https://mcp.a.example/x', standalone_sse: false}}",
+		"- {type: mcp, command: npx, args: [server-filesystem, /a]}",
+		"- {type: mcp, command: npx, args: [server-filesystem, /b]}",
+		"- {type: mcp, command: npx, args: [server-filesystem, /a]}",
+		"- {type: mcp, remote: {url: 'https://mcp.a.example/x', standalone_sse: false}}",
 	}
 	c := load(t, "c.yaml", "toolsets:\n"+strings.Join(toolsets, "\n"))
 	testkit.Equal(t, len(c.Servers), 3)
@@ -315,10 +340,13 @@ func TestProjectEntryReplacesTheUsers(t *testing.T) {
 
 func TestCheckShowsNoCredential(t *testing.T) {
 	t.Setenv("ANYTHING", "hunter22")
-	c := loadEntry(t, `{"command": "x", "env": {"A": "hunter22"}, "args": ["--api-key", "hunter22", "--token=hunter22", "${ANYTHING}", "/srv/notes",
+	c := loadEntry(
+		t,
+		`{"command": "x", "env": {"A": "hunter22"}, "args": ["--api-key", "hunter22", "--token=hunter22", "${ANYTHING}", "/srv/notes",
 		"postgres://me:hunter22@db/x", "-e", "DB_PASSWORD=hunter22", "--header", "X-A: hunter22", "ghp_hunter22a1b2c3d4e5f6g7h8"]},
 		"b": {"url": "https://me:hunter22@b.example/s/hunter22a1b2c3d4e5f6g7/mcp?k=hunter22", "headers": {"A": "hunter22"}, "oauth": {"clientSecret": "hunter22"}},
-		"c": {"command": "npx srv --token hunter22"}, "d": {"url": "hunter22"}`)
+		"c": {"command": "npx srv --token hunter22"}, "d": {"url": "hunter22"}`,
+	)
 	for _, shown := range []string{c.Text(), c.JSON()} {
 		testkit.Contains(t, shown, "${ANYTHING}", "/srv/notes", "b.example", "--api-key")
 		if strings.Contains(shown, "hunter22") {

@@ -55,7 +55,8 @@ func readEvents(r io.Reader, limit int, at *position, message func([]byte, *wire
 		if long, ok := errors.AsType[*wire.BadFrame](err); ok {
 			bad, long.Cause = long, wire.TooLarge(limit)
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return
 		}
 		field, value, _ := bytes.Cut(line, []byte(":"))

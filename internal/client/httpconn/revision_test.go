@@ -16,7 +16,11 @@ import (
 )
 
 // exchangeWith sends one request to a scripted server, and returns the answer and what the server was asked.
-func exchangeWith(t *testing.T, m *wire.Message, serve func(http.ResponseWriter, *http.Request, *wire.Message)) (answer *wire.Message, asked []string) {
+func exchangeWith(
+	t *testing.T,
+	m *wire.Message,
+	serve func(http.ResponseWriter, *http.Request, *wire.Message),
+) (answer *wire.Message, asked []string) {
 	synctest.Test(t, func(t *testing.T) {
 		var mu sync.Mutex
 		listener, dial := testkit.Listen()
@@ -52,7 +56,10 @@ func refuse(w http.ResponseWriter, status, code int) {
 	fmt.Fprintf(w, `{"jsonrpc":"2.0","id":1,"error":{"code":%d,"message":"no"}}`, code)
 }
 
-var statelessCall = (&rpc.Server{Revision: wire.Stateless}).Request(wire.MethodCallTool, wire.Raw(`{"name":"t","arguments":{"region":"eu"}}`).Object())
+var statelessCall = (&rpc.Server{Revision: wire.Stateless}).Request(
+	wire.MethodCallTool,
+	wire.Raw(`{"name":"t","arguments":{"region":"eu"}}`).Object(),
+)
 
 func TestCallRefusedForItsHeadersIsSentOnceMoreIfTheSchemaHasChanged(t *testing.T) {
 	for annotation, want := range map[string][]string{

@@ -69,7 +69,13 @@ func (c *Conn) openSSE() error {
 		c.setSession(&session{endpoint: endpoint})
 		return nil
 	case <-ctx.Done():
-		return wire.Errorf(wire.CodeBridge, wire.ReasonUnreachable, "%s did not name an SSE endpoint on its own origin within %v", c.Peer, SendTimeout)
+		return wire.Errorf(
+			wire.CodeBridge,
+			wire.ReasonUnreachable,
+			"%s did not name an SSE endpoint on its own origin within %v",
+			c.Peer,
+			SendTimeout,
+		)
 	}
 }
 

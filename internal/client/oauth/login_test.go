@@ -16,7 +16,11 @@ func TestLoginAsksForItsScopesAndEndsOnlyWithItsOwnAnswer(t *testing.T) {
 		if strings.Contains(r.URL.Path, "oauth-protected-resource") {
 			fmt.Fprint(w, `{"resource":"https://tracker.example/mcp","authorization_servers":["https://login.example"],"scopes_supported":["all"]}`)
 		} else {
-			fmt.Fprintf(w, `{"issuer":"%s","authorization_endpoint":"%[1]s/a","token_endpoint":"%[1]s/t","code_challenge_methods_supported":["S256"]}`, "https://login.example")
+			fmt.Fprintf(
+				w,
+				`{"issuer":"%s","authorization_endpoint":"%[1]s/a","token_endpoint":"%[1]s/t","code_challenge_methods_supported":["S256"]}`,
+				"https://login.example",
+			)
 		}
 	})
 	var browser sync.WaitGroup

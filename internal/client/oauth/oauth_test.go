@@ -79,7 +79,11 @@ func TestRegisteredClientsSecretStaysWithItsAuthorisationServer(t *testing.T) {
 		case strings.Contains(r.URL.Path, "oauth-protected-resource"):
 			fmt.Fprintf(w, `{"resource":"https://tracker.example/mcp","authorization_servers":[%q]}`, authority)
 		case strings.Contains(r.URL.Path, "oauth-authorization-server"):
-			fmt.Fprintf(w, `{"issuer":"%s","authorization_endpoint":"%[1]s/authorize","token_endpoint":"%[1]s/token","code_challenge_methods_supported":["S256"]}`, authority)
+			fmt.Fprintf(
+				w,
+				`{"issuer":"%s","authorization_endpoint":"%[1]s/authorize","token_endpoint":"%[1]s/token","code_challenge_methods_supported":["S256"]}`,
+				authority,
+			)
 		case r.URL.Path == "/token":
 			posted = append(posted, r.URL.Host)
 			fmt.Fprint(w, `{"access_token":"fresh"}`)
@@ -91,7 +95,12 @@ func TestRegisteredClientsSecretStaysWithItsAuthorisationServer(t *testing.T) {
 		authority = at
 		return a.Login(t.Context(), Login{ClientID: "client", ClientSecret: "secret", Show: func(address string) {
 			u, _ := url.Parse(address)
-			back, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, u.Query().Get("redirect_uri")+"?code=c&state="+u.Query().Get("state"), nil)
+			back, _ := http.NewRequestWithContext(
+				t.Context(),
+				http.MethodGet,
+				u.Query().Get("redirect_uri")+"?code=c&state="+u.Query().Get("state"),
+				nil,
+			)
 			browser.Go(func() {
 				if page, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(back); err == nil {
 					_ = page.Body.Close()

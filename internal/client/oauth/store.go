@@ -108,7 +108,8 @@ func (a *Account) load() (*record, error) {
 	content, err := os.ReadFile(a.path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	var r struct {
@@ -124,7 +125,8 @@ func (a *Account) load() (*record, error) {
 	}
 	if r.Format > format {
 		return nil, fmt.Errorf("%s has format %d, from a newer bridge-client; upgrade this one, or log in again", a.path, r.Format)
-	} else if err != nil || r.Format != format || r.AccessToken == "" {
+	}
+	if err != nil || r.Format != format || r.AccessToken == "" {
 		return nil, fmt.Errorf("%s is damaged; log in again", a.path)
 	}
 	return &r.record, nil

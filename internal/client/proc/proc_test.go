@@ -21,7 +21,11 @@ func TestMain(m *testing.M) {
 func TestBatchScriptsArgumentsStayInsideQuotes(t *testing.T) {
 	line, err := batchLine(`C:\Program Files\nodejs\npx.cmd`, []string{"-y", `a&b "c"`, "", `C:\dir\`, `\"`, "%PATH%"})
 	testkit.Check(t, err)
-	testkit.Equal(t, line, `cmd.exe /d /e:on /v:off /s /c ""C:\Program Files\nodejs\npx.cmd" -y "a&b ""c""" "" "C:\dir\\" "\\""" "%%cd:~,%PATH%%cd:~,%""`)
+	testkit.Equal(
+		t,
+		line,
+		`cmd.exe /d /e:on /v:off /s /c ""C:\Program Files\nodejs\npx.cmd" -y "a&b ""c""" "" "C:\dir\\" "\\""" "%%cd:~,%PATH%%cd:~,%""`,
+	)
 	_, err = batchLine("npx.cmd", []string{"a\nb"})
 	testkit.Contains(t, err.Error(), "line break")
 }

@@ -87,7 +87,13 @@ func TestServerThatAsksTheUserOrReportsProgressWithNoTokenOutlastsTheTimeout(t *
 			for i := range 4 {
 				time.Sleep(hostconn.DefaultCallTimeout / 2)
 				if asks == nil {
-					c.send(`"method":%q,"params":{"progressToken":null,"progress":%d,"_meta":{%q:%s}}`, wire.MethodProgress, i, wire.MetaCall, call.Meta.Get(wire.MetaCall))
+					c.send(
+						`"method":%q,"params":{"progressToken":null,"progress":%d,"_meta":{%q:%s}}`,
+						wire.MethodProgress,
+						i,
+						wire.MetaCall,
+						call.Meta.Get(wire.MetaCall),
+					)
 				}
 			}
 			c.send(`"id":%s,"result":{}`, call.ID)

@@ -53,7 +53,13 @@ func (c *child) run() {
 			initialized = true
 		case !initialized:
 		case m.Method == wire.MethodListen:
-			c.send(`"method":%q,"params":{"notifications":%s,"_meta":{%q:%s}}`, wire.MethodAcknowledged, m.Body.Get("notifications"), wire.MetaSubscription, m.ID)
+			c.send(
+				`"method":%q,"params":{"notifications":%s,"_meta":{%q:%s}}`,
+				wire.MethodAcknowledged,
+				m.Body.Get("notifications"),
+				wire.MetaSubscription,
+				m.ID,
+			)
 			c.inbox <- m
 		case m.Method == wire.MethodSetLevel:
 			c.levels <- m.Body.Get("level").Text()
@@ -85,7 +91,15 @@ func startOffering(t *testing.T, b *testkit.Bridge, s publish.Server, capabiliti
 			return nil, <-faults
 		}
 		ours, theirs := wire.Pipe()
-		c := &child{theirs, make(chan *wire.Message, 10), make(chan *wire.Message, 100), make(chan struct{}), capabilities, make(chan string, 10), faults}
+		c := &child{
+			theirs,
+			make(chan *wire.Message, 10),
+			make(chan *wire.Message, 100),
+			make(chan struct{}),
+			capabilities,
+			make(chan string, 10),
+			faults,
+		}
 		go c.run()
 		children <- c
 		return ours, nil

@@ -82,10 +82,12 @@ type Remote struct {
 
 // Reach prepares requests to an entry's server. Tokens are kept under the data directory.
 func Reach(entry *config.Server, caFile, data string) (r Remote, err error) {
-	if r.URL, err = httpconn.ParseURL(entry.URL); err != nil {
+	r.URL, err = httpconn.ParseURL(entry.URL)
+	if err != nil {
 		return r, err
 	}
-	if r.Transport, err = dial.Transport(caFile, entry.CAFile); err != nil {
+	r.Transport, err = dial.Transport(caFile, entry.CAFile)
+	if err != nil {
 		return r, err
 	}
 	r.Header = http.Header{}

@@ -19,7 +19,11 @@ func TestHelpersHeadersReplaceTheEntrysAndAreSecrets(t *testing.T) {
 	}
 	r, err := Reach(entry, "", t.TempDir())
 	testkit.Check(t, err)
-	testkit.Equal(t, []any{r.Header.Values("Authorization"), r.Header.Get("X-Team"), r.Account == nil}, []any{[]string{"Bearer hunter22"}, "a", true})
+	testkit.Equal(
+		t,
+		[]any{r.Header.Values("Authorization"), r.Header.Get("X-Team"), r.Account == nil},
+		[]any{[]string{"Bearer hunter22"}, "a", true},
+	)
 	testkit.Contains(t, strings.Join(r.secrets, "|")+"|", "|hunter22|")
 }
 

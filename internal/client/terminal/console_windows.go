@@ -40,7 +40,8 @@ func openConsole(cmd *exec.Cmd, cols, rows int) (console, *proc.Family, error) {
 			return err
 		}
 		defer func() { _ = windows.CloseHandle(windows.Handle(handle)) }()
-		if cmd.Process, err = os.FindProcess(pid); err != nil {
+		cmd.Process, err = os.FindProcess(pid)
+		if err != nil {
 			_ = windows.TerminateProcess(windows.Handle(handle), 1)
 		}
 		return err

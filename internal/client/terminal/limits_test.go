@@ -75,7 +75,8 @@ type printing struct {
 
 func (p *printing) Read(buffer []byte) (int, error) {
 	n := min(len(buffer), p.left)
-	if p.left -= n; n == 0 {
+	p.left -= n
+	if n == 0 {
 		return 0, io.EOF
 	}
 	return n, nil

@@ -66,7 +66,8 @@ func (t *Terminal) start(cols, rows int) error {
 	if err != nil {
 		return err
 	}
-	if t.console, t.family, err = openConsole(cmd, cols, rows); err != nil {
+	t.console, t.family, err = openConsole(cmd, cols, rows)
+	if err != nil {
 		return fmt.Errorf("the terminal could not be opened: %w", err)
 	}
 	t.screen, t.input = newScreen(cols, rows), syncx.NewQueue[[]byte](4*MaxInput)

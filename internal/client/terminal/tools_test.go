@@ -31,7 +31,10 @@ func serve(t *testing.T, rules ...approve.Rule) (*Set, func(session, tool string
 	t.Cleanup(func() { _ = client.Close() })
 	return s, func(session, tool string, arguments args) string {
 		t.Helper()
-		result, err := client.CallTool(t.Context(), &mcp.CallToolParams{Name: tool, Arguments: arguments, Meta: mcp.Meta{wire.MetaSession: session}})
+		result, err := client.CallTool(
+			t.Context(),
+			&mcp.CallToolParams{Name: tool, Arguments: arguments, Meta: mcp.Meta{wire.MetaSession: session}},
+		)
 		testkit.Check(t, err)
 		return result.Content[0].(*mcp.TextContent).Text
 	}
@@ -42,14 +45,22 @@ var anything = approve.Rule{Command: "**", Input: []string{"**"}}
 func TestProgramRunsOnARealTerminal(t *testing.T) {
 	t.Setenv("MCPBRIDGE_TOKEN", "private")
 	_, call := serve(t, anything)
-	testkit.Contains(t, call("s", "open_terminal", args{"cols": 50, "rows": 5,
-		"command": `stty size </dev/tty; echo "[$MCPBRIDGE_TOKEN]"; printf 'name? '; read name; echo "hi $name"; seq 20; read more; exit 3`}), `"id":"t1"`)
+	testkit.Contains(t, call("s", "open_terminal", args{
+		"cols":    50,
+		"rows":    5,
+		"command": `stty size </dev/tty; echo "[$MCPBRIDGE_TOKEN]"; printf 'name? '; read name; echo "hi $name"; seq 20; read more; exit 3`,
+	}), `"id":"t1"`)
 	testkit.Equal(t, call("s", "read_terminal", args{"id": "t1", "wait_for": `^name\?`}), "5 50\n[]\nname?\n[t1: running]")
 	testkit.Contains(t, call("s", "read_terminal", args{"id": "t1", "wait_for": "never", "timeout_seconds": 0.01}), "timed out", "not found")
 	call("s", "send_input", args{"id": "t1", "text": "Ada\r"})
 	testkit.Equal(t, call("s", "read_terminal", args{"id": "t1", "wait_for": `(?s)^hi Ada$.*^20$`}), "17\n18\n19\n20\n[t1: running]")
 	call("s", "send_input", args{"id": "t1", "text": "\n"})
-	testkit.Contains(t, call("s", "read_terminal", args{"id": "t1", "wait_for_exit": true, "scrollback": 100}), "name? Ada\nhi Ada\n1\n", "exited with code 3")
+	testkit.Contains(
+		t,
+		call("s", "read_terminal", args{"id": "t1", "wait_for_exit": true, "scrollback": 100}),
+		"name? Ada\nhi Ada\n1\n",
+		"exited with code 3",
+	)
 	testkit.Contains(t, call("s", "send_input", args{"id": "t1", "text": "x"}), "has exited")
 }
 
@@ -59,7 +70,10 @@ func TestWaitReportsProgressUntilItEnds(t *testing.T) {
 	socket, err := s.Open()
 	testkit.Check(t, err)
 	defer socket.Close(wire.CloseNormal, "")
-	read := (&rpc.Server{Revision: wire.Stateless}).Request(wire.MethodCallTool, wire.Raw(`{"name":"read_terminal","arguments":{"id":"t1","wait_for_exit":true}}`).Object())
+	read := (&rpc.Server{Revision: wire.Stateless}).Request(
+		wire.MethodCallTool,
+		wire.Raw(`{"name":"read_terminal","arguments":{"id":"t1","wait_for_exit":true}}`).Object(),
+	)
 	read.Meta = read.Meta.WithText(wire.MetaSession, "s").WithText(wire.MetaCall, "tag")
 	testkit.Check(t, socket.Write(read.WithID(wire.Int(1)).Encode()))
 	m, _, err := wire.Receive(socket, 1<<20)

@@ -13,7 +13,11 @@ import (
 )
 
 func TestEveryCharacterLeavesAMark(t *testing.T) {
-	testkit.Equal(t, exact("é\x1b[2J\r\n\t\x00\x7f\u009b\u202e\u200b\u00a0\u3164\ufe0f\\n "), `é\x1b[2J\r\n\t\x00\x7f\u{9b}\u{202e}\u{200b}\u{a0}\u{3164}\u{fe0f}\\n\x20`)
+	testkit.Equal(
+		t,
+		exact("é\x1b[2J\r\n\t\x00\x7f\u009b\u202e\u200b\u00a0\u3164\ufe0f\\n "),
+		`é\x1b[2J\r\n\t\x00\x7f\u{9b}\u{202e}\u{200b}\u{a0}\u{3164}\u{fe0f}\\n\x20`,
+	)
 }
 
 func TestPromptIsApprovedOnlyOnceItWasShownToItsEndAndForAMoment(t *testing.T) {

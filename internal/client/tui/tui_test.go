@@ -70,7 +70,14 @@ func TestKeysPickScrollPasteIntoAndCloseTerminals(t *testing.T) {
 }
 
 func TestLogScrollsWhileThereIsNoTerminal(t *testing.T) {
-	m := &model{Desktop: Desktop{Servers: supervise.New(t.Context(), supervise.Options{}), Terminals: &terminal.Set{}, Gate: &approve.Gate{}, Feed: NewFeed()}}
+	m := &model{
+		Desktop: Desktop{
+			Servers:   supervise.New(t.Context(), supervise.Options{}),
+			Terminals: &terminal.Set{},
+			Gate:      &approve.Gate{},
+			Feed:      NewFeed(),
+		},
+	}
 	for i := range 30 {
 		m.Feed.Logger().Info("line", "n", i)
 	}

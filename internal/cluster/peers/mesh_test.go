@@ -37,7 +37,11 @@ type node struct {
 }
 
 func join(t testing.TB, bus peers.Bus) *node {
-	n := &node{Mesh: peers.New(peers.NewID(), bus, slog.New(slog.DiscardHandler)), joined: make(chan string, 100), held: make(chan *peers.Stream, 1)}
+	n := &node{
+		Mesh:   peers.New(peers.NewID(), bus, slog.New(slog.DiscardHandler)),
+		joined: make(chan string, 100),
+		held:   make(chan *peers.Stream, 1),
+	}
 	n.Handle("echo", func(s *peers.Stream) {
 		var head string
 		for body, err := s.Receive(context.Background(), &head); err == nil; body, err = s.Receive(context.Background(), &head) {
@@ -181,7 +185,8 @@ func (l lines) Write(p []byte) (int, error) {
 
 func (l lines) await(t *testing.T, part string) {
 	for line := range l {
-		if testkit.Equal(t, strings.Contains(line, "s3cret"), false); strings.Contains(line, part) {
+		testkit.Equal(t, strings.Contains(line, "s3cret"), false)
+		if strings.Contains(line, part) {
 			return
 		}
 	}
@@ -239,7 +244,8 @@ func TestErrorThatEndsTheLibrarysConnectionDoesNotEndOurs(t *testing.T) {
 		defer conn.Close()
 		fmt.Fprint(conn, "INFO {\"proto\":1,\"max_payload\":4096}\r\n")
 		for lines, subscribed := bufio.NewScanner(conn), 0; subscribed < 2; {
-			if testkit.Equal(t, lines.Scan(), true); lines.Text() == "PING" {
+			testkit.Equal(t, lines.Scan(), true)
+			if lines.Text() == "PING" {
 				fmt.Fprint(conn, "PONG\r\n")
 			} else if strings.HasPrefix(lines.Text(), "SUB ") {
 				subscribed++

@@ -46,7 +46,8 @@ func VerifyFile(ctx context.Context, path string) error {
 	version, err := sqlite.version(ctx, db)
 	if err != nil {
 		return err
-	} else if version == 0 {
+	}
+	if version == 0 {
 		return errors.New("it is not the database of a bridge")
 	}
 	if err := checkIntegrity(ctx, db, "PRAGMA integrity_check"); err != nil {

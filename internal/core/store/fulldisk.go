@@ -65,7 +65,8 @@ func (f *file) reserve(size int64) error {
 	held := sizeOf(f.reservePath())
 	if held > size+reserveSlack {
 		return os.Truncate(f.reservePath(), size)
-	} else if held >= size {
+	}
+	if held >= size {
 		return nil
 	}
 	reserve, err := os.OpenFile(f.reservePath(), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)

@@ -106,7 +106,11 @@ func lapsedSourcesAreBounded(t *testing.T, reopen func() *DB) {
 	}
 	equal(t, s.deleteLapsed(t.Context(), noon, 1), nil)
 	for id, want := range map[int64]int{1: 0, 2: 5, 3: 0, 4: 1} {
-		equal(t, []any{must(s.Find(id)) != nil, len(must(s.Read(id, 0, 10, 1<<20))), len(must(s.History(id)))}, []any{want > 0, want, min(want, 1)})
+		equal(
+			t,
+			[]any{must(s.Find(id)) != nil, len(must(s.Read(id, 0, 10, 1<<20))), len(must(s.History(id)))},
+			[]any{want > 0, want, min(want, 1)},
+		)
 	}
 }
 

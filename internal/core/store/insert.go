@@ -92,7 +92,8 @@ func (in *inserter) run(ctx context.Context, rows int, args []any) (n int64, err
 		//nolint:gosec // only placeholders are added
 		query := `INSERT INTO entries (source, position, received, bytes, event_id, session, cause, gap_from, gap_to, body, repairs) VALUES ` +
 			strings.Join(values, ",") + ` ON CONFLICT (source, event_id) DO NOTHING`
-		if in.prepared[rows], err = in.tx.PrepareContext(ctx, query); err != nil {
+		in.prepared[rows], err = in.tx.PrepareContext(ctx, query)
+		if err != nil {
 			return 0, err
 		}
 	}

@@ -120,7 +120,8 @@ func (s *Store) Conclude(source int64, c Conclusion) (added []Entry, counts map[
 		err := tx.QueryRowContext(ctx, lockPattern, c.Pattern).Scan(&stored)
 		if errors.Is(err, sql.ErrNoRows) {
 			return ErrEnded
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		for _, mark := range c.Marks {
@@ -146,7 +147,8 @@ func (s *Store) Conclude(source int64, c Conclusion) (added []Entry, counts map[
 				kinds[o.EventID] = o.Kind
 			}
 		}
-		if added, err = s.insert(ctx, tx, source, now.Head, entries); err != nil {
+		added, err = s.insert(ctx, tx, source, now.Head, entries)
+		if err != nil {
 			return err
 		}
 		counts = map[string]int{}
@@ -184,7 +186,8 @@ func (s *Store) checkMark(ctx context.Context, tx *sql.Tx, m Mark, spoils func(E
 	now, err := s.lockSource(ctx, tx, m.Source)
 	if err != nil {
 		return err
-	} else if now.Revision != m.Revision {
+	}
+	if now.Revision != m.Revision {
 		return ErrOvertaken
 	}
 	_, err = tx.ExecContext(ctx, `UPDATE sources SET covered = $1 WHERE id = $2 AND covered < $1`, millis(m.Covered), m.Source)

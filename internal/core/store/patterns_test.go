@@ -40,7 +40,11 @@ func aConclusionCommitsOnlyIfItsSourcesStillBearItOut(t *testing.T, reopen func(
 	equal(t, overtaken(read), true)
 	equal(t, must(s.Find(1)).Covered, proof) // though the last append had an older one
 
-	equal(t, []int{must(conclude(mark(), "m", "", "")), must(conclude(mark(), "i", "m", "")), must(conclude(mark(), "last", "", "matched"))}, []int{0, 0, 1})
+	equal(
+		t,
+		[]int{must(conclude(mark(), "m", "", "")), must(conclude(mark(), "i", "m", "")), must(conclude(mark(), "last", "", "matched"))},
+		[]int{0, 0, 1},
+	)
 	_, err := conclude(mark(), "after", "", "")
 	equal(t, err, ErrEnded)
 	equal(t, must(s.Patterns())[0].Counts, map[string]int{"matched": 2})

@@ -45,7 +45,8 @@ func salvage(ctx context.Context, fromPath, toPath string) (loss Loss, err error
 		return loss, err
 	}
 	err = transact(ctx, fresh, func(to *sql.Tx) error {
-		if loss.Tables, err = copyTables(ctx, from, to, version); err != nil {
+		loss.Tables, err = copyTables(ctx, from, to, version)
+		if err != nil {
 			return err
 		}
 		if err := sqlite.upgrade(ctx, to); err != nil {
@@ -150,7 +151,8 @@ func (c *tableCopy) copyRow(ctx context.Context, rows *sql.Rows) (err error) {
 }
 
 func (c *tableCopy) prepare(ctx context.Context, rows *sql.Rows) (err error) {
-	if c.types, err = rows.ColumnTypes(); err != nil {
+	c.types, err = rows.ColumnTypes()
+	if err != nil {
 		return err
 	}
 	onConflict := "IGNORE"

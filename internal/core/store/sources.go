@@ -115,7 +115,8 @@ func (s *Store) Activate(key Key) (*Source, error) {
 	source, err := s.Find(id)
 	if err != nil {
 		return nil, err
-	} else if source == nil {
+	}
+	if source == nil {
 		return nil, ErrRewound
 	}
 	s.tips.advance(id, tip{head: source.Head})

@@ -134,7 +134,8 @@ func retentionTakesTheOldAndThenFromTheLargest(t *testing.T, reopen func() *DB) 
 		}
 		id := must(s.Activate(Key{Name: name})).ID
 		must(s.Append(id, progress, batch))
-		if ids = append(ids, id); name == "flood" && len(ids) == 2 {
+		ids = append(ids, id)
+		if name == "flood" && len(ids) == 2 {
 			ids[0], ids[1] = ids[1], ids[0]
 		}
 	}

@@ -71,8 +71,18 @@ func tenantsShareNothing(t *testing.T, reopen func() *DB) {
 	ours, theirs := db.Tenant("default"), db.Tenant("acme")
 	fill(t, ours)
 	equal(t, ours.PutPattern(Pattern{ID: "p", Owner: "s", Name: "n", Document: []byte("{}")}, nil), nil)
-	equal(t, []any{must(theirs.Active()), must(theirs.Find(1)), must(theirs.Lookup(key)), must(theirs.Webhooks()), must(theirs.Patterns()), must(theirs.Empty())},
-		[]any{[]Source(nil), (*Source)(nil), (*Source)(nil), []Webhook(nil), []Pattern(nil), true})
+	equal(
+		t,
+		[]any{
+			must(theirs.Active()),
+			must(theirs.Find(1)),
+			must(theirs.Lookup(key)),
+			must(theirs.Webhooks()),
+			must(theirs.Patterns()),
+			must(theirs.Empty()),
+		},
+		[]any{[]Source(nil), (*Source)(nil), (*Source)(nil), []Webhook(nil), []Pattern(nil), true},
+	)
 	equal(t, must(theirs.Named(key.Host, key.Name, key.Arguments)), nil)
 	equal(t, theirs.Digest("a") == ours.Digest("a"), false)
 
@@ -144,12 +154,20 @@ func twoWorkersRaceAGapAgainstARepair(t *testing.T, reopen func() *DB) {
 		racing.Go(racers[1-round%2])
 		racing.Wait()
 		gaps, after := must(b.Gaps(id, second, 2)), must(b.Find(id))
-		if equal(t, []bool{gaps[0].Repaired, gaps[1].Repaired}, []bool{false, err == nil}); err == nil {
+		equal(t, []bool{gaps[0].Repaired, gaps[1].Repaired}, []bool{false, err == nil})
+		if err == nil {
 			equal(t, []int64{repair[0].Position, second, after.Revision}, []int64{gap + 1, gap + 3, before.Revision + 2})
 		} else {
 			equal(t, []any{err, second, after.Head, after.Revision}, []any{ErrStale, gap + 1, gap + 1, before.Revision + 1})
 		}
-		_, _, err = b.Conclude(out, Conclusion{Pattern: "p", Marks: []Mark{{Source: id, Head: before.Head, Revision: before.Revision}}, Outcomes: []Outcome{{Entry: event("match")}}})
+		_, _, err = b.Conclude(
+			out,
+			Conclusion{
+				Pattern:  "p",
+				Marks:    []Mark{{Source: id, Head: before.Head, Revision: before.Revision}},
+				Outcomes: []Outcome{{Entry: event("match")}},
+			},
+		)
 		equal(t, err, ErrOvertaken)
 	}
 }
@@ -180,7 +198,11 @@ func aLeaseHasOneHolderAndIsFenced(t *testing.T, reopen func() *DB) {
 	equal(t, must(dbs[0].Claim("acme", first.Holder)), next)
 	_, err := old.Append(1, progress, []Entry{event("late")})
 	_, _, concluded := old.Conclude(1, Conclusion{})
-	equal(t, []error{err, concluded, old.AdvanceWebhook("w", "c"), old.Checkpoint("p", nil, nil), old.Release()}, []error{ErrFenced, ErrFenced, ErrFenced, ErrFenced, nil})
+	equal(
+		t,
+		[]error{err, concluded, old.AdvanceWebhook("w", "c"), old.Checkpoint("p", nil, nil), old.Release()},
+		[]error{ErrFenced, ErrFenced, ErrFenced, ErrFenced, nil},
+	)
 	equal(t, must(dbs[1].Leased("acme", next).Append(1, progress, []Entry{event("next")}))[0].Position, 2)
 }
 

@@ -36,7 +36,11 @@ func TestTokensOfTheThirdFormatComeBack(t *testing.T) {
 		db = must(Open(t.Context(), filepath.Dir(file)))
 	}
 	defer db.Close()
-	equal(t, must(db.Tokens(-1)), TokenNews{[]Token{keptToken, {Principal: "app:acme:ada", Tenant: "acme", Revoked: true, Change: 2}}, true, 2})
+	equal(
+		t,
+		must(db.Tokens(-1)),
+		TokenNews{[]Token{keptToken, {Principal: "app:acme:ada", Tenant: "acme", Revoked: true, Change: 2}}, true, 2},
+	)
 }
 
 func init() { suite["changes of tokens reach every reader"] = changesOfTokensReachEveryReader }

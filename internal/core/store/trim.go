@@ -52,7 +52,8 @@ func (s *Store) trimSource(ctx context.Context, u usage, cutoff time.Time, share
 		if errors.Is(err, ErrDiskFull) && count > 1 { // a smaller step needs less room in the write-ahead log
 			count /= 2
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		u.bytes -= freed

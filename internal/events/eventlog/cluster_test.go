@@ -147,7 +147,11 @@ func waitAt(n *testkit.Node, arguments string) *testkit.Stream {
 func TestWaitInTheToolKnowsOfItsHostAndFollowsItsLogOnOtherNodes(t *testing.T) {
 	spread(t, func(t *testing.T, log, _, agents *testkit.Node, h *source, _ *testkit.Stream) {
 		output := func(s *testkit.Stream) wire.Raw { return s.Next().Body.Get("structuredContent") }
-		testkit.JSON(t, output(waitAt(agents, `"timeoutMs":1000`)).Object().Without("cursor").Raw(), `{"events":[],"hasMore":false,"timedOut":true}`)
+		testkit.JSON(
+			t,
+			output(waitAt(agents, `"timeoutMs":1000`)).Object().Without("cursor").Raw(),
+			`{"events":[],"hasMore":false,"timedOut":true}`,
+		)
 		s := waitAt(agents, `"timeoutMs":60000`)
 		testkit.Check(t, log.Shutdown(t.Context()))
 		h.accept(t, `"c2"`, `"cursor":"c2"`)

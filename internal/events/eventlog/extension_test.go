@@ -15,7 +15,11 @@ func TestChangedSchemaIsToldAndACursorItOutdatesLeavesAGap(t *testing.T) {
 	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		h, s := subscribed(t, b, "")
 		h.push("terminated", changed)
-		testkit.JSON(t, s.Expect(wire.MethodEventsError).Body.Get("error", "data"), `{"feature":"inputSchema","reason":"schema_changed","ran":"no"}`)
+		testkit.JSON(
+			t,
+			s.Expect(wire.MethodEventsError).Body.Get("error", "data"),
+			`{"feature":"inputSchema","reason":"schema_changed","ran":"no"}`,
+		)
 		h.Send(`"id":%s,%s`, h.asked(t, wire.MethodStreamEvents, `"c0"`).ID, changed)
 		h.accept(t, "null", `"cursor":"c5"`)
 		h.emit(6)
@@ -31,7 +35,11 @@ func TestLimitOnVerificationsSaysWhenToComeBack(t *testing.T) {
 			testkit.Failed(t, subscribe(b, "https://example.com/deaf", secret, ""), "challenge_failed", "no")
 		}
 		time.Sleep(20 * time.Second)
-		testkit.JSON(t, subscribe(b, hookURL, secret, "").Error.Get("data"), `{"limit":"verification","max":60,"retryAfterMs":40000,"reason":"busy","ran":"no"}`)
+		testkit.JSON(
+			t,
+			subscribe(b, hookURL, secret, "").Error.Get("data"),
+			`{"limit":"verification","max":60,"retryAfterMs":40000,"reason":"busy","ran":"no"}`,
+		)
 		time.Sleep(40 * time.Second)
 		testkit.Check(t, subscribe(b, hookURL, secret, "").Err())
 	})

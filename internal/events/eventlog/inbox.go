@@ -124,7 +124,13 @@ func (t *sentType) postLocked(p Posting) (*Receipt, error) {
 // takeTurn counts an event against the rates of its type and its tenant.
 func (t *sentType) takeTurn() error {
 	if !t.rate.Allow() {
-		return wire.Errorf(wire.CodeBridge, wire.ReasonRateLimited, "%s has reached the limit of %d events a second", wire.Quote(t.Name), SendRate)
+		return wire.Errorf(
+			wire.CodeBridge,
+			wire.ReasonRateLimited,
+			"%s has reached the limit of %d events a second",
+			wire.Quote(t.Name),
+			SendRate,
+		)
 	}
 	return t.source.hub.config.Meter.Requests.Take()
 }

@@ -30,7 +30,12 @@ type source struct {
 }
 
 func attachSource(b *testkit.Bridge, query, mode string) *source {
-	return &source{ScriptedHost: b.Scripted("name=app"+query, testkit.Script{Capabilities: offers, Lists: map[string][]string{"events": {tick(mode)}, "tools": {"t"}}})}
+	return &source{
+		ScriptedHost: b.Scripted(
+			"name=app"+query,
+			testkit.Script{Capabilities: offers, Lists: map[string][]string{"events": {tick(mode)}, "tools": {"t"}}},
+		),
+	}
 }
 
 // asked returns the bridge's next request, which must have this method and cursor.

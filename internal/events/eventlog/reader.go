@@ -106,7 +106,8 @@ func (r *Reader) Next(ctx context.Context, count int, patience time.Duration) (B
 		}
 		if patience <= 0 || !b.Empty() {
 			return b, nil
-		} else if timeout == nil {
+		}
+		if timeout == nil {
 			timeout = time.After(patience)
 		}
 		select {
@@ -127,7 +128,8 @@ func (r *Reader) Next(ctx context.Context, count int, patience time.Duration) (B
 func (r *Reader) take(head int64, count int) (b Batch, err error) {
 	var entries []store.Entry
 	if r.position < head {
-		if entries, err = r.source.read(r.position, count+1); err != nil {
+		entries, err = r.source.read(r.position, count+1)
+		if err != nil {
 			return b, err
 		}
 		// The store may be a moment ahead of the head that the source has announced.

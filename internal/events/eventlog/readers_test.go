@@ -26,17 +26,24 @@ func TestTypesAreListedWithTheBridgesOwnModes(t *testing.T) {
 			testkit.JSON(t, a.Do(wire.MethodDiscover, `{}`).Body.Get("capabilities", "extensions", wire.ExtensionEvents), `{"listChanged":true}`)
 			changes := a.Start(wire.MethodListen, `{"notifications":{"eventsListChanged":true}}`)
 			testkit.JSON(t, changes.Next().Body.Raw(), `{"notifications":{"eventsListChanged":true}}`)
-			h := b.Scripted("name=app", testkit.Script{Revision: wire.Stateless, Capabilities: offers, PageSize: 1, Lists: map[string][]string{"events": {
-				`{"name":"hooked","delivery":["webhook"]}`, `{"name":"broken","delivery":["poll"],"payloadSchema":{"$ref":"other.json"}}`,
-				`{"name":"a.b","delivery":["poll"],"x":1}`,
-			}}})
+			h := b.Scripted(
+				"name=app",
+				testkit.Script{Revision: wire.Stateless, Capabilities: offers, PageSize: 1, Lists: map[string][]string{"events": {
+					`{"name":"hooked","delivery":["webhook"]}`, `{"name":"broken","delivery":["poll"],"payloadSchema":{"$ref":"other.json"}}`,
+					`{"name":"a.b","delivery":["poll"],"x":1}`,
+				}}},
+			)
 			changes.Expect(wire.MethodEventsChanged)
 			testkit.Contains(t, h.Expect(wire.MethodWithheld).Body.Get("reason").Text(), "neither push nor poll")
 			testkit.Contains(t, h.Expect(wire.MethodWithheld).Body.Get("reason").Text(), "payloadSchema")
 			for path, name := range map[string]string{"/mcp": "app.a.b", "/mcp/app": "a.b"} {
 				listed := slices.DeleteFunc(b.Stateless(path, `{}`).Do(wire.MethodListEvents, `{}`).Body.Get("events").Items(),
 					func(e wire.Raw) bool { return strings.HasPrefix(e.Get("name").Text(), "bridge.") })
-				testkit.JSON(t, wire.Array(listed), `[{"name":"`+name+`","delivery":`+modes+`,"x":1,"inputSchema":{"type":"object"},"payloadSchema":{"type":"object"}}]`)
+				testkit.JSON(
+					t,
+					wire.Array(listed),
+					`[{"name":"`+name+`","delivery":`+modes+`,"x":1,"inputSchema":{"type":"object"},"payloadSchema":{"type":"object"}}]`,
+				)
 			}
 			testkit.Failed(t, a.Do(wire.MethodPollEvents, `{"name":"app.hooked"}`), "unknown_event", "no", "withheld")
 			h.Change(catalog.Events, tick("push"))
@@ -87,7 +94,14 @@ func TestEventsReachOnlyTheSessionsThatTheyAreFor(t *testing.T) {
 		thief := &poller{x.agent, a.cursor}
 		claiming.emit(1)
 		open.emit(2)
-		open.Send(`"method":%q,"params":{%s,"cursor":"c3","_meta":{%q:"y",%q:%s}}`, wire.MethodEvent, occurrence(3), wire.MetaSession, wire.MetaSubscription, open.stream.ID)
+		open.Send(
+			`"method":%q,"params":{%s,"cursor":"c3","_meta":{%q:"y",%q:%s}}`,
+			wire.MethodEvent,
+			occurrence(3),
+			wire.MetaSession,
+			wire.MetaSubscription,
+			open.stream.ID,
+		)
 		testkit.Equal(t, []string{a.story(""), x.story(""), y.story(""), thief.story("")}, []string{"1", "2", "2 3", "gap:rerouted"})
 
 		// What follows a claim must not reach the others, even on the stream that is open.
@@ -164,7 +178,11 @@ func TestStalledSubscriberHoldsLittleAndDelaysNobody(t *testing.T) {
 	testkit.RunWith(t, attach.Options{Limits: attach.Limits{StoredBytes: 1 << 20}}, bridge.Options{}, func(t *testing.T, b *testkit.Bridge) {
 		h, s := subscribed(t, b, "")
 		r, err := http.NewRequestWithContext(t.Context(), http.MethodPost, testkit.URL+"/mcp", strings.NewReader(fmt.Sprintf(
-			`{"jsonrpc":"2.0","id":1,"method":"events/stream","params":{"name":"app.tick","_meta":{%q:%q,%q:{}}}}`, wire.MetaVersion, wire.Stateless, wire.MetaCapabilities)))
+			`{"jsonrpc":"2.0","id":1,"method":"events/stream","params":{"name":"app.tick","_meta":{%q:%q,%q:{}}}}`,
+			wire.MetaVersion,
+			wire.Stateless,
+			wire.MetaCapabilities,
+		)))
 		testkit.Check(t, err)
 		r.Header = http.Header{
 			"Authorization": {"Bearer " + testkit.Token}, "Content-Type": {"application/json"}, "Accept": {"text/event-stream"},
@@ -235,7 +253,8 @@ func TestEmbeddersCursorAdvancesOnlyWhenItsCallbackSucceeds(t *testing.T) {
 		for _, failAt := range []string{"e2", "truncated", "e4"} {
 			var err error
 			cursor, err = b.Subscribe(t.Context(), attach.Subscription{Name: "app.tick", Cursor: cursor}, func(e attach.Event) error {
-				if seen = append(seen, e.ID+e.Gap); e.ID+e.Gap == failAt {
+				seen = append(seen, e.ID+e.Gap)
+				if e.ID+e.Gap == failAt {
 					return failure
 				}
 				return nil
@@ -252,7 +271,15 @@ func TestPollReadsPastOtherSessionsEventsAndAnAddressThatIsNoneIsAGap(t *testing
 		h, _ := subscribed(t, b, "")
 		p := startPoller(t, b.Stateless("/mcp?session=s", `{}`), func() {})
 		for n, session := range []string{`"other"`, `"other"`, `"other"`, `"s"`, `7`, `""`} {
-			h.Send(`"method":%q,"params":{%s,"cursor":"c","_meta":{%q:%s,%q:%s}}`, wire.MethodEvent, occurrence(n), wire.MetaSubscription, h.stream.ID, wire.MetaSession, session)
+			h.Send(
+				`"method":%q,"params":{%s,"cursor":"c","_meta":{%q:%s,%q:%s}}`,
+				wire.MethodEvent,
+				occurrence(n),
+				wire.MetaSubscription,
+				h.stream.ID,
+				wire.MetaSession,
+				session,
+			)
 			synctest.Wait()
 		}
 		m := p.agent.Do(wire.MethodPollEvents, `{"name":"app.tick","cursor":%s,"maxEvents":1}`, p.cursor)

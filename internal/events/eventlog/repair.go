@@ -79,13 +79,15 @@ func (h *Hub) findGap(id, session string) (*GapDetail, *store.Source, error) {
 	stored, err := h.store.Find(at.source)
 	if err != nil {
 		return nil, nil, h.storageError(err)
-	} else if stored == nil || stored.Session != "" && stored.Session != session {
+	}
+	if stored == nil || stored.Session != "" && stored.Session != session {
 		return nil, nil, errNoGap
 	}
 	gaps, err := h.gaps(at.source, at.position, 1)
 	if err != nil {
 		return nil, nil, err
-	} else if len(gaps) == 0 || gaps[0].ID != id {
+	}
+	if len(gaps) == 0 || gaps[0].ID != id {
 		return nil, nil, errNoGap
 	}
 	event := catalog.EventName(stored.Host, stored.Name)
@@ -98,7 +100,8 @@ func (h *Hub) findGap(id, session string) (*GapDetail, *store.Source, error) {
 func (h *Hub) Repair(ctx context.Context, id, session string, revision int64, missed []wire.Raw) (*GapDetail, error) {
 	if len(missed) > MaxRepair {
 		return nil, badParams("a repair has more events than the limit of %d", MaxRepair)
-	} else if err := h.enter(); err != nil {
+	}
+	if err := h.enter(); err != nil {
 		return nil, err
 	}
 	defer h.users.Done()
@@ -134,7 +137,12 @@ func (h *Hub) Repair(ctx context.Context, id, session string, revision int64, mi
 		size += entries[i].Size()
 	}
 	if room := h.config.Meter.StoredBytes; int64(size) > room { // retention would take its start at once
-		return nil, wire.Errorf(wire.CodeInvalidRequest, wire.ReasonTooLarge, "the repair is larger than this tenant's limit of %d stored bytes", room)
+		return nil, wire.Errorf(
+			wire.CodeInvalidRequest,
+			wire.ReasonTooLarge,
+			"the repair is larger than this tenant's limit of %d stored bytes",
+			room,
+		)
 	}
 	at, _ := h.parseCursor(id)
 	err = s.append(func() ([]store.Entry, error) { return h.store.Repair(s.id, at.position, revision, entries) })

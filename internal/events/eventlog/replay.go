@@ -34,7 +34,8 @@ func (h *Hub) Replay(ctx context.Context, sub Subscription) (*Replay, error) {
 	held, _, err := r.find()
 	if err != nil {
 		return nil, err
-	} else if held == nil && entry != nil {
+	}
+	if held == nil && entry != nil {
 		if err := r.checkArguments(entry); err != nil {
 			return nil, err
 		}
@@ -78,13 +79,15 @@ func (p *Replay) Seek(since time.Time, entries int64) error {
 func (p *Replay) Stretch(ctx context.Context) (s Stretch, err error) {
 	if ctx.Err() != nil {
 		return s, context.Cause(ctx)
-	} else if err := p.hub.enter(); err != nil {
+	}
+	if err := p.hub.enter(); err != nil {
 		return s, err
 	}
 	defer p.hub.users.Done()
 	var entries []store.Entry
 	if p.position < p.source.Head {
-		if entries, err = p.hub.store.Read(p.source.ID, p.position, stretchEntries, readBytes); err != nil {
+		entries, err = p.hub.store.Read(p.source.ID, p.position, stretchEntries, readBytes)
+		if err != nil {
 			return s, p.hub.storageError(err)
 		}
 	}

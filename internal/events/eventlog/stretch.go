@@ -61,7 +61,8 @@ func (r *Reader) Stretch(ctx context.Context) (s Stretch, err error) {
 	now := r.source.watch(r.sub.Wake)
 	var entries []store.Entry
 	if r.position < now.head {
-		if entries, err = r.source.read(r.position, stretchEntries); err != nil {
+		entries, err = r.source.read(r.position, stretchEntries)
+		if err != nil {
 			return s, err
 		}
 	}
@@ -94,7 +95,8 @@ func (h *Hub) positionAt(source, head int64, since time.Time) (int64, error) {
 	first, err := h.store.FirstSince(source, 0, since)
 	if err != nil {
 		return 0, h.storageError(err)
-	} else if first == 0 || first > head {
+	}
+	if first == 0 || first > head {
 		first = head + 1
 	}
 	return max(0, first-2), nil

@@ -26,8 +26,13 @@ func TestSubscribersShareOneUpstreamSubscriptionWhichDeduplicates(t *testing.T) 
 		second := b.Stateless("/mcp/app?session=other", `{}`).Start(wire.MethodStreamEvents, `{"name":"tick","arguments":{"b":2, "a":1}}`)
 		testkit.Equal(t, story(first)+" "+story(second), "active active")
 		h.Quiet()
-		h.Send(`"method":%q,"params":{"eventId":"x","name":"tick","timestamp":"2026-01-02T03:04:05","data":{"big":9007199254740993},"type":"gap",`+
-			`"_meta":{"own":1,"mcpbridge/gap":{},%q:%s}}`, wire.MethodEvent, wire.MetaSubscription, h.stream.ID)
+		h.Send(
+			`"method":%q,"params":{"eventId":"x","name":"tick","timestamp":"2026-01-02T03:04:05","data":{"big":9007199254740993},"type":"gap",`+
+				`"_meta":{"own":1,"mcpbridge/gap":{},%q:%s}}`,
+			wire.MethodEvent,
+			wire.MetaSubscription,
+			h.stream.ID,
+		)
 		for s, name := range map[*testkit.Stream]string{first: "app.tick", second: "tick"} {
 			m := s.Expect(wire.MethodEvent)
 			m.Body = m.Body.Without("cursor")

@@ -38,7 +38,8 @@ func TestLimitsOfAWebhooksLife(t *testing.T) {
 func TestLimitOfWebhooks(t *testing.T) {
 	hooked(t, func(t *testing.T, _ *receiver, b *testkit.Bridge, _ *source) {
 		add := func(n int) *wire.Message {
-			return b.Stateless(fmt.Sprint("/mcp?session=", n), `{}`).Do(wire.MethodSubscribeHook, `{"name":"app.tick","delivery":{"url":%q,"secret":%q}}`, hookURL, secret)
+			return b.Stateless(fmt.Sprint("/mcp?session=", n), `{}`).
+				Do(wire.MethodSubscribeHook, `{"name":"app.tick","delivery":{"url":%q,"secret":%q}}`, hookURL, secret)
 		}
 		for n := range 1000 {
 			testkit.Check(t, add(n).Err())
@@ -55,7 +56,8 @@ func TestLimitsOfVerifications(t *testing.T) {
 			return exhausted(subscribe(b, fmt.Sprintf("https://%d.example/", host), secret, ""))
 		}
 		for n := range 600 {
-			if testkit.Equal(t, verify(n/60), ""); n == 59 {
+			testkit.Equal(t, verify(n/60), "")
+			if n == 59 {
 				testkit.Equal(t, verify(0), "60")
 			}
 		}

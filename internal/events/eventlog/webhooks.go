@@ -228,7 +228,8 @@ func (w *Webhooks) Unsubscribe(ctx context.Context, request Hook) error {
 	}
 	defer release()
 	if d == nil || d.ctx.Err() != nil {
-		return wire.Errorf(wire.CodeNotFound, wire.ReasonUnknownSubscription, "this caller has no such webhook").With("kind", wire.String("subscription"))
+		return wire.Errorf(wire.CodeNotFound, wire.ReasonUnknownSubscription, "this caller has no such webhook").
+			With("kind", wire.String("subscription"))
 	}
 	if err := w.hub.store.DeleteWebhook(record.ID); err != nil {
 		return w.hub.storageError(err)

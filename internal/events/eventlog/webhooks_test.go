@@ -115,7 +115,13 @@ func (r *receiver) story() string {
 func (r *receiver) bridge(dir string) *testkit.Bridge {
 	s, err := store.Open(r.t.Context(), dir)
 	testkit.Check(r.t, err)
-	config := hostconn.Config{MaxMessage: 1 << 20, NameLength: 64, CallTimeout: time.Minute, Keepalive: time.Minute, Log: slog.New(slog.DiscardHandler)}
+	config := hostconn.Config{
+		MaxMessage:  1 << 20,
+		NameLength:  64,
+		CallTimeout: time.Minute,
+		Keepalive:   time.Minute,
+		Log:         slog.New(slog.DiscardHandler),
+	}
 	n, err := node.New(node.Config{Host: config, DB: s, Events: eventlog.Config{Network: r.network}, Limits: quota.Defaults})
 	testkit.Check(r.t, err)
 	return testkit.StartOn(r.t, testkit.RegistryOf(n), bridge.Options{})
@@ -124,7 +130,8 @@ func (r *receiver) bridge(dir string) *testkit.Bridge {
 const hookURL = "https://example.com/hook"
 
 func subscribe(b *testkit.Bridge, url, secret, more string) *wire.Message {
-	return b.Stateless("/mcp", `{}`).Do(wire.MethodSubscribeHook, `{"name":"app.tick","delivery":{"mode":"webhook","url":%q,"secret":%q}%s}`, url, secret, more)
+	return b.Stateless("/mcp", `{}`).
+		Do(wire.MethodSubscribeHook, `{"name":"app.tick","delivery":{"mode":"webhook","url":%q,"secret":%q}%s}`, url, secret, more)
 }
 
 func hooked(t *testing.T, test func(*testing.T, *receiver, *testkit.Bridge, *source)) {

@@ -50,7 +50,8 @@ func compile(text string, in scope, condition bool) (*expression, error) {
 		for _, name := range names {
 			variables = append(variables, cel.Variable(name, eventType))
 		}
-		if env, err = env.Extend(variables...); err != nil {
+		env, err = env.Extend(variables...)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -76,7 +77,8 @@ func compile(text string, in scope, condition bool) (*expression, error) {
 	estimate, err := env.EstimateCost(checked, sizes{})
 	if err != nil {
 		return nil, err
-	} else if estimate.Max > MaxCost {
+	}
+	if estimate.Max > MaxCost {
 		return nil, fmt.Errorf("may cost more than the limit of %d for one event; use fewer nested loops", MaxCost)
 	}
 	options := []cel.ProgramOption{cel.EvalOptions(cel.OptOptimize)}
@@ -102,7 +104,8 @@ func (x *expression) readNames(tree *ast.AST, in scope) error {
 		name := strings.TrimPrefix(ident.AsIdent(), ".")
 		if name != opEvent && in[name] == nil {
 			continue
-		} else if name != opEvent && !slices.Contains(x.uses, name) {
+		}
+		if name != opEvent && !slices.Contains(x.uses, name) {
 			x.uses = append(x.uses, name)
 		}
 		if parent, ok := ident.Parent(); ok && parent.Kind() == ast.SelectKind && tree.GetType(ident.ID()).IsExactType(eventType) {

@@ -79,7 +79,8 @@ func (o *object) Find(key ref.Val) (ref.Val, bool) {
 		o.scans++
 		if o.scans > maxScans {
 			return o.whole().Find(key)
-		} else if member := o.raw.Get(string(name)); member != nil {
+		}
+		if member := o.raw.Get(string(name)); member != nil {
 			return decode(member), true
 		}
 	case name == "data":

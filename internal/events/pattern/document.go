@@ -142,7 +142,8 @@ func (f fields) text(key string) string {
 func (f fields) span(key string, otherwise, most time.Duration) time.Duration {
 	if !f.has(key) {
 		return otherwise
-	} else if string(f.Get(key)) == "0" {
+	}
+	if string(f.Get(key)) == "0" {
 		return 0
 	}
 	span, ok := ParseSpan(f.Get(key).Text())
@@ -169,7 +170,8 @@ func ParseSpan(text string) (time.Duration, bool) {
 	var days uint64
 	if count, rest, ok := strings.Cut(text, "d"); ok {
 		var err error
-		if days, err = strconv.ParseUint(count, 10, 16); err != nil {
+		days, err = strconv.ParseUint(count, 10, 16)
+		if err != nil {
 			return 0, false
 		}
 		text = "0s" + rest

@@ -43,10 +43,13 @@ var mistakes = map[string]string{
 	`"sequence":[{"anyOf":[{"event":"A","as":"a"},"B"]},{"event":"C","where":"a.name == ''"}],"within":"1s"`: `sequence[1].where: CEL error`,
 	`"event":"A","where":"event.data.l.all(x, event.data.l.all(y, event.data.l.all(z, x + y > z)))"`:         `where: may cost more than the limit`,
 
-	`"event":"A","where":"` + strings.Repeat(" ", MaxExpression) + `true"`:                `where: is longer than the limit`,
-	`"event":"` + strings.Repeat("A", MaxDocument) + `"`:                                  `the pattern is larger than the limit of 64 KiB`,
-	`"anyOf":[` + strings.Repeat(`"A",`, MaxSteps) + `"A"]`:                               `anyOf[32]: the pattern has more steps than the limit of 32`,
-	`"anyOf":[` + strings.Repeat(`{"anyOf":[`, 7) + `"A"` + strings.Repeat(`]}`, 7) + `]`: strings.Repeat("anyOf[0].", 7) + `anyOf[0]: is nested deeper`,
+	`"event":"A","where":"` + strings.Repeat(" ", MaxExpression) + `true"`: `where: is longer than the limit`,
+	`"event":"` + strings.Repeat("A", MaxDocument) + `"`:                   `the pattern is larger than the limit of 64 KiB`,
+	`"anyOf":[` + strings.Repeat(`"A",`, MaxSteps) + `"A"]`:                `anyOf[32]: the pattern has more steps than the limit of 32`,
+	`"anyOf":[` + strings.Repeat(`{"anyOf":[`, 7) + `"A"` + strings.Repeat(`]}`, 7) + `]`: strings.Repeat(
+		"anyOf[0].",
+		7,
+	) + `anyOf[0]: is nested deeper`,
 }
 
 func TestAMistakeIsRefusedWithItsPath(t *testing.T) {
@@ -78,7 +81,8 @@ func FuzzParse(f *testing.F) {
 		p, err := Parse(document)
 		if _, ok := errors.AsType[*Mistake](err); ok {
 			return
-		} else if err != nil {
+		}
+		if err != nil {
 			t.Fatal(err)
 		}
 		s := &story{t: t, Evaluator: New(p, "id", at(0))}

@@ -37,8 +37,16 @@ func TestWhatAConditionSees(t *testing.T) {
 }
 
 func TestANameThatEveryBranchBindsIsThatOfTheBranchThatMatched(t *testing.T) {
-	tell(t, `"sequence":[{"anyOf":[{"event":"A","as":"x"},{"event":"B","as":"x"}]},{"event":"C","where":"event.data.n == x.data.n"}],"within":"10s"`).
-		event("A", 0, `{"n":1}`).event("B", 1, `{"n":2}`).event("C", 2, `{"n":2}`).gives("matched B1 C2").event("C", 3, `{"n":1}`).gives("matched A0 C3")
+	tell(
+		t,
+		`"sequence":[{"anyOf":[{"event":"A","as":"x"},{"event":"B","as":"x"}]},{"event":"C","where":"event.data.n == x.data.n"}],"within":"10s"`,
+	).
+		event("A", 0, `{"n":1}`).
+		event("B", 1, `{"n":2}`).
+		event("C", 2, `{"n":2}`).
+		gives("matched B1 C2").
+		event("C", 3, `{"n":1}`).
+		gives("matched A0 C3")
 }
 
 func TestLateEventsWhoseSpansOverlapLeaveAllOfThemInDoubt(t *testing.T) {
@@ -214,7 +222,13 @@ func TestMoreGapsThanTheLimitStayGaps(t *testing.T) {
 }
 
 func TestWhatNoAttemptNeedsIsLetGo(t *testing.T) {
-	s := tell(t, `"by":"event.data.k",`+aThenNoB).event("A", 0, `{"k":1}`).event("B", 1, `{"k":2}`).gap("B", 500, 510).event("A", 520, `{"k":3}`)
+	s := tell(
+		t,
+		`"by":"event.data.k",`+aThenNoB,
+	).event("A", 0, `{"k":1}`).
+		event("B", 1, `{"k":2}`).
+		gap("B", 500, 510).
+		event("A", 520, `{"k":3}`)
 	equal(t, len(s.heartbeat(1000).lanes), 1)
 	s.heartbeat(1e6)
 	equal(t, [3]int{len(s.lanes), len(s.Holes), s.Size()}, [3]int{})

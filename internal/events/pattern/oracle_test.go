@@ -197,7 +197,8 @@ func (o oracle) from(t *term, first *fact, start edge, bound map[string]*fact) (
 				}
 				partial = longer
 			}
-			if ways = append(ways, partial...); t.op == opSequence {
+			ways = append(ways, partial...)
+			if t.op == opSequence {
 				break
 			}
 		}

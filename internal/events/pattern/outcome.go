@@ -93,7 +93,8 @@ func timeOf(nanos int64) time.Time { return time.Unix(0, nanos).UTC() }
 func nanosOf(t time.Time) int64 {
 	if t.Unix() <= 0 {
 		return 0
-	} else if t.Unix() >= never/int64(time.Second) {
+	}
+	if t.Unix() >= never/int64(time.Second) {
 		return never
 	}
 	return t.UnixNano()

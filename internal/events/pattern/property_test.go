@@ -67,7 +67,8 @@ func (w *world) play(t *testing.T, trouble trouble) (outcomes []Outcome, lost ma
 				for _, f := range missed {
 					lost[f] = true
 				}
-				if feed.queue = nil; !trouble.hideGaps {
+				feed.queue = nil
+				if !trouble.hideGaps {
 					e.Gap(i, Gap{ID: id, Cause: "truncated", Start: milli(feed.proved), End: milli(now)})
 				}
 				repairs = append(repairs, func(now int) {
@@ -80,7 +81,8 @@ func (w *world) play(t *testing.T, trouble trouble) (outcomes []Outcome, lost ma
 			for _, f := range feed.queue {
 				give(i, f, now, false)
 			}
-			if feed.queue, feed.proved = nil, now; w.IntN(5) == 0 {
+			feed.queue, feed.proved = nil, now
+			if w.IntN(5) == 0 {
 				e.Proof(i, milli(now))
 			}
 		}
@@ -128,7 +130,8 @@ func (w *world) holds(a attempt) bool {
 	var o oracle
 	for _, f := range w.facts {
 		if w.key(f) == a.key {
-			if o = append(o, f); f.time == a.time {
+			o = append(o, f)
+			if f.time == a.time {
 				first = f
 			}
 		}

@@ -7,7 +7,9 @@ import (
 )
 
 func TestAShortcutAnswersAsCELDoes(t *testing.T) {
-	values := strings.Fields(`"a" "b" "\u0061" "é" "<" "" "1" "true" 0 -0 1 1.0 1e0 -2 9007199254740993 18446744073709551615 true false null [1] {"y":1}`)
+	values := strings.Fields(
+		`"a" "b" "\u0061" "é" "<" "" "1" "true" 0 -0 1 1.0 1e0 -2 9007199254740993 18446744073709551615 true false null [1] {"y":1}`,
+	)
 	payloads := []string{`{}`}
 	for _, value := range values {
 		payloads = append(payloads, `{"x":`+value+`}`)

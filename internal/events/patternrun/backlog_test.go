@@ -18,7 +18,10 @@ func TestNoAbsenceIsConcludedFromPartOfABacklog(t *testing.T) {
 		w.zero = time.Now().Add(2 * time.Second)
 		w.create(document).emit("a", 1).at(2)
 		for i := range 1000 {
-			w.missed["b"] = append(w.missed["b"], fmt.Sprintf(`{"eventId":"%d","name":"b","timestamp":%s,"data":{"n":0}}`, i, wire.Marshal(w.time(2))))
+			w.missed["b"] = append(
+				w.missed["b"],
+				fmt.Sprintf(`{"eventId":"%d","name":"b","timestamp":%s,"data":{"n":0}}`, i, wire.Marshal(w.time(2))),
+			)
 		}
 		w.missed["b"] = append(w.missed["b"], "{"+w.occurrence("b", 3)+"}")
 		w.at(3).emit("a", 4).at(15).gives("matched a4")
@@ -38,7 +41,8 @@ func TestNoAbsenceIsConcludedFromWhatHasLeftTheLog(t *testing.T) {
 			w.attach("")
 			w.create(`"name":"keep","anyOf":["app.a","app.b"],"session":"nobody"`)
 			w.zero = w.time(600) // so that the source's beginning lies before the window
-			if w.emit("b", 0); keepsOne {
+			w.emit("b", 0)
+			if keepsOne {
 				w.emit("b", 299)
 			}
 			w.at(300).create(document).emit("a", 301).heartbeat(302).gives("inconclusive a301 retention")

@@ -38,13 +38,15 @@ var cases = map[string]func(*testing.T, *world){
 	},
 	"09 it replays B": func(_ *testing.T, w *world) {
 		away(w.emit("a", 0)).attach("")
-		if w.missed["b"] = []string{"{" + w.occurrence("b", 30) + "}"}; w.mode == "push" {
+		w.missed["b"] = []string{"{" + w.occurrence("b", 30) + "}"}
+		if w.mode == "push" {
 			w.at(101).gives("").emit("b", 30)
 		}
 		w.heartbeat(102)
 	},
 	"10 it replays nothing": func(_ *testing.T, w *world) {
-		if away(w.emit("a", 0)).attach(""); w.mode == "push" {
+		away(w.emit("a", 0)).attach("")
+		if w.mode == "push" {
 			w.at(101).gives("") // being subscribed again does not show that the replay is over
 		}
 		w.heartbeat(102).gives(matched)

@@ -50,7 +50,8 @@ func (e *Engine) DryRun(ctx context.Context, owner routing.Query, document []byt
 	if span, ok := pattern.ParseSpan(since); ok {
 		d.Start = now.Add(-span)
 	} else if since != "" {
-		if d.Start, err = time.Parse(time.RFC3339, since); err != nil || d.Start.After(now) {
+		d.Start, err = time.Parse(time.RFC3339, since)
+		if err != nil || d.Start.After(now) {
 			return nil, badPattern("since", `must be a span before now, such as "2h", or a past time, such as "2030-01-31T09:00:00Z"`)
 		}
 	}
@@ -69,9 +70,11 @@ func (e *Engine) DryRun(ctx context.Context, owner routing.Query, document []byt
 	f := &feed{pattern.New(p.Forever(), "dry run", d.Start), e.hub, make([]eventlog.Stretch, len(p.Sources))}
 	replays, from := make([]*eventlog.Replay, len(p.Sources)), d.Start.Add(-p.Lookback())
 	for i, source := range p.Sources {
-		if replays[i], err = e.hub.Replay(ctx, subscription(source, owner)); err != nil {
+		replays[i], err = e.hub.Replay(ctx, subscription(source, owner))
+		if err != nil {
 			return nil, sourceError(source, err)
-		} else if err := replays[i].Seek(from, math.MaxInt32); err != nil {
+		}
+		if err := replays[i].Seek(from, math.MaxInt32); err != nil {
 			return nil, err
 		}
 		f.markUnseenBefore(i, from)

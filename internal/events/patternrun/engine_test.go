@@ -48,7 +48,13 @@ func TestOutcomesAreAnEventTypeThatArgumentsFilter(t *testing.T) {
 			}
 			testkit.Equal(t, brief(got), want)
 		}
-		testkit.Failed(t, w.agent.Do(wire.MethodPollEvents, `{"name":"bridge.pattern","arguments":{"outcomes":["match"]}}`), "invalid_params", "no", "outcomes")
+		testkit.Failed(
+			t,
+			w.agent.Do(wire.MethodPollEvents, `{"name":"bridge.pattern","arguments":{"outcomes":["match"]}}`),
+			"invalid_params",
+			"no",
+			"outcomes",
+		)
 		testkit.Failed(t, w.agent.Do(wire.MethodPollEvents, `{"name":"bridge.other"}`), "unknown_event", "no")
 	})
 }
@@ -57,7 +63,9 @@ func TestAPatternSeesAndWakesOnlyWhomItMay(t *testing.T) {
 	play(t, "push", func(t *testing.T, w *world) {
 		other := w.Stateless("/mcp?session=other", `{}`)
 		outcomes := func(a *testkit.Agent, cursor string) string {
-			return brief(w.callAs(a, "wait_for_event", fmt.Sprintf(`{"name":"bridge.pattern","cursor":%q,"timeoutMs":0}`, cursor)).Get("events").Items())
+			return brief(
+				w.callAs(a, "wait_for_event", fmt.Sprintf(`{"name":"bridge.pattern","cursor":%q,"timeoutMs":0}`, cursor)).Get("events").Items(),
+			)
 		}
 		w.create(`"name":"p","event":"app.a"`)
 		forOther := w.call("create_pattern", `{"name":"q","event":"app.b","session":"other"}`).Get("cursor").Text()
@@ -66,12 +74,20 @@ func TestAPatternSeesAndWakesOnlyWhomItMay(t *testing.T) {
 				w.occurrence("a", second), wire.MetaSubscription, w.streams["a"], wire.MetaSession, session)
 		}
 		w.emit("b", 2)
-		testkit.Equal(t, []string{outcomes(other, w.cursor), outcomes(other, forOther), outcomes(w.agent, forOther)}, []string{"", "matched b2", ""})
+		testkit.Equal(
+			t,
+			[]string{outcomes(other, w.cursor), outcomes(other, forOther), outcomes(w.agent, forOther)},
+			[]string{"", "matched b2", ""},
+		)
 		w.gives("matched a1")
 		testkit.JSON(t, w.callAs(other, "list_patterns", `{}`), `{"patterns":[]}`)
 		w.refused(other, "inspect_pattern", `{"name":"p"}`, "this session has no pattern")
 		w.refused(other, "delete_pattern", `{"name":"q"}`, "this session has no pattern")
-		testkit.Equal(t, brief(w.callAs(other, "dry_run_pattern", `{"pattern":{"name":"p","event":"app.a"}}`).Get("outcomes").Items()), "matched a0")
+		testkit.Equal(
+			t,
+			brief(w.callAs(other, "dry_run_pattern", `{"pattern":{"name":"p","event":"app.a"}}`).Get("outcomes").Items()),
+			"matched a0",
+		)
 
 		w.leave()
 		w.attach("&session=s&location=/here")
@@ -120,9 +136,19 @@ func TestABadPatternIsRefusedWithThePathOfItsMistake(t *testing.T) {
 func TestOnceExpiryAndDeletion(t *testing.T) {
 	play(t, "push", func(t *testing.T, w *world) {
 		states := func() []string { return testkit.Texts(w.call("list_patterns", `{}`).Get("patterns"), "state") }
-		w.create(`"name":"once","once":true,"event":"app.a"`).create(`"name":"p","expires":"150s","event":"app.b"`).create(`"name":"q","event":"app.c"`)
+		w.create(`"name":"once","once":true,"event":"app.a"`).
+			create(`"name":"p","expires":"150s","event":"app.b"`).
+			create(`"name":"q","event":"app.c"`)
 		w.call("delete_pattern", `{"name":"q"}`)
-		w.emit("a", 0).emit("a", 1).emit("b", 2).emit("b", 3).emit("c", 4).emit("b", 51).at(60).gives("matched a0; matched b2; matched b3").crash()
+		w.emit("a", 0).
+			emit("a", 1).
+			emit("b", 2).
+			emit("b", 3).
+			emit("c", 4).
+			emit("b", 51).
+			at(60).
+			gives("matched a0; matched b2; matched b3").
+			crash()
 		w.attach("")
 		w.emit("a", 61).emit("b", 62).gives("")
 		testkit.Equal(t, states(), []string{"matched", "expired"})
@@ -152,7 +178,8 @@ func TestADeadlineThatPassedWhileTheBridgeWasDownIsJudgedByCoverage(t *testing.T
 			time.Sleep(3 * time.Hour)
 			w.boot()
 			w.attach("")
-			if w.at(11_000).gives(""); replayed {
+			w.at(11_000).gives("")
+			if replayed {
 				w.emit("b", 30)
 			}
 			testkit.Equal(t, string(w.heartbeat(11_001).gives(want).inspect().Get("open")), "0")

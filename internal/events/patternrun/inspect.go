@@ -134,12 +134,14 @@ func (r *run) describe(ctx context.Context, i int, s *Source, timeline bool) err
 	if eventlog.IsFinal(err) {
 		s.Problem = err.Error()
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	s.Connected = replay.Connected
 	s.Covered, s.Revision = replay.Proof()
-	if s.Gaps, err = replay.Gaps(MaxShown); err != nil || !timeline {
+	s.Gaps, err = replay.Gaps(MaxShown)
+	if err != nil || !timeline {
 		return err
 	}
 	err = replay.Seek(r.record.Created.Add(-r.pattern.Lookback()), MaxTimeline)

@@ -45,7 +45,14 @@ type world struct {
 func play(t *testing.T, mode string, test func(*testing.T, *world)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{t: t, dir: t.TempDir(), zero: time.Now().Add(100 * time.Second), mode: mode, missed: map[string][]string{}, lost: map[string]bool{}}
+		w := &world{
+			t:      t,
+			dir:    t.TempDir(),
+			zero:   time.Now().Add(100 * time.Second),
+			mode:   mode,
+			missed: map[string][]string{},
+			lost:   map[string]bool{},
+		}
 		w.boot()
 		w.attach("")
 		test(t, w)
@@ -70,9 +77,15 @@ func (w *world) crash() {
 func (w *world) attach(query string) {
 	var types []string
 	for _, name := range []string{"a", "b", "c"} {
-		types = append(types, fmt.Sprintf(`{"name":%q,"delivery":["%s"],"payloadSchema":{"type":"object","properties":{"n":{"type":"integer"}}}}`, name, w.mode))
+		types = append(
+			types,
+			fmt.Sprintf(`{"name":%q,"delivery":["%s"],"payloadSchema":{"type":"object","properties":{"n":{"type":"integer"}}}}`, name, w.mode),
+		)
 	}
-	w.host = w.Scripted("name=app"+query, testkit.Script{Capabilities: `{"extensions":{"io.modelcontextprotocol/events":{}}}`, Lists: map[string][]string{"events": types}})
+	w.host = w.Scripted(
+		"name=app"+query,
+		testkit.Script{Capabilities: `{"extensions":{"io.modelcontextprotocol/events":{}}}`, Lists: map[string][]string{"events": types}},
+	)
 	w.streams = map[string]wire.Raw{}
 }
 
@@ -142,7 +155,8 @@ func (w *world) heartbeat(second int) *world {
 }
 
 func (w *world) gap(name string, start, end int) *world {
-	if w.heartbeat(start); w.mode == "poll" {
+	w.heartbeat(start)
+	if w.mode == "poll" {
 		time.Sleep(time.Until(w.time(end))) // the poll that is open is answered only then
 		w.lost[name] = true
 		return w.at(end)

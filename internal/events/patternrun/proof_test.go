@@ -54,7 +54,11 @@ func TestLaterGapDoesNotReachBackIntoTheWindowOfAMatch(t *testing.T) {
 				gap := b.Get("gaps").Items()[0]
 				from, err := time.Parse(time.RFC3339, gap.Get("from").Text())
 				testkit.Check(t, err)
-				testkit.Equal(t, []any{b.Get("event").Text(), gap.Get("cause").Text(), from.Before(w.time(60))}, []any{"app.b", "instance_changed", false})
+				testkit.Equal(
+					t,
+					[]any{b.Get("event").Text(), gap.Get("cause").Text(), from.Before(w.time(60))},
+					[]any{"app.b", "instance_changed", false},
+				)
 			})
 		})
 	}

@@ -26,7 +26,8 @@ func (r *run) step() (due time.Time, err error) {
 		stretch, err := reader.Stretch(r.ctx)
 		if err != nil {
 			return due, err
-		} else if len(stretch.Entries) > 0 {
+		}
+		if len(stretch.Entries) > 0 {
 			r.changedAt = cmp.Or(r.changedAt, now)
 		}
 		r.judging.Lock()
@@ -44,7 +45,8 @@ func (r *run) step() (due time.Time, err error) {
 		r.feed.Retract()
 		if !errors.Is(err, store.ErrOvertaken) {
 			return due, err
-		} else if more {
+		}
+		if more {
 			return now, nil
 		}
 		return now.Add(overtakenWait), nil

@@ -106,7 +106,8 @@ func (f *follower) Next(ctx context.Context, count int, patience time.Duration) 
 		b = eventlog.Batch{Start: *f.sub.Cursor}
 		if patience <= 0 {
 			return b, errUnavailable
-		} else if time.Until(deadline) <= 0 {
+		}
+		if time.Until(deadline) <= 0 {
 			if !f.reported {
 				b.Problem, f.reported = errUnavailable, true
 			}
@@ -129,7 +130,8 @@ func (f *follower) read(ctx context.Context, count int, deadline time.Time) (eve
 		return b, err
 	}
 	f.Close()
-	if f.reader, err = f.events.open(ctx, f.sub, MoveWait); err != nil {
+	f.reader, err = f.events.open(ctx, f.sub, MoveWait)
+	if err != nil {
 		return b, err
 	}
 	return f.reader.Next(ctx, count, time.Until(deadline))
@@ -210,7 +212,8 @@ func serveReader(w *worker, stream *peers.Stream, body []byte) {
 		if _, err := stream.Receive(ctx, &request); err != nil {
 			return
 		}
-		if batch, err = reader.Next(ctx, request.Count, request.Patience); err != nil {
+		batch, err = reader.Next(ctx, request.Count, request.Patience)
+		if err != nil {
 			finish(err)
 			return
 		}

@@ -116,7 +116,8 @@ func (e *Events) retryWhileMoving(ctx context.Context, patience time.Duration, t
 		e.forgetHolder(node)
 		if late && patience > 0 && e.config.Mesh == nil && e.config.Leases != nil && e.config.Leases.current() != nil {
 			return errNoCluster
-		} else if late {
+		}
+		if late {
 			return errUnavailable
 		}
 		select {
@@ -148,7 +149,8 @@ func (e *Events) ask(ctx context.Context, node, name string, in, out any) (*peer
 	stream, err := e.config.Mesh.Start(ctx, node, Service, e.config.Tenant, name, body)
 	if err != nil {
 		return nil, e.streamError(ctx, node, err)
-	} else if err := e.receive(ctx, stream, out); err != nil {
+	}
+	if err := e.receive(ctx, stream, out); err != nil {
 		stream.Close()
 		return nil, err
 	}

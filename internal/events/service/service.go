@@ -23,8 +23,12 @@ import (
 
 // These errors mean that a request did not reach the tenant's events, so nothing was done.
 var (
-	errUnavailable = wire.Errorf(wire.CodeInternal, wire.ReasonUnavailable, "the node that has this tenant's events cannot be reached just now")
-	errNoCluster   = wire.Errorf(wire.CodeInternal, wire.ReasonUnavailable,
+	errUnavailable = wire.Errorf(
+		wire.CodeInternal,
+		wire.ReasonUnavailable,
+		"the node that has this tenant's events cannot be reached just now",
+	)
+	errNoCluster = wire.Errorf(wire.CodeInternal, wire.ReasonUnavailable,
 		"another process on the bridge's database has this tenant's events; processes that share one need NATS too")
 )
 
@@ -168,11 +172,13 @@ func (e *Events) startWorkerLocked(term context.Context, log *store.Store) (*wor
 	stopWatching := context.AfterFunc(log.Generation, endTerm)
 	context.AfterFunc(term, func() { stopWatching() })
 	var err error
-	if w.hub, err = eventlog.New(log, c.Table, c.Events, c.Log); err != nil {
+	w.hub, err = eventlog.New(log, c.Table, c.Events, c.Log)
+	if err != nil {
 		endTerm()
 		return nil, err
 	}
-	if w.patterns, err = patternrun.New(w.hub, c.Events.Memory.Within("patterns"), c.Log); err != nil {
+	w.patterns, err = patternrun.New(w.hub, c.Events.Memory.Within("patterns"), c.Log)
+	if err != nil {
 		endTerm()
 		w.hub.Close()
 		w.patterns.Close()

@@ -63,8 +63,10 @@ func (n Network) dial(ctx context.Context, network, address string) (net.Conn, e
 		return nil, err
 	}
 	addrs := make([]netip.Addr, 1)
-	if addrs[0], err = netip.ParseAddr(host); err != nil {
-		if addrs, err = resolve(ctx, "ip", host); err != nil {
+	addrs[0], err = netip.ParseAddr(host)
+	if err != nil {
+		addrs, err = resolve(ctx, "ip", host)
+		if err != nil {
 			return nil, err
 		}
 	}

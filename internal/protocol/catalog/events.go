@@ -41,12 +41,16 @@ func readEventType(entry wire.Object) (t *EventType, err error) {
 	}
 	t = &EventType{Push: offers("push"), Poll: offers("poll")}
 	if !t.Push && !t.Poll {
-		return nil, errors.New(`delivery: it offers neither push nor poll, as in "delivery":["push"], and the bridge cannot receive a host's webhooks`)
+		return nil, errors.New(
+			`delivery: it offers neither push nor poll, as in "delivery":["push"], and the bridge cannot receive a host's webhooks`,
+		)
 	}
-	if t.Input, err = schema.Compile(entry.Get("inputSchema")); err != nil {
+	t.Input, err = schema.Compile(entry.Get("inputSchema"))
+	if err != nil {
 		return nil, fmt.Errorf("inputSchema: %w", err)
 	}
-	if t.Payload, err = schema.Compile(entry.Get("payloadSchema")); err != nil {
+	t.Payload, err = schema.Compile(entry.Get("payloadSchema"))
+	if err != nil {
 		return nil, fmt.Errorf("payloadSchema: %w", err)
 	}
 	return t, nil

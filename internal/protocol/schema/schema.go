@@ -58,7 +58,8 @@ func Compile(raw wire.Raw) (s *Schema, err error) {
 	if err := c.AddResource(location, document); err != nil {
 		return nil, err
 	}
-	if s.compiled, err = c.Compile(location); err != nil {
+	s.compiled, err = c.Compile(location)
+	if err != nil {
 		return nil, brief(err)
 	}
 	return s, nil

@@ -25,7 +25,12 @@ var seeds = []string{
 	`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"a"},"paramſ":{"name":"b"}}`,
 	`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"_meta":{"ai.opencode\/sessionID":"a","ai.opencode/sessionID":"b"}}}`,
 	`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"_meta":{},"_Meta":{"ai.opencode/sessionID":"b"}}}`,
-	`{"jsonrpc":"2.0","id":01,"method":"a"}`, `{"a":1,}`, `[1,]`, `"\x"`, `{} x`, "",
+	`{"jsonrpc":"2.0","id":01,"method":"a"}`,
+	`{"a":1,}`,
+	`[1,]`,
+	`"\x"`,
+	`{} x`,
+	"",
 }
 
 func decode(t *testing.T, data []byte, into any) {
@@ -54,7 +59,8 @@ func FuzzParse(f *testing.F) {
 				t.Fatalf("%q was refused as %+v", frame, bad)
 			}
 			return
-		} else if err != nil || !valid {
+		}
+		if err != nil || !valid {
 			t.Fatalf("%q gave %v", frame, err)
 		}
 		relayed := m.Encode()

@@ -30,7 +30,10 @@ func TestNodeThatWasAwayUntilARevocationWasSweptStillEndsTheToken(t *testing.T) 
 	kept, release := k.Bind(t.Context(), held[1], ErrUnknown)
 	defer release()
 
-	db, elsewhere := k.node.DB, store.TokenChange{Check: func() error { return nil }, Revoke: &store.Token{Principal: held[0].Principal, Tenant: "acme"}}
+	db, elsewhere := k.node.DB, store.TokenChange{
+		Check:  func() error { return nil },
+		Revoke: &store.Token{Principal: held[0].Principal, Tenant: "acme"},
+	}
 	if err := errors.Join(db.ChangeTokens(elsewhere), db.SweepTokens(time.Now().Add(time.Minute)), k.read()); err != nil {
 		t.Fatal(err)
 	}

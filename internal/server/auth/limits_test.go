@@ -71,7 +71,12 @@ func TestMintingHasARateAndListsHavePages(t *testing.T) {
 		}
 		k.tenants["acme"].minting.AllowN(time.Now(), 2*MintRate-1)
 		_, under := k.Mint(t.Context(), by, Order{Scope: access.Scope{Administer: true}})
-		if _, over := k.Mint(t.Context(), by, Order{Scope: access.Scope{Administer: true}}); under != nil || !strings.Contains(fmt.Sprint(over), "a second") {
+		if _, over := k.Mint(
+			t.Context(),
+			by,
+			Order{Scope: access.Scope{Administer: true}},
+		); under != nil ||
+			!strings.Contains(fmt.Sprint(over), "a second") {
 			t.Errorf("just under: %v; just over: %v", under, over)
 		}
 		first, more, _ := k.List(t.Context(), by, false, "")
@@ -96,10 +101,15 @@ func BenchmarkMint(b *testing.B) {
 // BenchmarkCheck is all that a minted token adds to a request.
 func BenchmarkCheck(b *testing.B) {
 	k := openKeeper(b, "")
-	made, err := k.Mint(b.Context(), &Credential{Tenant: "a", Scope: access.Administrator}, Order{Scope: access.Scope{Administer: true}, Life: PageLife})
+	made, err := k.Mint(
+		b.Context(),
+		&Credential{Tenant: "a", Scope: access.Administrator},
+		Order{Scope: access.Scope{Administer: true}, Life: PageLife},
+	)
 	for err == nil && b.Loop() {
 		var who *Credential
-		if who, err = k.Find(b.Context(), made.Token); err == nil {
+		who, err = k.Find(b.Context(), made.Token)
+		if err == nil {
 			_, release := k.Bind(b.Context(), who, ErrUnknown)
 			release()
 		}

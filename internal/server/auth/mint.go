@@ -118,7 +118,12 @@ func (k *Keeper) Mint(ctx context.Context, by *Credential, o Order) (*Listed, er
 	case len(o.Label) > MaxLabel || !utf8.ValidString(o.Label) || strings.ContainsFunc(o.Label, unicode.IsControl):
 		return nil, fmt.Errorf("a label is at most %d bytes of text with no control characters", MaxLabel)
 	case scope.Exceeds(by.Scope) != "":
-		return nil, wire.Errorf(wire.CodeForbidden, wire.ReasonForbidden, "the token would have more than its maker has, in %s", scope.Exceeds(by.Scope))
+		return nil, wire.Errorf(
+			wire.CodeForbidden,
+			wire.ReasonForbidden,
+			"the token would have more than its maker has, in %s",
+			scope.Exceeds(by.Scope),
+		)
 	case scope.Metrics && by.Tenant != access.DefaultTenant:
 		return nil, errors.New("the metrics are of all tenants, so a token for them is in none")
 	case scope.Attach != nil && scope.Attach.Origins != nil && !scope.Mint:

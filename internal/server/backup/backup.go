@@ -161,7 +161,8 @@ func (w *writer) add(ctx context.Context, name string) error {
 		return nil
 	case name == store.File:
 		snapshot := filepath.Join(w.work, store.File)
-		if w.summary.Loss, err = store.CopyFile(ctx, source, snapshot); err != nil {
+		w.summary.Loss, err = store.CopyFile(ctx, source, snapshot)
+		if err != nil {
 			return fmt.Errorf("%s: %w", source, err)
 		}
 		source = snapshot
@@ -169,7 +170,8 @@ func (w *writer) add(ctx context.Context, name string) error {
 	content, err := os.Open(source) //nolint:gosec // the operator's own directory
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	defer content.Close()

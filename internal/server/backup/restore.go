@@ -174,7 +174,8 @@ func checkManifest(archive *zip.Reader) error {
 	var m manifest
 	if err := json.NewDecoder(io.LimitReader(entry, 64<<10)).Decode(&m); err != nil {
 		return fmt.Errorf("%s: %w", manifestName, err)
-	} else if m.Format != format {
+	}
+	if m.Format != format {
 		return fmt.Errorf("its format is %d, and this version of mcpbridge knows only %d", m.Format, format)
 	}
 	return nil

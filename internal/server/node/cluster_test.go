@@ -44,7 +44,10 @@ func routingSeenBy(n *testkit.Node, query string) string {
 	m := n.Sessionless("/mcp?"+query).Do(call, `{"name":"bridge_list_hosts"}`)
 	var words []string
 	for _, h := range m.Body.Get("structuredContent", "hosts").Items() {
-		words = append(words, fmt.Sprintf("%s@%s serves=%s pinned=%s", h.Get("instance").Text(), h.Get("location").Text(), h.Get("serves"), h.Get("pinned")))
+		words = append(
+			words,
+			fmt.Sprintf("%s@%s serves=%s pinned=%s", h.Get("instance").Text(), h.Get("location").Text(), h.Get("serves"), h.Get("pinned")),
+		)
 	}
 	return strings.Join(words, ", ")
 }
@@ -68,7 +71,8 @@ func TestEveryNodeRoutesAsOneNodeWould(t *testing.T) {
 					tabs[i] = []*testkit.ScriptedHost{alone.Host(query, "t"), at.Host(query, "t")}
 				case step == 6:
 					for _, n := range both {
-						n.Sessionless("/mcp?session="+session).Do(call, `{"name":"bridge_use_host","arguments":{"name":"app","instance":"%s"}}`, []string{"", fmt.Sprint(i), fmt.Sprint(i)}[len(story)%3])
+						n.Sessionless("/mcp?session="+session).
+							Do(call, `{"name":"bridge_use_host","arguments":{"name":"app","instance":"%s"}}`, []string{"", fmt.Sprint(i), fmt.Sprint(i)}[len(story)%3])
 					}
 				default:
 					for _, h := range tabs[i] {
@@ -240,7 +244,11 @@ func TestDrainingMovesAHostBetweenTwoCalls(t *testing.T) {
 
 func TestSessionOutlivesTheNodesThatItWasOn(t *testing.T) {
 	three(t, func(t *testing.T, cluster *testkit.Cluster, a, b, c *testkit.Node) {
-		h, agent := c.Scripted("name=app", testkit.Script{Lists: map[string][]string{"tools": {"t"}}}), a.Agent("/mcp", testkit.Capable).Via(c.Bridge)
+		h, agent := c.Scripted(
+			"name=app",
+			testkit.Script{Lists: map[string][]string{"tools": {"t"}}},
+		), a.Agent("/mcp", testkit.Capable).
+			Via(c.Bridge)
 		s := agent.Start(wire.MethodSubscribe, `{"uri":"mcpbridge://app/a://b"}`)
 		h.Reply(h.Expect(wire.MethodSubscribe), `{}`)
 		testkit.Check(t, s.Next().Err())

@@ -45,7 +45,12 @@ func TestEventCrossesNodesUnchanged(t *testing.T) {
 			streams = append(streams, s)
 		}
 		for i, data := range []string{`{"text":"<&>","n":9007199254740993,"none":null}`, `{},"other":null`, `null`} {
-			push(h, upstream, "event", fmt.Sprintf(`"eventId":"e%d","name":"tick","timestamp":%q,"cursor":"c1","data":%s`, i, time.Now().Format(time.RFC3339), data))
+			push(
+				h,
+				upstream,
+				"event",
+				fmt.Sprintf(`"eventId":"e%d","name":"tick","timestamp":%q,"cursor":"c1","data":%s`, i, time.Now().Format(time.RFC3339), data),
+			)
 			testkit.Equal(t, string(streams[1].Next().Encode()), string(streams[0].Next().Encode()))
 		}
 	})
@@ -73,8 +78,19 @@ func TestForwardedCallGetsItsAnswerWhateverTheSizeOfItsMessages(t *testing.T) {
 	for _, texts := range [][2]string{{large, ""}, {"", large}} {
 		three(t, func(t *testing.T, _ *testkit.Cluster, a, b, c *testkit.Node) {
 			h, agent := c.Host("name=app", "t"), a.Agent("/mcp", `{}`).Via(b.Bridge)
-			s := agent.Post(fmt.Sprintf(`{"jsonrpc":"2.0","method":%q,"params":{"name":"app_t","arguments":{"text":%q},"_meta":{"progressToken":1}},"id":"last"}`, call, texts[0]))
-			h.Send(`"method":%q,"params":{"progressToken":%s,"progress":1,"message":%q}`, wire.MethodProgress, h.Expect(call).Meta.Get(wire.MetaProgressToken), texts[1])
+			s := agent.Post(
+				fmt.Sprintf(
+					`{"jsonrpc":"2.0","method":%q,"params":{"name":"app_t","arguments":{"text":%q},"_meta":{"progressToken":1}},"id":"last"}`,
+					call,
+					texts[0],
+				),
+			)
+			h.Send(
+				`"method":%q,"params":{"progressToken":%s,"progress":1,"message":%q}`,
+				wire.MethodProgress,
+				h.Expect(call).Meta.Get(wire.MetaProgressToken),
+				texts[1],
+			)
 			s.Expect(wire.MethodProgress)
 			kill(a)
 			m := s.Next()
@@ -86,7 +102,15 @@ func TestForwardedCallGetsItsAnswerWhateverTheSizeOfItsMessages(t *testing.T) {
 
 func TestEachRequestOfAForwardedBatchGetsOneAnswerWhenItsNodeDies(t *testing.T) {
 	item := `{"jsonrpc":"2.0","method":"tools/call","params":{"name":"app_t","arguments":{"text":"}%s"}},"id":%s}`
-	body := "\n[" + fmt.Sprintf(item, "", "1") + `,"}",{"jsonrpc":"2.0","id":2,"method":"ping"},{"jsonrpc":"2.0","id":3,"result":{}}, ` + fmt.Sprintf(item, strings.Repeat("x", 100_000), `"}"`) + "]"
+	body := "\n[" + fmt.Sprintf(
+		item,
+		"",
+		"1",
+	) + `,"}",{"jsonrpc":"2.0","id":2,"method":"ping"},{"jsonrpc":"2.0","id":3,"result":{}}, ` + fmt.Sprintf(
+		item,
+		strings.Repeat("x", 100_000),
+		`"}"`,
+	) + "]"
 	for accept, lost := range map[string]int{mcphttp.EventStream: 2, mcphttp.JSON: 3} {
 		three(t, func(t *testing.T, _ *testkit.Cluster, a, b, c *testkit.Node) {
 			h, agent := c.Host("name=app", "t"), b.Sessionless("/mcp")
@@ -136,7 +160,12 @@ func TestCredentialThatOutlastsTheYear9999CrossesNodes(t *testing.T) {
 	three(t, func(t *testing.T, _ *testkit.Cluster, a, b, _ *testkit.Node) {
 		post := func(n *testkit.Node, session, method string) *httptest.ResponseRecorder {
 			w := httptest.NewRecorder()
-			r := httptest.NewRequestWithContext(context.Background(), http.MethodPost, "/mcp", strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"`+method+`"}`))
+			r := httptest.NewRequestWithContext(
+				context.Background(),
+				http.MethodPost,
+				"/mcp",
+				strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"`+method+`"}`),
+			)
 			r.Header.Set("Content-Type", mcphttp.JSON)
 			r.Header.Set(mcphttp.SessionID, session)
 			inner(n).Default.Agents.Serve(w, r, &relay.View{Principal: "p", Expires: time.Unix(1<<40, 0)})

@@ -30,7 +30,10 @@ func handedOver(t *testing.T, test func(*testing.T, handover)) {
 		cluster := testkit.NewCluster(t, attach.Options{MaxMessage: 100 << 10})
 		a, b := cluster.Add(), cluster.Add()
 		o := handover{former: a, heir: b, host: b.Host("name=app", "t"), agent: b.Sessionless("/mcp")}
-		o.agent.Session = a.Sessionless("/mcp").Start(wire.MethodInitialize, `{"protocolVersion":"2025-03-26","capabilities":{"sampling":{}}}`).Header().Get(mcphttp.SessionID)
+		o.agent.Session = a.Sessionless("/mcp").
+			Start(wire.MethodInitialize, `{"protocolVersion":"2025-03-26","capabilities":{"sampling":{}}}`).
+			Header().
+			Get(mcphttp.SessionID)
 		o.running = o.agent.Call("app_t")
 		o.host.Expect(call)
 		o.host.Send(`"id":"q","method":%q`, wire.MethodSample)
@@ -47,10 +50,15 @@ func handedOver(t *testing.T, test func(*testing.T, handover)) {
 
 func TestBatchOfAnInheritedSessionReachesBothItsNodes(t *testing.T) {
 	handedOver(t, func(t *testing.T, o handover) {
-		s := o.agent.Via(o.former.Bridge).Post(`[{"jsonrpc":"2.0","id":` + string(o.question.ID) + `,"result":{"n":1}},{"jsonrpc":"2.0","id":"p","method":"ping"}]`)
+		s := o.agent.Via(o.former.Bridge).
+			Post(`[{"jsonrpc":"2.0","id":` + string(o.question.ID) + `,"result":{"n":1}},{"jsonrpc":"2.0","id":"p","method":"ping"}]`)
 		testkit.JSON(t, s.Next().Encode(), `{"jsonrpc":"2.0","id":"p","result":{}}`)
 		testkit.JSON(t, o.host.Next().Payload(), `{"n":1}`)
-		testkit.Equal(t, o.agent.Post(`[{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}]`).Status(), http.StatusAccepted)
+		testkit.Equal(
+			t,
+			o.agent.Post(`[{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}]`).Status(),
+			http.StatusAccepted,
+		)
 		testkit.Failed(t, o.running.Next(), "cancelled", "unknown")
 		o.host.Expect(wire.MethodCancelled)
 	})

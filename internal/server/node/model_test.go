@@ -45,7 +45,10 @@ func (w *model) call() {
 		agent = w.agents[i].Via(w.node().Bridge)
 	}
 	padding := strings.Repeat("x", w.random.IntN(8)/7*70_000) // more than one frame, or one piece of a body
-	w.streams = append(w.streams, agent.Start(call, `{"name":"app_t","arguments":{"n":%d,"p":%q},"_meta":{"progressToken":%[1]d}}`, n, padding))
+	w.streams = append(
+		w.streams,
+		agent.Start(call, `{"name":"app_t","arguments":{"n":%d,"p":%q},"_meta":{"progressToken":%[1]d}}`, n, padding),
+	)
 	w.callers = append(w.callers, i)
 }
 
@@ -90,9 +93,14 @@ func (w *model) check() (succeeded int) {
 		}
 		last := messages[len(messages)-1]
 		for _, m := range messages[:len(messages)-1] {
-			testkit.Equal(w.t, fmt.Sprintf("%s %s %s", m.Method, m.Body.Get("progressToken"), m.Body.Get("progress")), fmt.Sprint(wire.MethodProgress, " ", n, " ", n))
+			testkit.Equal(
+				w.t,
+				fmt.Sprintf("%s %s %s", m.Method, m.Body.Get("progressToken"), m.Body.Get("progress")),
+				fmt.Sprint(wire.MethodProgress, " ", n, " ", n),
+			)
 		}
-		if !last.IsResponse() || !last.ID.Exists() && s.Status() != http.StatusNotFound || runs > 0 && last.Error.Get("data", "ran").Text() == "no" {
+		if !last.IsResponse() || !last.ID.Exists() && s.Status() != http.StatusNotFound ||
+			runs > 0 && last.Error.Get("data", "ran").Text() == "no" {
 			w.t.Fatalf("call %d ran %d times, and its agent got %.500q", n, runs, s.Text())
 		} else if last.Error == nil {
 			testkit.Equal(w.t, []any{string(last.Body.Get("n")), runs}, []any{fmt.Sprint(n), 1})

@@ -50,7 +50,8 @@ func (p *proxy) start(t *testing.T, database string) string {
 	accepting.Go(func() {
 		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
 			server, err := new(net.Dialer).DialContext(context.Background(), "tcp", address)
-			if p.conns = append(p.conns, client); err == nil {
+			p.conns = append(p.conns, client)
+			if err == nil {
 				p.conns = append(p.conns, server)
 				passing.Go(func() { p.pass(client, server) })
 				passing.Go(func() {

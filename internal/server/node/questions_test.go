@@ -22,7 +22,8 @@ func two(t *testing.T, test func(t *testing.T, a, b *testkit.Node)) {
 // heard returns the methods of what a host has got and the IDs of the errors, sorted.
 func heard(h *testkit.ScriptedHost) (words []string) {
 	for _, m := range h.Drain() {
-		if words = append(words, m.Method); m.Error != nil {
+		words = append(words, m.Method)
+		if m.Error != nil {
 			words[len(words)-1] = m.ID.Text()
 		}
 	}
@@ -86,7 +87,8 @@ func TestQuestionOutsideACallIsRefusedIfItsAgentOrThatOnesNodeHasGone(t *testing
 	for _, dies := range []bool{false, true} {
 		two(t, func(t *testing.T, a, b *testkit.Node) {
 			h, agent, began := a.Host("name=app", "t"), b.Agent("/mcp", testkit.Capable), time.Now()
-			if h.Serve(agent.Call("app_t")); dies {
+			h.Serve(agent.Call("app_t"))
+			if dies {
 				kill(b)
 			} else {
 				b.Request("DELETE", "/mcp", "", "Mcp-Session-Id", agent.Session).Status()

@@ -124,7 +124,8 @@ func awaitReadiness(t *testing.T, b *testkit.Bridge, status int, part string) {
 		answer := b.Request(http.MethodGet, "/readyz", "")
 		if answer.Status() == status && strings.Contains(answer.Body(), part) {
 			return
-		} else if time.Now().After(deadline) {
+		}
+		if time.Now().After(deadline) {
 			t.Fatalf("/readyz says %d %s", answer.Status(), answer.Body())
 		}
 		time.Sleep(50 * time.Millisecond)

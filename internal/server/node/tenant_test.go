@@ -32,7 +32,8 @@ func TestTenantLeavesMemoryOnlyWhenNothingIsLost(t *testing.T) {
 			kept[name] = enter(name)
 		}
 		testkit.Check(t, registry.Tenant("mount").Mount(t.Context(), "app", mcp.NewServer(&mcp.Implementation{Name: "app"}, nil)))
-		session, err := mcp.NewClient(&mcp.Implementation{Name: "agent"}, nil).Connect(t.Context(), registry.Tenant("session").Transport(attach.Agent{}), nil)
+		session, err := mcp.NewClient(&mcp.Implementation{Name: "agent"}, nil).
+			Connect(t.Context(), registry.Tenant("session").Transport(attach.Agent{}), nil)
 		testkit.Check(t, err)
 		defer session.Close()
 		testkit.Check(t, kept["events"].Events.Start(t.Context()))

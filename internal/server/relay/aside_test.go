@@ -61,8 +61,11 @@ func TestProgressOfATaskGoesOnAfterTheCallThatStartedIt(t *testing.T) {
 
 func TestStatelessHostsCancellationEndsASubscriptionAndFakesNoResultOfACall(t *testing.T) {
 	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
-		h := b.Scripted("name=app", testkit.Script{Revision: wire.Stateless, Capabilities: `{"tools":{},"extensions":{"io.modelcontextprotocol/events":{}}}`,
-			Lists: map[string][]string{"tools": {"t"}, "events": {`{"name":"e","delivery":["push"]}`}}})
+		h := b.Scripted(
+			"name=app",
+			testkit.Script{Revision: wire.Stateless, Capabilities: `{"tools":{},"extensions":{"io.modelcontextprotocol/events":{}}}`,
+				Lists: map[string][]string{"tools": {"t"}, "events": {`{"name":"e","delivery":["push"]}`}}},
+		)
 		a := b.Stateless("/mcp", `{}`)
 		s, m := a.Call("app_t"), h.Expect(call)
 		h.Send(`"method":%q,"params":{"requestId":%s}`, canceled, m.ID)

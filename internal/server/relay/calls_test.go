@@ -156,9 +156,13 @@ func TestFrozenHostFailsFastAndRecoversAlone(t *testing.T) {
 
 func TestDeadPeerIsFoundByPingsAndCostsNobodyElse(t *testing.T) {
 	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
-		conn, _, err := websocket.Dial(t.Context(), testkit.URL+"/attach?name=dead", &websocket.DialOptions{ //nolint:bodyclose // the library closes it
-			HTTPClient: b.Client, HTTPHeader: http.Header{"Authorization": {"Bearer " + testkit.Token}},
-		})
+		conn, _, err := websocket.Dial(
+			t.Context(),
+			testkit.URL+"/attach?name=dead",
+			&websocket.DialOptions{ //nolint:bodyclose // the library closes it
+				HTTPClient: b.Client, HTTPHeader: http.Header{"Authorization": {"Bearer " + testkit.Token}},
+			},
+		)
 		testkit.Check(t, err)
 		defer func() { _ = conn.CloseNow() }()
 		for _, result := range []string{
@@ -166,7 +170,8 @@ func TestDeadPeerIsFoundByPingsAndCostsNobodyElse(t *testing.T) {
 			`"id":2,"result":{"tools":[{"name":"t","inputSchema":{"type":"object"}}]}`, "",
 		} {
 			_, _, err := conn.Read(t.Context())
-			if testkit.Check(t, err); result != "" {
+			testkit.Check(t, err)
+			if result != "" {
 				testkit.Check(t, conn.Write(t.Context(), websocket.MessageText, []byte(`{"jsonrpc":"2.0",`+result+`}`)))
 			}
 		}

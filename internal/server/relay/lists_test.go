@@ -118,10 +118,20 @@ func TestAnnouncedCapabilitiesAreTrue(t *testing.T) {
 		testkit.JSON(t, a.Do("tasks/list", `{}`).Payload(), `{"tasks":[]}`)
 		testkit.Failed(t, b.Sessionless("/mcp/app").Do("initialize", hello), "not_connected", "no", `"app"`)
 
-		b.Scripted("name=app", testkit.Script{Capabilities: `{"prompts":{},"tasks":{"list":{}},"experimental":{"x":{}}}`, Lists: map[string][]string{"prompts": {`{"name":"p"}`}}})
+		b.Scripted(
+			"name=app",
+			testkit.Script{
+				Capabilities: `{"prompts":{},"tasks":{"list":{}},"experimental":{"x":{}}}`,
+				Lists:        map[string][]string{"prompts": {`{"name":"p"}`}},
+			},
+		)
 		testkit.JSON(t, b.Sessionless("/mcp/app").Do("initialize", hello).Payload(), `{"protocolVersion":"2025-06-18","instructions":"be brief",
 			"capabilities":{"prompts":{},"tasks":{"list":{}},"experimental":{"x":{}}},"serverInfo":{"name":"scripted","version":"1"}}`)
-		testkit.JSON(t, b.Stateless("/mcp/app", `{}`).Do("server/discover", `{}`).Body.Get("capabilities"), `{"prompts":{},"experimental":{"x":{}}}`)
+		testkit.JSON(
+			t,
+			b.Stateless("/mcp/app", `{}`).Do("server/discover", `{}`).Body.Get("capabilities"),
+			`{"prompts":{},"experimental":{"x":{}}}`,
+		)
 		testkit.JSON(t, a.Do("completion/complete", `{"ref":{"type":"ref/prompt","name":"app_p"}}`).Payload(), `{"completion":{"values":[]}}`)
 	})
 }

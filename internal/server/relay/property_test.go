@@ -15,7 +15,21 @@ import (
 func randomValue(r *rand.Rand, depth int) string {
 	pick := func(choices ...string) string { return choices[r.IntN(len(choices))] }
 	text := func() string {
-		return `"` + pick("name", "uri", "_meta", "id", "taskId", "mcpbridge/call", "", `n\u0061me`, "é😀", `\ud800`, `\"\\\/\n`, "<&>\u2028", "data: x") + `"`
+		return `"` + pick(
+			"name",
+			"uri",
+			"_meta",
+			"id",
+			"taskId",
+			"mcpbridge/call",
+			"",
+			`n\u0061me`,
+			"é😀",
+			`\ud800`,
+			`\"\\\/\n`,
+			"<&>\u2028",
+			"data: x",
+		) + `"`
 	}
 	var parts []string
 	switch kind := r.IntN(6); {
@@ -28,7 +42,17 @@ func randomValue(r *rand.Rand, depth int) string {
 	case kind%2 == 0:
 		return text()
 	}
-	return pick("null", "true", "false", "-0", "1.50", "1E400", "9007199254740993", "123456789012345678901234567890", fmt.Sprint(r.NormFloat64()))
+	return pick(
+		"null",
+		"true",
+		"false",
+		"-0",
+		"1.50",
+		"1E400",
+		"9007199254740993",
+		"123456789012345678901234567890",
+		fmt.Sprint(r.NormFloat64()),
+	)
 }
 
 func TestWhatArrivesIsByteForByteWhatWasSent(t *testing.T) {
@@ -44,8 +68,13 @@ func TestWhatArrivesIsByteForByteWhatWasSent(t *testing.T) {
 					s := a.Start(call, `{"name":%q,"arguments":%s,"extra":%s,"_meta":{"own":%s}}`, name, arguments, extra, meta)
 					m := h.Expect(call)
 					testkit.Equal(t, string(m.Body.Raw()), fmt.Sprintf(`{"name":"t","arguments":%s,"extra":%s}`, arguments, extra))
-					testkit.Equal(t, string(m.Meta.Without(wire.MetaSession, wire.MetaCall, wire.MetaCaller, wire.MetaVersion, wire.MetaCapabilities, wire.MetaClientInfo).Raw()),
-						`{"own":`+meta+`}`)
+					testkit.Equal(
+						t,
+						string(
+							m.Meta.Without(wire.MetaSession, wire.MetaCall, wire.MetaCaller, wire.MetaVersion, wire.MetaCapabilities, wire.MetaClientInfo).Raw(),
+						),
+						`{"own":`+meta+`}`,
+					)
 
 					result := fmt.Sprintf(`{"content":[%s],"structuredContent":%s,"extra":%s}`, value(), value(), value())
 					h.Reply(m, `%s,"_meta":{"own":%s}}`, result[:len(result)-1], meta)

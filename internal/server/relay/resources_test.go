@@ -21,7 +21,11 @@ func TestResourcesOfTwoHostsDoNotCollideAndLinksReadBack(t *testing.T) {
 		}}
 		b.Scripted("name=one", script)
 		h, a := b.Scripted("name=two", script), b.Agent("/mcp", `{}`)
-		testkit.Equal(t, testkit.Texts(a.Do("resources/list", `{}`).Body.Get("resources"), "uri"), []string{"mcpbridge://one/file:///a", "mcpbridge://two/file:///a"})
+		testkit.Equal(
+			t,
+			testkit.Texts(a.Do("resources/list", `{}`).Body.Get("resources"), "uri"),
+			[]string{"mcpbridge://one/file:///a", "mcpbridge://two/file:///a"},
+		)
 		readBack := func(uri wire.Raw, want string) {
 			t.Helper()
 			s, m := a.Start("resources/read", `{"uri":%s}`, uri), h.Expect("resources/read")
@@ -108,7 +112,11 @@ func TestListenGetsOnlyWhatItAskedFor(t *testing.T) {
 				h.Reply(h.Expect("resources/subscribe"), `{}`)
 			}
 			const tagged = `"_meta":{"io.modelcontextprotocol/subscriptionId":1}}`
-			testkit.JSON(t, s.Expect(wire.MethodAcknowledged).Payload(), `{"notifications":{"toolsListChanged":true,"resourceSubscriptions":["mcpbridge://app/a://b"]},`+tagged)
+			testkit.JSON(
+				t,
+				s.Expect(wire.MethodAcknowledged).Payload(),
+				`{"notifications":{"toolsListChanged":true,"resourceSubscriptions":["mcpbridge://app/a://b"]},`+tagged,
+			)
 			h.Change(catalog.Prompts, `{"name":"p"}`)
 			h.Change(catalog.Tools, "t")
 			testkit.JSON(t, s.Expect(toolsChanged).Payload(), `{`+tagged)

@@ -102,7 +102,11 @@ func TestQuestionFailsWhenItsAgentLeavesOrStaysSilent(t *testing.T) {
 		h.Send(`"id":2,"method":%q,"params":{}`, elicit)
 		s.Expect(elicit)
 		b.Request("DELETE", "/mcp", "", "Mcp-Session-Id", a.Session)
-		testkit.Equal(t, slices.ContainsFunc(h.Drain(), func(m *wire.Message) bool { return m.Error.Get("data", "reason").Text() == "session_ended" }), true)
+		testkit.Equal(
+			t,
+			slices.ContainsFunc(h.Drain(), func(m *wire.Message) bool { return m.Error.Get("data", "reason").Text() == "session_ended" }),
+			true,
+		)
 	})
 }
 
@@ -128,7 +132,11 @@ func TestEachAgentHasItsOwnLogLevel(t *testing.T) {
 			testkit.Equal(t, heard(loud.Call("app_t")), []string{"debug", "warning", "error"})
 			testkit.Equal(t, heard(quiet.Call("app_t")), []string{"error"})
 			testkit.Equal(t, heard(stateless.Call("app_t")), nil)
-			testkit.Equal(t, heard(stateless.Start(call, `{"name":"app_t","_meta":{%q:"warning"}}`, wire.MetaLogLevel)), []string{"warning", "error"})
+			testkit.Equal(
+				t,
+				heard(stateless.Start(call, `{"name":"app_t","_meta":{%q:"warning"}}`, wire.MetaLogLevel)),
+				[]string{"warning", "error"},
+			)
 		})
 	}
 }

@@ -98,7 +98,11 @@ func TestNextRoundReturnsToTheInstanceThatAsked(t *testing.T) {
 		h.Reply(h.Expect(call), `{"resultType":"input_required","inputRequests":{"k":{"method":%q}},"requestState":"own"}`, elicit)
 		round := s.Next()
 		statelessHost(b, "t")
-		testkit.JSON(t, h.Serve(testkit.Retry(a, round, `{"a":1}`)).Body.Raw(), `{"name":"t","requestState":"own","inputResponses":{"k":{"a":1}}}`)
+		testkit.JSON(
+			t,
+			h.Serve(testkit.Retry(a, round, `{"a":1}`)).Body.Raw(),
+			`{"name":"t","requestState":"own","inputResponses":{"k":{"a":1}}}`,
+		)
 	})
 }
 
@@ -114,7 +118,11 @@ func TestRoundsBecomeNestedRequests(t *testing.T) {
 		a.Reply(question, `{"action":"accept"}`)
 		a.Reply(s.Expect("roots/list"), `{"roots":[]}`)
 		m := h.Expect(call)
-		testkit.JSON(t, m.Body.Raw(), `{"name":"t","arguments":{"n":1},"requestState":"own","inputResponses":{"a":{"action":"accept"},"b":{"roots":[]}}}`)
+		testkit.JSON(
+			t,
+			m.Body.Raw(),
+			`{"name":"t","arguments":{"n":1},"requestState":"own","inputResponses":{"a":{"action":"accept"},"b":{"roots":[]}}}`,
+		)
 		h.Reply(m, `{"resultType":"input_required"}`)
 		testkit.JSON(t, h.Serve(s).Body.Raw(), `{"name":"t","arguments":{"n":1}}`)
 
@@ -139,7 +147,10 @@ func TestRequiredURLVisitBecomesARound(t *testing.T) {
 	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		h, a := b.Host("name=app", "t"), b.Stateless("/mcp", testkit.Capable)
 		s := a.Call("app_t")
-		h.Send(`"id":%s,"error":{"code":-32042,"message":"","data":{"elicitations":[{"mode":"url","url":"u","elicitationId":"e"}]}}`, h.Expect(call).ID)
+		h.Send(
+			`"id":%s,"error":{"code":-32042,"message":"","data":{"elicitations":[{"mode":"url","url":"u","elicitationId":"e"}]}}`,
+			h.Expect(call).ID,
+		)
 		round := s.Next()
 		testkit.JSON(t, round.Body.Get("inputRequests").Object()[0].Value, `{"method":"elicitation/create","params":{"mode":"url","url":"u"}}`)
 		testkit.Failed(t, testkit.Retry(a, round, `{"action":"decline"}`).Next(), "declined", "no")
@@ -165,10 +176,15 @@ func TestStatelessHeadersMustMatchTheBody(t *testing.T) {
 	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		h := b.Host("name=app", `{"name":"t","inputSchema":{"type":"object","properties":{"r":{"type":"string","x-mcp-header":"Region"}}}}`)
 		post := func(version string, headers ...string) *testkit.Stream {
-			return b.Request("POST", "/mcp", fmt.Sprintf(
-				`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"app_t","arguments":{"r":"é"},"_meta":{%q:%q,%q:{}}}}`,
-				wire.MetaVersion, version, wire.MetaCapabilities),
-				append([]string{"Mcp-Protocol-Version", version, "Mcp-Method", call, "Mcp-Name", "app_t", "Mcp-Param-Region", "=?base64?w6k=?="}, headers...)...)
+			return b.Request(
+				"POST",
+				"/mcp",
+				fmt.Sprintf(
+					`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"app_t","arguments":{"r":"é"},"_meta":{%q:%q,%q:{}}}}`,
+					wire.MetaVersion, version, wire.MetaCapabilities),
+				append(
+					[]string{"Mcp-Protocol-Version", version, "Mcp-Method", call, "Mcp-Name", "app_t", "Mcp-Param-Region", "=?base64?w6k=?="},
+					headers...)...)
 		}
 		h.Serve(post(wire.Stateless))
 		for _, header := range []string{"Mcp-Protocol-Version", "Mcp-Method", "Mcp-Name", "Mcp-Param-Region"} {

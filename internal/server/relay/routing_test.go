@@ -201,7 +201,11 @@ func TestAPIListsTheHosts(t *testing.T) {
 		testkit.JSON(t, []byte(b.Request("GET", "/api/hosts", "").Body()), `{"hosts":[]}`)
 		b.Host("name=app&location=/w&session=s&instance=i&title=%3Cb%3E", "t", `{"name":"bad"}`)
 		host := wire.Raw(b.Request("GET", "/api/hosts", "").Body()).Get("hosts").Items()[0]
-		testkit.JSON(t, host.Object().Without("since").Raw(), `{"name":"app","location":"/w","instance":"i","title":"<b>","claims":true,"sessions":["s"],
-			"state":"ready","protocol":"2025-11-25","tools":["t"],"withheld":{"bad":"its inputSchema must have \"type\":\"object\""}}`)
+		testkit.JSON(
+			t,
+			host.Object().Without("since").Raw(),
+			`{"name":"app","location":"/w","instance":"i","title":"<b>","claims":true,"sessions":["s"],
+			"state":"ready","protocol":"2025-11-25","tools":["t"],"withheld":{"bad":"its inputSchema must have \"type\":\"object\""}}`,
+		)
 	})
 }

@@ -31,7 +31,11 @@ func TestStatelessAgentGetsNoRetiredCode(t *testing.T) {
 			h.Send(`"id":%s,"error":{"message":"","code":%s}`, h.Expect(call).ID, code)
 			return s.Next()
 		}
-		testkit.Equal(t, []int64{fail("-32002").ErrorCode(), fail("-32042").ErrorCode(), fail(visit).ErrorCode()}, []int64{-32602, -32603, -32021})
+		testkit.Equal(
+			t,
+			[]int64{fail("-32002").ErrorCode(), fail("-32042").ErrorCode(), fail(visit).ErrorCode()},
+			[]int64{-32602, -32603, -32021},
+		)
 		testkit.JSON(t, fail(visit).Error.Get("data", "requiredCapabilities"), `{"elicitation":{"url":{}}}`)
 	})
 }

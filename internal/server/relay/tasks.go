@@ -13,7 +13,12 @@ const (
 
 // unknownTask is also the error for another caller's task, so that its existence is not given away.
 func unknownTask(id string) error {
-	return wire.Errorf(wire.CodeInvalidParams, wire.ReasonUnknownTask, "this caller has no task %s at a host that is connected", wire.Quote(id))
+	return wire.Errorf(
+		wire.CodeInvalidParams,
+		wire.ReasonUnknownTask,
+		"this caller has no task %s at a host that is connected",
+		wire.Quote(id),
+	)
 }
 
 // task serves the methods of tasks/.

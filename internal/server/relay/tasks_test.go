@@ -39,7 +39,11 @@ func TestTaskBelongsToItsCaller(t *testing.T) {
 		h.Send(`"id":1,"method":%q,"params":{"_meta":{%q:{"taskId":"1"}}}`, elicit, wire.MetaTask)
 		question := s.Expect(elicit)
 		a.Reply(question, string(question.Payload()))
-		testkit.Equal(t, []string{question.Meta.Get(wire.MetaTask, "taskId").Text(), h.Next().Meta.Get(wire.MetaTask, "taskId").Text()}, []string{"app_1", "1"})
+		testkit.Equal(
+			t,
+			[]string{question.Meta.Get(wire.MetaTask, "taskId").Text(), h.Next().Meta.Get(wire.MetaTask, "taskId").Text()},
+			[]string{"app_1", "1"},
+		)
 		h.Reply(m, `{"content":[{"type":"resource_link","uri":"a://b"}]}`)
 		testkit.JSON(t, s.Next().Payload(), `{"content":[{"type":"resource_link","uri":"mcpbridge://app/a://b"}]}`)
 		for _, m := range theirs.Drain() {
@@ -66,7 +70,13 @@ func TestStatelessTaskCanBePolledAndListenedToByItsCallerAlone(t *testing.T) {
 		const listen = `{"notifications":{"taskIds":["app_1"]}}`
 		testkit.JSON(t, other.Do("subscriptions/listen", listen).Body.Raw(), `{"notifications":{}}`)
 		s, m = a.Start("subscriptions/listen", listen), h.Expect("subscriptions/listen")
-		h.Send(`"method":%q,"params":{"notifications":%s,"_meta":{%q:%s}}`, wire.MethodAcknowledged, m.Body.Get("notifications"), wire.MetaSubscription, m.ID)
+		h.Send(
+			`"method":%q,"params":{"notifications":%s,"_meta":{%q:%s}}`,
+			wire.MethodAcknowledged,
+			m.Body.Get("notifications"),
+			wire.MetaSubscription,
+			m.ID,
+		)
 		testkit.JSON(t, s.Next().Body.Raw(), listen)
 		h.Send(`"method":"notifications/tasks","params":{"taskId":"1","_meta":{%q:%s}}`, wire.MetaSubscription, m.ID)
 		testkit.JSON(t, s.Next().Payload(), `{"taskId":"app_1","_meta":{"io.modelcontextprotocol/subscriptionId":3}}`)

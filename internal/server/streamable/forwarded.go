@@ -37,7 +37,8 @@ type forwardedBody struct {
 func (b *forwardedBody) Read(p []byte) (n int, err error) {
 	for len(b.rest) == 0 && !b.last {
 		var head piece
-		if b.rest, err = b.stream.Receive(b.stream.Context(), &head); err != nil {
+		b.rest, err = b.stream.Receive(b.stream.Context(), &head)
+		if err != nil {
 			return 0, io.ErrUnexpectedEOF
 		}
 		b.last = head.Last

@@ -54,7 +54,12 @@ func postRaw(t *testing.T, b *testkit.Bridge, session string, body io.Reader, si
 	r, err := http.NewRequestWithContext(t.Context(), http.MethodPost, testkit.URL+"/mcp", body)
 	testkit.Check(t, err)
 	r.ContentLength = int64(size)
-	r.Header = http.Header{"Authorization": {"Bearer " + testkit.Token}, "Content-Type": {mcphttp.JSON}, "Accept": {mcphttp.JSON, mcphttp.EventStream}, mcphttp.SessionID: {session}}
+	r.Header = http.Header{
+		"Authorization":   {"Bearer " + testkit.Token},
+		"Content-Type":    {mcphttp.JSON},
+		"Accept":          {mcphttp.JSON, mcphttp.EventStream},
+		mcphttp.SessionID: {session},
+	}
 	responses := make(chan io.Reader, 1)
 	go func() {
 		response, err := b.Client.Do(r) //nolint:bodyclose // it ends with the context
@@ -116,7 +121,13 @@ func TestAgentsThatStallInTheirBodiesCannotShutOthersOut(t *testing.T) {
 		var responses []<-chan io.Reader
 		for range 4 {
 			r, w := io.Pipe()
-			rests, responses = append(rests, w), append(responses, postRaw(t, b, "", io.MultiReader(strings.NewReader(body[:400<<10]), r), len(body)))
+			rests, responses = append(
+				rests,
+				w,
+			), append(
+				responses,
+				postRaw(t, b, "", io.MultiReader(strings.NewReader(body[:400<<10]), r), len(body)),
+			)
 			synctest.Wait()
 		}
 		began := time.Now()

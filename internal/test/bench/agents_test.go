@@ -99,7 +99,14 @@ func dialLight(tb testing.TB, to target) *light {
 		l.meta = fmt.Sprintf(`,"_meta":{%q:%q,%q:{},%q:%s}`, wire.MetaVersion, to.revision, wire.MetaCapabilities, wire.MetaClientInfo, info)
 		return l
 	}
-	header, err := l.post(fmt.Appendf(nil, `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":%q,"capabilities":{},"clientInfo":%s}}`, to.revision, info))
+	header, err := l.post(
+		fmt.Appendf(
+			nil,
+			`{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":%q,"capabilities":{},"clientInfo":%s}}`,
+			to.revision,
+			info,
+		),
+	)
 	testkit.Check(tb, err)
 	l.session = header.Get(mcphttp.SessionID)
 	l.head += fmt.Sprintf("%s: %s\r\n%s: %s\r\n", mcphttp.Version, to.revision, mcphttp.SessionID, header.Get(mcphttp.SessionID))

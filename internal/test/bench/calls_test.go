@@ -96,10 +96,25 @@ func measureCalls(t *testing.T, bin commands) (direct, proxy []row) {
 	}
 	for _, revision := range []string{wire.Stateful, wire.Stateless} {
 		for _, l := range loads() {
-			direct = append(direct, measure(l, target{url: server + "/" + revision, tool: "echo", revision: revision}, target{url: bridge + "/mcp", tool: "app_echo", revision: revision}))
+			direct = append(
+				direct,
+				measure(
+					l,
+					target{url: server + "/" + revision, tool: "echo", revision: revision},
+					target{url: bridge + "/mcp", tool: "app_echo", revision: revision},
+				),
+			)
 		}
 	}
-	theirs, ours := target{url: bin.proxy(t), tool: "echo", revision: wire.Stateful}, target{url: bridge + "/mcp", tool: "stdio_echo", revision: wire.Stateful}
+	theirs, ours := target{
+		url:      bin.proxy(t),
+		tool:     "echo",
+		revision: wire.Stateful,
+	}, target{
+		url:      bridge + "/mcp",
+		tool:     "stdio_echo",
+		revision: wire.Stateful,
+	}
 	connect(t, lightAgent, theirs, loads()[1]).round(t, sized(5*time.Second, 0)) // until Node has compiled its hot code
 	for _, l := range loads() {
 		proxy = append(proxy, measure(l, theirs, ours))

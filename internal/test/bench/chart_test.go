@@ -25,7 +25,9 @@ func chart(direct, proxy []row) []byte {
 	var body []byte
 	add := func(format string, args ...any) { body = fmt.Appendf(body, format+"\n", args...) }
 	add(`<text x="16" y="28" font-size="16" font-weight="600">Calls a second through the bridge, as a ratio</text>`)
-	add(`<text x="16" y="47" fill="#59636e">Longer is faster; the dashed line is equal speed. Bars are medians, whiskers the range of rounds.</text>`)
+	add(
+		`<text x="16" y="47" fill="#59636e">Longer is faster; the dashed line is equal speed. Bars are medians, whiskers the range of rounds.</text>`,
+	)
 	y := 56
 	for _, g := range groups {
 		y += 26
@@ -45,11 +47,23 @@ func chart(direct, proxy []row) []byte {
 	}
 	add(`<path d="M%d %dh%d" stroke="#818b98"/>`, left, y+4, span)
 	for ratio := 0.0; ratio <= most; ratio += math.Ceil(most / 10) {
-		add(`<path d="M%.1f %dv4" stroke="#818b98"/><text x="%[1]f" y="%[3]d" text-anchor="middle" fill="#59636e">%[4]g×</text>`, x(ratio), y+4, y+23, ratio)
+		add(
+			`<path d="M%.1f %dv4" stroke="#818b98"/><text x="%[1]f" y="%[3]d" text-anchor="middle" fill="#59636e">%[4]g×</text>`,
+			x(ratio),
+			y+4,
+			y+23,
+			ratio,
+		)
 	}
-	return fmt.Appendf(nil, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" width="%[1]d" height="%[2]d" font-family="system-ui, sans-serif" font-size="13" fill="#1f2328">
+	return fmt.Appendf(
+		nil,
+		`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" width="%[1]d" height="%[2]d" font-family="system-ui, sans-serif" font-size="13" fill="#1f2328">
 <title>Calls a second through the bridge, as a ratio to a direct server and to mcp-proxy</title>
 <rect width="100%%" height="100%%" rx="6" fill="#fff"/>
 %[3]s</svg>
-`, width, y+36, body)
+`,
+		width,
+		y+36,
+		body,
+	)
 }

@@ -83,7 +83,16 @@ func reportCluster(t *testing.T, bin commands, table func(...string), line func(
 		table("Load", "On the host's node", "Across nodes", "Ratio", "Least to most", "Ratio with go-sdk agents")
 		for _, r := range measureCrossing(newCluster(t, bin, nats, db)) {
 			c := r.light
-			line("| %s | %s | %s | %.2f | %.2f to %.2f | %.2f |", r.load.name, thousands(c.theirs), thousands(c.ours), c.ratio, c.least, c.most, r.sdk.ratio)
+			line(
+				"| %s | %s | %s | %.2f | %.2f to %.2f | %.2f |",
+				r.load.name,
+				thousands(c.theirs),
+				thousands(c.ours),
+				c.ratio,
+				c.least,
+				c.most,
+				r.sdk.ratio,
+			)
 		}
 	})
 	table("Nodes", "Others that listen", "µs on its node", "µs on all others", "KB on one that listens")

@@ -46,7 +46,11 @@ type subscriber struct {
 
 func (p *pipeline) subscribe() *subscriber {
 	r, err := http.NewRequestWithContext(p.b.Context(), http.MethodPost, p.url, strings.NewReader(fmt.Sprintf(
-		`{"jsonrpc":"2.0","id":1,"method":"events/stream","params":{"name":"app.n","_meta":{%q:%q,%q:{}}}}`, wire.MetaVersion, wire.Stateless, wire.MetaCapabilities)))
+		`{"jsonrpc":"2.0","id":1,"method":"events/stream","params":{"name":"app.n","_meta":{%q:%q,%q:{}}}}`,
+		wire.MetaVersion,
+		wire.Stateless,
+		wire.MetaCapabilities,
+	)))
 	testkit.Check(p.b, err)
 	r.Header = http.Header{
 		"Content-Type": {"application/json"}, "Accept": {"text/event-stream"},
@@ -74,7 +78,8 @@ func (p *pipeline) round(count, size int, subscribers ...*subscriber) {
 				if !bytes.Contains(line, []byte(wire.MethodEvent+`"`)) {
 					continue
 				}
-				if s.seen++; !bytes.Contains(line, fmt.Appendf(nil, `"n":%d,`, s.seen)) {
+				s.seen++
+				if !bytes.Contains(line, fmt.Appendf(nil, `"n":%d,`, s.seen)) {
 					return fmt.Errorf("event %d is %.200s", s.seen, line)
 				}
 			}

@@ -21,8 +21,11 @@ import (
 var toolList = func() string {
 	var tools []string
 	for _, name := range []string{"echo", "open", "read", "write", "close"} {
-		tools = append(tools, `{"name":"`+name+`","description":"Does what its name says with the text that it is given, and returns the outcome.",`+
-			`"inputSchema":{"type":"object","properties":{"text":{"type":"string","description":"The text to work on."}},"required":["text"]}}`)
+		tools = append(
+			tools,
+			`{"name":"`+name+`","description":"Does what its name says with the text that it is given, and returns the outcome.",`+
+				`"inputSchema":{"type":"object","properties":{"text":{"type":"string","description":"The text to work on."}},"required":["text"]}}`,
+		)
 	}
 	return `{"tools":[` + strings.Join(tools, ",") + `]}`
 }()
@@ -139,8 +142,17 @@ func (f *fleet) callAll(from, to int, tenant func(int) string) {
 	client, sent := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 16}}, prose(1000)
 	defer client.CloseIdleConnections()
 	each(f.t, from, to, func(i int) error {
-		answer, err := fetch(f.ctx, client, f.url+"/mcp", tenant(i),
-			fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"h%d_echo","arguments":{"text":"%[1]d%s"}}}`, i, sent.encoded))
+		answer, err := fetch(
+			f.ctx,
+			client,
+			f.url+"/mcp",
+			tenant(i),
+			fmt.Sprintf(
+				`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"h%d_echo","arguments":{"text":"%[1]d%s"}}}`,
+				i,
+				sent.encoded,
+			),
+		)
 		if err == nil && !strings.Contains(answer, fmt.Sprintf(`"text":"%d%s"`, i, sent.encoded)) {
 			err = fmt.Errorf("host %d answered %.200s", i, answer)
 		}
@@ -220,7 +232,10 @@ func measureCrowd(t *testing.T, spread string, perTenant int) (crowds []crowd, m
 				times[i] = append(times[i], quiet[i].round(t, sized(30*time.Millisecond, 0))/busy[i].round(t, sized(30*time.Millisecond, 0)))
 			}
 		}
-		crowds = append(crowds, crowd{fmt.Sprintf("%s, %s", thousands(float64(to)), spread), median(times[0]), median(times[1]), median(times[2])})
+		crowds = append(
+			crowds,
+			crowd{fmt.Sprintf("%s, %s", thousands(float64(to)), spread), median(times[0]), median(times[1]), median(times[2])},
+		)
 	}
 	return crowds, m
 }
@@ -232,7 +247,10 @@ func ownWork(t *testing.T, f *fleet) [3]*side {
 	l := dialLight(t, target{url: f.url + "/mcp", tool: "own_echo", revision: wire.Stateful})
 	list := func(int64, text) error {
 		result, err := l.request(wire.MethodListTools)
-		if tools := result.Get("tools"); err == nil && (!bytes.Contains(tools, []byte(`"own_echo"`)) || bytes.Contains(tools, []byte(`"h0_echo"`))) {
+		if tools := result.Get(
+			"tools",
+		); err == nil &&
+			(!bytes.Contains(tools, []byte(`"own_echo"`)) || bytes.Contains(tools, []byte(`"h0_echo"`))) {
 			err = fmt.Errorf("the list is %.200s", result.Raw())
 		}
 		return err

@@ -38,7 +38,8 @@ func sized[T any](full, quick T) T {
 }
 
 func TestBenchmarksRun(t *testing.T) {
-	out, err := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^$", "-test.bench=Calls|Events|Patterns|Soak", "-test.benchtime=1x", "-tiny").CombinedOutput()
+	out, err := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^$", "-test.bench=Calls|Events|Patterns|Soak", "-test.benchtime=1x", "-tiny").
+		CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}

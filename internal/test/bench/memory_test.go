@@ -70,8 +70,17 @@ func TestMemory(t *testing.T) {
 	for _, agents := range []int{20, 200} {
 		t.Run(fmt.Sprint(agents, " large calls"), func(t *testing.T) {
 			f := measureFlood(t, bin, sized(agents, 2))
-			t.Logf("%d calls of %d MB at once take it to %.0f MB; %d are answered in %.0f s, and %d refused; a small one takes %v, at most %v",
-				f.agents, f.size/1e6, f.peak/1e6, f.answered.Load(), f.took.Seconds(), f.refused.Load(), f.small[len(f.small)/2], f.small[len(f.small)-1])
+			t.Logf(
+				"%d calls of %d MB at once take it to %.0f MB; %d are answered in %.0f s, and %d refused; a small one takes %v, at most %v",
+				f.agents,
+				f.size/1e6,
+				f.peak/1e6,
+				f.answered.Load(),
+				f.took.Seconds(),
+				f.refused.Load(),
+				f.small[len(f.small)/2],
+				f.small[len(f.small)-1],
+			)
 		})
 	}
 }

@@ -33,7 +33,8 @@ func build(t testing.TB) commands {
 		return commands(*built)
 	}
 	dir := t.TempDir()
-	if out, err := exec.CommandContext(t.Context(), "go", "build", fmt.Sprint("-race=", testkit.Race()), "-ldflags=-w", "-o", dir+"/", "../../../cmd/...", "./echo/echo-server").CombinedOutput(); err != nil {
+	if out, err := exec.CommandContext(t.Context(), "go", "build", fmt.Sprint("-race=", testkit.Race()), "-ldflags=-w", "-o", dir+"/", "../../../cmd/...", "./echo/echo-server").
+		CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	return commands(dir)
@@ -55,8 +56,24 @@ func (c commands) proxy(t testing.TB) string {
 	address := listener.Addr().String()
 	testkit.Check(t, listener.Close())
 	_, port, _ := net.SplitHostPort(address)
-	start(t, `(starting server)`, "../e2e/peers/node_modules/.bin/mcp-proxy",
-		"--host", "127.0.0.1", "--port", port, "--apiKey", testkit.Token, "--server", "stream", "--no-eventStore", "--gracefulShutdownTimeout", "100", "--", c.path("echo-server"))
+	start(
+		t,
+		`(starting server)`,
+		"../e2e/peers/node_modules/.bin/mcp-proxy",
+		"--host",
+		"127.0.0.1",
+		"--port",
+		port,
+		"--apiKey",
+		testkit.Token,
+		"--server",
+		"stream",
+		"--no-eventStore",
+		"--gracefulShutdownTimeout",
+		"100",
+		"--",
+		c.path("echo-server"),
+	)
 	for range 500 { // it prints that before it listens, and nothing after
 		if conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", address); err == nil {
 			testkit.Check(t, conn.Close())

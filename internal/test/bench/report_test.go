@@ -28,7 +28,17 @@ func TestReport(t *testing.T) {
 			table("Load", "Revision", []string{"Direct", "`mcp-proxy`"}[i], "Bridge", "Ratio", "Least to most", "Ratio with go-sdk agents")
 			for _, r := range rows {
 				c := r.light
-				line("| %s | %s | %s | %s | %.2f | %.2f to %.2f | %.2f |", r.load.name, r.revision, thousands(c.theirs), thousands(c.ours), c.ratio, c.least, c.most, r.sdk.ratio)
+				line(
+					"| %s | %s | %s | %s | %.2f | %.2f to %.2f | %.2f |",
+					r.load.name,
+					r.revision,
+					thousands(c.theirs),
+					thousands(c.ours),
+					c.ratio,
+					c.least,
+					c.most,
+					r.sdk.ratio,
+				)
 			}
 		}
 		testkit.Check(t, os.WriteFile(chartFile, chart(direct, proxy), 0o644))
@@ -60,7 +70,11 @@ func TestReport(t *testing.T) {
 		table(fmt.Sprintf("%d calls of %d MB each way, at once", f.agents, f.size/1e6), "Outcome")
 		line("| Answered | %d, in %.0f s |\n| Refused as busy | %d |", f.answered.Load(), f.took.Seconds(), f.refused.Load())
 		line("| Most that `bridge-server` had resident | %s MB |", thousands(f.peak/1e6))
-		line("| A small call meanwhile, median and 99th percentile | %.1f ms, %.0f ms |", f.small[len(f.small)/2].Seconds()*1000, f.small[len(f.small)*99/100].Seconds()*1000)
+		line(
+			"| A small call meanwhile, median and 99th percentile | %.1f ms, %.0f ms |",
+			f.small[len(f.small)/2].Seconds()*1000,
+			f.small[len(f.small)*99/100].Seconds()*1000,
+		)
 	})
 	t.Run("cluster", func(t *testing.T) { reportCluster(t, bin, table, line) })
 	if *report {

@@ -35,7 +35,12 @@ func TestNoiseIsSkippedAndAnOversizedResultFailsOnlyItsCall(t *testing.T) {
 	t.Parallel()
 	s := startServer(t)
 	host := s.publish(t, "--name", "h", "--max-message", "9MiB", "--", "env", "E2E_ROLE=noisy", os.Args[0])
-	testkit.Contains(t, run(t, 1, s.env, built("bridge-client"), "call", "h_t", `{"size":10000000}`), "larger than the limit", "outcome is unknown")
+	testkit.Contains(
+		t,
+		run(t, 1, s.env, built("bridge-client"), "call", "h_t", `{"size":10000000}`),
+		"larger than the limit",
+		"outcome is unknown",
+	)
 	testkit.Equal(t, len(s.client(t, "call", "h_t", `{"size":8388608}`)), 8<<20+1)
 	list := s.client(t, "list")
 	testkit.Contains(t, list, `\u001b[31mred`)
@@ -48,7 +53,17 @@ func TestNoDescendantOutlivesTheClientOrSeesItsVariables(t *testing.T) {
 	t.Parallel()
 	s, fifo := startServer(t), filepath.Join(t.TempDir(), "held")
 	run(t, 0, nil, "mkfifo", fifo)
-	host := s.publish(t, "--name", "h", "--", "sh", "-c", `(trap '' TERM; exec sleep 999 >"$1") & exec env E2E_ROLE=features "$0"`, os.Args[0], fifo)
+	host := s.publish(
+		t,
+		"--name",
+		"h",
+		"--",
+		"sh",
+		"-c",
+		`(trap '' TERM; exec sleep 999 >"$1") & exec env E2E_ROLE=features "$0"`,
+		os.Args[0],
+		fifo,
+	)
 	held, err := os.Open(fifo)
 	testkit.Check(t, err)
 	defer held.Close()

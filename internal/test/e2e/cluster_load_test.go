@@ -53,7 +53,11 @@ func newWorker(name string) *worker {
 }
 
 func (w *worker) attach(t *testing.T, url string) *socketclient.Host {
-	host, err := socketclient.Connect(t.Context(), w.server, socketclient.Options{Name: w.name, Bridge: url, Token: clusterToken, Logger: slog.New(slog.DiscardHandler)})
+	host, err := socketclient.Connect(
+		t.Context(),
+		w.server,
+		socketclient.Options{Name: w.name, Bridge: url, Token: clusterToken, Logger: slog.New(slog.DiscardHandler)},
+	)
 	testkit.Check(t, err)
 	t.Cleanup(func() { _ = host.Close() })
 	testkit.Check(t, host.WaitAttached(t.Context()))
@@ -112,7 +116,8 @@ func (l *load) session(ctx context.Context, c *cluster, agent, round int) {
 	for n := 0; ctx.Err() == nil; n++ {
 		i, id := (agent+n)%3, fmt.Sprint(agent, "-", round, "-", n)
 		result, err := session.CallTool(context.Background(), &mcp.CallToolParams{Name: l.workers[i].name + "_run", Arguments: job{ID: id}})
-		if l.record(id, err); err == nil {
+		l.record(id, err)
+		if err == nil {
 			if got := wire.Marshal(result.StructuredContent); got.Get("id").Text() != id || got.Get("host").Text() != l.workers[i].name {
 				l.t.Errorf("call %s of %s got %s", id, l.workers[i].name, got)
 			}
@@ -189,10 +194,12 @@ func follow(c *cluster, certificate string) *followers {
 		f.watches = append(f.watches, start(t, c.env, built("bridge-client"), "watch", fmt.Sprint("w", i, ".ran")))
 		f.watches[i].await("watching")
 	}
-	f.wait = c.do(wire.MethodCallTool, `{"name":"bridge_create_pattern","arguments":{"name":"p","event":"w1.ran","where":"int(event.data.n) %% 5 == 0"}}`).Get("wait")
+	f.wait = c.do(wire.MethodCallTool, `{"name":"bridge_create_pattern","arguments":{"name":"p","event":"w1.ran","where":"int(event.data.n) %% 5 == 0"}}`).
+		Get("wait")
 	receiver := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(r.Body)
-		if _, _ = w.Write(body); err == nil && wire.Raw(body).Get("challenge") == nil {
+		_, _ = w.Write(body)
+		if err == nil && wire.Raw(body).Get("challenge") == nil {
 			f.posts <- body
 		}
 	}))
@@ -201,7 +208,12 @@ func follow(c *cluster, certificate string) *followers {
 	receiver.TLS = &tls.Config{Certificates: []tls.Certificate{pair}}
 	receiver.StartTLS()
 	t.Cleanup(receiver.Close)
-	c.do(wire.MethodSubscribeHook, `{"name":"w0.ran","delivery":{"mode":"webhook","url":%q,"secret":"whsec_%s"}}`, receiver.URL, base64.StdEncoding.EncodeToString(make([]byte, 24)))
+	c.do(
+		wire.MethodSubscribeHook,
+		`{"name":"w0.ran","delivery":{"mode":"webhook","url":%q,"secret":"whsec_%s"}}`,
+		receiver.URL,
+		base64.StdEncoding.EncodeToString(make([]byte, 24)),
+	)
 	return f
 }
 
@@ -234,7 +246,11 @@ func (f *followers) check(l *load) {
 		}
 		wait = wait.With("cursor", result.Get("cursor"))
 	}
-	testkit.JSON(t, f.c.do(wire.MethodCallTool, `{"name":"bridge_inspect_pattern","arguments":{"name":"p"}}`).Get("counts", "matched"), fmt.Sprint(l.workers[1].n/5))
+	testkit.JSON(
+		t,
+		f.c.do(wire.MethodCallTool, `{"name":"bridge_inspect_pattern","arguments":{"name":"p"}}`).Get("counts", "matched"),
+		fmt.Sprint(l.workers[1].n/5),
+	)
 }
 
 const takesOver = "takes over a tenant's events"

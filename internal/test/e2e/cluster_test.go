@@ -29,7 +29,12 @@ type cluster struct {
 }
 
 func startCluster(t *testing.T, env []string, flags ...string) *cluster {
-	c := &cluster{t: t, nats: servers.StartNATS(t), db: servers.StartPostgres(t), client: &http.Client{Transport: &withToken{token: clusterToken}}}
+	c := &cluster{
+		t:      t,
+		nats:   servers.StartNATS(t),
+		db:     servers.StartPostgres(t),
+		client: &http.Client{Transport: &withToken{token: clusterToken}},
+	}
 	t.Cleanup(c.client.Transport.(*withToken).CloseIdleConnections)
 	c.flags = append([]string{"--nats", c.nats.URL, "--database", c.db.NewDatabase(t), "--drain-timeout", "1m"}, flags...)
 	var upstreams []string
@@ -91,7 +96,8 @@ func (c *cluster) try(ctx context.Context, base, method, params string, args ...
 func (c *cluster) do(method, params string, args ...any) wire.Raw {
 	c.t.Helper()
 	m, err := c.try(c.t.Context(), c.url, method, params, args...)
-	if testkit.Check(c.t, err); m.Error != nil || m.Body.Get("isError").IsTrue() {
+	testkit.Check(c.t, err)
+	if m.Error != nil || m.Body.Get("isError").IsTrue() {
 		c.t.Fatalf("%s", m.Encode())
 	}
 	if structured := m.Body.Get("structuredContent"); structured != nil {
@@ -174,8 +180,13 @@ func TestGapRacesARepairAcrossNodes(t *testing.T) {
 				if round%2 == 1 { // the repairs start late in every other round
 					<-attached
 				}
-				statuses[i], _, _ = c.fetch(t.Context(), http.MethodPost, c.nodes[(round+i)%3].url+"/api/gaps/"+before.Get("gaps").Items()[0].Get("id").Text()+"/repair",
-					fmt.Sprintf(`{"expectedCompletenessRevision":%d,"events":[]}`, revision), nil)
+				statuses[i], _, _ = c.fetch(
+					t.Context(),
+					http.MethodPost,
+					c.nodes[(round+i)%3].url+"/api/gaps/"+before.Get("gaps").Items()[0].Get("id").Text()+"/repair",
+					fmt.Sprintf(`{"expectedCompletenessRevision":%d,"events":[]}`, revision),
+					nil,
+				)
 			})
 		}
 		host = newWorker("app").attach(t, c.url)

@@ -77,7 +77,13 @@ func TestClaudeDesktopFilePublishesTheOfficialServersAndAKilledOneComesBack(t *t
 		"missing": {"command": "no-such-command"},
 		"bridge": {"url": "%s/mcp"}
 	}}`, peer("mcp-server-filesystem"), dir, peer("mcp-server-memory"), peer("mcp-server-everything"), s.url))
-	host.awaitAll("attached name=my-files", "attached name=memory", "attached name=everything", "name=missing .*not found", "name=bridge .*points at this bridge")
+	host.awaitAll(
+		"attached name=my-files",
+		"attached name=memory",
+		"attached name=everything",
+		"name=missing .*not found",
+		"name=bridge .*points at this bridge",
+	)
 	a := typescriptAgent(t, s, "/mcp", "1", wire.Stateful)
 	call := func(tool, arguments string) string {
 		return string(a.do("callTool", `{"name":%q,"arguments":%s}`, tool, arguments))
@@ -86,7 +92,11 @@ func TestClaudeDesktopFilePublishesTheOfficialServersAndAKilledOneComesBack(t *t
 	testkit.Contains(t, call("everything_get-sum", `{"a":40,"b":2}`), "42")
 	call("memory_create_entities", `{"entities":[{"name":"Ada","entityType":"person","observations":["likes tea"]}]}`)
 	testkit.Equal(t, strings.Contains(string(a.do("listTools", `{}`)), "my-files_write_file"), false)
-	testkit.Contains(t, run(t, 1, s.env, built("bridge-client"), "call", "--host", "my-files", "write_file", `{"path":"x","content":""}`), "does not allow")
+	testkit.Contains(
+		t,
+		run(t, 1, s.env, built("bridge-client"), "call", "--host", "my-files", "write_file", `{"path":"x","content":""}`),
+		"does not allow",
+	)
 
 	host.signalServer("memory", syscall.SIGKILL)
 	host.await("attached name=memory")
@@ -100,7 +110,13 @@ func TestClaudeDesktopFilePublishesTheOfficialServersAndAKilledOneComesBack(t *t
 func TestReloadTouchesOnlyWhatChangedAndOutlivesABadSave(t *testing.T) {
 	t.Parallel()
 	s, dir, entry := startServer(t), t.TempDir(), featuresEntry()
-	host := start(t, s.env, built("bridge-client"), "--config", saveConfig(t, dir, `{"mcpServers": {"same": {%s}, "edited": {%[1]s}, "removed": {%[1]s}}}`, entry))
+	host := start(
+		t,
+		s.env,
+		built("bridge-client"),
+		"--config",
+		saveConfig(t, dir, `{"mcpServers": {"same": {%s}, "edited": {%[1]s}, "removed": {%[1]s}}}`, entry),
+	)
 	host.awaitAll("attached name=same", "attached name=edited", "attached name=removed")
 	saveConfig(t, dir, "{\"mcpServers\": {\n\"same\" {")
 	host.await(`not reloaded.*config.json:2:8: put a colon`)
@@ -153,8 +169,12 @@ func TestCheckShowsTheReadingAndFailsForAFault(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	path := saveConfig(t, dir, `{"servers": {"A": {"url": "https://a.example/?key=hunter22", "\u001b[2J": 1}}}`)
-	testkit.Equal(t, run(t, 0, nil, built("bridge-client"), "check", "--config", path), "a (http, else sse)\n  url      \"https://a.example/?key=***\"\n"+
-		"warning: "+path+`:1: "\x1b[2J" is not a setting that bridge-client has, and has no effect`+"\n")
+	testkit.Equal(
+		t,
+		run(t, 0, nil, built("bridge-client"), "check", "--config", path),
+		"a (http, else sse)\n  url      \"https://a.example/?key=***\"\n"+
+			"warning: "+path+`:1: "\x1b[2J" is not a setting that bridge-client has, and has no effect`+"\n",
+	)
 	saveConfig(t, dir, `{"servers": {"a": {"command": "no-such-command"}}}`)
 	testkit.Contains(t, run(t, 0, nil, built("bridge-client"), "check", "--config", path), `"no-such-command" was not found`)
 	saveConfig(t, dir, `{"servers": {"a": {}}}`)
@@ -167,7 +187,11 @@ func TestCheckShowsTheReadingAndFailsForAFault(t *testing.T) {
 		"holds no certificate":      {"list", "--ca-file", path},
 		"no remote server is named": {"login", "b", "--config", path},
 	} {
-		testkit.Contains(t, run(t, 1, []string{"MCPBRIDGE_DATA=" + dir, "MCPBRIDGE_BRIDGE=http://127.0.0.1:0"}, built("bridge-client"), args...), want)
+		testkit.Contains(
+			t,
+			run(t, 1, []string{"MCPBRIDGE_DATA=" + dir, "MCPBRIDGE_BRIDGE=http://127.0.0.1:0"}, built("bridge-client"), args...),
+			want,
+		)
 	}
 }
 
@@ -182,7 +206,15 @@ func TestDesktopExampleHandsTextToTheSystemsProgramsAsText(t *testing.T) {
 		testkit.Check(t, os.WriteFile(filepath.Join(dir, name), []byte("#!/bin/sh\n"+script), 0o700))
 	}
 	testkit.Check(t, os.Symlink(dirWith(t, "")+"/note.txt", dir+"/out.txt"))
-	start(t, append([]string{"PATH=" + dir + ":" + os.Getenv("PATH"), "WAYLAND_DISPLAY="}, s.env...), "sh", "-c", `cd "$0" && exec "$1" -read-clipboard`, dir, built("desktop")).await("attached")
+	start(
+		t,
+		append([]string{"PATH=" + dir + ":" + os.Getenv("PATH"), "WAYLAND_DISPLAY="}, s.env...),
+		"sh",
+		"-c",
+		`cd "$0" && exec "$1" -read-clipboard`,
+		dir,
+		built("desktop"),
+	).await("attached")
 	s.client(t, "call", "desktop_notify", `{"title": "-u $(id)", "body": "<b>"}`)
 	s.client(t, "call", "desktop_write_clipboard", `{"text": "größe"}`)
 	testkit.Equal(t, s.client(t, "call", "desktop_read_clipboard"), "größe\n")

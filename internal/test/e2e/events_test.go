@@ -52,7 +52,10 @@ func TestTypeScriptSDKIsASourceOnlyWhenOptedIn(t *testing.T) {
 	s := startServer(t, "--poll-floor", "50ms")
 	address := start(t, nil, "node", "peers/event-source.mjs", "http").await(`listening on (\S+)\n`)
 	config := filepath.Join(t.TempDir(), "mcp.json")
-	testkit.Check(t, os.WriteFile(config, []byte(`{"mcpServers":{"http":{"url":"http://`+address+`/mcp","experimental":{"mcp_events":true}}}}`), 0o600))
+	testkit.Check(
+		t,
+		os.WriteFile(config, []byte(`{"mcpServers":{"http":{"url":"http://`+address+`/mcp","experimental":{"mcp_events":true}}}}`), 0o600),
+	)
 	s.publish(t, "--config", config)
 	s.publish(t, "--name", "stdio", "--events", "--", "node", "peers/event-source.mjs")
 	for _, name := range []string{"stdio.pushed", "stdio.polled", "http.pushed", "http.polled"} {
@@ -69,7 +72,12 @@ func TestTypeScriptSDKIsASourceOnlyWhenOptedIn(t *testing.T) {
 	s.publish(t, "--name", "quiet", "--protocol", wire.Stateless, "--", "node", "peers/event-source.mjs")
 	testkit.Contains(t, run(t, 1, s.env, built("bridge-client"), "watch", "quiet.pushed"), "does not list it")
 	for want, flags := range map[string][]string{"does not offer": nil, "2026-07-28": {"--protocol", wire.Stateful}} {
-		testkit.Contains(t, run(t, 1, s.env, built("bridge-client"), slices.Concat([]string{"--name", "h", "--events"}, flags, featuresCommand())...), "events", want)
+		testkit.Contains(
+			t,
+			run(t, 1, s.env, built("bridge-client"), slices.Concat([]string{"--name", "h", "--events"}, flags, featuresCommand())...),
+			"events",
+			want,
+		)
 	}
 }
 
@@ -144,7 +152,8 @@ func TestTwentyKillsInMidStreamLoseNoEventAndRepeatNone(t *testing.T) {
 		}
 		watch.stop()
 		_ = host.Close()
-		if output += watch.text(); kills == 20 {
+		output += watch.text()
+		if kills == 20 {
 			break
 		}
 		s.launch(t, address)
@@ -179,7 +188,12 @@ func TestSecondServerOnOneDirectoryWarnsAndANewerDatabaseStopsIt(t *testing.T) {
 	testkit.Equal(t, []bool{strings.Contains(twice, "another address"), strings.Contains(twice, "in memory only")}, []bool{true, false})
 	second.launch(t, "127.0.0.1:0")
 	testkit.Contains(t, second.text(), "in memory only", "another bridge")
-	testkit.Contains(t, run(t, 1, second.env, built("bridge-server"), "--listen", "127.0.0.1:0", "--public-url", "https://bridge.example"), "another bridge", "of its own")
+	testkit.Contains(
+		t,
+		run(t, 1, second.env, built("bridge-server"), "--listen", "127.0.0.1:0", "--public-url", "https://bridge.example"),
+		"another bridge",
+		"of its own",
+	)
 	first.stop()
 	db, err := sql.Open("sqlite", filepath.Join(strings.TrimPrefix(first.env[0], "MCPBRIDGE_DATA="), store.File))
 	testkit.Check(t, err)

@@ -65,7 +65,9 @@ func featureServer() *mcp.Server {
 		return &mcp.ReadResourceResult{Contents: []*mcp.ResourceContents{{URI: req.Params.URI, Text: "a resource"}}}, nil
 	}
 	prompt := func(_ context.Context, req *mcp.GetPromptRequest) (*mcp.GetPromptResult, error) {
-		return &mcp.GetPromptResult{Messages: []*mcp.PromptMessage{{Role: "user", Content: &mcp.TextContent{Text: fmt.Sprint(req.Params.Arguments)}}}}, nil
+		return &mcp.GetPromptResult{
+			Messages: []*mcp.PromptMessage{{Role: "user", Content: &mcp.TextContent{Text: fmt.Sprint(req.Params.Arguments)}}},
+		}, nil
 	}
 	s.AddResource(&mcp.Resource{Name: "static", URI: "demo://resource/static/document/a.md"}, read)
 	s.AddResourceTemplate(&mcp.ResourceTemplate{Name: "text", URITemplate: "demo://resource/dynamic/text/{resourceId}"}, read)
@@ -77,11 +79,17 @@ func featureServer() *mcp.Server {
 	tool("get-env", func(context.Context, *mcp.CallToolRequest) *mcp.CallToolResult {
 		return say(strings.Join(os.Environ(), "\n"))
 	})
-	fixed("get-tiny-image", mcp.CallToolResult{Content: []mcp.Content{&mcp.ImageContent{MIMEType: "image/png", Data: []byte("\x89PNG\r\n\x1a\n\x00")}}})
+	fixed(
+		"get-tiny-image",
+		mcp.CallToolResult{Content: []mcp.Content{&mcp.ImageContent{MIMEType: "image/png", Data: []byte("\x89PNG\r\n\x1a\n\x00")}}},
+	)
 	fixed("get-sound", mcp.CallToolResult{Content: []mcp.Content{&mcp.AudioContent{MIMEType: "audio/wav", Data: []byte("RIFF")}}})
 	fixed("get-structured-content", mcp.CallToolResult{StructuredContent: map[string]int{"temperature": 33}})
 	fixed("get-resource-links", mcp.CallToolResult{Content: []mcp.Content{&mcp.ResourceLink{Name: "link", URI: demoURI}}})
-	fixed("get-resource-reference", mcp.CallToolResult{Content: []mcp.Content{&mcp.EmbeddedResource{Resource: &mcp.ResourceContents{URI: demoURI, Text: "x"}}}})
+	fixed(
+		"get-resource-reference",
+		mcp.CallToolResult{Content: []mcp.Content{&mcp.EmbeddedResource{Resource: &mcp.ResourceContents{URI: demoURI, Text: "x"}}}},
+	)
 	tool("trigger-long-running-operation", func(ctx context.Context, req *mcp.CallToolRequest) *mcp.CallToolResult {
 		_ = req.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: req.Params.GetProgressToken(), Progress: 1, Total: 2})
 		if strings.Contains(string(req.Params.Arguments), "forever") {

@@ -15,7 +15,8 @@ func init() {
 		initialized := false
 		for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
 			m, _ := wire.Parse(lines.Bytes())
-			if initialized = initialized || m.Method == wire.MethodInitialized; m.IsRequest() && (initialized || m.Method == wire.MethodInitialize) {
+			initialized = initialized || m.Method == wire.MethodInitialized
+			if m.IsRequest() && (initialized || m.Method == wire.MethodInitialize) {
 				fmt.Printf(`{"jsonrpc":"2.0","id":%s,"result":{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},`+
 					`"tools":[{"name":"t","inputSchema":{"type":"object"}}],"content":[{"type":"text","text":"from the %s"}]}}`+"\n", m.ID, os.Args[1])
 			}

@@ -20,7 +20,10 @@ func TestFullDiskRefusesEventsAndLosesNoneWhileToolsGoOn(t *testing.T) {
 
 	var limit unix.Rlimit
 	testkit.Check(t, unix.Prlimit(s.Process.Pid, unix.RLIMIT_FSIZE, nil, &limit))
-	testkit.Check(t, unix.Prlimit(s.Process.Pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 1, Max: limit.Max}, nil)) // no file of the server's can grow
+	testkit.Check(
+		t,
+		unix.Prlimit(s.Process.Pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 1, Max: limit.Max}, nil),
+	) // no file of the server's can grow
 	c.emit(t, 5)
 	watch.await("cannot use its event store")
 	testkit.Contains(t, s.client(t, "call", "h_echo", `{"still":"here"}`), "here")

@@ -86,9 +86,13 @@ func (p *identityProvider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	switch r.URL.Path {
 	case "/.well-known/openid-configuration":
-		fmt.Fprintf(w, `{"issuer":"%s","authorization_endpoint":"%[1]s/authorize","token_endpoint":"%[1]s/token","registration_endpoint":"%[1]s/register",
+		fmt.Fprintf(
+			w,
+			`{"issuer":"%s","authorization_endpoint":"%[1]s/authorize","token_endpoint":"%[1]s/token","registration_endpoint":"%[1]s/register",
 			"jwks_uri":"%[1]s/keys","response_types_supported":["code"],"subject_types_supported":["public"],"id_token_signing_alg_values_supported":["RS256"],
-			"code_challenge_methods_supported":["S256"],"token_endpoint_auth_methods_supported":["none"]}`, p.url)
+			"code_challenge_methods_supported":["S256"],"token_endpoint_auth_methods_supported":["none"]}`,
+			p.url,
+		)
 	case "/keys":
 		fmt.Fprintf(w, `{"keys":[%s]}`, wire.Marshal(p.key.Public()))
 	case "/register":
@@ -101,13 +105,24 @@ func (p *identityProvider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case "/token":
 		found, _ := p.grants.LoadAndDelete(r.FormValue("code"))
 		asked, _ := found.(url.Values)
-		if sum := sha256.Sum256([]byte(r.FormValue("code_verifier"))); base64.RawURLEncoding.EncodeToString(sum[:]) != asked.Get("code_challenge") {
+		if sum := sha256.Sum256(
+			[]byte(r.FormValue("code_verifier")),
+		); base64.RawURLEncoding.EncodeToString(
+			sum[:],
+		) != asked.Get(
+			"code_challenge",
+		) {
 			http.Error(w, `{"error":"invalid_grant"}`, http.StatusBadRequest)
 			return
 		}
 		signer, _ := jose.NewSigner(jose.SigningKey{Algorithm: jose.RS256, Key: p.key}, nil)
 		signed, _ := signer.Sign(wire.Marshal(map[string]any{
-			"iss": p.url, "sub": "ada", "org": "acme", "aud": asked.Get("resource"), "scope": asked.Get("scope"), "exp": time.Now().Add(time.Hour).Unix(),
+			"iss":   p.url,
+			"sub":   "ada",
+			"org":   "acme",
+			"aud":   asked.Get("resource"),
+			"scope": asked.Get("scope"),
+			"exp":   time.Now().Add(time.Hour).Unix(),
 		}))
 		jwt, _ := signed.CompactSerialize()
 		fmt.Fprintf(w, `{"token_type":"Bearer","access_token":%q,"expires_in":3600}`, jwt)
@@ -142,8 +157,10 @@ func TestSDKAgentsLogInByThemselves(t *testing.T) {
 	}
 	for path, tool := range map[string]string{"/mcp": "hello_greet", "/mcp/hello?session=ada": "greet"} {
 		login, err := auth.NewAuthorizationCodeHandler(&auth.AuthorizationCodeHandlerConfig{
-			DynamicClientRegistrationConfig: &auth.DynamicClientRegistrationConfig{Metadata: &oauthex.ClientRegistrationMetadata{RedirectURIs: []string{"http://127.0.0.1/callback"}}},
-			Client:                          client,
+			DynamicClientRegistrationConfig: &auth.DynamicClientRegistrationConfig{
+				Metadata: &oauthex.ClientRegistrationMetadata{RedirectURIs: []string{"http://127.0.0.1/callback"}},
+			},
+			Client: client,
 			AuthorizationCodeFetcher: func(ctx context.Context, args *auth.AuthorizationArgs) (*auth.AuthorizationResult, error) {
 				request, _ := http.NewRequestWithContext(ctx, http.MethodGet, args.URL, nil)
 				response, err := client.Do(request)

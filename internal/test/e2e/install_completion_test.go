@@ -35,7 +35,16 @@ func TestCompletionOffersNamesValuesAndFiles(t *testing.T) {
 	config := saveConfig(t, dir, `{"mcpServers": {"Local One": {"command": "true"}, "tracker": {"url": "https://tracker.example/mcp"}}}`)
 	testkit.Check(t, os.Mkdir(filepath.Join(dir, "shop"), 0o700))
 	env := append([]string{"PATH=" + bin + ":" + os.Getenv("PATH"), "HOME=" + dir, "TERM=vt100", "MCPBRIDGE_CONFIG=" + config}, s.env...)
-	start(t, env, built("bridge-client"), "--name", "memory", "--", peer("mcp-server-memory")).await("msg=attached") // the command beats the variable
+	start(
+		t,
+		env,
+		built("bridge-client"),
+		"--name",
+		"memory",
+		"--",
+		peer("mcp-server-memory"),
+	).await("msg=attached")
+	// the command beats the variable
 	start(t, s.env, built("ticker")).await("attached")
 	s.client(t, "pattern", "create", "../../../examples/patterns/ticks.yaml")
 
@@ -53,7 +62,15 @@ func TestCompletionOffersNamesValuesAndFiles(t *testing.T) {
 			testkit.Contains(t, "\n"+offered, "\n"+want+"\n", "\n:4")
 		}
 		for shell := range strings.FieldsFuncSeq(*shells, func(r rune) bool { return r == ',' }) {
-			if got := printed(t, dir, append(env, "TYPED=bridge-client "+typed), typing[shell][0], typing[shell][1:]...); !strings.Contains(got, want) {
+			if got := printed(
+				t,
+				dir,
+				append(env, "TYPED=bridge-client "+typed),
+				typing[shell][0],
+				typing[shell][1:]...); !strings.Contains(
+				got,
+				want,
+			) {
 				t.Errorf("%s completes %q as %q, want %s", shell, typed, got, want)
 			}
 		}

@@ -40,7 +40,15 @@ func goInstall(t *testing.T, dir string) (version string) {
 	printed(t, "../../..", git, "git", "--work-tree=.", "add", "--all")
 	tree := printed(t, repo, git, "git", "write-tree")
 	version = "v0.1.0-tree" + tree[:12] // so the same files are compiled only once
-	printed(t, repo, git, "git", "tag", version, printed(t, repo, git, "git", "-c", "user.name=test", "-c", "user.email=test@example.com", "commit-tree", "-m", "test", tree))
+	printed(
+		t,
+		repo,
+		git,
+		"git",
+		"tag",
+		version,
+		printed(t, repo, git, "git", "-c", "user.name=test", "-c", "user.email=test@example.com", "commit-tree", "-m", "test", tree),
+	)
 
 	// Go clones into a cache that is thrown away, so that the user's never has this repository.
 	printed(t, dir, []string{

@@ -47,10 +47,22 @@ func prepare() (err error) {
 			_ = os.Unsetenv(name)
 		}
 	}
-	if bin, err = os.MkdirTemp("", "mcpbridge-e2e-"); err != nil {
+	bin, err = os.MkdirTemp("", "mcpbridge-e2e-")
+	if err != nil {
 		return err
 	}
-	build := exec.CommandContext(context.Background(), "go", "build", fmt.Sprint("-race=", testkit.Race()), "-ldflags=-w", "-o", bin+"/", "../../../cmd/...", "../../../examples/...", everythingServer)
+	build := exec.CommandContext(
+		context.Background(),
+		"go",
+		"build",
+		fmt.Sprint("-race=", testkit.Race()),
+		"-ldflags=-w",
+		"-o",
+		bin+"/",
+		"../../../cmd/...",
+		"../../../examples/...",
+		everythingServer,
+	)
 	if out, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("%w: %s", err, out)
 	}

@@ -56,12 +56,18 @@ var features = []struct {
 	}},
 	{"Resources, templates", false, func(c cell) {
 		c.readsBack(testkit.Texts(c.do("listResources", `{}`).Get("resources"), "uri")[0])
-		c.readsBack(strings.Replace(testkit.Texts(c.do("listResourceTemplates", `{}`).Get("resourceTemplates"), "uriTemplate")[0], "{resourceId}", "7", 1))
+		c.readsBack(
+			strings.Replace(testkit.Texts(c.do("listResourceTemplates", `{}`).Get("resourceTemplates"), "uriTemplate")[0], "{resourceId}", "7", 1),
+		)
 	}},
 	{"Prompts, completion", false, func(c cell) {
 		testkit.Contains(c.t, string(c.do("listPrompts", `{}`)), `"h_completable-prompt"`)
 		testkit.Contains(c.t, string(c.do("getPrompt", `{"name":"h_completable-prompt","arguments":{"department":"Sales","name":"Eve"}}`)), "Eve")
-		testkit.Contains(c.t, string(c.do("complete", `{"ref":{"type":"ref/prompt","name":"h_completable-prompt"},"argument":{"name":"department","value":"E"}}`)), "Engineering")
+		testkit.Contains(
+			c.t,
+			string(c.do("complete", `{"ref":{"type":"ref/prompt","name":"h_completable-prompt"},"argument":{"name":"department","value":"E"}}`)),
+			"Engineering",
+		)
 	}},
 	{"Progress", false, func(c cell) {
 		c.call("trigger-long-running-operation", `{"duration":0.1,"steps":2}`)
@@ -96,7 +102,11 @@ var features = []struct {
 		}
 	}},
 	{"Cancellation", true, func(c cell) {
-		testkit.JSON(c.t, c.do("callAndCancel", `{"name":"h_trigger-long-running-operation","arguments":{"for":"forever"}}`), `{"cancelled":true}`)
+		testkit.JSON(
+			c.t,
+			c.do("callAndCancel", `{"name":"h_trigger-long-running-operation","arguments":{"for":"forever"}}`),
+			`{"cancelled":true}`,
+		)
 		c.host.await("the call was cancelled")
 	}},
 }
@@ -173,7 +183,13 @@ func TestTaskOfServerEverythingRunsToItsResult(t *testing.T) {
 	t.Parallel()
 	s := startServer(t)
 	s.publish(t, "--name", "h", "--", peer("mcp-server-everything"))
-	got := typescriptAgent(t, s, "/mcp", "1", wire.Stateful).do("runTask", `{"name":"h_simulate-research-query","arguments":{"topic":"bridges"}}`)
+	got := typescriptAgent(
+		t,
+		s,
+		"/mcp",
+		"1",
+		wire.Stateful,
+	).do("runTask", `{"name":"h_simulate-research-query","arguments":{"topic":"bridges"}}`)
 	seen := got.Get("seen").Items()
 	testkit.Contains(t, string(seen[len(seen)-1].Get("result")), "bridges")
 	testkit.Equal(t, testkit.Texts(got.Get("listed", "tasks"), "taskId"), []string{seen[0].Get("task", "taskId").Text()})

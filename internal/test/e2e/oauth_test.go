@@ -44,8 +44,12 @@ func (a *authority) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case r.Header.Get("X-Team") != "":
 		w.WriteHeader(http.StatusTeapot) // that header is for the server alone
 	case r.URL.Path == "/.well-known/oauth-authorization-server":
-		fmt.Fprintf(w, `{"issuer":"%s","authorization_endpoint":"%[1]s/authorize","token_endpoint":"%[1]s/token","registration_endpoint":"%[1]s/register",
-			"code_challenge_methods_supported":["S256"],"token_endpoint_auth_methods_supported":["client_secret_post"]}`, a.url)
+		fmt.Fprintf(
+			w,
+			`{"issuer":"%s","authorization_endpoint":"%[1]s/authorize","token_endpoint":"%[1]s/token","registration_endpoint":"%[1]s/register",
+			"code_challenge_methods_supported":["S256"],"token_endpoint_auth_methods_supported":["client_secret_post"]}`,
+			a.url,
+		)
 	case r.URL.Path == "/register":
 		w.WriteHeader(http.StatusCreated)
 		fmt.Fprint(w, `{"client_id":"registered","token_endpoint_auth_method":"none"}`)
@@ -85,7 +89,12 @@ func TestLoginRefreshAndANewLoginWhileTheClientRuns(t *testing.T) {
 		}
 	}) + "/mcp"
 	// With no stream, only a new token can explain a new list.
-	path := saveConfig(t, t.TempDir(), `{"mcpServers": {"h": {"url": "%s?key=url-hunter", "headers": {"X-Team": "blue"}, "standalone_sse": false}}}`, a.resource)
+	path := saveConfig(
+		t,
+		t.TempDir(),
+		`{"mcpServers": {"h": {"url": "%s?key=url-hunter", "headers": {"X-Team": "blue"}, "standalone_sse": false}}}`,
+		a.resource,
+	)
 	said := ""
 	login := func(args ...string) {
 		p := start(t, s.env, built("bridge-client"), append([]string{"login", "--no-browser"}, args...)...)
@@ -123,7 +132,11 @@ func TestLoginRefreshAndANewLoginWhileTheClientRuns(t *testing.T) {
 	said += run(t, 1, s.env, built("bridge-client"), "call", "h_count")
 	testkit.Contains(t, said, "HTTP 401", "bridge-client login")
 	g.AddTool(&mcp.Tool{Name: "admin", InputSchema: map[string]any{"type": "object"}}, nil)
-	login("h", "--config", saveConfig(t, t.TempDir(), `{"mcpServers": {"h": {"url": "%s?key=url-hunter", "oauth": {"clientId": "registered"}}}}`, a.resource))
+	login(
+		"h",
+		"--config",
+		saveConfig(t, t.TempDir(), `{"mcpServers": {"h": {"url": "%s?key=url-hunter", "oauth": {"clientId": "registered"}}}}`, a.resource),
+	)
 	testkit.Equal(t, s.client(t, "call", "h_count"), "7\n")
 	testkit.Contains(t, s.client(t, "list"), "h_admin")
 	for session := range g.Sessions() {

@@ -99,7 +99,10 @@ func TestAllWorksWithTLSAndBehindNginx(t *testing.T) {
 			origin := scheme + strings.Replace(address, "127.0.0.1", publicName, 1)
 			if public := "--public-url=" + origin + way.prefix; way.nginx {
 				s.launch(t, "127.0.0.1:0", public)
-				servers.StartNginx(t, servers.Proxy{Upstreams: []string{s.url}, Address: address, Prefix: way.prefix, Strip: way.strip, TLS: certificate})
+				servers.StartNginx(
+					t,
+					servers.Proxy{Upstreams: []string{s.url}, Address: address, Prefix: way.prefix, Strip: way.strip, TLS: certificate},
+				)
 			} else {
 				s.launch(t, address, public, "--tls-cert", certificate.CertFile, "--tls-key", certificate.KeyFile)
 				testkit.Equal(t, s.url, scheme+address)

@@ -18,12 +18,19 @@ func TestFlagBeatsVariableBeatsFile(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	file := filepath.Join(dir, "bridge.yaml")
-	testkit.Check(t, os.WriteFile(file, []byte("max-calls: 1\nmax-sockets: 1\nmax-sessions: 1\ndata: state\ntenants:\n  acme: {max-calls: 9}\n"), 0o600))
+	testkit.Check(
+		t,
+		os.WriteFile(file, []byte("max-calls: 1\nmax-sockets: 1\nmax-sessions: 1\ndata: state\ntenants:\n  acme: {max-calls: 9}\n"), 0o600),
+	)
 	env := []string{"MCPBRIDGE_SERVER_CONFIG=" + file, "MCPBRIDGE_CONFIG=the-clients.json", "MCPBRIDGE_MAX_CALLS=2", "MCPBRIDGE_MAX_SOCKETS=2"}
-	testkit.Equal(t, strings.Join(strings.Fields(run(t, 0, env, built("bridge-server"), "check", "--max-calls", "3")), " "), strings.Join([]string{
-		"data", dir + "/state", file + ":4", "max-calls 3 --max-calls", "max-sessions 1", file + ":3", "max-sockets 2 MCPBRIDGE_MAX_SOCKETS",
-		"tenant acme: max-calls 9", "The settings are valid.",
-	}, " "))
+	testkit.Equal(
+		t,
+		strings.Join(strings.Fields(run(t, 0, env, built("bridge-server"), "check", "--max-calls", "3")), " "),
+		strings.Join([]string{
+			"data", dir + "/state", file + ":4", "max-calls 3 --max-calls", "max-sessions 1", file + ":3", "max-sockets 2 MCPBRIDGE_MAX_SOCKETS",
+			"tenant acme: max-calls 9", "The settings are valid.",
+		}, " "),
+	)
 	entries, _ := os.ReadDir(dir)
 	testkit.Equal(t, len(entries), 1)
 }
@@ -71,10 +78,29 @@ func TestLogAndAuditAreJSONAndSurviveAFloodAndAFullDisk(t *testing.T) {
 			testkit.Equal(t, v.fetch("GET", "/", "", "Origin", "https://other.test").status, 403)
 		}
 		const trace = "0123456789abcdef0123456789abcdef"
-		testkit.Contains(t, v.fetch("POST", "/mcp?session=one", `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"gone_a\nb","arguments":{"x":"private"}}}`,
-			"Authorization", "Bearer "+s.token(), "Content-Type", "application/json", "Accept", "application/json, text/event-stream",
-			"Traceparent", "00-"+trace+"-0123456789abcdef-01").body, "not_connected")
-		testkit.Contains(t, v.fetch("GET", "/metrics", "", "Authorization", "Bearer "+s.token()).body, "mcpbridge_audit_lost_total 0\n", `{reason="bad_origin"} 100`)
+		testkit.Contains(
+			t,
+			v.fetch(
+				"POST",
+				"/mcp?session=one",
+				`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"gone_a\nb","arguments":{"x":"private"}}}`,
+				"Authorization",
+				"Bearer "+s.token(),
+				"Content-Type",
+				"application/json",
+				"Accept",
+				"application/json, text/event-stream",
+				"Traceparent",
+				"00-"+trace+"-0123456789abcdef-01",
+			).body,
+			"not_connected",
+		)
+		testkit.Contains(
+			t,
+			v.fetch("GET", "/metrics", "", "Authorization", "Bearer "+s.token()).body,
+			"mcpbridge_audit_lost_total 0\n",
+			`{reason="bad_origin"} 100`,
+		)
 		testkit.Equal(t, s.stop(), 0)
 		for line := range strings.Lines(s.text()) {
 			if !json.Valid([]byte(line)) || strings.Contains(line, "private") || strings.Contains(line, s.token()) {

@@ -29,10 +29,18 @@ func init() {
 		server := mcp.NewServer(&mcp.Implementation{Name: "ci"}, nil)
 		deploy := socketclient.AddEvent(server, socketclient.EventType[any, service]{Name: "deploy"})
 		socketclient.AddEvent(server, socketclient.EventType[any, service]{Name: "health"})
-		mcp.AddTool(server, &mcp.Tool{Name: "deploy"}, func(_ context.Context, _ *mcp.CallToolRequest, s service) (*mcp.CallToolResult, any, error) {
-			return nil, nil, deploy.Emit(s)
-		})
-		host, err := socketclient.Connect(context.Background(), server, socketclient.Options{Name: "ci", Bridge: os.Args[1], Token: os.Getenv("TOKEN")})
+		mcp.AddTool(
+			server,
+			&mcp.Tool{Name: "deploy"},
+			func(_ context.Context, _ *mcp.CallToolRequest, s service) (*mcp.CallToolResult, any, error) {
+				return nil, nil, deploy.Emit(s)
+			},
+		)
+		host, err := socketclient.Connect(
+			context.Background(),
+			server,
+			socketclient.Options{Name: "ci", Bridge: os.Args[1], Token: os.Getenv("TOKEN")},
+		)
 		if err != nil || host.WaitAttached(context.Background()) != nil {
 			panic(err)
 		}
@@ -42,11 +50,20 @@ func init() {
 	// Its events are the lines of a file, and its cursors count them.
 	roles["journal"] = func() {
 		ctx, header := context.Background(), http.Header{"Authorization": {"Bearer " + os.Getenv("TOKEN")}}
-		conn, _, err := websocket.Dial(ctx, os.Args[1]+"/attach?name=ci", &websocket.DialOptions{HTTPHeader: header, Subprotocols: []string{"mcp"}}) //nolint:bodyclose // the library closes it
+		conn, _, err := websocket.Dial(
+			ctx,
+			os.Args[1]+"/attach?name=ci",
+			&websocket.DialOptions{HTTPHeader: header, Subprotocols: []string{"mcp"}},
+		) //nolint:bodyclose // the library closes it
 		for err == nil {
 			var frame []byte
-			if _, frame, err = conn.Read(ctx); err == nil && wire.Raw(frame).Get("id") != nil {
-				err = conn.Write(ctx, websocket.MessageText, fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"result":%s}`, wire.Raw(frame).Get("id"), answerFromJournal(frame)))
+			_, frame, err = conn.Read(ctx)
+			if err == nil && wire.Raw(frame).Get("id") != nil {
+				err = conn.Write(
+					ctx,
+					websocket.MessageText,
+					fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"result":%s}`, wire.Raw(frame).Get("id"), answerFromJournal(frame)),
+				)
 			}
 		}
 	}
@@ -84,7 +101,8 @@ type patternAgent struct {
 func (a patternAgent) call(tool, arguments string) wire.Raw {
 	a.Helper()
 	result, err := a.session.CallTool(a.Context(), &mcp.CallToolParams{Name: tool, Arguments: wire.Raw(arguments)})
-	if testkit.Check(a, err); result.IsError {
+	testkit.Check(a, err)
+	if result.IsError {
 		a.Fatalf("%s", wire.Marshal(result))
 	}
 	return wire.Marshal(result.StructuredContent)
@@ -93,7 +111,9 @@ func (a patternAgent) call(tool, arguments string) wire.Raw {
 // await returns the data of the next event after the cursor in wait.
 func (a patternAgent) await(wait wire.Raw) wire.Raw {
 	a.Helper()
-	events := a.call("bridge_wait_for_event", string(wait.Object().With("timeoutMs", wire.Int(patience.Milliseconds())).Raw())).Get("events").Items()
+	events := a.call("bridge_wait_for_event", string(wait.Object().With("timeoutMs", wire.Int(patience.Milliseconds())).Raw())).
+		Get("events").
+		Items()
 	testkit.Equal(a, len(events) > 0, true)
 	return events[0].Get("data")
 }
@@ -117,7 +137,12 @@ func TestAHostIsKilledInsideAWindow(t *testing.T) {
 				return host
 			}
 			happen := func(name, to string) {
-				lines += fmt.Sprintf(`{"eventId":"%s-%s","name":%[1]q,"timestamp":%[3]s,"data":{"service":%[2]q}}`+"\n", name, to, wire.Marshal(time.Now()))
+				lines += fmt.Sprintf(
+					`{"eventId":"%s-%s","name":%[1]q,"timestamp":%[3]s,"data":{"service":%[2]q}}`+"\n",
+					name,
+					to,
+					wire.Marshal(time.Now()),
+				)
 				testkit.Check(t, os.WriteFile(journal+".new", []byte(lines), 0o600))
 				testkit.Check(t, os.Rename(journal+".new", journal))
 			}

@@ -47,7 +47,8 @@ func start(t testing.TB, env []string, name string, args ...string) *process {
 		close(p.exited)
 	}()
 	t.Cleanup(func() {
-		if p.stop(); t.Failed() || strings.Contains(p.text(), "DATA RACE") {
+		p.stop()
+		if t.Failed() || strings.Contains(p.text(), "DATA RACE") {
 			t.Errorf("%s printed:\n%s", p.Args, p.text())
 		}
 	})

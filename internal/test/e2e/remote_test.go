@@ -125,19 +125,28 @@ func TestGatewaysPingsAreAnsweredAndItsListChangesArrive(t *testing.T) {
 func TestGETThatHangsOrIsRefusedDelaysNothingAndTrueInsists(t *testing.T) {
 	t.Parallel()
 	s, g := startServer(t), newGateway(t)
-	gets := map[string]chan struct{}{"/hang": make(chan struct{}, 100), "/refuse": make(chan struct{}, 100), "/insist": make(chan struct{}, 100)}
+	gets := map[string]chan struct{}{
+		"/hang":   make(chan struct{}, 100),
+		"/refuse": make(chan struct{}, 100),
+		"/insist": make(chan struct{}, 100),
+	}
 	address := serveHTTP(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.Method != http.MethodGet {
 			g.ServeHTTP(w, r)
 			return
 		}
-		if gets[r.URL.Path] <- struct{}{}; r.URL.Path == "/hang" {
+		gets[r.URL.Path] <- struct{}{}
+		if r.URL.Path == "/hang" {
 			<-r.Context().Done()
 		}
 		w.WriteHeader(http.StatusMethodNotAllowed)
 	})
-	host := start(t, s.env, built("bridge-client"), "--config", saveConfig(t, t.TempDir(),
-		`{"mcpServers": {"hang": {"url": "%s/hang"}, "refuse": {"url": "%[1]s/refuse"}, "insist": {"url": "%[1]s/insist", "standalone_sse": true}}}`, address))
+	host := start(t, s.env, built("bridge-client"), "--config", saveConfig(
+		t,
+		t.TempDir(),
+		`{"mcpServers": {"hang": {"url": "%s/hang"}, "refuse": {"url": "%[1]s/refuse"}, "insist": {"url": "%[1]s/insist", "standalone_sse": true}}}`,
+		address,
+	))
 	host.awaitAll("attached name=hang", "attached name=refuse", "attached name=insist")
 	for i, name := range []string{"hang", "refuse", "insist", "insist", "insist"} {
 		<-gets["/"+name]
@@ -157,7 +166,12 @@ func TestCallThatMayHaveRunIsNotRepeatedAndErrorsHoldNoCredential(t *testing.T) 
 		switch {
 		case r.URL.Path == "/refuse", strings.Contains(string(body), "tools/call") && failures.Add(1) == 1:
 			w.WriteHeader(http.StatusBadRequest)
-			fmt.Fprintf(w, `{"jsonrpc":"2.0","id":null,"error":{"code":1,"message":"bad %s or %s"}}`, r.URL.Query().Get("key"), r.Header.Get("X-Key"))
+			fmt.Fprintf(
+				w,
+				`{"jsonrpc":"2.0","id":null,"error":{"code":1,"message":"bad %s or %s"}}`,
+				r.URL.Query().Get("key"),
+				r.Header.Get("X-Key"),
+			)
 		case strings.Contains(string(body), "tools/call"):
 			g.ServeHTTP(httptest.NewRecorder(), r)
 			panic(http.ErrAbortHandler)
@@ -197,7 +211,14 @@ func TestServerThatAnswers400ForALostSessionIsNoticedByPing(t *testing.T) {
 
 func TestSSEServerIsFoundOrNamedAndComesBack(t *testing.T) {
 	t.Parallel()
-	s, g, other := startServer(t), newGateway(t), serveHTTP(t, func(http.ResponseWriter, *http.Request) { t.Error("another origin got our headers") })
+	s, g, other := startServer(
+		t,
+	), newGateway(
+		t,
+	), serveHTTP(
+		t,
+		func(http.ResponseWriter, *http.Request) { t.Error("another origin got our headers") },
+	)
 	legacy := mcp.NewSSEHandler(g.pick, nil)
 	address := serveHTTP(t, func(w http.ResponseWriter, r *http.Request) {
 		switch {
@@ -225,7 +246,12 @@ func TestSSEServerIsFoundOrNamedAndComesBack(t *testing.T) {
 func privateCA(t *testing.T) (tls.Certificate, string) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	testkit.Check(t, err)
-	template := &x509.Certificate{DNSNames: []string{"*.bridge.test"}, NotAfter: time.Now().Add(time.Hour), IsCA: true, BasicConstraintsValid: true}
+	template := &x509.Certificate{
+		DNSNames:              []string{"*.bridge.test"},
+		NotAfter:              time.Now().Add(time.Hour),
+		IsCA:                  true,
+		BasicConstraintsValid: true,
+	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key)
 	testkit.Check(t, err)
 	path := t.TempDir() + "/ca.pem"
@@ -242,7 +268,10 @@ func TestRemoteServerAndSocketGoThroughAProxyAndTrustAPrivateCA(t *testing.T) {
 	transport, routes := &http.Transport{}, http.NewServeMux()
 	t.Cleanup(transport.CloseIdleConnections)
 	routes.Handle("server.bridge.test/", g)
-	routes.Handle("www.bridge.test/", &httputil.ReverseProxy{Transport: transport, Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(bridge) }})
+	routes.Handle(
+		"www.bridge.test/",
+		&httputil.ReverseProxy{Transport: transport, Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(bridge) }},
+	)
 	front := httptest.NewUnstartedServer(routes)
 	front.TLS, front.EnableHTTP2 = &tls.Config{Certificates: []tls.Certificate{certificate}, NextProtos: []string{"h2", "http/1.1"}}, true
 	front.StartTLS()
@@ -258,7 +287,14 @@ func TestRemoteServerAndSocketGoThroughAProxyAndTrustAPrivateCA(t *testing.T) {
 		_, _ = io.Copy(near, far)
 		_ = near.Close()
 	})
-	env := []string{s.env[0], "HTTPS_PROXY=" + proxy, "NO_PROXY=", "no_proxy=", "MCPBRIDGE_BRIDGE=https://www.bridge.test", "MCPBRIDGE_TOKEN=" + s.token()}
+	env := []string{
+		s.env[0],
+		"HTTPS_PROXY=" + proxy,
+		"NO_PROXY=",
+		"no_proxy=",
+		"MCPBRIDGE_BRIDGE=https://www.bridge.test",
+		"MCPBRIDGE_TOKEN=" + s.token(),
+	}
 	args := []string{"--name", "h", "--url", "https://server.bridge.test/mcp"}
 	testkit.Contains(t, run(t, 1, env, built("bridge-client"), args...), "unknown authority", "--ca-file")
 	start(t, env, built("bridge-client"), append(args, "--ca-file", caFile)...).await("msg=attached")

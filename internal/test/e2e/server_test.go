@@ -24,7 +24,11 @@ func TestTypeScriptAgentReadsARealFileThroughThePublishedFilesystemServer(t *tes
 	s.publish(t, "--name", "fs", "--", peer("mcp-server-filesystem"), dir)
 	a := typescriptAgent(t, s, "/mcp", "1", wire.Stateful)
 	testkit.Contains(t, string(a.do("listTools", `{}`)), `"fs_read_text_file"`)
-	testkit.Equal(t, testkit.Texts(a.do("callTool", `{"name":"fs_read_text_file","arguments":{"path":"%s/note.txt"}}`, dir).Get("content"), "text"), []string{"größe\n"})
+	testkit.Equal(
+		t,
+		testkit.Texts(a.do("callTool", `{"name":"fs_read_text_file","arguments":{"path":"%s/note.txt"}}`, dir).Get("content"), "text"),
+		[]string{"größe\n"},
+	)
 	// The agent has roots of its own, which must not replace the directory that the user gave.
 	testkit.Contains(t, string(a.do("callTool", `{"name":"fs_list_allowed_directories","arguments":{}}`)), dir)
 }
@@ -36,10 +40,20 @@ func TestTwoHostsOfOneNameEachGetOnlyTheirOwnSessionsCalls(t *testing.T) {
 		s.publish(t, "--name", "fs", "--session", session, "--", peer("mcp-server-filesystem"), dirWith(t, "for "+session))
 	}
 	for _, session := range sessions {
-		got := typescriptAgent(t, s, "/mcp?session="+session, "1", wire.Stateful).do("callTool", `{"name":"fs_read_text_file","arguments":{"path":"note.txt"}}`)
+		got := typescriptAgent(
+			t,
+			s,
+			"/mcp?session="+session,
+			"1",
+			wire.Stateful,
+		).do("callTool", `{"name":"fs_read_text_file","arguments":{"path":"note.txt"}}`)
 		testkit.Equal(t, testkit.Texts(got.Get("content"), "text"), []string{"for " + session})
 	}
-	testkit.Contains(t, run(t, 1, s.env, built("bridge-client"), "call", "--session", "three", "fs_list_allowed_directories"), "only the sessions that it claims")
+	testkit.Contains(
+		t,
+		run(t, 1, s.env, built("bridge-client"), "call", "--session", "three", "fs_list_allowed_directories"),
+		"only the sessions that it claims",
+	)
 }
 
 func TestServerIsClosedToStrangersFromItsFirstStart(t *testing.T) {
@@ -53,7 +67,18 @@ func TestServerIsClosedToStrangersFromItsFirstStart(t *testing.T) {
 	s := startServer(t)
 	s.await(`"url": "` + s.url + `/mcp"`)
 	stranger := append([]string{"MCPBRIDGE_TOKEN=guessed-secret"}, s.env...)
-	output := run(t, 1, stranger, built("bridge-client"), "list") + run(t, 1, stranger, built("bridge-client"), append([]string{"--name", "h"}, featuresCommand()...)...)
+	output := run(
+		t,
+		1,
+		stranger,
+		built("bridge-client"),
+		"list",
+	) + run(
+		t,
+		1,
+		stranger,
+		built("bridge-client"),
+		append([]string{"--name", "h"}, featuresCommand()...)...)
 	testkit.Contains(t, output, "the token is missing or wrong", "4401")
 	for _, secret := range []string{s.token(), "guessed-secret"} {
 		testkit.Equal(t, strings.Contains(output+s.text(), secret), false)

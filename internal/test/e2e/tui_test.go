@@ -42,7 +42,8 @@ func startTUI(t testing.TB, s *server, program string, args ...string) *person {
 		close(p.exited)
 	})
 	t.Cleanup(func() {
-		if p.stop(); strings.Contains(p.text(), "DATA RACE") {
+		p.stop()
+		if strings.Contains(p.text(), "DATA RACE") {
 			t.Error(p.text())
 		}
 		_, _ = tty.Close(), p.screen.InputPipe().(io.Closer).Close()
@@ -58,7 +59,8 @@ func (p *person) see(pattern string) {
 	for re, deadline := regexp.MustCompile(pattern), time.After(patience); ; {
 		output := p.text()
 		_, _ = p.screen.WriteString(output[p.fed:])
-		if p.fed = len(output); re.MatchString(p.screen.String()) {
+		p.fed = len(output)
+		if re.MatchString(p.screen.String()) {
 			return
 		}
 		select {
@@ -99,12 +101,21 @@ func TestPersonAtTheTUIApprovesOneCommandAndDeniesAnother(t *testing.T) {
 	s := startServer(t)
 	p, a := startTUI(t, s, built("bridge-client")), typescriptAgent(t, s, "/mcp?session=s1", "1", wire.Stateful)
 	testkit.Contains(t, p.answer(a, "terminal_open_terminal", `{"command":"echo $((6*7))"}`, "echo $((6*7))", "y"), `"id":"t1"`)
-	testkit.Contains(t, p.answer(a, "terminal_open_terminal", `{"command":"touch denied"}`, "touch denied", "n"), "denied by the user", `"isError":true`)
+	testkit.Contains(
+		t,
+		p.answer(a, "terminal_open_terminal", `{"command":"touch denied"}`, "touch denied", "n"),
+		"denied by the user",
+		`"isError":true`,
+	)
 	result := a.do("callTool", `{"name":"terminal_read_terminal","arguments":{"id":"t1","wait_for_exit":true}}`)
 	testkit.Equal(t, testkit.Texts(result.Get("content"), "text"), []string{"42\n[t1: exited with code 0]"})
 	p.see(`(?s)ok +terminal_read_terminal.*denied +terminal_open_terminal.*t1 1/1 · exited with 0 · session s1.*\n42\s`)
 	testkit.Equal(t, run(t, 0, nil, "ls", p.Dir), "")
-	testkit.Contains(t, run(t, 1, s.env, built("bridge-client"), "call", "--session", "s2", "terminal_read_terminal", `{"id":"t1"}`), "has no terminal")
+	testkit.Contains(
+		t,
+		run(t, 1, s.env, built("bridge-client"), "call", "--session", "s2", "terminal_read_terminal", `{"id":"t1"}`),
+		"has no terminal",
+	)
 	p.press("q")
 	testkit.Equal(t, p.wait(), 0)
 }
@@ -160,7 +171,11 @@ func TestHeadlessDoesOnlyWhatItsRulesAllow(t *testing.T) {
 	host := start(t, s.env, built("bridge-client"), "tui", "--headless", "--config", saveConfig(t, dir, file, "echo *", featuresEntry()))
 	host.awaitAll("attached name=terminal", "attached name=h")
 	s.client(t, "call", "--session", "s", "terminal_open_terminal", `{"command": "echo hello"}`)
-	testkit.Contains(t, s.client(t, "call", "--session", "s", "terminal_read_terminal", `{"id": "t1", "wait_for_exit": true}`), "hello\n[t1: exited with code 0]\n")
+	testkit.Contains(
+		t,
+		s.client(t, "call", "--session", "s", "terminal_read_terminal", `{"id": "t1", "wait_for_exit": true}`),
+		"hello\n[t1: exited with code 0]\n",
+	)
 	s.client(t, "call", "h_echo")
 	saveConfig(t, dir, file, "true *", featuresEntry())
 	host.await("was reloaded")
@@ -178,9 +193,17 @@ func BenchmarkTerminalFlood(b *testing.B) {
 	p := startTUI(b, s, program, "--config", saveConfig(b, b.TempDir(), `{"mcpbridge": {"terminals": [{"command": "**"}]}}`))
 	b.SetBytes(1e9)
 	for id := 1; b.Loop(); id++ {
-		s.client(b, "call", "--session", "s", "terminal_open_terminal", `{"command": "seq -f %079.0f 1000 >lines; for i in $(seq 12500); do echo lines; done | xargs cat; echo done"}`)
+		s.client(
+			b,
+			"call",
+			"--session",
+			"s",
+			"terminal_open_terminal",
+			`{"command": "seq -f %079.0f 1000 >lines; for i in $(seq 12500); do echo lines; done | xargs cat; echo done"}`,
+		)
 		for text := ""; !strings.Contains(text, "1000\ndone\n[t"); {
-			if text = s.client(b, "call", "--session", "s", "terminal_read_terminal", fmt.Sprintf(`{"id": "t%d", "wait_for_exit": true}`, id)); strings.Contains(text, "exited") {
+			text = s.client(b, "call", "--session", "s", "terminal_read_terminal", fmt.Sprintf(`{"id": "t%d", "wait_for_exit": true}`, id))
+			if strings.Contains(text, "exited") {
 				testkit.Contains(b, text, "1000\ndone\n[t")
 			}
 		}

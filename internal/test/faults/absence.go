@@ -52,7 +52,8 @@ func (j *jobs) end(n int) {
 func (j *jobs) work(ctx context.Context) {
 	for random := j.run.random("jobs"); ctx.Err() == nil; {
 		n := j.begin()
-		if syncx.Sleep(ctx, between(random, 0, window/3)); random.IntN(4) > 0 {
+		syncx.Sleep(ctx, between(random, 0, window/3))
+		if random.IntN(4) > 0 {
 			j.end(n)
 		}
 	}
@@ -60,7 +61,8 @@ func (j *jobs) work(ctx context.Context) {
 
 func (j *jobs) outcome(data wire.Raw) {
 	kind := data.Get("outcome").Text()
-	if j.run.ledger.count("outcomes " + kind); kind != "matched" {
+	j.run.ledger.count("outcomes " + kind)
+	if kind != "matched" {
 		return
 	}
 	n, _ := data.Get("key").Int()

@@ -18,7 +18,16 @@ import (
 )
 
 // values are what decoding and encoding again would change.
-var values = []string{`9007199254740993`, `1.0`, `-0`, `1e400`, `"\u00e9\ud83d\ude00<&>"`, `{"b":null,"a":[{}]}`, `""`, `{"_meta":{"mcpbridge/call":"x"}}`}
+var values = []string{
+	`9007199254740993`,
+	`1.0`,
+	`-0`,
+	`1e400`,
+	`"\u00e9\ud83d\ude00<&>"`,
+	`{"b":null,"a":[{}]}`,
+	`""`,
+	`{"_meta":{"mcpbridge/call":"x"}}`,
+}
 
 // agent makes calls, and checks all that comes back. All agents count their ids from 1 and use
 // the same progress token.
@@ -171,7 +180,12 @@ func (t *attempt) rounds(params string) error {
 		if len(asked) == 0 {
 			return nil
 		}
-		input = fmt.Sprintf(`,"inputResponses":{%q:%s},"requestState":%s`, asked[0].Key, accept(t.aside(t.ctx, "", asked[0].Value)), t.response.Get("result", "requestState"))
+		input = fmt.Sprintf(
+			`,"inputResponses":{%q:%s},"requestState":%s`,
+			asked[0].Key,
+			accept(t.aside(t.ctx, "", asked[0].Value)),
+			t.response.Get("result", "requestState"),
+		)
 		syncx.Sleep(t.ctx, 20*time.Millisecond) // a person takes a moment
 	}
 }
@@ -181,7 +195,8 @@ func (t *attempt) request(body string) error {
 	got, err := t.exchange(t.ctx, http.MethodPost, t.mcp, body, t.take)
 	for lastID := got.lastID; err != nil && t.response == nil && lastID != "" && t.ctx.Err() == nil; lastID = cmp.Or(got.lastID, lastID) {
 		syncx.Sleep(t.ctx, redial)
-		if got, err = t.exchange(t.ctx, http.MethodGet, t.mcp, "", t.take, mcphttp.LastEventID, lastID); got.lastID != "" {
+		got, err = t.exchange(t.ctx, http.MethodGet, t.mcp, "", t.take, mcphttp.LastEventID, lastID)
+		if got.lastID != "" {
 			t.run.ledger.count("streams resumed")
 		}
 	}
@@ -207,7 +222,8 @@ func (t *attempt) take(m wire.Raw) {
 		t.response = m
 	case method == wire.MethodProgress:
 		step, _ := m.Get("params", "progress").Int()
-		if t.progress++; t.aside(t.ctx, t.mcp, m) != t.call || step != t.progress || string(m.Get("params", "progressToken")) != "1" {
+		t.progress++
+		if t.aside(t.ctx, t.mcp, m) != t.call || step != t.progress || string(m.Get("params", "progressToken")) != "1" {
 			t.run.failf("invariant 2: as its progress %d, %s got %s", t.progress, t.call, m)
 		}
 	case t.aside(t.ctx, t.mcp, m) == t.call && method == wire.MethodLog:

@@ -64,14 +64,26 @@ func (r *run) assemble() {
 	r.startClient()
 	r.awaitHosts()
 	at := endpoint{r.plain, r.clear.url() + "/mcp?session=1"}
-	created, _, err := at.post(r.ctx, "", envelope(`"id":1,"method":"tools/call","params":{"name":"bridge_create_pattern","arguments":%s}`, stuckPattern))
+	created, _, err := at.post(
+		r.ctx,
+		"",
+		envelope(`"id":1,"method":"tools/call","params":{"name":"bridge_create_pattern","arguments":%s}`, stuckPattern),
+	)
 	cursor := created.Get("result", "structuredContent", "wait", "cursor")
 	if cursor == nil {
 		r.failf("the pattern was not created: %s, %v", created, err)
 	}
 	r.jobs.outcomes = &subscriber{
-		endpoint: endpoint{r.client(), r.way(&r.agentWays).url() + "/mcp?session=1"}, run: r, name: "bridge.pattern", method: wire.MethodStreamEvents,
-		cursor: cursor, event: r.jobs.outcome, gap: func(gap wire.Raw) { r.failf("invariant 5: the outcomes have the gap %s", gap) },
+		endpoint: endpoint{
+			r.client(),
+			r.way(&r.agentWays).url() + "/mcp?session=1",
+		},
+		run:    r,
+		name:   "bridge.pattern",
+		method: wire.MethodStreamEvents,
+		cursor: cursor,
+		event:  r.jobs.outcome,
+		gap:    func(gap wire.Raw) { r.failf("invariant 5: the outcomes have the gap %s", gap) },
 	}
 	for _, f := range []*feed{r.jobs.done, r.ticks} {
 		r.addReader(f, "1", wire.MethodStreamEvents, r.clear)
@@ -80,7 +92,8 @@ func (r *run) assemble() {
 	}
 	for _, d := range r.readers { // each takes its first cursor before there is any event
 		first, _, err := at.post(r.ctx, "", envelope(`"id":1,"method":"events/poll","params":{"name":%q,"_meta":{%s}}`, d.name, statelessMeta))
-		if d.cursor = first.Get("result", "cursor"); d.cursor == nil {
+		d.cursor = first.Get("result", "cursor")
+		if d.cursor == nil {
 			r.failf("%s cannot be subscribed to: %s, %v", d.name, first, err)
 		}
 	}
@@ -101,7 +114,9 @@ func (r *run) startServer(flags ...string) {
 }
 
 func (r *run) startClient() {
-	r.publisher = r.start(r.Client, slices.Concat([]string{"--bridge", r.clientWay.url(), "--name", "stdio", "--"}, r.Child, []string{r.children})...)
+	r.publisher = r.start(
+		r.Client,
+		slices.Concat([]string{"--bridge", r.clientWay.url(), "--name", "stdio", "--"}, r.Child, []string{r.children})...)
 }
 
 func (r *run) awaitChild() {

@@ -52,7 +52,8 @@ func (f *feed) emit(job int) int64 {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	session := ""
-	if f.last++; !f.isFor(f.last, "") {
+	f.last++
+	if !f.isFor(f.last, "") {
 		session = "1"
 	}
 	_ = f.buffer.Emit(session, fmt.Appendf(nil, `{"n":%d,"job":%d,"padding":%q}`, f.last, job, f.padding)) // it is a small object
@@ -135,7 +136,8 @@ func (r *run) addReader(f *feed, session, method string, via *proxy) {
 }
 
 func (d *reader) checkGap(gap wire.Raw) {
-	if d.gaps, d.afterGap = append(d.gaps, gap), true; d.feed.lossless {
+	d.gaps, d.afterGap = append(d.gaps, gap), true
+	if d.feed.lossless {
 		d.run.failf("invariant 5: %s has the gap %s, though its host lost nothing", d.name, gap)
 	}
 }

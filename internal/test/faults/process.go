@@ -93,7 +93,8 @@ func (p *process) stop(signal syscall.Signal) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { _ = p.cmd.Process.Kill() })()
-	if <-p.exited; signal == syscall.SIGTERM && !p.cmd.ProcessState.Success() {
+	<-p.exited
+	if signal == syscall.SIGTERM && !p.cmd.ProcessState.Success() {
 		p.run.failf("after SIGTERM %s ended with %v:\n%s", p.cmd.Args[3+len(p.run.enter)], p.cmd.ProcessState, p.output())
 	}
 }

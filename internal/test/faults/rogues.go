@@ -170,7 +170,12 @@ func (r *run) agentStopsReading(*rand.Rand) {
 			}
 			over.Store(true)
 		})
-		progress := envelope(`"method":%q,"params":{"progressToken":%s,"progress":1,"message":"%s"}`, wire.MethodProgress, m.Meta.Get(wire.MetaProgressToken), mebibyte)
+		progress := envelope(
+			`"method":%q,"params":{"progressToken":%s,"progress":1,"message":"%s"}`,
+			wire.MethodProgress,
+			m.Meta.Get(wire.MetaProgressToken),
+			mebibyte,
+		)
 		for sent := 0; !over.Load() && g.say(progress); sent++ {
 			if sent == unbounded {
 				r.failf("invariant 4: the bridge took %d MiB for an agent that does not read", sent)
@@ -205,7 +210,9 @@ func (r *run) agentSendsGarbage(random *rand.Rand) {
 		_, _ = io.WriteString(conn, text)
 		return conn
 	}
-	defer raw("POST /mcp HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer " + token + "\r\nContent-Type: application/json\r\nContent-Length: 4000000\r\n\r\n{").Close()
+	defer raw(
+		"POST /mcp HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer " + token + "\r\nContent-Type: application/json\r\nContent-Length: 4000000\r\n\r\n{",
+	).Close()
 	r.whileServed(func() {
 		_ = raw(garbage(random) + "\r\n\r\n").Close()
 		body := garbage(random)

@@ -15,7 +15,13 @@ import (
 )
 
 // statelessMeta describes an agent of the stateless revision.
-var statelessMeta = fmt.Sprintf(`%q:%q,%q:{"elicitation":{"form":{}}},%q:"info"`, wire.MetaVersion, wire.Stateless, wire.MetaCapabilities, wire.MetaLogLevel)
+var statelessMeta = fmt.Sprintf(
+	`%q:%q,%q:{"elicitation":{"form":{}}},%q:"info"`,
+	wire.MetaVersion,
+	wire.Stateless,
+	wire.MetaCapabilities,
+	wire.MetaLogLevel,
+)
 
 // endpoint is where an agent sends its requests.
 type endpoint struct {
@@ -75,7 +81,8 @@ func (e endpoint) exchange(ctx context.Context, method, session, body string, ea
 		line, err := lines.ReadBytes('\n')
 		if errors.Is(err, io.EOF) {
 			return got, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return got, err
 		}
 		switch field, value, _ := bytes.Cut(line[:len(line)-1], []byte(": ")); {

@@ -47,12 +47,17 @@ func TestAgentsSessions(t *testing.T) {
 			wait(n)
 			return failure(a.Do(wire.MethodPing, `{}`))
 		}},
-		{name: "requests in flight", limit: 4096, past: "this session has reached the limit of 4096", fill: func(t *testing.T, b *testkit.Bridge) func(int) string {
-			pipe(t, b, attach.Host{Name: "h0"}, ignore)
-			pipe(t, b, attach.Host{Name: "h1"}, ignore)
-			a := innerAgent(t, b, attach.Agent{})
-			return func(n int) string { return a.do(call, `{"name":"h%d_t"}`, n%2) }
-		}},
+		{
+			name:  "requests in flight",
+			limit: 4096,
+			past:  "this session has reached the limit of 4096",
+			fill: func(t *testing.T, b *testkit.Bridge) func(int) string {
+				pipe(t, b, attach.Host{Name: "h0"}, ignore)
+				pipe(t, b, attach.Host{Name: "h1"}, ignore)
+				a := innerAgent(t, b, attach.Agent{})
+				return func(n int) string { return a.do(call, `{"name":"h%d_t"}`, n%2) }
+			},
+		},
 		{name: "subscribed resources", limit: 1024, past: "1024", fill: func(t *testing.T, b *testkit.Bridge) func(int) string {
 			pipe(t, b, attach.Host{Name: "app"}, agree)
 			a := innerAgent(t, b, attach.Agent{Host: "app"})
@@ -71,16 +76,35 @@ func TestAgentsSessions(t *testing.T) {
 			return failure(b.Sessionless("/mcp?tools="+series(n, "t#", ",")).Do(wire.MethodPing, `{}`))
 		}},
 		{name: "a pattern in tools", limit: 256, past: "256", try: queried("tools")},
-		{name: "pins", limit: 100_000, past: "100000 pins", try: func(t *testing.T, b *testkit.Bridge, n int) string { return pinAmong(t, b, n-1, 0) }},
-		{name: "age of pins that make no room", limit: int(day), step: moment, past: "made room", settings: rarePings, try: func(t *testing.T, b *testkit.Bridge, n int) string {
-			return unless(pinAmong(t, b, 100_000, n) != "", "made room")
-		}},
-		{name: "age of a pin", limit: int(7 * day), step: moment, past: "unpinned", settings: rarePings, try: func(t *testing.T, b *testkit.Bridge, n int) string {
-			testkit.Equal(t, pinAmong(t, b, 0, 0), "")
-			wait(n)
-			hosts := b.Sessionless("/mcp?session=s").Call("bridge_list_hosts").Next().Body.Get("structuredContent", "hosts")
-			return unless(hosts.Items()[0].Get("pinned").IsTrue(), "unpinned")
-		}},
+		{
+			name:  "pins",
+			limit: 100_000,
+			past:  "100000 pins",
+			try:   func(t *testing.T, b *testkit.Bridge, n int) string { return pinAmong(t, b, n-1, 0) },
+		},
+		{
+			name:     "age of pins that make no room",
+			limit:    int(day),
+			step:     moment,
+			past:     "made room",
+			settings: rarePings,
+			try: func(t *testing.T, b *testkit.Bridge, n int) string {
+				return unless(pinAmong(t, b, 100_000, n) != "", "made room")
+			},
+		},
+		{
+			name:     "age of a pin",
+			limit:    int(7 * day),
+			step:     moment,
+			past:     "unpinned",
+			settings: rarePings,
+			try: func(t *testing.T, b *testkit.Bridge, n int) string {
+				testkit.Equal(t, pinAmong(t, b, 0, 0), "")
+				wait(n)
+				hosts := b.Sessionless("/mcp?session=s").Call("bridge_list_hosts").Next().Body.Get("structuredContent", "hosts")
+				return unless(hosts.Items()[0].Get("pinned").IsTrue(), "unpinned")
+			},
+		},
 	})
 }
 
@@ -109,17 +133,28 @@ func TestAgentsRounds(t *testing.T) {
 	check(t, []edge{
 		{name: "rounds", limit: 32, past: "too_many_rounds", try: func(_ *testing.T, b *testkit.Bridge, n int) string { return asking(b, n, 1) }},
 		{name: "inputs", limit: 64, past: "too_many_inputs", try: func(_ *testing.T, b *testkit.Bridge, n int) string { return asking(b, 1, n) }},
-		{name: "time for the next round", limit: int(15 * time.Minute), step: moment, past: "invalid_state", try: func(_ *testing.T, b *testkit.Bridge, n int) string {
-			h, a := b.Host("name=app", "t"), b.Stateless("/mcp", testkit.Capable)
-			s, m := a.Call("app_t"), h.Expect(call)
-			h.Send(`"id":1,"method":"roots/list"`)
-			round := s.Next().Body
-			wait(n)
-			s = a.Start(call, `{"name":"app_t","requestState":%s,"inputResponses":{%q:{}}}`, round.Get("requestState"), round.Get("inputRequests").Object()[0].Key)
-			synctest.Wait()
-			h.Reply(m, `{}`)
-			return failure(s.Next())
-		}},
+		{
+			name:  "time for the next round",
+			limit: int(15 * time.Minute),
+			step:  moment,
+			past:  "invalid_state",
+			try: func(_ *testing.T, b *testkit.Bridge, n int) string {
+				h, a := b.Host("name=app", "t"), b.Stateless("/mcp", testkit.Capable)
+				s, m := a.Call("app_t"), h.Expect(call)
+				h.Send(`"id":1,"method":"roots/list"`)
+				round := s.Next().Body
+				wait(n)
+				s = a.Start(
+					call,
+					`{"name":"app_t","requestState":%s,"inputResponses":{%q:{}}}`,
+					round.Get("requestState"),
+					round.Get("inputRequests").Object()[0].Key,
+				)
+				synctest.Wait()
+				h.Reply(m, `{}`)
+				return failure(s.Next())
+			},
+		},
 	})
 }
 
@@ -155,39 +190,58 @@ func lossNotice(s *testkit.Stream) string {
 
 func TestAgentsStreams(t *testing.T) {
 	check(t, []edge{
-		{name: "time to send a body", limit: int(5 * time.Minute), step: moment, past: "could not be read", try: func(t *testing.T, b *testkit.Bridge, n int) string {
-			body, rest := io.Pipe()
-			go func() {
-				_, _ = io.WriteString(rest, `{"jsonrpc":"2.0","id":1,`)
-				time.Sleep(time.Duration(n))
-				_, _ = io.WriteString(rest, `"method":"ping"}`)
-				_ = rest.Close()
-			}()
-			response, err := plainPost(t, b, body)
-			testkit.Check(t, err)
-			defer response.Body.Close()
-			answer, _ := io.ReadAll(response.Body)
-			wait(int(time.Second))
-			return string(wire.Raw(answer).Get("error"))
-		}},
-		{name: "time to accept a MiB", limit: int(time.Minute), step: moment, past: "EOF", try: func(t *testing.T, b *testkit.Bridge, n int) string {
-			pipe(t, b, attach.Host{Name: "app"}, func(*piped, *wire.Message) string { return `{"x":"` + xs(2*mib) + `"}` })
-			response, err := plainPost(t, b, strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"app_t"}}`))
-			testkit.Check(t, err)
-			defer response.Body.Close()
-			for range 2 {
-				if wait(n); err == nil {
-					_, err = io.CopyN(io.Discard, response.Body, mib)
+		{
+			name:  "time to send a body",
+			limit: int(5 * time.Minute),
+			step:  moment,
+			past:  "could not be read",
+			try: func(t *testing.T, b *testkit.Bridge, n int) string {
+				body, rest := io.Pipe()
+				go func() {
+					_, _ = io.WriteString(rest, `{"jsonrpc":"2.0","id":1,`)
+					time.Sleep(time.Duration(n))
+					_, _ = io.WriteString(rest, `"method":"ping"}`)
+					_ = rest.Close()
+				}()
+				response, err := plainPost(t, b, body)
+				testkit.Check(t, err)
+				defer response.Body.Close()
+				answer, _ := io.ReadAll(response.Body)
+				wait(int(time.Second))
+				return string(wire.Raw(answer).Get("error"))
+			},
+		},
+		{
+			name:  "time to accept a MiB",
+			limit: int(time.Minute),
+			step:  moment,
+			past:  "EOF",
+			try: func(t *testing.T, b *testkit.Bridge, n int) string {
+				pipe(t, b, attach.Host{Name: "app"}, func(*piped, *wire.Message) string { return `{"x":"` + xs(2*mib) + `"}` })
+				response, err := plainPost(t, b, strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"app_t"}}`))
+				testkit.Check(t, err)
+				defer response.Body.Close()
+				for range 2 {
+					wait(n)
+					if err == nil {
+						_, err = io.CopyN(io.Discard, response.Body, mib)
+					}
 				}
-			}
-			return problem(err)
-		}},
-		{name: "unread on the GET stream", limit: 4 * mib, step: 128 * kib, past: "messages_lost", try: func(_ *testing.T, b *testkit.Bridge, n int) string {
-			h, a := b.Host("name=app", "t"), b.Agent("/mcp", `{}`)
-			h.Serve(a.Call("app_t"))
-			log(h, n, 64*kib)
-			return lossNotice(a.Get(""))
-		}},
+				return problem(err)
+			},
+		},
+		{
+			name:  "unread on the GET stream",
+			limit: 4 * mib,
+			step:  128 * kib,
+			past:  "messages_lost",
+			try: func(_ *testing.T, b *testkit.Bridge, n int) string {
+				h, a := b.Host("name=app", "t"), b.Agent("/mcp", `{}`)
+				h.Serve(a.Call("app_t"))
+				log(h, n, 64*kib)
+				return lossNotice(a.Get(""))
+			},
+		},
 		{name: "replay", limit: mib, step: 32 * kib, past: "messages_lost", try: func(_ *testing.T, b *testkit.Bridge, n int) string {
 			h, a := b.Host("name=app", "t"), b.Agent("/mcp", `{}`)
 			s, m := a.Call("app_t"), h.Expect(call)
@@ -209,11 +263,17 @@ func TestAgentsStreams(t *testing.T) {
 				return resumed(a, first)
 			}
 		}},
-		{name: "time since a stream ended", limit: int(2 * time.Minute), step: moment, past: "410", try: func(t *testing.T, b *testkit.Bridge, n int) string {
-			h, a := b.Host("name=app", "t"), b.Agent("/mcp", `{}`)
-			start := ended(t, h, a, 0)
-			wait(n)
-			return resumed(a, start)
-		}},
+		{
+			name:  "time since a stream ended",
+			limit: int(2 * time.Minute),
+			step:  moment,
+			past:  "410",
+			try: func(t *testing.T, b *testkit.Bridge, n int) string {
+				h, a := b.Host("name=app", "t"), b.Agent("/mcp", `{}`)
+				start := ended(t, h, a, 0)
+				wait(n)
+				return resumed(a, start)
+			},
+		},
 	})
 }

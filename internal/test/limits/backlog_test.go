@@ -39,21 +39,33 @@ func TestHostsThatDoNotRead(t *testing.T) {
 		{name: "bytes before calls are refused", limit: 64 * mib, step: 128 * kib, past: "has not read", unit: func(_ *testing.T, n int) string {
 			return newBacklog(mib).calls(n, 128*kib)
 		}},
-		{name: "the same with larger messages", limit: 2 * 33 * mib, step: 128 * kib, past: "has not read", unit: func(_ *testing.T, n int) string {
-			return newBacklog(33*mib).calls(n, 128*kib)
-		}},
+		{
+			name:  "the same with larger messages",
+			limit: 2 * 33 * mib,
+			step:  128 * kib,
+			past:  "has not read",
+			unit: func(_ *testing.T, n int) string {
+				return newBacklog(33*mib).calls(n, 128*kib)
+			},
+		},
 		{name: "small calls behind large ones", limit: 4 * mib, step: 128 * kib, past: "has not read", unit: func(t *testing.T, n int) string {
 			b := newBacklog(mib)
 			testkit.Equal(t, b.calls(65*mib, mib), "")
 			return b.calls(n, 128*kib)
 		}},
-		{name: "bytes before the socket is closed", limit: 128 * mib, step: 2 * mib, past: "does not read", unit: func(_ *testing.T, n int) string {
-			b, m := newBacklog(mib), sized(mib)
-			for range n / mib {
-				b.Send(m)
-			}
-			return problem(b.Err())
-		}},
+		{
+			name:  "bytes before the socket is closed",
+			limit: 128 * mib,
+			step:  2 * mib,
+			past:  "does not read",
+			unit: func(_ *testing.T, n int) string {
+				b, m := newBacklog(mib), sized(mib)
+				for range n / mib {
+					b.Send(m)
+				}
+				return problem(b.Err())
+			},
+		},
 		{name: "pongs", limit: mib, step: 8 * kib, past: "EOF", try: func(t *testing.T, b *testkit.Bridge, n int) string {
 			r, err := http.NewRequestWithContext(t.Context(), http.MethodGet, testkit.URL+"/attach?name=app", nil)
 			testkit.Check(t, err)

@@ -79,8 +79,10 @@ func stalling(method string) func(*testing.T, *testkit.Bridge, int) string {
 			}
 		}()
 		s := publish.Server{
-			Persist: true, Log: slog.New(slog.DiscardHandler), Dialer: dial.Dialer{Bridge: address, Token: testkit.Token, Client: b.Client, Limit: mib},
-			Open: func() (wire.Socket, error) { return theirs, nil },
+			Persist: true,
+			Log:     slog.New(slog.DiscardHandler),
+			Dialer:  dial.Dialer{Bridge: address, Token: testkit.Token, Client: b.Client, Limit: mib},
+			Open:    func() (wire.Socket, error) { return theirs, nil },
 		}
 		s.OnState = func(state publish.State, err error) {
 			if state == publish.Down {
@@ -97,8 +99,22 @@ func stalling(method string) func(*testing.T, *testkit.Bridge, int) string {
 
 func TestPublishedServers(t *testing.T) {
 	check(t, []edge{
-		{name: "time to start", limit: int(2 * time.Minute), step: moment, past: "2m0s", settings: rarePings, try: stalling(wire.MethodInitialize)},
-		{name: "time with no answer to a ping", limit: int(3 * 15 * time.Second), step: moment, past: "45s", settings: rarePings, try: stalling(wire.MethodPing)},
+		{
+			name:     "time to start",
+			limit:    int(2 * time.Minute),
+			step:     moment,
+			past:     "2m0s",
+			settings: rarePings,
+			try:      stalling(wire.MethodInitialize),
+		},
+		{
+			name:     "time with no answer to a ping",
+			limit:    int(3 * 15 * time.Second),
+			step:     moment,
+			past:     "45s",
+			settings: rarePings,
+			try:      stalling(wire.MethodPing),
+		},
 	})
 }
 
@@ -108,7 +124,8 @@ func prompt(t *testing.T, g *approve.Gate, text string) string {
 	go func() {
 		done <- g.Ask(t.Context(), approve.Request{Caller: approve.Caller{Session: "s"}, Text: text})
 	}()
-	if synctest.Wait(); len(done) == 0 {
+	synctest.Wait()
+	if len(done) == 0 {
 		return ""
 	}
 	return problem(<-done)
@@ -123,6 +140,11 @@ func TestPrompts(t *testing.T) {
 			}
 			return refusals
 		}},
-		{name: "text", limit: mib, past: "denied", unit: func(t *testing.T, n int) string { return prompt(t, &approve.Gate{Changed: func() {}}, xs(n)) }},
+		{
+			name:  "text",
+			limit: mib,
+			past:  "denied",
+			unit:  func(t *testing.T, n int) string { return prompt(t, &approve.Gate{Changed: func() {}}, xs(n)) },
+		},
 	})
 }

@@ -60,10 +60,16 @@ func TestConsole(t *testing.T) {
 			wait(n)
 			return redeemed(b, code)
 		}},
-		{name: "age of a request to pair", limit: int(5 * time.Minute), step: moment, past: "1 lost", try: func(_ *testing.T, b *testkit.Bridge, n int) string {
-			b.Open("/pair?name=app", "https://site.example", "").Get("code")
-			wait(n)
-			return lost(1, len(b.Console().Get("requests").Items()))
-		}},
+		{
+			name:  "age of a request to pair",
+			limit: int(5 * time.Minute),
+			step:  moment,
+			past:  "1 lost",
+			try: func(_ *testing.T, b *testkit.Bridge, n int) string {
+				b.Open("/pair?name=app", "https://site.example", "").Get("code")
+				wait(n)
+				return lost(1, len(b.Console().Get("requests").Items()))
+			},
+		},
 	})
 }

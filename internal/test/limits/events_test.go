@@ -78,7 +78,10 @@ func (s *source) holdUp() {
 func TestEventsFromHosts(t *testing.T) {
 	schemaOf := func(key string) func(*testing.T, *testkit.Bridge, int) string {
 		return func(_ *testing.T, b *testkit.Bridge, n int) string {
-			return notices(attachSource(b, "app", fmt.Sprintf(`{"name":"tick","delivery":["push"],%q:%s}`, key, padded(`{"title":"@"}`, n))), wire.MethodWithheld)
+			return notices(
+				attachSource(b, "app", fmt.Sprintf(`{"name":"tick","delivery":["push"],%q:%s}`, key, padded(`{"title":"@"}`, n))),
+				wire.MethodWithheld,
+			)
 		}
 	}
 	check(t, []edge{
@@ -97,7 +100,9 @@ func TestEventsFromHosts(t *testing.T) {
 		}},
 		{name: "arguments", limit: 8 * kib, past: "8 KiB", try: func(_ *testing.T, b *testkit.Bridge, n int) string {
 			s := attachSource(b, "app", tick)
-			return failure(s.confirm(b.Stateless("/mcp", `{}`).Start(wire.MethodPollEvents, `{"name":"app.tick","arguments":%s}`, padded(`{"x":"@"}`, n))))
+			return failure(
+				s.confirm(b.Stateless("/mcp", `{}`).Start(wire.MethodPollEvents, `{"name":"app.tick","arguments":%s}`, padded(`{"x":"@"}`, n))),
+			)
 		}},
 		{name: "a cursor, with its quotes", limit: 8 * kib, past: "8 KiB", try: func(_ *testing.T, b *testkit.Bridge, n int) string {
 			s, _ := subscribed(b)
@@ -122,17 +127,23 @@ func TestEventsFromHosts(t *testing.T) {
 				return unless(len(polls) == 1, "waits")
 			}
 		}},
-		{name: "events that wait for a commit", limit: 16 * mib, step: 256 * kib, past: "requestId", try: func(_ *testing.T, b *testkit.Bridge, n int) string {
-			s, _ := subscribed(b)
-			s.holdUp()
-			s.emit(1, `{"n":"against the schema, so that the list is looked at again"}`)
-			for range n / (128 * kib) {
-				s.push("heartbeat", `"cursor":"c","x":"`+xs(128*kib-400)+`"`)
-			}
-			synctest.Wait()
-			s.Thaw()
-			return notices(s, wire.MethodCancelled)
-		}},
+		{
+			name:  "events that wait for a commit",
+			limit: 16 * mib,
+			step:  256 * kib,
+			past:  "requestId",
+			try: func(_ *testing.T, b *testkit.Bridge, n int) string {
+				s, _ := subscribed(b)
+				s.holdUp()
+				s.emit(1, `{"n":"against the schema, so that the list is looked at again"}`)
+				for range n / (128 * kib) {
+					s.push("heartbeat", `"cursor":"c","x":"`+xs(128*kib-400)+`"`)
+				}
+				synctest.Wait()
+				s.Thaw()
+				return notices(s, wire.MethodCancelled)
+			},
+		},
 	})
 }
 
@@ -157,11 +168,23 @@ func TestEventsToAgents(t *testing.T) {
 			s.emit(n/(8*kib), padded(`{"x":"@"}`, 8*kib-100))
 			return hasMore(poll())
 		}},
-		{name: "the longest heartbeatMs", limit: 60_000, past: "after 1m0s", try: func(_ *testing.T, b *testkit.Bridge, n int) string { return heartbeat(b, n) }},
-		{name: "the shortest heartbeatMs", limit: -1000, past: "after 1s", try: func(_ *testing.T, b *testkit.Bridge, n int) string { return heartbeat(b, -n) }},
+		{
+			name:  "the longest heartbeatMs",
+			limit: 60_000,
+			past:  "after 1m0s",
+			try:   func(_ *testing.T, b *testkit.Bridge, n int) string { return heartbeat(b, n) },
+		},
+		{
+			name:  "the shortest heartbeatMs",
+			limit: -1000,
+			past:  "after 1s",
+			try:   func(_ *testing.T, b *testkit.Bridge, n int) string { return heartbeat(b, -n) },
+		},
 		{name: "one wait in the tool", limit: 3_600_000, past: "after 1h0m0s", try: func(t *testing.T, b *testkit.Bridge, n int) string {
 			subscribed(b)
-			s, began := b.Sessionless("/mcp").Start(call, `{"name":"bridge_wait_for_event","arguments":{"name":"app.tick","timeoutMs":%d}}`, n), time.Now()
+			s, began := b.Sessionless("/mcp").
+				Start(call, `{"name":"bridge_wait_for_event","arguments":{"name":"app.tick","timeoutMs":%d}}`, n),
+				time.Now()
 			testkit.Contains(t, s.Body(), `"timedOut":true`)
 			return unless(time.Since(began).Milliseconds() == int64(n), "after %v", time.Since(began))
 		}},

@@ -54,17 +54,31 @@ func TestHeavyAgents(t *testing.T) {
 			}
 			a := innerAgent(t, b, attach.Agent{})
 			return func(n int) string {
-				return a.do(call, `{"name":"h%d_t","_meta":{%q:%q,%q:%s}}`, n%3, wire.MetaVersion, wire.Stateless, wire.MetaCapabilities, testkit.Capable)
+				return a.do(
+					call,
+					`{"name":"h%d_t","_meta":{%q:%q,%q:%s}}`,
+					n%3,
+					wire.MetaVersion,
+					wire.Stateless,
+					wire.MetaCapabilities,
+					testkit.Capable,
+				)
 			}
 		}},
-		{name: "unread on a call's stream", limit: 64 * mib, step: mib, past: "does not read", try: func(_ *testing.T, b *testkit.Bridge, n int) string {
-			h := b.Host("name=app", "t")
-			s := b.Agent("/mcp", `{}`).Call("app_t")
-			s.Status()
-			s.Cut()
-			log(h, n, mib)
-			return notices(h, wire.MethodCancelled)
-		}},
+		{
+			name:  "unread on a call's stream",
+			limit: 64 * mib,
+			step:  mib,
+			past:  "does not read",
+			try: func(_ *testing.T, b *testkit.Bridge, n int) string {
+				h := b.Host("name=app", "t")
+				s := b.Agent("/mcp", `{}`).Call("app_t")
+				s.Status()
+				s.Cut()
+				log(h, n, mib)
+				return notices(h, wire.MethodCancelled)
+			},
+		},
 		{name: "bytes of ended streams", limit: 32 * mib, step: kib, past: "410", try: func(t *testing.T, b *testkit.Bridge, n int) string {
 			h, a := b.Host("name=app", "t"), b.Agent("/mcp", `{}`)
 			first := ended(t, h, a, 2*kib)
@@ -94,7 +108,8 @@ func TestHeavyHosts(t *testing.T) {
 			return func(n int) string {
 				if n >= 20_000 {
 					h := b.Dial("name=last", testkit.Script{}, testkit.From("", testkit.Token))
-					if synctest.Wait(); len(b.Hosts()) == n {
+					synctest.Wait()
+					if len(b.Hosts()) == n {
 						return ""
 					}
 					return ending(h)
@@ -106,17 +121,30 @@ func TestHeavyHosts(t *testing.T) {
 		{name: "bytes of a list", limit: 32 * mib, past: "32 MiB", try: func(_ *testing.T, b *testkit.Bridge, n int) string {
 			return listed(b, 1, []string{padded(`{"name":"a","title":"@"}`, 16*mib), padded(`{"name":"b","title":"@"}`, n-16*mib)})
 		}},
-		{name: "unread before calls are refused", limit: 64 * mib, step: mib, past: "has not read", try: func(t *testing.T, b *testkit.Bridge, n int) string {
-			_, a := unread(t, b, n)
-			return a.do(call, `{"name":"t"}`)
-		}},
-		{name: "unread before the socket is closed", limit: 128 * mib, step: mib, past: "does not read", try: func(t *testing.T, b *testkit.Bridge, n int) string {
-			p, _ := unread(t, b, n)
-			if synctest.Wait(); len(p.ended) == 0 {
-				return ""
-			}
-			return problem(<-p.ended)
-		}},
+		{
+			name:  "unread before calls are refused",
+			limit: 64 * mib,
+			step:  mib,
+			past:  "has not read",
+			try: func(t *testing.T, b *testkit.Bridge, n int) string {
+				_, a := unread(t, b, n)
+				return a.do(call, `{"name":"t"}`)
+			},
+		},
+		{
+			name:  "unread before the socket is closed",
+			limit: 128 * mib,
+			step:  mib,
+			past:  "does not read",
+			try: func(t *testing.T, b *testkit.Bridge, n int) string {
+				p, _ := unread(t, b, n)
+				synctest.Wait()
+				if len(p.ended) == 0 {
+					return ""
+				}
+				return problem(<-p.ended)
+			},
+		},
 		{name: "subscribed resources", limit: 10_000, past: "10000", fill: func(t *testing.T, b *testkit.Bridge) func(int) string {
 			pipe(t, b, app, agree)
 			var a *inner
@@ -141,7 +169,8 @@ func TestHeavyHosts(t *testing.T) {
 		{name: "sessions remembered", limit: 10_000, past: "lost", fill: func(t *testing.T, b *testkit.Bridge) func(int) string {
 			p, a := pipe(t, b, app, agree), innerAgent(t, b, attach.Agent{})
 			return func(n int) string {
-				if a.do(call, `{"name":"app_t","_meta":{%q:"%d"}}`, wire.MetaSession, n); n < 10_000 {
+				a.do(call, `{"name":"app_t","_meta":{%q:"%d"}}`, wire.MetaSession, n)
+				if n < 10_000 {
 					return ""
 				}
 				before := a.heard()
@@ -167,16 +196,21 @@ func stored(b *testkit.Bridge, n int) string {
 
 func TestHeavyEvents(t *testing.T) {
 	check(t, []edge{
-		{name: "upstream subscriptions", limit: 10_000, past: `"code":-32025,"message":"the limit of 10000 `, fill: func(_ *testing.T, b *testkit.Bridge) func(int) string {
-			var s *source
-			return func(n int) string {
-				name := fmt.Sprint("h", (n-1)/500)
-				if n%500 == 1 {
-					s = attachSource(b, name, tick)
+		{
+			name:  "upstream subscriptions",
+			limit: 10_000,
+			past:  `"code":-32025,"message":"the limit of 10000 `,
+			fill: func(_ *testing.T, b *testkit.Bridge) func(int) string {
+				var s *source
+				return func(n int) string {
+					name := fmt.Sprint("h", (n-1)/500)
+					if n%500 == 1 {
+						s = attachSource(b, name, tick)
+					}
+					return failure(s.confirm(b.Stateless("/mcp", `{}`).Start(wire.MethodPollEvents, `{"name":"%s.tick","arguments":{"n":%d}}`, name, n)))
 				}
-				return failure(s.confirm(b.Stateless("/mcp", `{}`).Start(wire.MethodPollEvents, `{"name":"%s.tick","arguments":{"n":%d}}`, name, n)))
-			}
-		}},
+			},
+		},
 		{name: "open subscribers", limit: 100_000, past: "100000", fill: func(t *testing.T, b *testkit.Bridge) func(int) string {
 			subscribed(b)
 			refusals := make(chan error, 100_001)
@@ -185,13 +219,20 @@ func TestHeavyEvents(t *testing.T) {
 					_, err := b.Subscribe(t.Context(), attach.Subscription{Name: "app.tick"}, nil)
 					refusals <- err
 				}()
-				if synctest.Wait(); len(refusals) == 0 {
+				synctest.Wait()
+				if len(refusals) == 0 {
 					return ""
 				}
 				return problem(<-refusals)
 			}
 		}},
-		{name: "stored bytes in memory", limit: 64 * mib, step: 256 * kib, past: "retention", try: func(_ *testing.T, b *testkit.Bridge, n int) string { return stored(b, n) }},
+		{
+			name:  "stored bytes in memory",
+			limit: 64 * mib,
+			step:  256 * kib,
+			past:  "retention",
+			try:   func(_ *testing.T, b *testkit.Bridge, n int) string { return stored(b, n) },
+		},
 		{name: "stored bytes", limit: 1024 * mib, step: 2 * mib, past: "retention", unit: func(t *testing.T, n int) string {
 			return stored(testkit.Start(t, attach.Options{Data: t.TempDir()}, bridge.Options{}), n)
 		}},
@@ -207,7 +248,10 @@ func TestHeavyPatterns(t *testing.T) {
 		{name: "patterns", limit: 10_000, past: "10000 patterns", fill: func(_ *testing.T, b *testkit.Bridge) func(int) string {
 			subscribed(b)
 			return func(n int) string {
-				return failure(b.Sessionless(fmt.Sprint("/mcp?session=", n/500)).Do(call, `{"name":"bridge_create_pattern","arguments":{"name":"p%d","event":"app.tick"}}`, n))
+				return failure(
+					b.Sessionless(fmt.Sprint("/mcp?session=", n/500)).
+						Do(call, `{"name":"bridge_create_pattern","arguments":{"name":"p%d","event":"app.tick"}}`, n),
+				)
 			}
 		}},
 	})

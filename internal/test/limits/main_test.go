@@ -216,7 +216,8 @@ func innerAgent(t *testing.T, b *testkit.Bridge, view attach.Agent) *inner {
 			m, err := conn.Read(context.Background())
 			if err != nil {
 				return
-			} else if response, ok := m.(*jsonrpc.Response); ok {
+			}
+			if response, ok := m.(*jsonrpc.Response); ok {
 				a.responses <- response
 				continue
 			}
@@ -238,7 +239,8 @@ func (a *inner) start(method, params string, args ...any) {
 // do returns the request's error, or "" if it has succeeded or is still in flight when all is at rest.
 func (a *inner) do(method, params string, args ...any) string {
 	a.start(method, params, args...)
-	if synctest.Wait(); len(a.responses) == 0 {
+	synctest.Wait()
+	if len(a.responses) == 0 {
 		return ""
 	}
 	response := <-a.responses

@@ -52,15 +52,30 @@ func TestMessages(t *testing.T) {
 			return ping + `"params":{"x":` + strings.Repeat("[", n-2) + strings.Repeat("]", n-2) + "}"
 		})},
 		{name: "keys in the envelope", limit: 1024, past: "1024", try: posted(func(n int) string { return ping + series(n-3, `"k#":0`, ",") })},
-		{name: "keys in the params", limit: 1024, past: "1024", try: posted(func(n int) string { return ping + `"params":{` + series(n, `"k#":0`, ",") + "}" })},
-		{name: "keys in _meta", limit: 1024, past: "1024", try: posted(func(n int) string { return ping + `"params":{"_meta":{` + series(n, `"k#":0`, ",") + "}}" })},
+		{
+			name:  "keys in the params",
+			limit: 1024,
+			past:  "1024",
+			try:   posted(func(n int) string { return ping + `"params":{` + series(n, `"k#":0`, ",") + "}" }),
+		},
+		{
+			name:  "keys in _meta",
+			limit: 1024,
+			past:  "1024",
+			try:   posted(func(n int) string { return ping + `"params":{"_meta":{` + series(n, `"k#":0`, ",") + "}}" }),
+		},
 		{name: "keys in a result", limit: 1024, past: "1024", try: func(_ *testing.T, b *testkit.Bridge, n int) string {
 			h := b.Host("name=app", "t")
 			s := b.Sessionless("/mcp").Call("app_t")
 			h.Reply(h.Expect(call), "{%s}", series(n, `"k#":0`, ","))
 			return failure(s.Next())
 		}},
-		{name: "an id, with its quotes", limit: 1024, past: "1024", try: posted(func(n int) string { return `"method":"ping","id":` + padded(`"@"`, n) })},
+		{
+			name:  "an id, with its quotes",
+			limit: 1024,
+			past:  "1024",
+			try:   posted(func(n int) string { return `"method":"ping","id":` + padded(`"@"`, n) }),
+		},
 		{name: "a method, with its quotes", limit: 1024, past: "1024", try: func(t *testing.T, b *testkit.Bridge, n int) string {
 			pipe(t, b, attach.Host{Name: "app"}, agree)
 			return failure(b.Sessionless("/mcp/app").Do(xs(n-2), `{}`))
@@ -75,7 +90,12 @@ func TestMessages(t *testing.T) {
 		{name: "a claimed session ID", limit: 256, past: "4403", try: declared("session")},
 		{name: "an instance", limit: 256, past: "4403", try: declared("instance")},
 		{name: "a title", limit: 256, past: "4403", try: declared("title")},
-		{name: "a host's name", limit: 32, past: "4403", try: func(_ *testing.T, b *testkit.Bridge, n int) string { return dialled(b, "name="+xs(n)) }},
+		{
+			name:  "a host's name",
+			limit: 32,
+			past:  "4403",
+			try:   func(_ *testing.T, b *testkit.Bridge, n int) string { return dialled(b, "name="+xs(n)) },
+		},
 		{name: "a host's location", limit: 4096, past: "4403", try: declared("location")},
 		{name: "an agent's location", limit: 4096, past: "4096", try: queried("location")},
 		{name: "a token", limit: 16384, past: "16384", try: func(t *testing.T, b *testkit.Bridge, n int) string {

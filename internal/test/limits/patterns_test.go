@@ -30,7 +30,12 @@ func spanned(fields string) func(*testing.T, int) string {
 
 func TestPatternDocuments(t *testing.T) {
 	check(t, []edge{
-		{name: "bytes", limit: 64 * kib, past: "64 KiB", unit: parsed(func(n int) string { return padded(`"event":"A","description":"@"`, n-len(`{"name":"p",}`)) })},
+		{
+			name:  "bytes",
+			limit: 64 * kib,
+			past:  "64 KiB",
+			unit:  parsed(func(n int) string { return padded(`"event":"A","description":"@"`, n-len(`{"name":"p",}`)) }),
+		},
 		{name: "steps", limit: 32, past: "limit of 32", unit: parsed(func(n int) string { return `"anyOf":[` + series(n, `"A#"`, ",") + "]" })},
 		{name: "levels", limit: 8, past: "limit of 8", unit: parsed(func(n int) string {
 			return strings.Repeat(`"anyOf":[{`, n-1) + `"event":"A"` + strings.Repeat("}]", n-1)
@@ -46,10 +51,22 @@ func TestPatternDocuments(t *testing.T) {
 		{name: "expires as a span", limit: int(366 * day), past: "366d", unit: spanned(`"event":"A","expires":@`)},
 		{name: "expires as a time", limit: int(366 * day), past: "366 days", try: func(_ *testing.T, b *testkit.Bridge, n int) string {
 			s, _ := subscribed(b)
-			return failure(s.use(b, "create_pattern", `{"name":"p","event":"app.tick","expires":%s}`, wire.Marshal(time.Now().Add(time.Duration(n)))))
+			return failure(
+				s.use(b, "create_pattern", `{"name":"p","event":"app.tick","expires":%s}`, wire.Marshal(time.Now().Add(time.Duration(n)))),
+			)
 		}},
-		{name: "times", limit: 1000, past: "1000", unit: parsed(func(n int) string { return fmt.Sprintf(`"count":{"of":"A","within":"1s","times":%d}`, n) })},
-		{name: "an expression", limit: 4096, past: "4096", unit: parsed(func(n int) string { return `"event":"A","where":"` + padded("event.name == '@'", n) + `"` })},
+		{
+			name:  "times",
+			limit: 1000,
+			past:  "1000",
+			unit:  parsed(func(n int) string { return fmt.Sprintf(`"count":{"of":"A","within":"1s","times":%d}`, n) }),
+		},
+		{
+			name:  "an expression",
+			limit: 4096,
+			past:  "4096",
+			unit:  parsed(func(n int) string { return `"event":"A","where":"` + padded("event.name == '@'", n) + `"` }),
+		},
 		// CEL charges a tenth of the text's length times a quarter of the regular expression's.
 		{name: "its estimated cost", limit: 100_000, step: 400, past: "100000", unit: parsed(func(n int) string {
 			return fmt.Sprintf(`"event":"A","where":"'%s'.matches('%s')"`, xs(1999), xs(4*n/200))
@@ -161,14 +178,21 @@ func TestPatternsOnTheBridge(t *testing.T) {
 	const each, dryRun = `"event":"app.tick"`, `{"name":"bridge_dry_run_pattern","arguments":{"pattern":{"name":"p",%s}}}`
 	emptyLog := attach.Options{Events: attach.EventOptions{Retain: time.Minute}} // one that holds anything is trimmed each minute
 	check(t, []edge{
-		{name: "time since a pattern ended", limit: int(7 * day), step: moment, past: "no pattern", settings: emptyLog, try: func(_ *testing.T, b *testkit.Bridge, n int) string {
-			s, _ := subscribed(b)
-			s.use(b, "create_pattern", `{"name":"p","once":true,%s}`, each)
-			s.emit(1, `{}`)
-			s.Leave()
-			wait(n)
-			return failure(b.Sessionless("/mcp?session=s").Do(call, `{"name":"bridge_inspect_pattern","arguments":{"name":"p"}}`))
-		}},
+		{
+			name:     "time since a pattern ended",
+			limit:    int(7 * day),
+			step:     moment,
+			past:     "no pattern",
+			settings: emptyLog,
+			try: func(_ *testing.T, b *testkit.Bridge, n int) string {
+				s, _ := subscribed(b)
+				s.use(b, "create_pattern", `{"name":"p","once":true,%s}`, each)
+				s.emit(1, `{}`)
+				s.Leave()
+				wait(n)
+				return failure(b.Sessionless("/mcp?session=s").Do(call, `{"name":"bridge_inspect_pattern","arguments":{"name":"p"}}`))
+			},
+		},
 		{name: "outcomes shown", limit: 20, past: "1 lost", try: func(t *testing.T, b *testkit.Bridge, n int) string {
 			return lost(n, len(inspected(t, b, each, func(s *source) { s.emit(n, `{}`) }).Get("outcomes").Items()))
 		}},
@@ -200,20 +224,28 @@ func TestPatternsOnTheBridge(t *testing.T) {
 			}
 			return failure(last.Next())
 		}},
-		{name: "seconds of a dry run", limit: 30, step: 1, past: "30s", settings: rarePings, try: func(_ *testing.T, b *testkit.Bridge, n int) string {
-			var sources []*source
-			for i := range n {
-				sources = append(sources, attachSource(b, fmt.Sprint("h", i), tick))
-			}
-			var s *testkit.Stream
-			for i, source := range sources { // each keeps it waiting for almost a second
-				if source.holdUp(); i == 0 {
-					s = b.Sessionless("/mcp").Start(call, dryRun, `"anyOf":[`+series(n, `"h#.tick"`, ",")+"]")
+		{
+			name:     "seconds of a dry run",
+			limit:    30,
+			step:     1,
+			past:     "30s",
+			settings: rarePings,
+			try: func(_ *testing.T, b *testkit.Bridge, n int) string {
+				var sources []*source
+				for i := range n {
+					sources = append(sources, attachSource(b, fmt.Sprint("h", i), tick))
 				}
-				wait(int(time.Second) - moment)
-			}
-			return failure(s.Next())
-		}},
+				var s *testkit.Stream
+				for i, source := range sources { // each keeps it waiting for almost a second
+					source.holdUp()
+					if i == 0 {
+						s = b.Sessionless("/mcp").Start(call, dryRun, `"anyOf":[`+series(n, `"h#.tick"`, ",")+"]")
+					}
+					wait(int(time.Second) - moment)
+				}
+				return failure(s.Next())
+			},
+		},
 		{name: "outcomes of a dry run", limit: 100, past: "1 lost", try: func(t *testing.T, b *testkit.Bridge, n int) string {
 			s, _ := subscribed(b)
 			s.emit(n, `{}`)

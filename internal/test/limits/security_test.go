@@ -47,7 +47,12 @@ func TestTokens(t *testing.T) {
 		{name: "bytes of a scope", limit: 32 * kib, past: "32 KiB", try: ordered(func(n int) string {
 			return `"scope":` + padded(`{"call":{"tools":[`+series(80, `"a_#`+xs(400)+`"`, ",")+`,"a_@"],"events":[]}}`, n)
 		})},
-		{name: "a label", limit: 256, past: "256 bytes", try: ordered(func(n int) string { return `"scope":{"administer":true},"label":"` + xs(n) + `"` })},
+		{
+			name:  "a label",
+			limit: 256,
+			past:  "256 bytes",
+			try:   ordered(func(n int) string { return `"scope":{"administer":true},"label":"` + xs(n) + `"` }),
+		},
 		{name: "a chain", limit: 8, past: "at most 8 long", fill: func(_ *testing.T, b *testkit.Bridge) func(int) string {
 			maker := testkit.Token
 			return func(int) string {

@@ -49,23 +49,33 @@ func TestTenantsDefaults(t *testing.T) {
 			use(t, &meterOf(b).Calls, n-1)
 			return pinged(b)
 		}},
-		{name: "requests at once", limit: 100_000, past: `"limit":"request_rate","max":100000`, try: func(t *testing.T, b *testkit.Bridge, n int) string {
-			use(t, &meterOf(b).Requests, n-1)
-			return pinged(b)
-		}},
+		{
+			name:  "requests at once",
+			limit: 100_000,
+			past:  `"limit":"request_rate","max":100000`,
+			try: func(t *testing.T, b *testkit.Bridge, n int) string {
+				use(t, &meterOf(b).Requests, n-1)
+				return pinged(b)
+			},
+		},
 		{name: "subscriptions", limit: 100_000, past: `"code":-32025`, try: func(t *testing.T, b *testkit.Bridge, n int) string {
 			use(t, &meterOf(b).Subscriptions, n-1)
 			return failure(attachSource(b, "app", tick).confirm(b.Stateless("/mcp", `{}`).Start(wire.MethodStreamEvents, `{"name":"app.tick"}`)))
 		}},
-		{name: "sessions of all tenants", limit: 5 * 10_000, past: "this node has reached the limit of 50000", try: func(t *testing.T, b *testkit.Bridge, n int) string {
-			for _, name := range []string{"a", "b", "c", "d", "e"} {
-				tenant, err := nodeOf(b).Enter(name)
-				testkit.Check(t, err)
-				defer tenant.Leave()
-				use(t, &tenant.Relay.Config().Meter.Sessions, min(n-1, 10_000))
-				n -= 10_000
-			}
-			return failure(b.Sessionless("/mcp").Do(wire.MethodInitialize, `{}`))
-		}},
+		{
+			name:  "sessions of all tenants",
+			limit: 5 * 10_000,
+			past:  "this node has reached the limit of 50000",
+			try: func(t *testing.T, b *testkit.Bridge, n int) string {
+				for _, name := range []string{"a", "b", "c", "d", "e"} {
+					tenant, err := nodeOf(b).Enter(name)
+					testkit.Check(t, err)
+					defer tenant.Leave()
+					use(t, &tenant.Relay.Config().Meter.Sessions, min(n-1, 10_000))
+					n -= 10_000
+				}
+				return failure(b.Sessionless("/mcp").Do(wire.MethodInitialize, `{}`))
+			},
+		},
 	})
 }

@@ -34,7 +34,8 @@ func MountDisk(t testing.TB, mebibytes int) *Disk {
 	check(t, err)
 	holder.Stderr = holder.Stdout
 	var said string
-	if err = holder.Start(); err == nil {
+	err = holder.Start()
+	if err == nil {
 		t.Cleanup(func() {
 			_ = input.Close()
 			_, _ = io.Copy(io.Discard, output)

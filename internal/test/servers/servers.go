@@ -60,7 +60,8 @@ func find(t testing.TB, name, pattern string) string {
 	path, err := exec.LookPath(name)
 	if matches, _ := filepath.Glob(pattern); err != nil && len(matches) > 0 {
 		return matches[len(matches)-1]
-	} else if err != nil {
+	}
+	if err != nil {
 		t.Fatalf("run these tests through ./test.sh, which installs what they need: %v", err)
 	}
 	return path
@@ -86,7 +87,8 @@ type server struct {
 func (s *server) run() {
 	s.t.Helper()
 	s.t.Cleanup(func() {
-		if s.Stop(); s.t.Failed() {
+		s.Stop()
+		if s.t.Failed() {
 			s.t.Logf("%s printed:\n%s", s.args[0], strings.Join(s.lines, "\n"))
 		}
 	})
@@ -117,7 +119,8 @@ func (s *server) Start() {
 		runtime.LockOSThread() // the parent that Linux watches is a thread
 		defer runtime.UnlockOSThread()
 		err := cmd.Start()
-		if started <- err; err == nil {
+		started <- err
+		if err == nil {
 			s.read(output, ready)
 			_ = cmd.Wait()
 		}

@@ -34,7 +34,11 @@ type Agent struct {
 func (b *Bridge) Agent(path, capabilities string) *Agent {
 	b.t.Helper()
 	a := b.Sessionless(path)
-	s := a.Start(wire.MethodInitialize, `{"protocolVersion":"2025-11-25","capabilities":%s,"clientInfo":{"name":"a","version":"1"}}`, capabilities)
+	s := a.Start(
+		wire.MethodInitialize,
+		`{"protocolVersion":"2025-11-25","capabilities":%s,"clientInfo":{"name":"a","version":"1"}}`,
+		capabilities,
+	)
 	Check(b.t, s.Next().Err())
 	a.Session = s.Header().Get(mcphttp.SessionID)
 	a.Send(`"method":"notifications/initialized"`)
@@ -156,7 +160,8 @@ func (s *Stream) run(client *http.Client, r *http.Request) {
 // Status waits for the response, and returns its status.
 func (s *Stream) Status() int {
 	s.t.Helper()
-	if <-s.opened; s.response == nil {
+	<-s.opened
+	if s.response == nil {
 		s.t.Fatal("there was no response")
 	}
 	return s.response.StatusCode

@@ -123,7 +123,8 @@ func (b *Bridge) Request(method, path, body string, headers ...string) *Stream {
 		"Authorization", "Bearer " + Token, "Content-Type", "application/json", "Accept", "application/json, text/event-stream",
 	}, headers...)
 	for i := 0; i < len(headers); i += 2 {
-		if r.Header.Set(headers[i], headers[i+1]); headers[i+1] == "" {
+		r.Header.Set(headers[i], headers[i+1])
+		if headers[i+1] == "" {
 			r.Header.Del(headers[i])
 		}
 	}

@@ -58,7 +58,8 @@ func (b *Bus) Listen(id string, direct, everyone func([]byte)) error {
 func (b *Bus) Publish(id string, message []byte) error {
 	b.network.mu.Lock()
 	defer b.network.mu.Unlock()
-	if b.sent++; b.down || len(message) > b.MaxMessage() {
+	b.sent++
+	if b.down || len(message) > b.MaxMessage() {
 		return peers.ErrUnreachable
 	}
 	for _, to := range b.network.buses {
@@ -66,7 +67,8 @@ func (b *Bus) Publish(id string, message []byte) error {
 		if id != "" {
 			receive = to.direct
 		}
-		if to != b && to.id != "" && (id == "" || id == to.id) && !to.down && (b.lose == nil || !b.lose(message)) && (to.lose == nil || !to.lose(message)) {
+		if to != b && to.id != "" && (id == "" || id == to.id) && !to.down && (b.lose == nil || !b.lose(message)) &&
+			(to.lose == nil || !to.lose(message)) {
 			to.inbox.Push(func() { receive(message) }, 0)
 		}
 	}

@@ -87,7 +87,8 @@ func (h *ScriptedHost) run() {
 	defer close(h.messages)
 	for {
 		_, frame, err := h.Conn.Read(context.Background())
-		if h.end = err; err != nil {
+		h.end = err
+		if err != nil {
 			return
 		}
 		switch m, err := wire.Parse(frame); {
@@ -116,11 +117,24 @@ func (h *ScriptedHost) handle(m *wire.Message) {
 	case m.Method == wire.MethodInitialize, m.Method == wire.MethodPing && s.Revision == wire.Stateless:
 		h.Send(`"id":%s,"error":{"code":-32601,"message":"no such method"}`, m.ID)
 	case m.Method == wire.MethodDiscover:
-		h.Reply(m, `{"resultType":"complete","supportedVersions":[%q],"capabilities":%s,"_meta":{%q:%s}}`, s.Revision, s.Capabilities, wire.MetaServerInfo, info)
+		h.Reply(
+			m,
+			`{"resultType":"complete","supportedVersions":[%q],"capabilities":%s,"_meta":{%q:%s}}`,
+			s.Revision,
+			s.Capabilities,
+			wire.MetaServerInfo,
+			info,
+		)
 	case m.Method == wire.MethodPing, m.Method == wire.MethodSetLevel:
 		h.Reply(m, `{}`)
 	case m.Method == wire.MethodListen && own:
-		h.Send(`"method":%q,"params":{"notifications":%s,"_meta":{%q:%s}}`, wire.MethodAcknowledged, m.Body.Get("notifications"), wire.MetaSubscription, m.ID)
+		h.Send(
+			`"method":%q,"params":{"notifications":%s,"_meta":{%q:%s}}`,
+			wire.MethodAcknowledged,
+			m.Body.Get("notifications"),
+			wire.MetaSubscription,
+			m.ID,
+		)
 	case lists:
 		h.Reply(m, "%s", s.page(kind, m.Body.Get("cursor").Text()))
 	case m.Method == wire.MethodAttached:

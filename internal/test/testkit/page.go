@@ -46,7 +46,8 @@ func (b *Bridge) Open(path, origin, token string) *Socket {
 		defer close(s.frames)
 		for {
 			var frame []byte
-			if _, frame, s.end = conn.Read(context.Background()); s.end != nil {
+			_, frame, s.end = conn.Read(context.Background())
+			if s.end != nil {
 				return
 			}
 			s.frames <- frame
