@@ -24,7 +24,7 @@ var (
 	anyDirectory = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
 	// flagValues holds the completion of each flag by its name, which means the same in every command.
 	flagValues = map[string]cobra.CompletionFunc{
-		"config": anyFile, "ca-file": anyFile, "cursor-file": anyFile, "exec": anyFile,
+		"config": anyFile, "ca-file": anyFile, "cursor-file": anyFile, "exec": anyFile, "schema": anyFile,
 		"data": anyDirectory, "project": anyDirectory, "location": anyDirectory,
 		"transport": words("http", "sse"), "protocol": words(wire.Revisions...), "since": words("1h", "24h", "168h"),
 	}

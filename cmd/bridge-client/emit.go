@@ -41,7 +41,7 @@ func emitCommand(c *common) *cobra.Command {
 		Use: "emit EVENT [JSON]", Short: "Send an event, or one for each line of standard input",
 		Long: "Send an event, whose data is a JSON object. With no JSON, or with -, send one for each line of standard input.\n" +
 			"It succeeds once the bridge has stored the event, and retries in a way that cannot store it twice.",
-		Example: `  bridge-client emit ci.deploy.started '{"id": 7}'` + "\n  tail -f builds.jsonl | bridge-client emit ci.build.finished",
+		Example: `  bridge-client emit ci.deploy.started '{"id": 7}'` + "\n  bridge-client emit ci.build.finished < builds.jsonl",
 		Args:    cobra.RangeArgs(1, 2), ValidArgsFunction: firstArgument(a.names(agentcmd.EventNames)),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			e.API, err = a.api()
