@@ -56,11 +56,11 @@ func TestHostKnowsItsCallerReconnectsAndReportsItsState(t *testing.T) {
 		)
 		testkit.Check(t, host.WaitAttached(t.Context()))
 		a := b.Agent("/mcp?session=s&location=/w", `{}`)
-		testkit.Equal(t, text(a.Call("app_t").Next()), "[{s /w default}]")
+		testkit.Equal(t, text(a.Call("app_t").Next()), "[{s /w default }]")
 		b.CutAll()
 		state, cause := host.State()
 		testkit.Equal(t, state == socketclient.Reconnecting && cause != nil, true)
-		testkit.Equal(t, text(a.Call("app_t").Next()), "[{s /w default}]") // it waits for the host
+		testkit.Equal(t, text(a.Call("app_t").Next()), "[{s /w default }]") // it waits for the host
 		synctest.Wait()
 		testkit.Check(t, host.Close())
 		testkit.Equal(t, states, []socketclient.State{"connecting", "attached", "reconnecting", "attached", "stopped"})
@@ -136,7 +136,7 @@ func TestClaimsApplyAtOnceAndSurviveAReconnect(t *testing.T) {
 		testkit.Check(t, host.Claim(t.Context(), "a", "b"))
 		testkit.Check(t, host.Release(t.Context(), "a"))
 		testkit.Equal(t, b.Hosts()[0].Sessions, []string{"b"})
-		testkit.Equal(t, text(b.Agent("/mcp?session=b", `{}`).Call("app_t").Next()), "[{b  default}]")
+		testkit.Equal(t, text(b.Agent("/mcp?session=b", `{}`).Call("app_t").Next()), "[{b  default }]")
 
 		b.CutAll()
 		testkit.Check(t, host.Release(t.Context(), "b"))
