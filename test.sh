@@ -58,7 +58,8 @@ web() {
 case "${1:-}" in
 "")
 	wait
-	go test -race -vet=off -count=1 -timeout 14m ./...
+	# The tests of limits and benchmarks are slow, so .ci/run has a step for them.
+	go list ./... | grep -Ev '/internal/test/(limits|bench)' | xargs go test -race -vet=off -count=1 -timeout 14m
 	web
 	;;
 web)
