@@ -23,9 +23,11 @@ import (
 var ErrReserved = routing.ErrReserved
 
 // Registry holds one tenant's attached hosts and mounted servers. It is safe for concurrent use.
-type Registry struct{ ref }
+type Registry struct {
+	ref //nolint:unused // Package node reads and writes it.
+}
 
-type ref = node.Ref
+type ref = node.Ref //nolint:unused // It gives the embedded field an unexported name.
 
 func newRegistry(n *node.Node, tenant string) *Registry {
 	r := &Registry{}

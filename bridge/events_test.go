@@ -101,7 +101,9 @@ func TestSentEventsReachThoseWhoseArgumentsAndSessionFit(t *testing.T) {
 func TestASentTypeBringsTheToolsForEventsUnderOwnAuto(t *testing.T) {
 	runTeam(t, attach.Options{}, bridge.Options{}, func(t *testing.T, w *team) {
 		a := w.Agent("/mcp?own=auto", "{}")
-		canWait := func() bool { return strings.Contains(string(a.Do(wire.MethodListTools, `{}`).Encode()), "bridge_wait_for_event") }
+		canWait := func() bool {
+			return strings.Contains(string(a.Do(wire.MethodListTools, `{}`).Encode()), "bridge_wait_for_event")
+		}
 		notices := a.Get("")
 		testkit.Equal(t, canWait(), false)
 		w.send(testkit.Token, "POST", "ci.done", `{}`, "")

@@ -70,10 +70,10 @@ func TestOnlyAllowedOriginsAndHostsGetIn(t *testing.T) {
 			"https://other.example": false, "null": false, "http://app.example": false, "http://127.0.0.1:8080": false,
 			"https://app.example.other.example": false,
 		} {
-			conn, response, err := websocket.Dial(
+			conn, response, err := websocket.Dial( //nolint:bodyclose // the library closes it
 				t.Context(),
 				testkit.URL+"/attach?name=app",
-				&websocket.DialOptions{ //nolint:bodyclose // the library closes it
+				&websocket.DialOptions{
 					HTTPClient: b.Client, HTTPHeader: http.Header{"Origin": {origin}, "Authorization": {"Bearer " + testkit.Token}},
 				},
 			)

@@ -25,7 +25,7 @@ const (
 	ReasonBusy                = "busy"
 	ReasonCancelled           = "cancelled"
 	ReasonConnectionLost      = "connection_lost"
-	ReasonCredentialEnded     = "credential_ended"
+	ReasonCredentialEnded     = "credential_ended" //nolint:gosec // It is no credential.
 	ReasonDeclined            = "declined"
 	ReasonDenied              = "denied"
 	ReasonDraining            = "draining"

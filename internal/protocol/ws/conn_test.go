@@ -95,11 +95,11 @@ func pair(t *testing.T, link *slow) (client, server *ws.Conn) {
 // barePair has coder/websocket as it comes for a client, which gives each pong five seconds.
 func barePair(t *testing.T, link *slow) (*websocket.Conn, *ws.Conn) {
 	dialer, accepted := listen(t, link)
-	client, _, err := websocket.Dial(
+	client, _, err := websocket.Dial( //nolint:bodyclose // the library closes it
 		t.Context(),
 		testkit.URL,
 		&websocket.DialOptions{HTTPClient: dialer},
-	) //nolint:bodyclose // the library closes it
+	)
 	testkit.Check(t, err)
 	t.Cleanup(func() { _ = client.CloseNow() })
 	client.SetReadLimit(-1)

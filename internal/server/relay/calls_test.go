@@ -156,10 +156,10 @@ func TestFrozenHostFailsFastAndRecoversAlone(t *testing.T) {
 
 func TestDeadPeerIsFoundByPingsAndCostsNobodyElse(t *testing.T) {
 	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
-		conn, _, err := websocket.Dial(
+		conn, _, err := websocket.Dial( //nolint:bodyclose // the library closes it
 			t.Context(),
 			testkit.URL+"/attach?name=dead",
-			&websocket.DialOptions{ //nolint:bodyclose // the library closes it
+			&websocket.DialOptions{
 				HTTPClient: b.Client, HTTPHeader: http.Header{"Authorization": {"Bearer " + testkit.Token}},
 			},
 		)

@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
@@ -93,7 +92,7 @@ func (u *user) logIn(host string) {
 	testkit.Equal(u.t, person.wait(), 0)
 	if u.agent == gemini { // It logs in from its interactive screen, which stays open.
 		login.await("Successfully authenticated")
-		login.signal(syscall.SIGKILL)
+		login.kill()
 	} else {
 		testkit.Equal(u.t, login.wait(), 0)
 	}

@@ -68,7 +68,7 @@ func (p *process) watch() {
 		close(p.exited)
 	}()
 	p.t.Cleanup(func() {
-		p.signal(syscall.SIGKILL)
+		p.kill()
 		if p.t.Failed() || strings.Contains(p.text(), "DATA RACE") {
 			p.t.Errorf("%s printed:\n%.20000s", p.cmd.Args, p.text())
 		}
@@ -125,13 +125,13 @@ func (p *process) wait() int {
 	return p.cmd.ProcessState.ExitCode()
 }
 
-// signal signals the process and the rest of its process group, and waits for it to exit.
-func (p *process) signal(signal syscall.Signal) {
+// kill kills the process and the rest of its process group, and waits for it to exit.
+func (p *process) kill() {
 	p.t.Helper()
 	select {
 	case <-p.exited:
 	default:
-		_ = syscall.Kill(-p.cmd.Process.Pid, signal)
+		_ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL)
 		p.wait()
 	}
 }

@@ -102,7 +102,7 @@ func (u *user) token() string {
 }
 
 // attach attaches a server of the test's own to the bridge, until the test ends.
-func (u *user) attach(server *mcp.Server, options socketclient.Options) *socketclient.Host {
+func (u *user) attach(server *mcp.Server, options socketclient.Options) {
 	u.t.Helper()
 	options.Token = u.token()
 	host, err := socketclient.Connect(u.t.Context(), server, options)
@@ -111,7 +111,6 @@ func (u *user) attach(server *mcp.Server, options socketclient.Options) *socketc
 	ctx, cancel := context.WithTimeout(u.t.Context(), patience)
 	defer cancel()
 	testkit.Check(u.t, host.WaitAttached(ctx))
-	return host
 }
 
 // attachProbe attaches a host with one tool, whoami. See [probe].

@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -72,7 +71,7 @@ func wakeScenario(t *testing.T, u *user) {
 
 	t.Log("Another starts, and the bridge is killed inside the window.")
 	deploy("v2")
-	bridge.signal(syscall.SIGKILL)
+	bridge.kill()
 	u.startBridge()
 	woken(2, `outcome\":\"inconclusive`, "v2", "neither a match nor all clear")
 	testkit.Contains(t, first.call("bridge_cancel_wake", `{"id": "w1"}`), `"cancelled"`)
@@ -95,7 +94,7 @@ func wakeScenario(t *testing.T, u *user) {
 
 	t.Log("The agent is killed. Nothing of ours is left.")
 	for _, p := range d.processes {
-		p.signal(syscall.SIGKILL)
+		p.kill()
 	}
 	if u.agent == codex {
 		startProcess(t, d.dir, u.env, installed("codex"), "app-server", "daemon", "stop").wait()

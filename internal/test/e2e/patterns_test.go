@@ -50,11 +50,11 @@ func init() {
 	// Its events are the lines of a file, and its cursors count them.
 	roles["journal"] = func() {
 		ctx, header := context.Background(), http.Header{"Authorization": {"Bearer " + os.Getenv("TOKEN")}}
-		conn, _, err := websocket.Dial(
+		conn, _, err := websocket.Dial( //nolint:bodyclose // the library closes it
 			ctx,
 			os.Args[1]+"/attach?name=ci",
 			&websocket.DialOptions{HTTPHeader: header, Subprotocols: []string{"mcp"}},
-		) //nolint:bodyclose // the library closes it
+		)
 		for err == nil {
 			var frame []byte
 			_, frame, err = conn.Read(ctx)

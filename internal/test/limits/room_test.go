@@ -78,11 +78,11 @@ func TestRoomForLargeMessages(t *testing.T) {
 			pipe(t, b, attach.Host{Name: "app"}, func(*piped, *wire.Message) string { return `{"x":"` + xs(large) + `"}` })
 			var body io.ReadCloser
 			crowded(t, hostsRoom(b), 128*mib, n, func() {
-				response, err := plainPost(
+				response, err := plainPost( //nolint:bodyclose // below
 					t,
 					b,
 					strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"app_t"}}`),
-				) //nolint:bodyclose // below
+				)
 				testkit.Check(t, err)
 				body = response.Body
 			})
