@@ -125,7 +125,9 @@ export const test = base.extend<Fixtures>({
     const context = await browser.newContext();
     const page = await context.newPage();
     const faults: string[] = [];
-    page.on("pageerror", (error) => faults.push(error.message));
+    // Firefox reports a socket that cannot connect as the page's error, and some tests stop the bridge on purpose.
+    const isRedial = (message: string) => /^Firefox can.t establish a connection to the server at ws:/.test(message);
+    page.on("pageerror", (error) => isRedial(error.message) || faults.push(error.message));
     page.on("dialog", (dialog) => faults.push(dialog.message()));
     page.on(
       "console",
