@@ -2,12 +2,12 @@ package attach
 
 import (
 	"context"
-	"net/url"
 	"slices"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
+	"github.com/mcpbridge/mcpbridge/internal/server/auth"
 	"github.com/mcpbridge/mcpbridge/internal/server/node"
 	"github.com/mcpbridge/mcpbridge/internal/server/relay"
 	"github.com/mcpbridge/mcpbridge/socketclient"
@@ -61,7 +61,7 @@ func (r *Registry) Transport(agent Agent) mcp.Transport {
 func (r *Registry) viewOf(a Agent) *relay.View {
 	principal := "embedder"
 	if a.Subject != "" {
-		principal = "app:" + url.QueryEscape(node.TenantOf(r)) + ":" + a.Subject // as for the bridge's Identity
+		principal = auth.Subject("app", node.TenantOf(r), a.Subject)
 	}
 	return &relay.View{
 		Host:      a.Host,
