@@ -7,6 +7,7 @@ import { pairingsView, requestsView } from "./pairing.ts";
 import { patternsView } from "./patterns.ts";
 import { refusalsView } from "./refusals.ts";
 import { setupView } from "./setup.ts";
+import { ignoreRepeats } from "./slips.ts";
 import { statusView } from "./status.ts";
 import { themeButton } from "./theme.ts";
 import { tokensView } from "./tokens.ts";
@@ -103,6 +104,7 @@ addEventListener("keydown", (event) => {
   hosts.search();
 });
 
+ignoreRepeats();
 update();
 await readLink();
 follow(update);

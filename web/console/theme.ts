@@ -16,7 +16,7 @@ export function themeButton(): HTMLElement {
     store("localStorage", KEY, themes[index]);
     apply();
   };
-  const control = button("", next, "quiet small");
+  const control = button("", next, "quiet small repeats");
   apply();
   return control;
 }

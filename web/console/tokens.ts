@@ -1,6 +1,7 @@
 import { button, clock, h, list, plural, setText, type View } from "./dom.ts";
 import { bridge } from "./feed.ts";
 import { ask, row, tableCard, whileShown } from "./manage.ts";
+import { confirmed } from "./slips.ts";
 import { tokenForm } from "./tokenform.ts";
 
 type Lists = Record<string, string[] | null>;
@@ -56,25 +57,6 @@ function usersOf(tokens: Token[]): User[] {
   return [...users.values()].sort((a, b) => a.name.localeCompare(b.name));
 }
 
-/** Asks in a dialog, whose focus begins on Cancel. The second click of a double click does not count. */
-function confirmed(question: string): Promise<boolean> {
-  const dialog = h("dialog", { className: "card confirm", ariaLabel: "Revoke" });
-  const answer = (label: string, className: string, value: string) =>
-    h("button", { className, onclick: ({ detail }) => detail < 2 && dialog.close(value) }, label);
-  const consequence =
-    "This also ends the tokens that were made with it, and closes what they have open. It cannot be undone.";
-  const actions = h("div", "actions", answer("Cancel", "", ""), answer("Revoke", "danger", "yes"));
-  dialog.append(h("div", "stack", h("h2", "", question), h("p", "", consequence), actions));
-  document.body.append(dialog);
-  dialog.showModal();
-  return new Promise((resolve) => {
-    dialog.onclose = () => {
-      dialog.remove();
-      resolve(dialog.returnValue === "yes");
-    };
-  });
-}
-
 export function tokensView(): View {
   let all: Token[] = [];
   let complete = true;
@@ -92,7 +74,9 @@ export function tokensView(): View {
 
   const revokeButton = (what: string, ids: string[]) => {
     const revoke = async () => {
-      if (!(await confirmed(`Revoke ${what}?`))) return;
+      const consequence =
+        "This also ends the tokens that were made with it, and closes what they have open. It cannot be undone.";
+      if (!(await confirmed({ question: `Revoke ${what}?`, consequence, verb: "Revoke" }))) return;
       const failures = new Map<string, string>();
       for (const id of ids) await ask("DELETE", `tokens/${id}`).catch(({ message }) => failures.set(id, message));
       await load();
