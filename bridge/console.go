@@ -113,6 +113,7 @@ func (b *Bridge) consoleFeed(c echo.Context) error {
 		source := console.Source{Tenant: t.Name, Table: t.Table, Activity: t.Activity, Auth: !b.guard.noAuth}
 		source.User, source.NameLength = who.User, b.node.Host.NameLength
 		source.Mints, source.Operator = who.Scope.Mint, b.runsBridge(who)
+		source.Local = b.isLocal(c.Request())
 		source.Warnings = func() any { return b.node.Warnings() }
 		if !who.Scope.Administer {
 			source.Viewer, source.Warnings = viewerOf(who), func() any { return []struct{}{} }
@@ -122,6 +123,13 @@ func (b *Bridge) consoleFeed(c echo.Context) error {
 		}
 		source.Serve(ctx, socket)
 	})
+}
+
+// isLocal reports whether a request has come to a laptop's bridge: over loopback, to a single node that has no public URL and
+// lets in only its own tokens.
+func (b *Bridge) isLocal(r *http.Request) bool {
+	g := b.guard
+	return onLoopback(r) && g.publicOrigin == "" && !b.node.Clustered && g.issuer == nil && g.authenticate == nil
 }
 
 // consoleAgent serves the console as an agent of one instance of one host. It names that instance

@@ -85,6 +85,9 @@ func New(place Place, about *hostconn.About, refresh func()) *Proxy {
 	return h
 }
 
+// Node returns the node that has the host's socket.
+func (h *Proxy) Node() string { return h.place.Node }
+
 // Update takes the lists that have changed, and the state.
 func (h *Proxy) Update(lists map[catalog.Kind]*catalog.List, frozen, stale bool) {
 	h.mu.Lock()

@@ -1,9 +1,9 @@
 // Package activity remembers one tenant's latest calls and refusals, in memory, for the console. Begin with [Log].
-// merge.go adds those of the other nodes in a cluster.
+// A [Trace] follows a running call, outcome.go reads how it ended, and merge.go adds the records of the other nodes in a
+// cluster.
 package activity
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -17,6 +17,7 @@ const (
 	MaxCalls     = 200
 	MaxRefusals  = 50
 	MaxArguments = 4096
+	MaxError     = 2048
 	maxText      = 500
 )
 
@@ -45,29 +46,28 @@ type Call struct {
 	// the reason of an error of the bridge's.
 	Outcome string  `json:"outcome"`
 	Millis  float64 `json:"millis"`
-	// Message explains an error of the bridge's.
-	Message string `json:"message,omitempty"`
-	// Arguments, and HostError which may quote them, are kept only while someone asks for them.
+	Progress
+	Failure
+	// Arguments are kept only while someone asks for them.
 	Arguments string `json:"arguments,omitempty"`
-	HostError string `json:"hostError,omitempty"`
+	// Node is set for a call that another node took.
+	Node string `json:"node,omitempty"`
 
 	revision int64
-	detailed bool
-	// node is set for a call on another node.
-	node string
-	// remoteID is the call's ID on that node.
+	// trace is set while the call runs on this node.
+	trace *Trace
+	// remoteID is the call's ID on the other node.
 	remoteID int64
 }
 
-// Begin records a call as running, and returns its ID.
-func (l *Log) Begin(c Call, arguments wire.Raw) int64 {
+// Begin records a call as running, and returns its ID. The log reads the trace until [Log.End] is called.
+func (l *Log) Begin(c Call, arguments wire.Raw, trace *Trace) int64 {
 	c.Host, c.Tool, c.Agent = cut(c.Host, maxText), cut(c.Tool, maxText), cut(c.Agent, maxText)
-	c.Started, c.Outcome = time.Now(), "running"
+	c.Outcome, c.trace = outcomeRunning, trace
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	c.detailed = l.watchers > 0
-	if c.detailed {
-		c.Arguments = cut(string(arguments[:min(len(arguments), MaxArguments+1)]), MaxArguments)
+	if l.watchers > 0 {
+		c.Arguments = cutJSON(arguments, MaxArguments)
 	}
 	l.lastCall++
 	l.revision++
@@ -78,7 +78,8 @@ func (l *Log) Begin(c Call, arguments wire.Raw) int64 {
 
 // End records how a call was answered, and returns its [Outcome].
 func (l *Log) End(id int64, response *wire.Message) string {
-	outcome, message, hostError := outcomeOf(response)
+	outcome := Outcome(response)
+	failure := failureOf(response, outcome)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	c := l.calls[id%MaxCalls]
@@ -86,46 +87,10 @@ func (l *Log) End(id int64, response *wire.Message) string {
 		return outcome
 	}
 	l.revision++
-	c.Outcome, c.Message, c.revision = outcome, message, l.revision
-	c.Millis = float64(time.Since(c.Started).Microseconds()) / 1000
-	if c.detailed {
-		c.HostError = hostError
-	}
+	c.Outcome, c.Failure, c.revision = outcome, failure, l.revision
+	c.Progress, c.trace = c.trace.progress(), nil
+	c.Millis = millis(time.Since(c.Started))
 	return outcome
-}
-
-// Outcome returns the [Call.Outcome] of a response.
-func Outcome(response *wire.Message) string {
-	outcome, _, _ := outcomeOf(response)
-	return outcome
-}
-
-var (
-	word     = regexp.MustCompile(`^[a-z_]{1,64}$`)
-	noErrors = []string{"running", "ok", "tool_error", "input_required"}
-)
-
-func outcomeOf(m *wire.Message) (outcome, message, hostError string) {
-	if m.Error != nil {
-		said := cut(m.Error.Get("message").Text(), maxText)
-		// A host can give a reason too, as bridge-client does, but not one that hides that the call failed.
-		if reason := m.Error.Get("data", "reason").
-			Text(); m.Error.Get("data", "ran").Exists() && word.MatchString(reason) &&
-			!slices.Contains(noErrors, reason) {
-			return strings.Clone(reason), said, ""
-		}
-		return "error", "", said
-	}
-	if m.Body.Get("isError").IsTrue() {
-		if blocks := m.Body.Get("content").Items(); len(blocks) > 0 {
-			hostError = cut(blocks[0].Get("text").Text(), maxText)
-		}
-		return "tool_error", "", hostError
-	}
-	if m.Body.Get("resultType").Text() == "input_required" {
-		return "input_required", "", ""
-	}
-	return "ok", "", ""
 }
 
 // Calls returns the calls that have changed since a revision, and the revision to ask with next.
@@ -134,11 +99,24 @@ func (l *Log) Calls(since int64) ([]Call, int64) {
 	defer l.mu.Unlock()
 	var changed []Call
 	for id := max(1, l.lastCall-MaxCalls+1); id <= l.lastCall; id++ {
-		if c := l.calls[id%MaxCalls]; c.revision > since {
+		c := l.calls[id%MaxCalls]
+		l.catchUpLocked(c)
+		if c.revision > since {
 			changed = append(changed, *c)
 		}
 	}
 	return changed, l.revision
+}
+
+// catchUpLocked notes the progress that a running call has made since it was last looked at.
+func (l *Log) catchUpLocked(c *Call) {
+	if c.trace == nil {
+		return
+	}
+	if progress := c.trace.progress(); progress != c.Progress {
+		l.revision++
+		c.Progress, c.revision = progress, l.revision
+	}
 }
 
 // Watcher is one console's request to see arguments. It is for one goroutine, and must be switched off
@@ -168,7 +146,7 @@ func (w *Watcher) Switch(on bool) bool {
 	l.watchers--
 	for _, c := range l.calls {
 		if c != nil && l.watchers == 0 {
-			c.Arguments, c.HostError, c.detailed = "", "", false
+			c.Arguments = ""
 		}
 	}
 	return true

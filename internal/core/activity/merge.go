@@ -13,7 +13,7 @@ type News struct {
 func (l *Log) News(since int64) (News, int64) {
 	calls, revision := l.Calls(since)
 	return News{
-		slices.DeleteFunc(calls, func(c Call) bool { return c.node != "" }),
+		slices.DeleteFunc(calls, func(c Call) bool { return c.Node != "" }),
 		slices.DeleteFunc(l.Refusals(), func(r Refusal) bool { return r.node != "" }),
 	}, revision
 }
@@ -31,13 +31,13 @@ func (l *Log) Merge(node string, news News) {
 	defer l.mu.Unlock()
 	for _, c := range news.Calls {
 		l.revision++
-		c.node, c.remoteID, c.revision = node, c.ID, l.revision
+		c.Node, c.remoteID, c.revision = node, c.ID, l.revision
 		if l.watchers == 0 {
-			c.Arguments, c.HostError = "", ""
+			c.Arguments = ""
 		}
 		if i := slices.IndexFunc(
 			l.calls[:],
-			func(old *Call) bool { return old != nil && old.node == node && old.remoteID == c.remoteID },
+			func(old *Call) bool { return old != nil && old.Node == node && old.remoteID == c.remoteID },
 		); i >= 0 {
 			c.ID = l.calls[i].ID
 		} else {

@@ -37,11 +37,15 @@ type Record struct {
 	Connection string
 	Agent      string
 	Directory  string
-	LastTool   string
-	LastCall   time.Time
-	LastSeen   time.Time
-	Streams    int       // how many are open
-	Closed     time.Time // when its last stream or its MCP session ended
+	// Location and Project are those of the agent's routing query. They say which hosts it could be pinned to.
+	Location string
+	Project  []string
+	Calls    int // how many tools it has called
+	LastTool string
+	LastCall time.Time
+	LastSeen time.Time
+	Streams  int       // how many are open
+	Closed   time.Time // when its last stream or its MCP session ended
 }
 
 // Request describes a request of an agent.
@@ -50,6 +54,8 @@ type Request struct {
 	Connection string
 	ClientInfo wire.Raw
 	Directory  string
+	Location   string
+	Project    []string
 	Tool       string // empty unless it calls one
 }
 
@@ -73,6 +79,7 @@ func (l *Log) Note(request Request) {
 	r := l.useLocked(request.Key)
 	r.LastSeen = now
 	if request.Tool != "" {
+		r.Calls++
 		r.LastCall = now
 		set(&r.LastTool, shortened(request.Tool))
 	}
@@ -83,6 +90,13 @@ func (l *Log) Note(request Request) {
 	set(&r.Connection, request.Connection)
 	set(&r.Agent, shortened(request.ClientInfo.Get("name").Text()))
 	set(&r.Directory, request.Directory)
+	set(&r.Location, request.Location)
+	if !slices.Equal(r.Project, request.Project) {
+		r.Project = make([]string, len(request.Project)) // Copies of the record share the old one.
+		for i, path := range request.Project {
+			r.Project[i] = strings.Clone(path)
+		}
+	}
 }
 
 // set stores a copy of text, which may be part of a large message.

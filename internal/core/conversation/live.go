@@ -49,6 +49,7 @@ func merge(records []Record) map[Key]Record {
 			r.Closed = other.Closed
 		}
 		r.Streams += other.Streams
+		r.Calls += other.Calls
 		merged[r.Key] = r
 	}
 	return merged

@@ -1,12 +1,14 @@
 package routing
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/mcpbridge/mcpbridge/internal/core/access"
+	"github.com/mcpbridge/mcpbridge/internal/core/activity"
 	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
@@ -65,7 +67,18 @@ func (q Query) mayName(c *claims) bool {
 
 // Pick returns the host of this name that gets the agent's calls. It waits for one that reloads.
 func (t *Table) Pick(ctx context.Context, name string, q Query) (*hostconn.Attached, error) {
-	return t.waitFor(ctx, func() (*entry, error) { return t.chooseLocked(name, q) })
+	host, _, err := t.PickAndExplain(ctx, name, q)
+	return host, err
+}
+
+// PickAndExplain is like Pick, and also returns the rules that chose the host.
+func (t *Table) PickAndExplain(ctx context.Context, name string, q Query) (*hostconn.Attached, activity.Rules, error) {
+	var rules activity.Rules
+	host, err := t.waitFor(ctx, func() (e *entry, err error) {
+		e, rules, err = t.decideLocked(name, q)
+		return e, err
+	})
+	return host, rules, err
 }
 
 // Find is like Pick for one instance, such as the one that holds a task.
@@ -118,34 +131,61 @@ func (t *Table) findLocked(id ident.Identity, q Query) *entry {
 	return nil
 }
 
-// chooseLocked applies the routing rules.
+// chooseLocked returns the host that gets the agent's calls.
 func (t *Table) chooseLocked(name string, q Query) (*entry, error) {
+	e, _, err := t.decideLocked(name, q)
+	return e, err
+}
+
+// decideLocked applies the routing rules, and says which of them decided.
+func (t *Table) decideLocked(name string, q Query) (*entry, activity.Rules, error) {
 	if id, ok := t.pinnedLocked(q.Session, name); ok && q.Instance == "" {
 		if e := t.findLocked(id, q); e != nil {
-			return e, nil
+			return e, activity.ByPin, nil
 		}
-		return nil, wire.Errorf(wire.CodeBridge, wire.ReasonPinnedHostGone,
+		return nil, 0, wire.Errorf(wire.CodeBridge, wire.ReasonPinnedHostGone,
 			"this session is pinned to instance %s of host %q, which is not there for it; choose again with bridge_use_host",
 			wire.Quote(id.Instance), name)
 	}
 	candidates := t.candidatesLocked(name, q)
 	if len(candidates) == 0 {
-		return nil, t.noCandidateLocked(name, q)
+		return nil, 0, t.noCandidateLocked(name, q)
 	}
 	if e := q.nearest(candidates); e != nil {
-		return e, nil
+		return e, q.explain(e, candidates, activity.ByProject), nil
 	}
 	if q.Location != "" {
 		// A host at the agent's location comes before one that has no location.
-		located := slices.IndexFunc(candidates, func(e *entry) bool { return e.host.Location != "" })
-		return candidates[max(0, located)], nil
-	}
-	if locations := locationsOf(candidates); len(locations) > 1 {
-		return nil, wire.Errorf(wire.CodeBridge, wire.ReasonAmbiguousLocation,
+		if i := slices.IndexFunc(candidates, func(e *entry) bool { return e.host.Location != "" }); i >= 0 {
+			return candidates[i], q.explain(candidates[i], candidates, activity.ByLocation), nil
+		}
+	} else if locations := locationsOf(candidates); len(locations) > 1 {
+		return nil, 0, wire.Errorf(wire.CodeBridge, wire.ReasonAmbiguousLocation,
 			"host %q is attached at several locations (%s); give one with ?location=, or choose with bridge_use_host",
 			name, strings.Join(locations, ", ")).With("locations", wire.Marshal(locations))
 	}
-	return candidates[0], nil
+	return candidates[0], q.explain(candidates[0], candidates, 0), nil
+}
+
+// explain returns the rules that chose one of the candidates. ByPlace is the rule that chose its location, if any did.
+func (q Query) explain(chosen *entry, candidates []*entry, byPlace activity.Rules) activity.Rules {
+	if q.Instance != "" {
+		return activity.ByInstance
+	}
+	rules := byPlace
+	if chosen.host.User != "" {
+		rules |= activity.ByOwner
+	}
+	if fit := chosen.claims.fit(q.Session); fit == fitExact {
+		rules |= activity.ByClaim
+	} else if fit == fitPattern {
+		rules |= activity.ByWildcard
+	}
+	isRival := func(e *entry) bool { return e != chosen && (byPlace == 0 || e.host.Location == chosen.host.Location) }
+	if slices.ContainsFunc(candidates, isRival) {
+		rules |= activity.ByRank
+	}
+	return cmp.Or(rules, activity.ByDefault)
 }
 
 // candidatesLocked returns the hosts in view that claim the session by name, else those that claim it

@@ -40,6 +40,8 @@ type Source struct {
 	NameLength int
 	// Auth says whether agents need a token.
 	Auth bool
+	// Local says that the bridge is on the console's own machine and serves no other, so that errors are shown by default.
+	Local bool
 	// Mints says whether this console may make tokens, and Operator whether it may see the status of the whole bridge.
 	Mints, Operator bool
 	// Warnings returns what is wrong with the node's storage, as a list for JSON.
@@ -74,6 +76,8 @@ type feed struct {
 	lists     map[string]lists // as last sent, by the host's key
 	revision  int64
 	arguments activity.Watcher
+	// showErrors is set while the console asks for what hosts have said of their errors.
+	showErrors bool
 }
 
 // Serve sends a console whatever has changed, until its socket or ctx ends. It closes the socket.
@@ -123,7 +127,17 @@ func (s Source) Serve(ctx context.Context, socket wire.Socket) {
 
 // execute carries out one command.
 func (f *feed) execute(ctx context.Context, c command) error {
-	if f.Pairs == nil && c.Do != "arguments" {
+	switch c.Do {
+	case "arguments":
+		if f.arguments.Switch(c.On) {
+			f.revision = 0 // every call is sent again, as it may now be shown
+		}
+		return nil
+	case "errors":
+		f.showErrors, f.revision = c.On, 0
+		return nil
+	}
+	if f.Pairs == nil {
 		return errors.New("pages cannot pair here")
 	}
 	switch c.Do {
@@ -135,11 +149,6 @@ func (f *feed) execute(ctx context.Context, c command) error {
 		return f.Pairs.Deny(ctx, c.Target)
 	case "revoke":
 		return f.Pairs.Revoke(ctx, c.Target)
-	case "arguments":
-		if f.arguments.Switch(c.On) {
-			f.revision = 0 // every call is sent again, as it may now be shown
-		}
-		return nil
 	}
 	return errors.New("there is no such command")
 }
@@ -157,6 +166,7 @@ func (f *feed) changes() (update wire.Object) {
 		value any
 	}{
 		{"auth", f.Auth},
+		{"local", f.Local},
 		{"mints", f.Mints},
 		{"operator", f.Operator},
 		{"tenant", f.Tenant},
@@ -183,7 +193,10 @@ func (f *feed) changes() (update wire.Object) {
 	if len(calls) > 0 {
 		for i := range calls {
 			if !f.arguments.On() { // another console may have asked for them
-				calls[i].Arguments, calls[i].HostError = "", ""
+				calls[i].Arguments = ""
+			}
+			if !f.showErrors {
+				calls[i].HostError = ""
 			}
 		}
 		update = update.With("calls", wire.Marshal(calls))

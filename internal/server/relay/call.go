@@ -2,8 +2,10 @@ package relay
 
 import (
 	"errors"
+	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/core/access"
+	"github.com/mcpbridge/mcpbridge/internal/core/activity"
 	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
@@ -91,7 +93,9 @@ func (x *Exchange) sharedName() string {
 func (x *Exchange) route(m *wire.Message, earlier *state) (*wire.Message, error) {
 	var err error
 	if earlier == nil {
-		x.host, err = x.relay.table.Pick(x.ctx, x.target.host, x.query)
+		var rules activity.Rules
+		x.host, rules, err = x.relay.table.PickAndExplain(x.ctx, x.target.host, x.query)
+		x.noteRouted(rules)
 		return m, err
 	}
 	x.mayHaveRun = earlier.Visits == nil // A host that wants a URL visited first has refused the call.
@@ -100,6 +104,7 @@ func (x *Exchange) route(m *wire.Message, earlier *state) (*wire.Message, error)
 		return nil, err
 	}
 	x.host, err = x.relay.table.Find(x.ctx, earlier.Host, x.query)
+	x.noteRouted(activity.ByEarlierRound)
 	return m, err
 }
 
@@ -146,6 +151,7 @@ func (x *Exchange) forward(m *wire.Message) (*wire.Message, error) {
 
 // sendToHost sends one request to x.host, and waits for its response.
 func (x *Exchange) sendToHost(m *wire.Message) (*wire.Message, error) {
+	x.trace.Sent(time.Since(x.began))
 	call, err := x.host.Start(x.ctx, x.caller, m)
 	if err != nil {
 		return nil, err
@@ -187,6 +193,7 @@ func (x *Exchange) awaitResponse(call hostconn.Call) (*wire.Message, error) {
 			}
 			return x.park(&parked{host: x.host, call: call, asked: next})
 		case x.session != nil:
+			x.trace.Asked()
 			x.session.relayQuestion(x.host, next, x.caller.Capabilities, x.send)
 		default:
 			next.Refuse(wire.Errorf(wire.CodeMethodNotFound, wire.ReasonMissingCapability, "the agent has no session, so it cannot be asked"))

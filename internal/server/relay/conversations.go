@@ -19,6 +19,7 @@ func (x *Exchange) noteConversation() (done func()) {
 	request := conversation.Request{
 		Key:        conversation.Key{Principal: x.view.Principal, Session: x.query.Session},
 		ClientInfo: x.caller.Info, Directory: cmp.Or(x.view.Directory, x.view.workspace()),
+		Location: x.query.Location, Project: x.query.Project,
 	}
 	if connection != request.Key && !ident.IsShared(connection.Session) {
 		request.Connection = connection.Session

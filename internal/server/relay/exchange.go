@@ -50,6 +50,7 @@ type Exchange struct {
 	// How far it has come.
 	host          *hostconn.Attached // the host that answers, once that is known
 	mayHaveRun    bool               // the request may have had an effect at its host
+	trace         activity.Trace     // what the console is shown of that
 	quotaReleased bool
 	drainReleased bool
 }
@@ -61,7 +62,7 @@ func (r *Relay) Begin(ctx context.Context, view *View, session *Session, m *wire
 	x.parse()
 	if err := x.admit(ctx); err != nil {
 		err = x.markMayHaveRun(err)
-		x.record(activity.Outcome(wire.Failure(err)))
+		x.recordResponse(x.showInConsole(), wire.Failure(err))
 		return nil, err
 	}
 	return x, nil

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/mcpbridge/mcpbridge/internal/core/activity"
 	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/membudget"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
@@ -114,6 +115,8 @@ func (x *Exchange) resumeParked(earlier *state) (*wire.Message, error) {
 		return nil, badState("it was already used, or its node has left")
 	}
 	x.host = p.host
+	x.noteRouted(activity.ByEarlierRound)
+	x.trace.Sent(time.Since(x.began))
 	if answer := x.request.Body.Get("inputResponses", p.key).Object(); answer != nil {
 		result := wire.Result(answer.Without("_meta"))
 		result.Meta = answer.Get("_meta").Object()

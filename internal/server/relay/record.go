@@ -42,9 +42,18 @@ func (x *Exchange) showInConsole() int64 {
 	if !x.target.isTool() {
 		return 0
 	}
-	call := activity.Call{Host: x.target.host, Tool: x.target.rest, Agent: x.caller.Info.Get("name").Text()}
-	call.User, call.Session = ident.SplitSession(x.caller.Session)
-	return x.relay.config.Activity.Begin(call, x.target.arguments)
+	call := activity.Call{Started: x.began, Host: x.target.host, Tool: x.target.rest, User: x.view.User}
+	if x.caller != nil { // A request that names a bad session has none.
+		call.Agent, call.Session = x.caller.Info.Get("name").Text(), ident.IDOf(x.caller.Session)
+	}
+	return x.relay.config.Activity.Begin(call, x.target.arguments, &x.trace)
+}
+
+// noteRouted tells the console of x.host, if one was found, and of the rules that chose it.
+func (x *Exchange) noteRouted(rules activity.Rules) {
+	if x.host != nil {
+		x.trace.Routed(x.host, rules, time.Since(x.began))
+	}
 }
 
 // recordResponse tells the console, the metrics and the audit how the request ended.

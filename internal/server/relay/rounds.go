@@ -97,6 +97,7 @@ func (x *Exchange) askOnce(ctx context.Context, m *wire.Message) (*wire.Message,
 	if need := missingCapability(x.caller.Capabilities, m); need != nil || x.session == nil {
 		return nil, x.needsCapability(need)
 	}
+	x.trace.Asked()
 	answered := make(chan *wire.Message, 1)
 	x.session.ask(ctx, x.host, m, x.send, func(answer *wire.Message) { answered <- answer })
 	select {
