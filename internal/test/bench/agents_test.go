@@ -45,7 +45,6 @@ type withToken struct{ http.Transport }
 func (w *withToken) RoundTrip(r *http.Request) (*http.Response, error) {
 	r = r.Clone(r.Context())
 	r.Header.Set("Authorization", "Bearer "+testkit.Token)
-	r.Header.Set("X-Api-Key", testkit.Token) // for mcp-proxy
 	return w.Transport.RoundTrip(r)
 }
 
@@ -72,15 +71,32 @@ func sdkAgent(tb testing.TB, to target) agent {
 
 func lightAgent(tb testing.TB, to target) agent { return dialLight(tb, to).call }
 
-// light is an agent that costs little itself: one connection, and no JSON decoded.
-type light struct {
+// caller makes one request after another, and decodes no JSON but the envelope of each answer.
+type caller struct {
 	target
+	meta   string // ends the params of each request
+	lastID int64
+	// roundTrip sends the parts of a request, and returns its answer, which is good until the next.
+	roundTrip func(parts ...[]byte) ([]byte, error)
+}
+
+const (
+	clientInfo  = `{"name":"agent","version":"1"}`
+	initialized = `{"jsonrpc":"2.0","method":"notifications/initialized"}`
+)
+
+func initialize(revision string) []byte {
+	const format = `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":%q,"capabilities":{},"clientInfo":%s}}`
+	return fmt.Appendf(nil, format, revision, clientInfo)
+}
+
+// light is an agent that costs little itself. It has one HTTP connection.
+type light struct {
+	caller
 	conn    net.Conn
 	in      *bufio.Reader
 	head    string // of each request
-	meta    string
 	session string // its Mcp-Session-Id
-	lastID  int64
 	body    bytes.Buffer
 }
 
@@ -90,27 +106,24 @@ func dialLight(tb testing.TB, to target) *light {
 	conn, err := new(net.Dialer).DialContext(tb.Context(), "tcp", u.Host)
 	testkit.Check(tb, err)
 	tb.Cleanup(func() { _ = conn.Close() })
-	l := &light{target: to, conn: conn, in: bufio.NewReader(conn)}
-	l.head = fmt.Sprintf("POST %s HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\nX-Api-Key: %[3]s\r\n"+
+	l := &light{conn: conn, in: bufio.NewReader(conn)}
+	l.caller = caller{target: to, roundTrip: l.postRequest}
+	l.head = fmt.Sprintf("POST %s HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\n"+
 		"Content-Type: application/json\r\nAccept: application/json, text/event-stream\r\n", u.RequestURI(), u.Host, testkit.Token)
-	const info = `{"name":"agent","version":"1"}`
 	if to.revision == wire.Stateless {
 		l.head += fmt.Sprintf("%s: %s\r\nMcp-Method: tools/call\r\nMcp-Name: %s\r\n", mcphttp.Version, to.revision, to.tool)
-		l.meta = fmt.Sprintf(`,"_meta":{%q:%q,%q:{},%q:%s}`, wire.MetaVersion, to.revision, wire.MetaCapabilities, wire.MetaClientInfo, info)
+		l.meta = fmt.Sprintf(`,"_meta":{%q:%q,%q:{},%q:%s}`,
+			wire.MetaVersion, to.revision, wire.MetaCapabilities, wire.MetaClientInfo, clientInfo)
 		return l
 	}
-	header, err := l.post(
-		fmt.Appendf(
-			nil,
-			`{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":%q,"capabilities":{},"clientInfo":%s}}`,
-			to.revision,
-			info,
-		),
-	)
+	header, err := l.post(initialize(to.revision))
 	testkit.Check(tb, err)
+	l.head += fmt.Sprintf("%s: %s\r\n", mcphttp.Version, to.revision)
 	l.session = header.Get(mcphttp.SessionID)
-	l.head += fmt.Sprintf("%s: %s\r\n%s: %s\r\n", mcphttp.Version, to.revision, mcphttp.SessionID, header.Get(mcphttp.SessionID))
-	_, err = l.post([]byte(`{"jsonrpc":"2.0","method":"notifications/initialized"}`))
+	if l.session != "" {
+		l.head += fmt.Sprintf("%s: %s\r\n", mcphttp.SessionID, l.session)
+	}
+	_, err = l.post([]byte(initialized))
 	testkit.Check(tb, err)
 	return l
 }
@@ -135,11 +148,9 @@ func (l *light) post(parts ...[]byte) (http.Header, error) {
 	return response.Header, err
 }
 
-// request returns the result of a request with these members of params, which is good until the next.
-func (l *light) request(method string, params ...[]byte) (wire.Object, error) {
-	l.lastID++
-	parts := append([][]byte{fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%d,"method":"%s","params":{`, l.lastID, method)}, params...)
-	header, err := l.post(append(parts, []byte(l.meta+"}}"))...)
+// postRequest returns the body of the response, or its last message if it is a stream.
+func (l *light) postRequest(parts ...[]byte) ([]byte, error) {
+	header, err := l.post(parts...)
 	if err != nil {
 		return nil, err
 	}
@@ -151,21 +162,32 @@ func (l *light) request(method string, params ...[]byte) (wire.Object, error) {
 			}
 		}
 	}
+	return frame, nil
+}
+
+// request returns the result of a request with these members of params, which is good until the next.
+func (c *caller) request(method string, params ...[]byte) (wire.Object, error) {
+	c.lastID++
+	parts := append([][]byte{fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%d,"method":"%s","params":{`, c.lastID, method)}, params...)
+	frame, err := c.roundTrip(append(parts, []byte(c.meta+"}}"))...)
+	if err != nil {
+		return nil, err
+	}
 	m, err := wire.Parse(frame)
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%w: %.200s", err, frame)
 	case m.Error != nil:
 		return nil, m.Err()
-	case string(m.ID) != strconv.FormatInt(l.lastID, 10):
-		return nil, fmt.Errorf("request %d was answered as %s", l.lastID, m.ID)
+	case string(m.ID) != strconv.FormatInt(c.lastID, 10):
+		return nil, fmt.Errorf("request %d was answered as %s", c.lastID, m.ID)
 	}
 	return m.Body, nil
 }
 
-func (l *light) call(n int64, t text) error {
+func (c *caller) call(n int64, t text) error {
 	number := fmt.Appendf(nil, `"text":"%08d`, n)
-	result, err := l.request(wire.MethodCallTool, []byte(`"name":"`+l.tool+`","arguments":{`), number, t.encoded, []byte(`"}`))
+	result, err := c.request(wire.MethodCallTool, []byte(`"name":"`+c.tool+`","arguments":{`), number, t.encoded, []byte(`"}`))
 	if err != nil {
 		return err
 	}

@@ -29,6 +29,7 @@ func loads() []load {
 type side struct {
 	agents []agent
 	text   text
+	relays []*process // whose processor time is counted
 	calls  atomic.Int64
 }
 
@@ -57,69 +58,122 @@ func (s *side) round(tb testing.TB, length time.Duration) float64 {
 	return float64(s.calls.Load()-before) / time.Since(began).Seconds()
 }
 
-// comparison holds medians over rounds, and the least and the greatest ratio of a round.
-type comparison struct{ theirs, ours, ratio, least, most float64 }
+// score is how a side did in a comparison.
+type score struct {
+	rate               float64 // the median of its rounds, in calls a second
+	ratio, least, most float64 // to the first side in the same round: the median and the range
+	cost               float64 // the microseconds of processor time that its relays took for a call
+}
 
-// compare alternates short rounds, so that other load on the machine hits both sides alike.
-func compare(tb testing.TB, theirs, ours *side, rounds int) comparison {
-	var a, b, ratios []float64
-	theirs.round(tb, sized(300*time.Millisecond, 0)) // to warm up
-	ours.round(tb, sized(300*time.Millisecond, 0))
-	for i := range sized(rounds, 1) {
-		a = append(a, theirs.round(tb, sized(250*time.Millisecond, 0)))
-		b = append(b, ours.round(tb, sized(250*time.Millisecond, 0)))
-		ratios = append(ratios, b[i]/a[i])
+// compare has the sides take turns in short rounds, so that other load on the machine hits them all alike.
+func compare(tb testing.TB, sides ...*side) []score {
+	length := sized(250*time.Millisecond, 0)
+	if len(sides[0].text.plain) > 1000 {
+		length *= 2 // or a round would have only a handful of calls
 	}
-	return comparison{median(a), median(b), median(ratios), slices.Min(ratios), slices.Max(ratios)}
+	rates := make([][]float64, len(sides))
+	calls := make([]int64, len(sides))
+	used := make([]time.Duration, len(sides))
+	for i, s := range sides {
+		s.round(tb, length) // to warm up
+		calls[i] = s.calls.Load()
+	}
+	for range sized(*rounds, 1) {
+		for i, s := range sides {
+			before := s.processorTime()
+			rates[i] = append(rates[i], s.round(tb, length))
+			used[i] += s.processorTime() - before
+		}
+	}
+	var scores []score
+	for i, s := range sides {
+		var ratios []float64
+		for round, rate := range rates[i] {
+			ratios = append(ratios, rate/rates[0][round])
+		}
+		cost := float64(used[i].Microseconds()) / float64(s.calls.Load()-calls[i])
+		scores = append(scores, score{median(rates[i]), median(ratios), slices.Min(ratios), slices.Max(ratios), cost})
+	}
+	return scores
+}
+
+func (s *side) processorTime() (sum time.Duration) {
+	for _, p := range s.relays {
+		sum += p.processorTime()
+	}
+	return sum
 }
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
-// row is one line of a table of calls.
-type row struct {
-	load     load
-	revision string
-	light    comparison
-	sdk      comparison
+// route is one way from agents to the echo tool.
+type route struct {
+	name    string
+	connect func(load) *side
+	scores  []score // one for each load
 }
 
-// measureCalls compares the bridge with the direct server, and with mcp-proxy.
-func measureCalls(t *testing.T, bin commands) (direct, proxy []row) {
-	server, bridge := bin.echo(t, "direct", testkit.Token).url, bin.server(t).url
-	bin.echo(t, "host", bridge)
-	bin.publish(t, bridge)
-	measure := func(l load, theirs, ours target) row {
-		r := row{load: l, revision: ours.revision}
-		r.light = compare(t, connect(t, lightAgent, theirs, l), connect(t, lightAgent, ours, l), 9)
-		r.sdk = compare(t, connect(t, sdkAgent, theirs, l), connect(t, sdkAgent, ours, l), 5)
-		return r
-	}
-	for _, revision := range []string{wire.Stateful, wire.Stateless} {
-		for _, l := range loads() {
-			direct = append(
-				direct,
-				measure(
-					l,
-					target{url: server + "/" + revision, tool: "echo", revision: revision},
-					target{url: bridge + "/mcp", tool: "app_echo", revision: revision},
-				),
-			)
+// overHTTP returns the route of agents that dial a target. The relays are the processes between them and the tool.
+func overHTTP(t *testing.T, name string, dial func(testing.TB, target) agent, to target, relays ...*process) route {
+	return route{name: name, connect: func(l load) *side {
+		s := connect(t, dial, to, l)
+		s.relays = relays
+		return s
+	}}
+}
+
+// comparison is some routes, each measured against the first.
+type comparison struct {
+	title  string
+	routes []route
+}
+
+// measure runs each load on all the routes.
+func measure(t *testing.T, title string, routes ...route) comparison {
+	for _, l := range loads() {
+		var sides []*side
+		for _, r := range routes {
+			sides = append(sides, r.connect(l))
+		}
+		for i, s := range compare(t, sides...) {
+			routes[i].scores = append(routes[i].scores, s)
 		}
 	}
-	theirs, ours := target{
-		url:      bin.proxy(t),
-		tool:     "echo",
-		revision: wire.Stateful,
-	}, target{
-		url:      bridge + "/mcp",
-		tool:     "stdio_echo",
-		revision: wire.Stateful,
+	return comparison{title, routes}
+}
+
+// directAndBridge starts the tool twice, as a server and as the host of a bridge, and returns the routes to them.
+func directAndBridge(t *testing.T, bin commands, dial func(testing.TB, target) agent, revision string) []route {
+	direct, bridge := bin.echo(t, "direct", testkit.Token), bin.server(t)
+	bin.echo(t, "host", bridge.url)
+	return []route{
+		overHTTP(t, "Direct", dial, target{direct.url + "/" + revision, "echo", revision}),
+		overHTTP(t, "Bridge", dial, target{bridge.url + "/mcp", "app_echo", revision}, bridge),
 	}
-	connect(t, lightAgent, theirs, loads()[1]).round(t, sized(5*time.Second, 0)) // until Node has compiled its hot code
-	for _, l := range loads() {
-		proxy = append(proxy, measure(l, theirs, ours))
+}
+
+// measureAttached compares a host of the bridge, and one of the bare relay, with a direct server.
+func measureAttached(t *testing.T, bin commands) comparison {
+	bare := start(t, `ready at (\S+)`, bin.path("bare-relay"))
+	bin.echo(t, "host", bare.url)
+	routes := directAndBridge(t, bin, lightAgent, wire.Stateful)
+	routes = append(routes, overHTTP(t, "Bare relay", lightAgent, target{bare.url + "/mcp", "echo", wire.Stateful}, bare))
+	return measure(t, "An attached host, against a direct go-sdk server", routes...)
+}
+
+// measurePublished compares the ways to put a stdio server on HTTP. The peer is the first, if it is there.
+func measurePublished(t *testing.T, bin commands) comparison {
+	var routes []route
+	if *peer != "" {
+		p := bin.peer(t)
+		routes = append(routes, overHTTP(t, "`mcp-proxy`", lightAgent, target{p.url, "echo", wire.Stateful}, p))
 	}
-	return direct, proxy
+	bridge := bin.server(t)
+	client := bin.publish(t, bridge.url)
+	routes = append(routes,
+		overHTTP(t, "`bridge-client`", lightAgent, target{bridge.url + "/mcp", "stdio_echo", wire.Stateful}, bridge, client),
+	)
+	return measure(t, "A stdio server, against "+routes[0].name, routes...)
 }
 
 // BenchmarkCalls has agents, bridge and host in one process, for -cpuprofile and -memprofile.

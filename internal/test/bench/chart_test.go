@@ -3,67 +3,84 @@ package bench
 import (
 	"fmt"
 	"math"
-	"slices"
+	"strings"
 )
 
-// chart draws each row's ratio as a bar, and the range of its rounds as a whisker.
-func chart(direct, proxy []row) []byte {
-	const width, left, span, pitch = 760, 130, 400, 26
-	groups := []struct {
-		title string
-		rows  []row
-	}{
-		{"Against a direct go-sdk server, revision " + direct[0].revision, direct[:len(direct)/2]},
-		{"Against a direct go-sdk server, revision " + direct[len(direct)-1].revision, direct[len(direct)/2:]},
-		{"Against mcp-proxy, with one stdio server behind both", proxy},
-	}
-	most := 2.0
-	for _, r := range slices.Concat(direct, proxy) {
-		most = max(most, math.Ceil(r.light.most))
-	}
-	x := func(ratio float64) float64 { return left + ratio/most*span }
-	var body []byte
-	add := func(format string, args ...any) { body = fmt.Appendf(body, format+"\n", args...) }
-	add(`<text x="16" y="28" font-size="16" font-weight="600">Calls a second through the bridge, as a ratio</text>`)
-	add(
-		`<text x="16" y="47" fill="#59636e">Longer is faster; the dashed line is equal speed. Bars are medians, whiskers the range of rounds.</text>`,
-	)
-	y := 56
-	for _, g := range groups {
-		y += 26
-		add(`<text x="16" y="%d" font-weight="600">%s</text>`, y, g.title)
-		y += 10
-		top := y
-		for _, r := range g.rows {
-			c := r.light
-			add(`<text x="%d" y="%d" text-anchor="end">%s</text>`, left-10, y+15, r.load.name)
-			add(`<rect x="%d" y="%d" width="%.1f" height="18" rx="2" fill="#6ea8e6"/>`, left, y+2, x(c.ratio)-left)
-			add(`<path d="M%.1f %dv8m0 -4H%.1fm0 -4v8" stroke="#1f2328" fill="none"/>`, x(c.least), y+7, x(c.most))
-			add(`<text x="%d" y="%d" text-anchor="end" font-weight="600">%.2f×</text>`, left+span+52, y+15, c.ratio)
-			add(`<text x="%d" y="%d" text-anchor="end" fill="#59636e">%s against %s</text>`, width-16, y+15, thousands(c.ours), thousands(c.theirs))
-			y += pitch
+// The measures of the chart, in pixels.
+const (
+	chartWidth = 800
+	barsLeft   = 250
+	barsWidth  = 340
+	barPitch   = 22
+)
+
+// drawing is a chart that grows downwards.
+type drawing struct {
+	body []byte
+	y    int
+	most float64 // the ratio at the right end of the axis
+}
+
+func (d *drawing) add(format string, args ...any) { d.body = fmt.Appendf(d.body, format+"\n", args...) }
+
+func (d *drawing) x(ratio float64) float64 { return barsLeft + ratio/d.most*barsWidth }
+
+func withoutMarkup(text string) string { return strings.ReplaceAll(text, "`", "") }
+
+// chart draws each ratio of the comparisons as a bar, and the range of its rounds as a whisker.
+func chart(comparisons []comparison) []byte {
+	d := &drawing{y: 56, most: 2}
+	for _, c := range comparisons {
+		for _, r := range c.routes {
+			for _, s := range r.scores {
+				d.most = max(d.most, math.Ceil(s.most))
+			}
 		}
-		add(`<path d="M%.1f %dV%d" stroke="#1f2328" stroke-dasharray="3 3"/>`, x(1), top-2, y)
 	}
-	add(`<path d="M%d %dh%d" stroke="#818b98"/>`, left, y+4, span)
-	for ratio := 0.0; ratio <= most; ratio += math.Ceil(most / 10) {
-		add(
-			`<path d="M%.1f %dv4" stroke="#818b98"/><text x="%[1]f" y="%[3]d" text-anchor="middle" fill="#59636e">%[4]g×</text>`,
-			x(ratio),
-			y+4,
-			y+23,
-			ratio,
-		)
+	d.add(`<text x="16" y="28" font-size="16" font-weight="600">Calls a second, as a ratio</text>`)
+	d.add(`<text x="16" y="47" fill="#59636e">%s</text>`,
+		"Longer is faster; the dashed line is equal speed. Bars are medians, whiskers the range of rounds.")
+	for _, c := range comparisons {
+		d.comparison(c)
 	}
-	return fmt.Appendf(
-		nil,
-		`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" width="%[1]d" height="%[2]d" font-family="system-ui, sans-serif" font-size="13" fill="#1f2328">
-<title>Calls a second through the bridge, as a ratio to a direct server and to mcp-proxy</title>
+	d.axis()
+	return fmt.Appendf(nil, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" width="%[1]d" height="%[2]d"
+font-family="system-ui, sans-serif" font-size="13" fill="#1f2328">
+<title>Calls a second through the bridge, as a ratio to mcp-proxy, to a direct server and to HTTP</title>
 <rect width="100%%" height="100%%" rx="6" fill="#fff"/>
 %[3]s</svg>
-`,
-		width,
-		y+36,
-		body,
-	)
+`, chartWidth, d.y+36, d.body)
+}
+
+func (d *drawing) comparison(c comparison) {
+	d.add(`<text x="16" y="%d" font-weight="600">%s</text>`, d.y+26, withoutMarkup(c.title))
+	d.y += 36
+	top := d.y
+	for i, l := range loads() {
+		d.add(`<text x="16" y="%d">%s</text>`, d.y+14, l.name)
+		for j, r := range c.routes[1:] {
+			d.bar(withoutMarkup(r.name), []string{"#6ea8e6", "#c5ccd3"}[j], r.scores[i], c.routes[0].scores[i])
+		}
+		d.y += 5
+	}
+	d.add(`<path d="M%.1f %dV%d" stroke="#1f2328" stroke-dasharray="3 3"/>`, d.x(1), top-2, d.y)
+}
+
+func (d *drawing) bar(name, color string, s, base score) {
+	baseline := d.y + 14
+	d.add(`<text x="%d" y="%d" text-anchor="end" fill="#59636e">%s</text>`, barsLeft-8, baseline, name)
+	d.add(`<rect x="%d" y="%d" width="%.1f" height="18" rx="2" fill="%s"/>`, barsLeft, d.y+1, d.x(s.ratio)-barsLeft, color)
+	d.add(`<path d="M%.1f %dv8m0 -4H%.1fm0 -4v8" stroke="#1f2328" fill="none"/>`, d.x(s.least), d.y+6, d.x(s.most))
+	d.add(`<text x="%d" y="%d" text-anchor="end" font-weight="600">%.2f×</text>`, barsLeft+barsWidth+52, baseline, s.ratio)
+	d.add(`<text x="%d" y="%d" text-anchor="end" fill="#59636e">%s against %s</text>`,
+		chartWidth-16, baseline, thousands(s.rate), thousands(base.rate))
+	d.y += barPitch
+}
+
+func (d *drawing) axis() {
+	d.add(`<path d="M%d %dh%d" stroke="#818b98"/>`, barsLeft, d.y+4, barsWidth)
+	for ratio := 0.0; ratio <= d.most; ratio += math.Ceil(d.most / 10) {
+		d.add(`<path d="M%.1f %dv4" stroke="#818b98"/>`, d.x(ratio), d.y+4)
+		d.add(`<text x="%.1f" y="%d" text-anchor="middle" fill="#59636e">%g×</text>`, d.x(ratio), d.y+23, ratio)
+	}
 }

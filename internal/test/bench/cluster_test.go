@@ -2,8 +2,6 @@ package bench
 
 import (
 	"fmt"
-	"os"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -30,18 +28,19 @@ func (c cluster) node() *process {
 	return p
 }
 
-// measureCrossing compares calls that cross nodes with calls on the node of the host.
-func measureCrossing(c cluster) (rows []row) {
+// reportCrossing compares calls that cross nodes with calls on the node of the host.
+func reportCrossing(c cluster) {
 	t, near, far := c.t, c.node().url, c.node().url
 	c.bin.echo(t, "host", near)
+	local, crossing := target{near + "/mcp", "app_echo", wire.Stateless}, target{far + "/mcp", "app_echo", wire.Stateless}
+	table("Load", "On the host's node", "Across nodes", "Ratio", "Least to most", "Ratio with go-sdk agents")
 	for _, l := range loads() {
-		r := row{load: l, revision: wire.Stateless}
-		local, crossing := target{near + "/mcp", "app_echo", r.revision}, target{far + "/mcp", "app_echo", r.revision}
-		r.light = compare(t, connect(t, lightAgent, local, l), connect(t, lightAgent, crossing, l), 11)
-		r.sdk = compare(t, connect(t, sdkAgent, local, l), connect(t, sdkAgent, crossing, l), 5)
-		rows = append(rows, r)
+		light := compare(t, connect(t, lightAgent, local, l), connect(t, lightAgent, crossing, l))
+		sdk := compare(t, connect(t, sdkAgent, local, l), connect(t, sdkAgent, crossing, l))
+		own, across := light[0], light[1]
+		line("| %s | %s | %s | %.2f | %.2f to %.2f | %.2f |",
+			l.name, thousands(own.rate), thousands(across.rate), across.ratio, across.least, across.most, sdk[1].ratio)
 	}
-	return rows
 }
 
 // spread is what attaching a host costs in a cluster.
@@ -77,24 +76,9 @@ func measureSpread(c cluster, nodes, listening int) spread {
 	return s
 }
 
-func reportCluster(t *testing.T, bin commands, table func(...string), line func(string, ...any)) {
+func reportCluster(t *testing.T, bin commands) {
 	nats, db := servers.StartNATS(t), servers.StartPostgres(t)
-	t.Run("crossing", func(t *testing.T) {
-		table("Load", "On the host's node", "Across nodes", "Ratio", "Least to most", "Ratio with go-sdk agents")
-		for _, r := range measureCrossing(newCluster(t, bin, nats, db)) {
-			c := r.light
-			line(
-				"| %s | %s | %s | %.2f | %.2f to %.2f | %.2f |",
-				r.load.name,
-				thousands(c.theirs),
-				thousands(c.ours),
-				c.ratio,
-				c.least,
-				c.most,
-				r.sdk.ratio,
-			)
-		}
-	})
+	t.Run("crossing", func(t *testing.T) { reportCrossing(newCluster(t, bin, nats, db)) })
 	table("Nodes", "Others that listen", "µs on its node", "µs on all others", "KB on one that listens")
 	for _, size := range sized([][2]int{{2, 0}, {8, 0}, {2, 1}, {8, 1}, {8, 4}}, [][2]int{{2, 1}}) {
 		t.Run("spread", func(t *testing.T) {
@@ -105,14 +89,4 @@ func reportCluster(t *testing.T, bin commands, table func(...string), line func(
 			line("| %d | %d | %d | %d | %s|", s.nodes, s.listening, s.own.Microseconds(), s.others.Microseconds(), mirror)
 		})
 	}
-}
-
-// processorTime is what the process has used so far, to a hundredth of a second. It needs Linux.
-func (p *process) processorTime() time.Duration {
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.pid))
-	testkit.Check(p.t, err)
-	var user, system time.Duration
-	_, err = fmt.Sscan(strings.Join(strings.Fields(string(stat))[13:15], " "), &user, &system)
-	testkit.Check(p.t, err)
-	return (user + system) * 10 * time.Millisecond
 }

@@ -17,10 +17,17 @@ import (
 var (
 	report = flag.Bool("report", false, "run TestReport at full size, print its tables and rewrite docs/speed.svg")
 	tiny   = flag.Bool("tiny", false, "give the benchmarks only enough work to show that they run")
-	built  = flag.String("commands", "", "a `directory` with the commands and echo-server, to use in place of building them")
+	built  = flag.String("commands", "", "a `directory` with the commands, echo-server and bare-relay, to use in place of building them")
+	peer   = flag.String("peer", "", "the absolute `path` of a binary of tbxark/mcp-proxy, to measure beside the bridge")
+	rounds = flag.Int("rounds", 9, "how many rounds each side of a comparison gets")
 )
 
 func TestMain(m *testing.M) {
+	flag.Parse()
+	if *rounds < 1 {
+		fmt.Fprintln(os.Stderr, "-rounds must be at least 1")
+		os.Exit(2)
+	}
 	if os.Getenv("BENCH_ROLE") != "node" {
 		goleak.VerifyTestMain(m)
 	} else if err := serveNode(); err != nil {

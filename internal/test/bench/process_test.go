@@ -20,7 +20,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
-// commands is a directory with bridge-server, bridge-client and echo-server.
+// commands is a directory with bridge-server, bridge-client, echo-server and bare-relay.
 type commands string
 
 func (c commands) path(name string) string { return filepath.Join(string(c), name) }
@@ -33,8 +33,9 @@ func build(t testing.TB) commands {
 		return commands(*built)
 	}
 	dir := t.TempDir()
-	if out, err := exec.CommandContext(t.Context(), "go", "build", fmt.Sprint("-race=", testkit.Race()), "-ldflags=-w", "-o", dir+"/", "../../../cmd/...", "./echo/echo-server").
-		CombinedOutput(); err != nil {
+	cmd := exec.CommandContext(t.Context(), "go", "build", fmt.Sprint("-race=", testkit.Race()), "-ldflags=-w", "-o", dir+"/",
+		"../../../cmd/...", "./echo/echo-server", "./bare-relay")
+	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	return commands(dir)
@@ -45,43 +46,36 @@ func (c commands) server(t testing.TB) *process {
 }
 
 // publish attaches the stdio server as "stdio".
-func (c commands) publish(t testing.TB, url string) {
-	start(t, `msg=(attached)`, c.path("bridge-client"), "--bridge", url, "--data", t.TempDir(), "--name", "stdio", "--", c.path("echo-server"))
+func (c commands) publish(t testing.TB, url string) *process {
+	client, server := c.path("bridge-client"), c.path("echo-server")
+	return start(t, `msg=(attached)`, client, "--bridge", url, "--data", t.TempDir(), "--name", "stdio", "--", server)
 }
 
-// proxy puts mcp-proxy before the stdio server, less its event store, which only slows it.
-func (c commands) proxy(t testing.TB) string {
+// peer puts tbxark/mcp-proxy before the stdio server. It takes a token, keeps no sessions, and logs nothing for a call.
+func (c commands) peer(t testing.TB) *process {
+	address := freeAddress(t)
+	config := fmt.Sprintf(`{
+		"mcpProxy": {"baseURL": "http://%s", "addr": %[1]q, "name": "peer", "version": "1", "type": "streamable-http",
+			"options": {"panicIfInvalid": true, "logEnabled": false, "authTokens": [%q]}},
+		"mcpServers": {"stdio": {"command": %q}}}`, address, testkit.Token, c.path("echo-server"))
+	p := start(t, `(All clients initialized)`, *peer, "-config", writeFile(t, "config.json", config))
+	p.url = "http://" + address + "/stdio/mcp"
+	return p
+}
+
+// freeAddress is for a program that cannot say which port it got.
+func freeAddress(t testing.TB) string {
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	testkit.Check(t, err)
-	address := listener.Addr().String()
 	testkit.Check(t, listener.Close())
-	_, port, _ := net.SplitHostPort(address)
-	start(
-		t,
-		`(starting server)`,
-		"../e2e/peers/node_modules/.bin/mcp-proxy",
-		"--host",
-		"127.0.0.1",
-		"--port",
-		port,
-		"--apiKey",
-		testkit.Token,
-		"--server",
-		"stream",
-		"--no-eventStore",
-		"--gracefulShutdownTimeout",
-		"100",
-		"--",
-		c.path("echo-server"),
-	)
-	for range 500 { // it prints that before it listens, and nothing after
-		if conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", address); err == nil {
-			testkit.Check(t, conn.Close())
-			break
-		}
-		time.Sleep(20 * time.Millisecond)
-	}
-	return "http://" + address + "/mcp"
+	return listener.Addr().String()
+}
+
+// writeFile returns the path of a new file, in a directory of its own.
+func writeFile(t testing.TB, name, content string) string {
+	path := filepath.Join(t.TempDir(), name)
+	testkit.Check(t, os.WriteFile(path, []byte(content), 0o600))
+	return path
 }
 
 // process runs until its test ends.
@@ -98,17 +92,22 @@ func (c commands) echo(t testing.TB, args ...string) *process {
 // startNode runs [serveNode].
 func startNode(t testing.TB) *process { return start(t, `ready at (\S+)`, os.Args[0]) }
 
-// start returns once a line of the output matches ready, whose group is taken for the URL.
-func start(t testing.TB, ready, name string, args ...string) *process {
+// command has none of the user's settings for the bridge.
+func command(name string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(context.Background(), name, args...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "MCPBRIDGE_") })
-	cmd.Env = append(cmd.Env, "BENCH_ROLE=node", "MCPBRIDGE_TOKEN="+testkit.Token, "GORACE=atexit_sleep_ms=0 halt_on_error=1")
+	cmd.Env = append(cmd.Env, "GORACE=atexit_sleep_ms=0 halt_on_error=1")
+	return cmd
+}
+
+// start returns once a line of the output matches ready, whose group is taken for the URL.
+func start(t testing.TB, ready, name string, args ...string) *process {
+	cmd := command(name, args...)
+	cmd.Env = append(cmd.Env, "BENCH_ROLE=node", "MCPBRIDGE_TOKEN="+testkit.Token)
 	output, err := cmd.StdoutPipe()
 	testkit.Check(t, err)
 	cmd.Stderr = cmd.Stdout
-	if err := cmd.Start(); err != nil {
-		t.Fatalf("%v; ./test.sh installs what the benchmarks need", err)
-	}
+	testkit.Check(t, cmd.Start())
 	t.Cleanup(func() {
 		_ = cmd.Process.Signal(syscall.SIGTERM)
 		defer time.AfterFunc(10*time.Second, func() { _ = cmd.Process.Kill() }).Stop()
@@ -139,4 +138,14 @@ func (p *process) resident() float64 {
 	_, err := fmt.Sscan(kib, &n)
 	testkit.Check(p.t, err)
 	return n * 1024
+}
+
+// processorTime is what the process has used so far, to a hundredth of a second. It needs Linux.
+func (p *process) processorTime() time.Duration {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.pid))
+	testkit.Check(p.t, err)
+	var user, system time.Duration
+	_, err = fmt.Sscan(strings.Join(strings.Fields(string(stat))[13:15], " "), &user, &system)
+	testkit.Check(p.t, err)
+	return (user + system) * 10 * time.Millisecond
 }
