@@ -83,11 +83,15 @@ func (g *guard) identify(r *http.Request) (*auth.Credential, error) {
 		return who, err
 	}
 	query, err := parseQuery(r, append([]string{"session"}, repeatableOnMCP...)...)
-	if err != nil || !query.Has("tenant") {
+	if err != nil {
 		return who, nil //nolint:nilerr // The route itself refuses a bad query.
 	}
+	// This keeps a user's command from falling back to another token that it finds, such as the operator's.
+	if user := query.Get("as-user"); query.Has("as-user") && user != who.User {
+		return who, wire.Errorf(wire.CodeForbidden, wire.ReasonForbidden, "this needs a credential of the user %s", wire.Quote(user))
+	}
 	switch tenant := query.Get("tenant"); {
-	case tenant == who.Tenant:
+	case !query.Has("tenant"), tenant == who.Tenant:
 	case !who.IsOperator():
 		return who, access.Forbidden("tenant", tenant)
 	case ident.CheckTenant(tenant) != nil:

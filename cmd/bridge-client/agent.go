@@ -74,7 +74,7 @@ func (a *agent) endpoint() (httpconn.Options, error) {
 		return httpconn.Options{}, err
 	}
 	endpoint := bridge.JoinPath("mcp", a.host)
-	endpoint.RawQuery = query.Encode()
+	endpoint.RawQuery = dial.Query(bridge, query)
 	return httpconn.Options{
 		URL: endpoint, Peer: "the bridge at " + bridge.String(), Limit: a.limit(), Log: a.log, Transport: transport,
 		Header: func() (http.Header, error) { return dial.Authorization(bridge, "", a.data) },

@@ -78,7 +78,8 @@ func (api *apiClient) readConfig(given *pflag.FlagSet) error {
 
 // address returns the base URL at which others reach the bridge, as far as it is known.
 func (api *apiClient) address() string {
-	return strings.TrimRight(cmp.Or(api.publicURL, api.url.String()), "/")
+	base, _, _ := strings.Cut(api.url.String(), "?")
+	return strings.TrimRight(cmp.Or(api.publicURL, base), "/")
 }
 
 // ask sends body, unless it is nil, and reads the answer into result.
@@ -93,7 +94,7 @@ func (api *apiClient) ask(ctx context.Context, method, path string, body, result
 			query.Set(key, value)
 		}
 	}
-	target.RawQuery = query.Encode()
+	target.RawQuery = dial.Query(api.url, query)
 	if body != nil {
 		content = wire.Marshal(body)
 	}

@@ -54,7 +54,7 @@ func (api API) do(ctx context.Context, client *http.Client, r apiRequest) (wire.
 	for _, segment := range r.path {
 		route = route.JoinPath(url.PathEscape(segment))
 	}
-	route.RawQuery = r.query.Encode()
+	route.RawQuery = dial.Query(api.Bridge, r.query)
 	request, err := http.NewRequestWithContext(ctx, r.method, route.String(), bytes.NewReader(r.body))
 	if err != nil {
 		return nil, err

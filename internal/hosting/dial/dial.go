@@ -32,18 +32,6 @@ const (
 // ErrRefused marks a refusal that trying again cannot cure.
 var ErrRefused = errors.New("the bridge refused this host")
 
-// ParseBridge reads a bridge's base URL. Its errors do not quote the URL, which may hold a secret.
-func ParseBridge(base string) (*url.URL, error) {
-	u, err := url.Parse(cmp.Or(base, DefaultBridge))
-	if err == nil {
-		u.Scheme = map[string]string{"http": "http", "https": "https", "ws": "http", "wss": "https"}[u.Scheme]
-	}
-	if err != nil || u.Scheme == "" || u.Host == "" || u.User != nil || u.RawQuery != "" {
-		return nil, fmt.Errorf("the bridge's address must be a base URL such as %s, with no credentials or query", DefaultBridge)
-	}
-	return u, nil
-}
-
 // Dialer describes a host to a bridge.
 type Dialer struct {
 	// Bridge is the base URL, from [ParseBridge].
@@ -138,7 +126,7 @@ func (d *Dialer) dial(ctx context.Context) (wire.Socket, error) {
 		return nil, err
 	}
 	u := d.Bridge.JoinPath("attach")
-	u.RawQuery = d.Query().Encode()
+	u.RawQuery = Query(d.Bridge, d.Query())
 	// The library follows redirects without end, and net/http gives the token to any port of the same host.
 	client := *cmp.Or(d.Client, http.DefaultClient)
 	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
