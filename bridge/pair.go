@@ -107,7 +107,7 @@ func (b *Bridge) askUser(ctx context.Context, r *http.Request, socket wire.Socke
 	if err := who.Check(); err != nil {
 		return refuse(wire.CloseForbidden, wire.ReasonBadHost, err, "Correct the host's title.")
 	}
-	request, err := b.guard.pairs.Ask(origin, who.Name, who.Title)
+	request, err := b.guard.pairs.Ask(pairing.Page{Origin: origin, Name: who.Name, Title: who.Title, Browser: pairing.Browser(r.UserAgent())})
 	if err != nil {
 		return refuse(
 			wire.CloseTooMany,

@@ -30,11 +30,17 @@ func (d *pairDesk) keepsFile() bool {
 }
 
 func (d *pairDesk) Requests() []*pairing.Request {
-	if d.keepsFile() {
-		return d.pairs.Requests()
-	}
 	d.found = slices.DeleteFunc(d.found, func(r *pairing.Request) bool { return time.Now().After(r.Expires) })
-	return append([]*pairing.Request{}, d.found...)
+	if !d.keepsFile() {
+		return append([]*pairing.Request{}, d.found...)
+	}
+	all := d.pairs.Requests()
+	for _, found := range d.found {
+		if i := slices.IndexFunc(all, func(r *pairing.Request) bool { return r.ID == found.ID }); i >= 0 {
+			all[i] = found
+		}
+	}
+	return all
 }
 
 func (d *pairDesk) Pairings() []pairing.Pairing {
@@ -43,7 +49,7 @@ func (d *pairDesk) Pairings() []pairing.Pairing {
 		all = d.pairs.Pairings()
 	}
 	for _, p := range d.keeper.Pairings(d.pass) {
-		all = append(all, pairing.Pairing{ID: p.ID, Origin: p.Origin, Name: p.Name, Created: p.Created, User: p.User})
+		all = append(all, pairing.Pairing{ID: p.ID, Origin: p.Origin, Name: p.Name, Created: p.Created, Browser: p.Browser, User: p.User})
 	}
 	return all
 }
@@ -65,7 +71,7 @@ func (d *pairDesk) Find(ctx context.Context, code string) error {
 		return errNoSuchCode
 	}
 	d.forget(r.ID)
-	d.found = append(d.found, &pairing.Request{ID: r.ID, Origin: r.Origin, Name: r.Name, Title: r.Title, Expires: r.Expires, Code: code})
+	d.found = append(d.found, &pairing.Request{Page: r.Page, ID: r.ID, Expires: r.Expires, Code: code, CodeStart: r.CodeStart, FoundBy: code})
 	return nil
 }
 
@@ -100,7 +106,7 @@ func (d *pairDesk) Approve(ctx context.Context, id, code string) error {
 	if err := r.CheckCode(code); err != nil {
 		return err
 	}
-	secret, tokenID, err := d.keeper.Pair(ctx, d.pass, r.Origin, r.Name)
+	secret, tokenID, err := d.keeper.Pair(ctx, d.pass, r.Origin, r.Name, r.Browser)
 	if err != nil {
 		return err
 	}

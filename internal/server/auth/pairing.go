@@ -17,15 +17,18 @@ import (
 // MaxPairings is how many pages one user may have paired. Those of no user count as one user's.
 const MaxPairings = 1000
 
+// pairedLabel is the label of a pairing's token. A comma and the page's browser follow it, if that is known.
+const pairedLabel = "Paired page"
+
 // Pairing describes the token of a paired page.
 type Pairing struct {
-	ID, Origin, Name, User string
-	Created                time.Time
+	ID, Origin, Name, User, Browser string
+	Created                         time.Time
 }
 
 // Pair returns the token for a page that a console's user has approved, and its ID. Like an OAuth grant, it is a
 // child of the credential that they logged in with.
-func (k *Keeper) Pair(ctx context.Context, pass *Credential, origin, name string) (secret, id string, err error) {
+func (k *Keeper) Pair(ctx context.Context, pass *Credential, origin, name, browser string) (secret, id string, err error) {
 	page := &access.Attach{Names: access.Patterns{name}, Origins: access.Patterns{origin}}
 	if own := pass.Scope.Attach; own != nil {
 		page.Locations, page.Sessions = own.Locations, own.Sessions
@@ -35,7 +38,10 @@ func (k *Keeper) Pair(ctx context.Context, pass *Credential, origin, name string
 		return "", "", wire.Errorf(wire.CodeForbidden, wire.ReasonForbidden, "the page would have more than its approver has, in %s", excess)
 	}
 	secret, row := newSecret(kindToken, pass.Tenant, pass.Principal, "", k.behind(pass).Expires)
-	row.Label, row.Scope = "Paired page", granted.encode()
+	row.Label, row.Scope = pairedLabel, granted.encode()
+	if browser != "" {
+		row.Label += ", " + browser
+	}
 	err = k.commit(ctx, pass, store.TokenChange{Add: []*store.Token{row}, Check: func() error {
 		if len(k.pairingsLocked(pass.Tenant, func(t *token) bool { return t.User == pass.User })) >= MaxPairings {
 			return full("the limit of %d pairings is reached; revoke one first", MaxPairings)
@@ -66,7 +72,8 @@ func (k *Keeper) pairingsLocked(tenant string, wanted func(*token) bool) (all []
 	}
 	for _, t := range in.paired {
 		if page := t.Scope.Attach; wanted(t) {
-			all = append(all, Pairing{strings.TrimPrefix(t.principal, tokenPrefix), page.Origins[0], page.Names[0], t.User, t.created})
+			_, browser, _ := strings.Cut(t.label, ", ")
+			all = append(all, Pairing{strings.TrimPrefix(t.principal, tokenPrefix), page.Origins[0], page.Names[0], t.User, browser, t.created})
 		}
 	}
 	return all

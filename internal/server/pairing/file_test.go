@@ -39,7 +39,7 @@ func TestChangeThatCannotBeSavedDoesNotHappen(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	token, err := s.grantLocked("https://a.example", "app")
+	token, err := s.grantLocked(Page{Origin: "https://a.example", Name: "app"})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -48,7 +48,7 @@ func TestChangeThatCannotBeSavedDoesNotHappen(t *testing.T) {
 	}
 
 	s.path = filepath.Join(s.path, "under a file")
-	request, _ := s.Ask("https://b.example", "app", "")
+	request, _ := s.Ask(Page{Origin: "https://b.example", Name: "app"})
 	pairing, granted := s.Find(token)
 	for _, err := range []error{s.Approve(request.ID, request.Code), s.Revoke(pairing.ID)} {
 		if err == nil || !strings.Contains(err.Error(), "nothing has changed") {
@@ -63,7 +63,7 @@ func TestChangeThatCannotBeSavedDoesNotHappen(t *testing.T) {
 func TestPairingsAreLimited(t *testing.T) {
 	s, _ := Open("")
 	for i := range 1000 + 1 {
-		if _, err := s.grantLocked("https://a.example", "app"); (err != nil) != (i == 1000) {
+		if _, err := s.grantLocked(Page{Origin: "https://a.example", Name: "app"}); (err != nil) != (i == 1000) {
 			t.Fatalf("pairing %d: %v", i+1, err)
 		}
 	}

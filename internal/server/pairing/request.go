@@ -33,15 +33,29 @@ var (
 // likely.
 const codeLetters = "23456789ABCDEFGHJKLMNPQRSTUVWXYZ"
 
-// Request is a page that waits for the user. Its code is known to the page alone, so whoever
+// shownLetters is how much of a code a console is shown. The rest must still be read from the page.
+const shownLetters = 2
+
+// Page describes who asks to pair.
+type Page struct {
+	Origin string `json:"origin"`
+	Name   string `json:"name"`
+	Title  string `json:"title"`
+	// Browser is in the words of [Browser].
+	Browser string `json:"browser,omitempty"`
+}
+
+// Request is a page that waits for the user. Its whole code is known to the page alone, so whoever
 // enters it has seen that page.
 type Request struct {
+	Page
 	ID      string    `json:"id"`
-	Origin  string    `json:"origin"`
-	Name    string    `json:"name"`
-	Title   string    `json:"title"`
 	Expires time.Time `json:"expires"`
 	Code    string    `json:"-"`
+	// CodeStart tells two tabs of one page apart. No two requests that wait in a store have the same.
+	CodeStart string `json:"codeStart,omitempty"`
+	// FoundBy is set only in a console's own copy of a request. It is the code as it was entered there.
+	FoundBy string `json:"foundBy,omitempty"`
 
 	store   *Store
 	granted chan string // closed if it is denied
@@ -53,7 +67,8 @@ type asked struct {
 }
 
 // Ask opens a request. The caller must then call [Request.Wait].
-func (s *Store) Ask(origin, name, title string) (*Request, error) {
+func (s *Store) Ask(page Page) (*Request, error) {
+	origin := page.Origin
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.asked = slices.DeleteFunc(s.asked, func(a asked) bool { return time.Since(a.at) >= time.Minute })
@@ -63,9 +78,13 @@ func (s *Store) Ask(origin, name, title string) (*Request, error) {
 	case len(s.requests) >= MaxWaiting || count(s.requests, func(r *Request) bool { return r.Origin == origin }) >= MaxWaitingPerOrigin:
 		return nil, fmt.Errorf("%w: at most %d may wait for an origin, and %d in all", ErrTooMany, MaxWaitingPerOrigin, MaxWaiting)
 	}
+	code := newCode()
+	for slices.ContainsFunc(s.requests, func(r *Request) bool { return r.CodeStart == code[:shownLetters] }) {
+		code = newCode()
+	}
 	r := &Request{
-		ID: rand.Text()[:12], Origin: origin, Name: name, Title: title, Expires: time.Now().Add(RequestLife),
-		Code: newCode(), store: s, granted: make(chan string, 1),
+		Page: page, ID: rand.Text()[:12], Expires: time.Now().Add(RequestLife),
+		Code: code, CodeStart: code[:shownLetters], store: s, granted: make(chan string, 1),
 	}
 	s.asked, s.requests = append(s.asked, asked{origin, time.Now()}), append(s.requests, r)
 	return r, nil
@@ -139,7 +158,7 @@ func (s *Store) Approve(id, code string) error {
 		if err := r.CheckCode(code); err != nil {
 			return err
 		}
-		token, err := s.grantLocked(r.Origin, r.Name)
+		token, err := s.grantLocked(r.Page)
 		if err == nil {
 			r.granted <- token
 		}

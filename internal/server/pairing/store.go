@@ -31,6 +31,8 @@ type Pairing struct {
 	Origin  string    `json:"origin"`
 	Name    string    `json:"name"`
 	Created time.Time `json:"created"`
+	// Browser is in the words of [Browser]. It is empty if it is not known.
+	Browser string `json:"browser,omitempty"`
 	// User is set only for a pairing that is a stored token, and never for one in the file.
 	User string `json:"user,omitempty"`
 }
@@ -96,12 +98,13 @@ func hash(token string) string {
 }
 
 // grantLocked makes a pairing and returns its token. The caller holds Store.changing.
-func (s *Store) grantLocked(origin, name string) (string, error) {
+func (s *Store) grantLocked(page Page) (string, error) {
 	records, token := s.current(), "paired."+rand.Text()+rand.Text()
 	if len(records) >= MaxPairings {
 		return "", fmt.Errorf("the limit of %d pairings is reached; revoke one first", MaxPairings)
 	}
-	r := &record{Pairing: Pairing{ID: rand.Text()[:12], Origin: origin, Name: name, Created: time.Now().UTC()}, SHA256: hash(token)}
+	granted := Pairing{ID: rand.Text()[:12], Origin: page.Origin, Name: page.Name, Created: time.Now().UTC(), Browser: page.Browser}
+	r := &record{Pairing: granted, SHA256: hash(token)}
 	r.ctx, r.revoke = context.WithCancelCause(context.Background())
 	return token, s.replaceLocked(append(slices.Clone(records), r))
 }
