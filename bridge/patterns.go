@@ -75,7 +75,8 @@ func deletePattern(c echo.Context, who *auth.Credential, t *node.Tenant) (any, e
 	return struct{}{}, t.Events.DeletePattern(c.Request().Context(), named)
 }
 
-// submitPattern creates or tries a pattern, as an agent with the credential and this query would.
+// submitPattern creates or tries a pattern, as an agent with the credential and this query would. With keepEnded it
+// creates none that would replace a pattern that has ended, so that the console can ask first.
 func (b *Bridge) submitPattern(c echo.Context, who *auth.Credential, t *node.Tenant) (any, error) {
 	view, err := viewOf(c.Request(), who, "")
 	if err != nil {
@@ -100,6 +101,16 @@ func (b *Bridge) submitPattern(c echo.Context, who *auth.Credential, t *node.Ten
 	draft := service.Draft{Owner: view.Query(), Document: string(documents[0])}
 	if body.Get("dryRun").IsTrue() {
 		return t.Events.DryRun(c.Request().Context(), draft)
+	}
+	if body.Get("keepEnded").IsTrue() {
+		name := wire.Raw(documents[0]).Get("name").Text()
+		own, err := t.Events.ListPatterns(c.Request().Context(), draft.Owner.Session)
+		if err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(own, func(old patternrun.Summary) bool { return old.Name == name && !old.Ended.IsZero() }) {
+			return map[string]string{"wouldReplace": name}, nil
+		}
 	}
 	return t.Events.CreatePattern(c.Request().Context(), draft)
 }

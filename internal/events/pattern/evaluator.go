@@ -43,6 +43,7 @@ type Evaluator struct {
 	attempts  int          // how many are open
 	outcomes  []Outcome    // what Propose or Accept is about to return
 	undo      []change     // how to retract the proposed outcomes
+	trace     *Trace       // nil unless one was asked for
 	variables variables
 	arriving  heldEvent // the event that is being classified, kept here to save an allocation
 }

@@ -9,12 +9,13 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
-// The kinds of outcome. Pending is only ever seen by asking.
+// The kinds of outcome. Pending and RuledOut are only ever seen by asking.
 const (
 	Matched        = "matched"
 	Inconclusive   = "inconclusive"
 	BudgetExceeded = "budget_exceeded"
 	Pending        = "pending"
+	RuledOut       = "ruled_out"
 )
 
 // The causes of doubt that the evaluator finds by itself. A gap brings its own.
@@ -109,13 +110,17 @@ func digest(parts ...string) string {
 	return hex.EncodeToString(sum[:16])
 }
 
+func attemptID(pattern, key string, source int, opener string) string {
+	return digest(pattern, key, string(wire.Int(int64(source))), opener)
+}
+
 func (e *Evaluator) window(s span) Window {
 	return Window{s.source, e.pattern.Sources[s.source].Event, timeOf(s.start), timeOf(s.end)}
 }
 
 func (e *Evaluator) outcome(kind string, opener *heldEvent, o occurrence) Outcome {
 	out := Outcome{
-		Attempt: digest(e.id, opener.lane.key, string(wire.Int(int64(opener.source))), opener.id),
+		Attempt: attemptID(e.id, opener.lane.key, opener.source, opener.id),
 		Pattern: e.pattern.Name, Outcome: kind, Events: []Evidence{},
 		Start: timeOf(opener.time),
 	}

@@ -62,6 +62,8 @@ type judgement struct {
 	waits         []wait
 	due           []int64 // by source, the least coverage that could change the answer
 	lastUncovered int64   // the end of the last span that is not covered
+
+	refuter *heldEvent // the first event of what was last found where it must not be
 }
 
 // pass yields an occurrence. What goes on from one that has doubts cannot become a match.
@@ -167,12 +169,17 @@ func (j *judgement) step(n *node, h *heldEvent, bound *binding, yield visitor) b
 // refute looks for n where it must not be. Unless n is surely there, it returns o with that window
 // and its doubts added.
 func (j *judgement) refute(o occurrence, n *node, from, until point) (occurrence, bool) {
+	refuter := j.refuter // What is refuted within n counts for the attempt, and not against it.
 	j.cannotMatch++
 	absent := j.search(n, from, until, o.bound, func(found occurrence) bool {
 		o.doubts = merge(o.doubts, found.doubts)
+		if found.sure() && len(found.events) > 0 {
+			refuter = found.events[0].event
+		}
 		return !found.sure()
 	})
 	j.cannotMatch--
+	j.refuter = refuter
 	for _, step := range n.openers {
 		if window := (span{source: step.source, start: from.time, end: until.time}); !slices.Contains(o.windows, window) {
 			o.windows = append(slices.Clip(o.windows), window)

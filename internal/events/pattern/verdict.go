@@ -68,7 +68,10 @@ func (e *Evaluator) judgeDirty(now int64) {
 		work += MaxWork - v.workLeft
 		patience := max(v.lastUncovered+int64(p.Lateness+p.clockError), e.resumed) + int64(p.patience)
 		switch {
-		case !v.possible, e.closed && !v.sure() && v.lastUncovered >= e.expiry:
+		case !v.possible:
+			e.ruleOut(opener, v)
+			continue
+		case e.closed && !v.sure() && v.lastUncovered >= e.expiry:
 			e.settle(opener, settled)
 			continue
 		case v.sure() && p.root.op == opCount && now < v.end.time+int64(p.Lateness):
@@ -158,7 +161,7 @@ func (e *Evaluator) Pending(most int) (int, []Outcome) {
 		if v.possible {
 			pending = append(pending, e.outcome(Pending, opener, v.occurrence))
 		} else { // an unwanted event wakes nothing, so this is the first look since
-			e.settle(opener, settled)
+			e.ruleOut(opener, v)
 		}
 	}
 	return e.attempts, pending

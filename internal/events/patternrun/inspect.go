@@ -32,12 +32,14 @@ type Summary struct {
 	Problem     string         `json:"problem,omitempty"`
 	// WaitingFor names the event types that no host or sender has offered yet. A misspelt name stays here.
 	WaitingFor []string `json:"waitingFor,omitempty"`
+	// RuledOut counts the attempts that could not match any more, since this node began to run the pattern.
+	RuledOut int `json:"ruledOut,omitempty"`
 	// Cursor is the position in bridge.pattern before its first outcome.
 	Cursor string `json:"cursor"`
 }
 
 // ForOwner leaves out what only the console has a use for.
-func (s *Summary) ForOwner() { s.ID, s.Owner = "", "" }
+func (s *Summary) ForOwner() { s.ID, s.Owner, s.RuledOut = "", "", 0 }
 
 // Detail is a pattern as inspecting it shows it.
 type Detail struct {
@@ -48,6 +50,8 @@ type Detail struct {
 	Open     int               `json:"open"`
 	Pending  []pattern.Outcome `json:"pending"`
 	Outcomes []wire.Raw        `json:"outcomes"` // the newest first
+	// Traced describes the latest attempts that were ruled out, the newest first. It comes with the timelines.
+	Traced []pattern.Outcome `json:"traced,omitempty"`
 }
 
 // Source is how one source of a pattern stands.
@@ -77,7 +81,7 @@ func (r *run) summary() Summary {
 		ID: r.record.ID, Owner: r.record.Owner, Name: r.record.Name, Description: wire.Raw(r.record.Document).Get("description").Text(),
 		State: cmp.Or(now.ending, "active"), Wakes: r.pattern.Session, Location: r.owner().Workspace(),
 		Created: r.record.Created, Expires: r.pattern.Expiry(r.record.Created), Ended: now.ended,
-		Counts: counts, Problem: now.problem, WaitingFor: now.waitingFor, Cursor: r.record.Origin,
+		Counts: counts, Problem: now.problem, WaitingFor: now.waitingFor, RuledOut: now.trace.Count(), Cursor: r.record.Origin,
 	}
 }
 
@@ -90,7 +94,8 @@ func (e *Engine) List(owner string) []Summary {
 	return all
 }
 
-// Inspect describes one pattern. With timeline, it adds the latest events of its sources.
+// Inspect describes one pattern. With timeline, it adds the latest events of its sources, and the attempts
+// that were ruled out.
 func (e *Engine) Inspect(ctx context.Context, id string, timeline bool) (*Detail, error) {
 	r := e.byID(id)
 	if r == nil {
@@ -111,6 +116,9 @@ func (e *Engine) Inspect(ctx context.Context, id string, timeline bool) (*Detail
 	}
 	r.judging.Unlock()
 	d.Summary = r.summary()
+	if timeline {
+		d.Traced = r.currentStatus().trace.Latest()
+	}
 	for i := range d.Sources {
 		if err := r.describe(ctx, i, &d.Sources[i], timeline); err != nil {
 			return nil, err

@@ -61,6 +61,7 @@ type status struct {
 	problem string
 
 	waitingFor []string
+	trace      *pattern.Trace // It outlasts the evaluator, but not the run.
 }
 
 func compact(document []byte) []byte {
@@ -154,6 +155,7 @@ func (r *run) setEvaluator(evaluator *pattern.Evaluator) {
 	r.feed = nil
 	if evaluator != nil {
 		r.feed = &feed{evaluator, r.engine.hub, make([]eventlog.Stretch, len(r.pattern.Sources))}
+		r.updateStatus(func(s *status) { s.trace = evaluator.Trace() })
 	}
 }
 
