@@ -9,14 +9,22 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/server/node"
 )
 
-// routeManagement adds the routes of the console's views Tokens and Status. A pass lists and revokes what the
-// credential that asked for it could, within the pass's own tenant.
+// routeManagement adds the routes of the console's views Tokens, Status and Set up, and of Log out. A pass lists
+// and revokes what the credential that asked for it could, within the pass's own tenant.
 func (b *Bridge) routeManagement(prefix string) {
 	r, g := b.router, b.guard
 	r.GET(prefix+"/api/console/tokens", g.requireAnyPass(b.listTokens), g.checkOwnOrigin, g.needsAuth)
 	r.POST(prefix+"/api/console/tokens", g.requireAnyPass(b.createTokenInConsole), g.checkOwnOrigin, g.needsAuth)
 	r.DELETE(prefix+"/api/console/tokens/:id", g.requireAnyPass(b.revokeToken), g.checkOwnOrigin, g.needsAuth)
 	r.GET(prefix+"/api/console/status", g.requirePass(b.status), g.checkOwnOrigin)
+	r.GET(prefix+"/api/console/setup", b.describeSetup, g.checkOwnOrigin)
+	r.DELETE(prefix+"/api/console/passes/:id", b.endPass, g.checkOwnOrigin)
+}
+
+// endPass ends a pass by its ID, which only its browser knows. A browser that logs out while the bridge is down can so
+// forget the pass at once, and still end it later. A pass that has ended already is no error.
+func (b *Bridge) endPass(c echo.Context) error {
+	return answer(c, struct{}{}, b.guard.logins.End(c.Request().Context(), c.Param("id")))
 }
 
 func (b *Bridge) createTokenInConsole(c echo.Context, pass *auth.Credential) error {

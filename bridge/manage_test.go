@@ -73,3 +73,17 @@ func TestOnlyTheOperatorSeesEachNodeAndWhatTenantsUse(t *testing.T) {
 		testkit.JSON(t, status.Get("stored"), `[]`)
 	})
 }
+
+func TestAnIDEndsAPassAndNothingElse(t *testing.T) {
+	runTeam(t, attach.Options{}, bridge.Options{}, func(t *testing.T, w *team) {
+		admin := w.admin("acme")
+		ended, kept, code := w.pass(admin), w.pass(admin), w.code(admin)
+		for _, secret := range []string{ended, ended, admin, code} {
+			testkit.Equal(t, w.status("", http.MethodDelete, "/api/console/passes/"+idOf(secret)), http.StatusOK)
+		}
+		w.settle()
+		for pass, want := range map[string]int{ended: http.StatusUnauthorized, kept: http.StatusOK, w.redeem(code): http.StatusOK} {
+			testkit.Equal(t, w.status(pass, http.MethodGet, consoleTokens), want)
+		}
+	})
+}

@@ -51,6 +51,8 @@ var routeTable = map[string]string{
 	"POST /api/console/tokens":         "pass",
 	"DELETE /api/console/tokens/:id":   "pass",
 	"GET /api/console/status":          "operator's-pass",
+	"GET /api/console/setup":           everyone,
+	"DELETE /api/console/passes/:id":   everyone,
 	"GET /api/console/patterns":        "pass",
 	"POST /api/console/patterns":       "pass",
 	"GET /api/console/patterns/:id":    "pass",

@@ -34,7 +34,8 @@ func Check(token string) error {
 // File returns the path of the token under dir, or under the default data directory.
 func File(dir string) (string, error) { return datadir.Path(dir, "token") }
 
-func read(path string) (string, error) {
+// Read returns the token in the file at path.
+func Read(path string) (string, error) {
 	content, err := os.ReadFile(path) //nolint:gosec // the user's own directory
 	if err != nil {
 		return "", err
@@ -49,13 +50,13 @@ func read(path string) (string, error) {
 
 // Ensure returns the token in the file at path, which it makes if there is none.
 func Ensure(path string) (string, error) {
-	if token, err := read(path); !errors.Is(err, fs.ErrNotExist) {
+	if token, err := Read(path); !errors.Is(err, fs.ErrNotExist) {
 		return token, err
 	}
 	if err := datadir.Save(path, []byte(rand.Text()+rand.Text()+"\n"), keepFirst); err != nil {
 		return "", err
 	}
-	return read(path)
+	return Read(path)
 }
 
 // keepFirst puts a new file in place unless one is there, so that two servers that start at once
@@ -80,7 +81,7 @@ func Find(hostname, dir string) (string, error) {
 	if err != nil || !IsLoopback(hostname) {
 		return "", nil //nolint:nilerr // with no data directory there is no token file
 	}
-	token, err := read(path)
+	token, err := Read(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	}

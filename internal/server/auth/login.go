@@ -2,6 +2,7 @@ package auth
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/core/access"
@@ -86,4 +87,16 @@ func (d *Logins) Check(ctx context.Context, pass string) (*Credential, error) {
 // LogOut ends a pass.
 func (d *Logins) LogOut(ctx context.Context, pass *Credential) error {
 	return d.keeper.commit(ctx, pass, store.TokenChange{Revoke: pass.row()})
+}
+
+// End ends the pass with this ID, if there is one. It ends nothing of another kind, since the IDs of tokens are no secret.
+func (d *Logins) End(ctx context.Context, id string) error {
+	t, err := d.keeper.lookUp(ctx, id)
+	if t == nil || t.kind != kindPass {
+		return err
+	}
+	if err := d.LogOut(ctx, &t.Credential); !errors.Is(err, ErrUnknown) {
+		return err
+	}
+	return nil
 }
