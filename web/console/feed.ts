@@ -1,3 +1,4 @@
+import { parse } from "./json.ts";
 import { openSocket } from "./login.ts";
 
 export interface Host {
@@ -14,6 +15,8 @@ export interface Host {
   mounted: boolean;
   /** The owner of a personal host. */
   user?: string;
+  /** Whether it has resources or prompts. */
+  browsable?: boolean;
   /** What its tools add to each request to a model. The tokens are an estimate. */
   cost: { tools: number; bytes: number; tokens: number };
 }
@@ -128,7 +131,7 @@ export function follow(changed: () => void): void {
   socket = openSocket("console");
   let first = true;
   socket.onmessage = ({ data }) => {
-    const { tools = {}, calls = [], answer, ...sections }: Update = JSON.parse(data);
+    const { tools = {}, calls = [], answer, ...sections } = parse(data) as Update;
     if (first) {
       const sameLogin = sections.tenant === bridge.tenant && sections.user === bridge.user;
       if (bridge.tenant && !sameLogin) return location.reload(); // no view may keep the other's

@@ -23,6 +23,8 @@ type hostRow struct {
 	Mounted  bool         `json:"mounted"`
 	Cost     catalog.Cost `json:"cost"`
 	User     string       `json:"user,omitempty"` // the owner of a personal host
+	// Browsable says that it has resources or prompts. The console asks for their lists as an agent does.
+	Browsable bool `json:"browsable,omitempty"`
 }
 
 // toolRow is a tool, or an event type.
@@ -52,6 +54,7 @@ func (f *feed) hosts() (rows []hostRow, total int, tools map[string][]toolRow) {
 		rows = append(rows, hostRow{
 			Key: key, Name: h.Name, Location: h.Location, Instance: h.Instance, Title: h.Title, Sessions: s.Sessions,
 			State: s.State(), Protocol: h.Server.Revision, Since: s.Since, Mounted: s.Mounted, Cost: now.tools.Cost, User: h.User,
+			Browsable: h.Offers(catalog.Resources.Capability) || h.Offers(catalog.Prompts.Capability),
 		})
 		f.lists[key] = now
 		if now != before[key] {
