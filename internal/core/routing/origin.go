@@ -37,29 +37,33 @@ func (t *Table) OriginFor(name string, q Query) (*Origin, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, pinned := t.pins.get(q.Session, name); pinned || e.claims != nil {
+	if _, pinned := t.pins.get(q.Session, name); pinned && q.Instance == "" || e.claims != nil {
 		return originOf(e, q.Session), nil
 	}
 	return originOf(e, ident.SessionKey(e.host.User, "")), nil
 }
 
 // Origin returns the host that now has the place of one that [Table.OriginFor] gave, or nil.
-func (t *Table) Origin(name, location, session string) *Origin {
+// The query has that host's location and the origin's session. If it has an instance, no other one is returned.
+func (t *Table) Origin(name string, q Query) *Origin {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
+	session := q.Session
 	pin, pinned := t.pinnedLocked(session, name)
 	user := ident.UserOf(session)
 	var best *entry
 	for _, e := range t.byName[name] {
 		fit := e.claims.fit(session)
 		serves := fit > fitUnclaimed || fit == fitUnclaimed && session == ident.SessionKey(e.host.User, "")
-		if pinned {
+		if q.Instance != "" {
+			serves = serves && e.host.Instance == q.Instance
+		} else if pinned {
 			serves = e.host.Identity() == pin && fit != fitNone
 		}
 		if session != "" && ident.IDOf(session) == "" { // Only the user's own host serves all of a user's sessions.
 			serves = serves && e.host.User != ""
 		}
-		if serves && e.openTo(user) && e.host.Location == location && (best == nil || e.score(session) > best.score(session)) {
+		if serves && e.openTo(user) && e.host.Location == q.Location && (best == nil || e.score(session) > best.score(session)) {
 			best = e
 		}
 	}

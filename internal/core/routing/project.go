@@ -6,19 +6,28 @@ import (
 	"strings"
 )
 
-// projectMark begins a stored place that is a project. No location has a control character.
-const projectMark = "\t"
+// These marks divide a stored place. No location or instance has a control character.
+const (
+	projectMark  = "\t" // comes before each path of a project
+	instanceMark = "\n" // comes before the instance, which is last
+)
 
-// Place returns the query's location or project as one string, for a pattern or a webhook to store.
+// Place returns the query's location or project, and its instance, as one string.
+// Patterns, webhooks and event sources store it.
 func (q Query) Place() string {
-	if len(q.Project) == 0 {
-		return q.Location
+	place := q.Location
+	if len(q.Project) > 0 {
+		place = projectMark + strings.Join(q.Project, projectMark)
 	}
-	return projectMark + strings.Join(q.Project, projectMark)
+	if q.Instance != "" {
+		place += instanceMark + q.Instance
+	}
+	return place
 }
 
-// At returns the query with the location or project that [Query.Place] gave.
+// At returns the query with the location or project, and the instance, that [Query.Place] gave.
 func (q Query) At(place string) Query {
+	place, q.Instance, _ = strings.Cut(place, instanceMark)
 	if project, ok := strings.CutPrefix(place, projectMark); ok {
 		q.Project = strings.Split(project, projectMark)
 	} else {

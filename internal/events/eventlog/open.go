@@ -148,7 +148,16 @@ func (r *Reader) mayYetCome() bool {
 // waitingKey returns the source at which an early reader waits. It is its session's own, so no host serves it that
 // the reader could not be routed to. The reader moves on as soon as it is routed elsewhere.
 func (r *Reader) waitingKey() store.Key {
-	return store.Key{Host: r.sub.Host, Session: r.sub.Query.Session, Name: r.sub.Name, Arguments: string(r.sub.Arguments)}
+	if r.sub.Query.Instance != "" {
+		return r.keyAt(r.sub.Query.Location, r.sub.Query.Session)
+	}
+	return r.keyAt("", r.sub.Query.Session)
+}
+
+// keyAt returns the key of the reader's source at the hosts of a location, or at the one instance that it names.
+func (r *Reader) keyAt(location, session string) store.Key {
+	place := routing.Query{Location: location, Instance: r.sub.Query.Instance}.Place()
+	return store.Key{Location: place, Host: r.sub.Host, Session: session, Name: r.sub.Name, Arguments: string(r.sub.Arguments)}
 }
 
 func (r *Reader) checkArguments(entry *catalog.Entry) error {
@@ -177,9 +186,7 @@ func (r *Reader) resolve(ctx context.Context) (store.Key, *catalog.Entry, error)
 	list := origin.Host.List(ctx, catalog.Events)
 	entry := list.Find(sub.Name)
 	if entry != nil {
-		key := store.Key{Location: origin.Host.Location, Host: sub.Host, Session: origin.Session, Name: sub.Name}
-		key.Arguments = string(sub.Arguments)
-		return key, entry, nil
+		return r.keyAt(origin.Host.Location, origin.Session), entry, nil
 	}
 	why := origin.Host.String() + " does not list it"
 	if i := slices.IndexFunc(list.Withheld, func(w catalog.Withheld) bool { return w.Name == sub.Name }); i >= 0 {
@@ -192,7 +199,15 @@ func (r *Reader) resolve(ctx context.Context) (store.Key, *catalog.Entry, error)
 func (r *Reader) maySee(key store.Key) bool {
 	q := r.sub.Query
 	forItsSession := key.Session == "" || key.Session == q.Session || key.Session == ident.SessionKey(q.User(), "")
-	return forItsSession && q.SeesLocation(key.Location)
+	switch {
+	case !forItsSession:
+		return false
+	case isSent(key) || key.Host == OwnHost: // These come from no instance or location.
+		return true
+	case q.Instance != "":
+		return key.Location == r.keyAt(q.Location, key.Session).Location
+	}
+	return queryOf(key).Instance == "" && q.SeesLocation(key.Location)
 }
 
 // find returns the source and position of the reader's cursor. A cursor is no credential: one of a

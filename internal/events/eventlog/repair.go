@@ -92,7 +92,7 @@ func (h *Hub) findGap(id, session string) (*GapDetail, *store.Source, error) {
 	}
 	event := catalog.EventName(stored.Host, stored.Name)
 	arguments := wire.Raw(cmp.Or(stored.Arguments, "{}"))
-	return &GapDetail{gaps[0], event, arguments, stored.Location, stored.Revision, isSent(stored.Key)}, stored, nil
+	return &GapDetail{gaps[0], event, arguments, queryOf(stored.Key).Location, stored.Revision, isSent(stored.Key)}, stored, nil
 }
 
 // Repair closes a gap with the events that were missed in it, all or none. Each must lie in the gap. They are checked like a

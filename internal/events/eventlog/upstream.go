@@ -11,6 +11,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
 	"github.com/mcpbridge/mcpbridge/internal/core/routing"
+	"github.com/mcpbridge/mcpbridge/internal/core/store"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
@@ -28,8 +29,7 @@ func (s *source) run() {
 		return
 	}
 	// A source of no session is served only by a host that claims none, which is what this query then sees.
-	own := routing.Query{Location: s.key.Location, Session: s.key.Session, Named: true}
-	defer s.hub.table.Watch(s.key.Host, own, func(change routing.Change) {
+	defer s.hub.table.Watch(s.key.Host, queryOf(s.key), func(change routing.Change) {
 		if !change.Routing && slices.Contains(change.Capabilities, catalog.Events.Capability) {
 			s.listed.Add(1)
 		}
@@ -72,7 +72,13 @@ func (s *source) origin() *routing.Origin {
 	if isSent(s.key) || s.hub.Inbox.hasName(ident.UserOf(s.key.Session), s.key.Host) {
 		return nil
 	}
-	return s.hub.table.Origin(s.key.Host, s.key.Location, s.key.Session)
+	return s.hub.table.Origin(s.key.Host, queryOf(s.key))
+}
+
+// queryOf returns the query that sees the hosts which may serve a source. A key's location is a [routing.Query.Place]:
+// the source of readers who name an instance has that instance in it, and no other instance ever serves it.
+func queryOf(key store.Key) routing.Query {
+	return routing.Query{Session: key.Session, Named: true}.At(key.Location)
 }
 
 func (s *source) servedBy(origin *routing.Origin) bool {

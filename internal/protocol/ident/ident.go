@@ -67,7 +67,7 @@ func (h Labels) Check() error {
 		return fmt.Errorf("the protocol must be one of %s", strings.Join(wire.Revisions, ", "))
 	}
 	return cmp.Or(CheckName(h.Name), CheckLocation(h.Location),
-		checkText("an instance", h.Instance, MaxText), checkText("a title", h.Title, MaxText))
+		CheckInstance(h.Instance), checkText("a title", h.Title, MaxText))
 }
 
 // Query returns the query of /attach. Sessions is nil if the host has never claimed any.
@@ -125,6 +125,9 @@ func CheckEventName(name string) error {
 	}
 	return checkText("an event type's name", name, MaxText)
 }
+
+// CheckInstance says what is wrong with an instance, if anything.
+func CheckInstance(instance string) error { return checkText("an instance", instance, MaxText) }
 
 // CheckLocation says what is wrong with a location, if anything.
 func CheckLocation(location string) error { return checkText("a location", location, MaxLocation) }

@@ -60,7 +60,7 @@ func (v *View) Check() error {
 		}
 	}
 	return cmp.Or(v.checkShown(), v.checkProject(), ident.CheckSession(v.Session), ident.CheckSession(v.Conversation),
-		ident.CheckLocation(v.Location), ident.CheckLocation(v.Directory))
+		ident.CheckLocation(v.Location), ident.CheckLocation(v.Directory), ident.CheckInstance(v.Instance))
 }
 
 // shared reports whether this is a view of the shared endpoint, and not of one host.
