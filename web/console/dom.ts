@@ -66,7 +66,8 @@ export const facts = (...pairs: [string, Child][]) =>
 export function clock(iso: string): HTMLElement {
   const date = new Date(iso);
   const today = date.toDateString() === new Date().toDateString();
-  const text = today ? date.toLocaleTimeString([], { hourCycle: "h23" }) : date.toLocaleDateString();
+  const time = date.toLocaleTimeString([], { hourCycle: "h23" });
+  const text = today ? time : `${date.toLocaleDateString()} ${time}`;
   return h("time", { dateTime: iso, title: date.toLocaleString() }, text);
 }
 
