@@ -62,12 +62,18 @@ export interface Request {
   name: string;
   title: string;
   expires: string;
+  browser?: string;
+  /** The first letters of its code. */
+  codeStart?: string;
+  /** Its code, if that was entered in this console to find it. */
+  foundBy?: string;
 }
 
 export interface Pairing {
   id: string;
   origin: string;
   name: string;
+  browser?: string;
   created: string;
   user?: string;
 }
