@@ -1,36 +1,23 @@
+import { keepAgents } from "./agent.ts";
 import { callTable } from "./calls.ts";
-import { badge, clock, empty, facts, fill, h, list, plural, setText, type View } from "./dom.ts";
-import { bridge, type Host, sameTool, type Tool } from "./feed.ts";
+import { Choice } from "./choice.ts";
+import { empty, fill, h, list, plural, setText, type View } from "./dom.ts";
+import { bridge, type Host } from "./feed.ts";
+import { type Card, hostCard, type Row, type Rows } from "./hostcard.ts";
+import { type Offer, sameOffer } from "./job.ts";
 import { asText } from "./json.ts";
+import { Listing } from "./listing.ts";
 import { firstStep } from "./setup.ts";
-import { toolPanel } from "./tool.ts";
 
-/** More tools or event types of one host are reached by searching. */
+/** More of one kind, of one host, are reached by searching. */
 const MAX_SHOWN = 100;
 
-interface Row {
-  name: string;
-  event?: boolean;
-  about: string;
-  withheld?: string;
-  chosen: boolean;
-}
+const KINDS = ["tool", "event", "resource", "template", "prompt"];
 
-const tones = { ready: "good", reloading: "busy", unresponsive: "bad" };
-const advice = {
-  ready: "",
-  reloading: "Its socket has dropped. Calls wait a few seconds for it to come back.",
-  unresponsive: "It is connected but does not answer. If it is a browser tab, bring the tab forward.",
-};
+const isInFeed = ({ kind }: Offer) => kind === "tool" || kind === "event";
 
-function sessionsOf({ sessions }: Host): string {
-  if (!sessions) return "all";
-  return sessions.slice(0, 5).join(", ") + (sessions.length > 5 ? ` and ${sessions.length - 5} more` : "") || "none";
-}
-
-function costOf({ cost }: Host): string {
-  return `${cost.bytes.toLocaleString("en")} bytes, about ${cost.tokens.toLocaleString("en")} tokens`;
-}
+const toolsOf = (host: Host): Offer[] =>
+  (bridge.tools.get(host.key) ?? []).map((tool) => ({ ...tool, kind: tool.event ? "event" : "tool" }));
 
 export function hostsView(): View & { search(): void } {
   const search = h("input", {
@@ -46,7 +33,10 @@ export function hostsView(): View & { search(): void } {
     h(
       "div",
       "card",
-      empty("Choose a tool or an event type", "See its schema, and call or watch it as an agent would."),
+      empty(
+        "Choose a tool, an event type, a resource or a prompt",
+        "See how it is defined, and use it as an agent would.",
+      ),
     ),
   );
   const calls = callTable(6);
@@ -58,91 +48,88 @@ export function hostsView(): View & { search(): void } {
     h("div", "stack", detail, h("section", "card", latest, calls.element)),
   );
   const welcome = firstStep();
-  let chosen: { key: string; tool: Tool; panel: ReturnType<typeof toolPanel> } | undefined;
+  /** The resources and prompts of the hosts whose lists are open, by the host's key. */
+  const listings = new Map<string, Listing>();
+  let chosen: Choice | undefined;
 
-  const choose = (host: Host, wanted: Tool) => {
-    const tool = bridge.tools.get(host.key)?.find((tool) => sameTool(tool, wanted));
-    if (tool && (chosen?.key !== host.key || !sameTool(chosen.tool, tool))) {
-      chosen?.panel.close();
-      chosen = { key: host.key, tool, panel: toolPanel(host, tool) };
+  const offersOf = (host: Host, like: Offer) => (isInFeed(like) ? toolsOf(host) : listings.get(host.key)?.offers);
+
+  const choose = (host: Host, row: Row) => {
+    const offer = offersOf(host, row)?.find((each) => sameOffer(each, row));
+    if (offer && !chosen?.switchTo(host, offer)) {
+      chosen?.panel.clear();
+      chosen = new Choice(host, offer);
       fill(detail, chosen.panel.element);
-      update();
     }
+    update();
     chosen?.panel.focus();
   };
-
-  const row = (host: Host, { name, event, about, withheld, chosen }: Row) => {
-    const label = [h("code", "", name), event && badge("event", "busy")];
-    if (withheld) return h("li", "withheld", ...label, badge("withheld", "warn"), h("span", "", withheld));
-    const id = `tool-${encodeURIComponent(JSON.stringify([host.key, name, event]))}`;
-    const props = { id, ariaCurrent: chosen ? "true" : null, onclick: () => choose(host, { name, event }) };
-    return h("li", "", h("button", props, ...label, h("span", "", about)));
+  const toggle = ({ key }: Host) => {
+    listings.get(key)?.close();
+    if (!listings.delete(key)) listings.set(key, new Listing(update));
+    update();
   };
-
-  const showCards = list<{ host: Host; rows: Row[]; more: number }>(
+  const showCards = list<Card>(
     cards,
     ({ host }) => host.key,
-    ({ host, rows, more }) =>
-      h(
-        "section",
-        { className: "card host", ariaLabel: `Host ${host.name}, instance ${host.instance}` },
-        h(
-          "header",
-          "",
-          h(
-            "div",
-            "title",
-            h("h2", "", host.name),
-            host.mounted && badge("mounted"),
-            badge(host.state, tones[host.state]),
-          ),
-          host.title && h("p", "", host.title),
-          advice[host.state] && h("p", "notice warn", advice[host.state]),
-          facts(
-            ["User", host.user],
-            ["Location", host.location || "any"],
-            ["Sessions", sessionsOf(host)],
-            ["Cost", costOf(host)],
-            ["Revision", host.protocol],
-            ["Instance", h("span", "", `${host.instance}, since `, clock(host.since))],
-          ),
-        ),
-        h("ul", "tools", ...rows.map((each) => row(host, each))),
-        (more > 0 || !rows.length) &&
-          h("p", "muted more", more ? `Search to see ${more} more.` : "It offers no tools."),
-      ),
+    (card) => hostCard(card, { choose, toggle }),
   );
 
+  /** Keeps the choice, the open lists and the sessions in step with the hosts that there are. */
+  function followHosts() {
+    const before = chosen?.host.key;
+    chosen?.followRestart();
+    if (chosen && chosen.host.key !== before && !isInFeed(chosen.offer) && !listings.has(chosen.host.key)) {
+      listings.set(chosen.host.key, new Listing(update));
+    }
+    for (const [key, listing] of listings) {
+      const host = bridge.hosts.find((each) => each.key === key);
+      if (host) listing.update(host);
+      else listing.close();
+      if (!host && key !== chosen?.host.key) listings.delete(key);
+    }
+    chosen?.update(offersOf(chosen.host, chosen.offer));
+    keepAgents([...listings.keys(), chosen?.host.key ?? ""]);
+  }
+
+  function rowsOf(host: Host, offers: Offer[]): Rows {
+    const shown = KINDS.flatMap((kind) => offers.filter((offer) => offer.kind === kind).slice(0, MAX_SHOWN));
+    const rows = shown.map((offer) => ({
+      kind: offer.kind,
+      name: offer.name,
+      withheld: offer.withheld,
+      about: asText(offer.definition?.description).slice(0, 200),
+      chosen: chosen?.host.key === host.key && sameOffer(chosen.offer, offer),
+    }));
+    return { rows, more: offers.length - rows.length };
+  }
+
   function update() {
+    followHosts();
     const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
     const fits = (text: string) => words.every((word) => text.toLowerCase().includes(word));
-    const offered: Tool[] = [];
-    const found = bridge.hosts.flatMap((host) => {
+    const offered: Offer[] = [];
+    const found = bridge.hosts.flatMap((host): Card | [] => {
       const own = `${host.name} ${host.title} ${host.location}`;
-      const tools = (bridge.tools.get(host.key) ?? []).filter(({ name, shared = "", definition = {} }) =>
-        fits(`${own} ${name} ${shared} ${asText(definition.title)} ${asText(definition.description)}`),
-      );
+      const matches = ({ name, shared, definition = {} }: Offer) =>
+        fits([own, name, shared, definition.name, definition.title, definition.description].map(asText).join(" "));
+      const listing = listings.get(host.key);
+      const [tools, listed] = [toolsOf(host).filter(matches), listing?.offers?.filter(matches) ?? []];
       offered.push(...tools.filter((tool) => !tool.withheld));
-      const first = (event?: true) => tools.filter((tool) => tool.event === event).slice(0, MAX_SHOWN);
-      const rows = [...first(), ...first(true)].map(({ name, event, definition, withheld }) => ({
-        name,
-        event,
-        withheld,
-        about: asText(definition?.description).slice(0, 200),
-        chosen: chosen?.key === host.key && sameTool(chosen.tool, { name, event }),
-      }));
-      return tools.length || fits(own) ? { host, rows, more: tools.length - rows.length } : [];
+      if (!tools.length && !listed.length && !fits(own)) return [];
+      const note = !listing?.offers ? "Asking the host…" : listing.offers.length ? "None matches." : "It lists none.";
+      const opened = listing && { ...rowsOf(host, listed), note, problems: listing.problems };
+      return { host, tools: rowsOf(host, tools), opened };
     });
     showCards(found);
     const cut =
       bridge.totalHosts > bridge.hosts.length ? `, among the first ${bridge.hosts.length} of ${bridge.totalHosts}` : "";
-    const types = offered.filter((tool) => tool.event).length;
+    const types = offered.filter(({ kind }) => kind === "event").length;
     const also = types ? ` and ${plural(types, "event type")}` : "";
     const counted = `${plural(offered.length - types, "tool")}${also} on ${plural(found.length, "host")}${cut}`;
     setText(summary, found.length || !words.length ? counted : `Nothing matches${cut}.`);
     columns.hidden = !bridge.hosts.length && !chosen;
     welcome.hidden = !columns.hidden;
-    chosen?.panel.update();
     calls.update();
   }
   search.oninput = update;

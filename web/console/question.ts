@@ -1,17 +1,18 @@
 import { messageOf } from "../src/error.ts";
-import type { Json, Message } from "../src/protocol.ts";
-import { block } from "./content.ts";
+import type { Json } from "../src/protocol.ts";
+import { type Answer, aborted, UNANSWERED, WITHDRAWN } from "./agent.ts";
+import { block, urlToVisit } from "./content.ts";
 import { button, type Child, fill, h } from "./dom.ts";
-import { type Field, fieldsOf } from "./form.ts";
+import { type Fields, fieldsOf } from "./form.ts";
 import { asList, asObject, asText } from "./json.ts";
-
-type Answer = Pick<Message, "result" | "error">;
+import { Verbatim } from "./source.ts";
 
 interface Question {
   title: string;
   body: Child[];
-  fields?: Field;
-  accept(value: unknown): Answer;
+  fields?: Fields;
+  /** Takes the text of the JSON object that the user has filled in. */
+  accept(json: string | undefined): Answer;
   decline: Answer;
 }
 
@@ -20,12 +21,11 @@ function elicitation(params: Json): Question {
   // Unlike a tool's, these defaults are for the client to fill in.
   const schema = asObject(params.requestedSchema);
   const defaults = Object.entries(asObject(schema.properties)).map(([name, field]) => [name, asObject(field).default]);
-  const link = /^https?:\/\//.test(url) && h("a", { href: url, target: "_blank", rel: "noreferrer" }, url);
   return {
     title: "The tool asks you",
-    body: [h("p", "prose", asText(params.message)), url && h("p", "mono", link || url)],
-    fields: params.mode === "url" ? undefined : fieldsOf(schema, Object.fromEntries(defaults)),
-    accept: (content) => ({ result: { action: "accept", content } }),
+    body: [h("p", "prose", asText(params.message)), url && urlToVisit(url)],
+    fields: params.mode === "url" ? undefined : fieldsOf(schema, JSON.stringify(Object.fromEntries(defaults))),
+    accept: (json) => ({ result: { action: "accept", content: json && new Verbatim(json) } }),
     decline: { result: { action: "decline" } },
   };
 }
@@ -36,8 +36,8 @@ function sampling(params: Json): Question {
     title: "The tool asks the agent's model. Answer in its place",
     body: [asText(params.systemPrompt) && h("p", "prose muted", asText(params.systemPrompt)), ...messages.map(block)],
     fields: fieldsOf({ properties: { reply: { type: "string", title: "Reply" } }, required: ["reply"] }),
-    accept: (value) => ({
-      result: { role: "assistant", model: "console", content: { type: "text", text: asObject(value).reply } },
+    accept: (json = "{}") => ({
+      result: { role: "assistant", model: "console", content: { type: "text", text: JSON.parse(json).reply } },
     }),
     decline: { error: { code: -1, message: "The user declined." } },
   };
@@ -47,7 +47,8 @@ function sampling(params: Json): Question {
 export function ask(parent: HTMLElement, method: string, params: Json, signal: AbortSignal): Promise<Answer> {
   return new Promise((resolve) => {
     const make = method === "elicitation/create" ? elicitation : method === "sampling/createMessage" && sampling;
-    if (!make) return resolve({ error: { code: -32601, message: "The console does not answer this method." } });
+    if (!make) return resolve(UNANSWERED);
+    if (signal.aborted) return resolve(WITHDRAWN);
     const { title, body, fields, accept, decline } = make(params);
     const answer = (value: Answer) => {
       form.remove();
@@ -68,12 +69,15 @@ export function ask(parent: HTMLElement, method: string, params: Json, signal: A
     form.onsubmit = (event) => {
       event.preventDefault();
       try {
-        answer(accept(fields?.read()));
+        answer(accept(fields?.readChecked()));
       } catch (thrown) {
         fill(problem, messageOf(thrown));
       }
     };
-    signal.onabort = () => form.remove();
+    void aborted(signal).then(() => {
+      form.remove();
+      resolve(WITHDRAWN);
+    });
     parent.append(form);
     form.querySelector<HTMLElement>("input, select, textarea, a, button")?.focus();
   });

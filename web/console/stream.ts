@@ -1,7 +1,8 @@
 import type { Json, Message } from "../src/protocol.ts";
 import { agentSocket } from "./agent.ts";
-import type { Host } from "./feed.ts";
+import type { Job } from "./job.ts";
 import { asObject, asText, parse } from "./json.ts";
+import { encode, Verbatim } from "./source.ts";
 
 const PREFIX = "notifications/events/";
 const STATELESS = {
@@ -11,14 +12,15 @@ const STATELESS = {
 };
 
 export interface Subscriber {
-  /** Gets each notification of the stream: `active`, `event`, `heartbeat` or `error`. */
-  notified(kind: string, params: Json): void;
+  /** Gets each notification of the stream: `active`, `event`, `heartbeat` or `error`, with its text. */
+  notified(kind: string, params: Json, source: string): void;
   /** The socket has ended. Another one will go on from where it was. */
   interrupted(): void;
 }
 
 /** Follows one event type of one host as an agent would. It returns the error that ends that, or nothing if aborted. */
-export function subscribe(host: Host, session: string, params: Json, signal: AbortSignal, subscriber: Subscriber) {
+export function subscribe(job: Job, subscriber: Subscriber) {
+  const params = { name: job.offer.name, arguments: new Verbatim(job.arguments) };
   let socket: WebSocket;
   let retry: ReturnType<typeof setTimeout> | undefined;
   let cursor: unknown = null;
@@ -39,11 +41,11 @@ export function subscribe(host: Host, session: string, params: Json, signal: Abo
       retry = setTimeout(dial, 500 + Math.random() * 1000);
     };
     const dial = () => {
-      socket = agentSocket(host, session);
+      socket = agentSocket(job.host, job.session);
       socket.onclose = ({ code, reason }) => (code >= 4400 ? finish({ message: reason }) : again());
       socket.onopen = () => {
         const request = { id: 1, method: "events/stream", params: { ...params, cursor, _meta: STATELESS } };
-        socket.send(JSON.stringify({ jsonrpc: "2.0", ...request }));
+        socket.send(encode({ jsonrpc: "2.0", ...request }) ?? "");
       };
       socket.onmessage = ({ data }) => {
         const message = parse(data) as Message;
@@ -53,10 +55,16 @@ export function subscribe(host: Host, session: string, params: Json, signal: Abo
         if (message.method === `${PREFIX}terminated`) return finish(asObject(body.error));
         if (!message.method.startsWith(PREFIX)) return;
         cursor = asText(body.cursor) || cursor;
-        subscriber.notified(message.method.slice(PREFIX.length), body);
+        subscriber.notified(message.method.slice(PREFIX.length), body, data);
       };
     };
-    signal.onabort = () => finish();
+    // The new instance gets the old one's cursor, for which the bridge reports a gap.
+    job.onMove = () => {
+      hangUp();
+      subscriber.interrupted();
+      dial();
+    };
+    job.control.signal.onabort = () => finish();
     dial();
   });
 }

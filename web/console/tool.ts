@@ -1,110 +1,148 @@
 import { messageOf } from "../src/error.ts";
-import { isObject } from "../src/protocol.ts";
+import { agentOf } from "./agent.ts";
 import { folded } from "./content.ts";
-import { badge, button, fill, h, list, setText, type View } from "./dom.ts";
-import { bridge, type Host, sameTool, type Tool } from "./feed.ts";
-import { fieldsOf, jsonField, namesOf } from "./form.ts";
-import { asObject, asText, pretty } from "./json.ts";
-import { run } from "./run.ts";
-import { watch } from "./watch.ts";
+import { badge, button, fill, h, list, setText } from "./dom.ts";
+import type { Host } from "./feed.ts";
+import { type Fields, fieldsOf, jsonField, namesOf, type Suggest } from "./form.ts";
+import type { Job, Offer } from "./job.ts";
+import { asList, asObject, asText, pretty } from "./json.ts";
+import { type Action, canSubscribe, kinds, subscription } from "./kinds.ts";
+import { members, objectSource, Verbatim } from "./source.ts";
 
-const kinds = {
-  tool: { label: "Tool", verb: "Call tool", known: "Agents call it as ", output: "Result", start: run },
-  event: { label: "Event type", verb: "Watch", known: "Agents subscribe to it as ", output: "Events", start: watch },
-};
+export interface Panel {
+  element: HTMLElement;
+  focus(): void;
+  /** Ends its job, and takes away the output. What is typed stays. */
+  clear(): void;
+  /** Takes the host and the offer as they are now, and what the user should know about them. */
+  update(host: Host, offer: Offer, notice: string): void;
+}
 
-/** One tool or event type, with a form to call or watch it. What the user has typed outlives a reload of the host. */
-export function toolPanel(host: Host, tool: Tool): View & { focus(): void; close(): void } {
-  const kind = kinds[tool.event ? "event" : "tool"];
-  const noun = kind.label.toLowerCase();
-  const schema = () => asObject(tool.definition?.inputSchema);
-  const heading = h("h2", { tabIndex: -1, id: "tool-name" }, tool.name);
+/** One tool, event type, resource, template or prompt, with a form to use it. What is typed outlives its host. */
+export function toolPanel(host: Host, offer: Offer): Panel {
+  const kind = kinds[offer.kind];
+  const heading = h("h2", { tabIndex: -1, id: "tool-name" }, offer.name);
   const [about, slot, source] = [h("header"), h("div"), h("div")];
   const problem = h("p", { className: "problem", role: "alert" });
-  const gone = h("p", "notice warn");
+  const notice = h("p", { className: "notice warn", ariaLive: "polite" });
   const output = h("section", { className: "output", tabIndex: -1, ariaLabel: kind.output });
   const session = h("select", { id: "session" });
   const showSessions = list<string>(session, String, (id) => h("option", { value: id }, id));
   const asSession = h("div", "inline", h("label", { htmlFor: session.id }, "as session"), session);
-  const submit = h("button", "primary", kind.verb);
-  let fields = fieldsOf(schema());
+  const submit = h("button", "primary", kind.action.verb);
+  const subscribe = button(subscription.verb, () => start(subscription));
+  const toggle = button("", () => attempt(flip), "quiet");
+  let fields: Fields;
   let asJson = false;
-  let call: AbortController | undefined;
+  let running: Job | undefined;
+  let shown = new AbortController();
 
-  const attempt = (work: (value: object) => void) => {
+  const attempt = (work: () => void) => {
     try {
-      const value = fields.read() ?? {};
-      if (!isObject(value)) throw new Error("The arguments must be a JSON object.");
+      work();
       fill(problem);
-      work(value);
     } catch (thrown) {
       fill(problem, messageOf(thrown));
     }
   };
-  const showFields = (value?: object) => {
-    fields = asJson ? jsonField("Arguments", value ?? {}) : fieldsOf(schema(), value);
-    fill(slot, fields.element.childElementCount ? fields.element : h("p", "muted", `This ${noun} names no arguments.`));
+  const suggest: Suggest = async (name, value) => {
+    if (!offer.capabilities?.completions) return [];
+    const others = [...members(fields.read())].filter(([other, json]) => other !== name && json !== '""');
+    const context = { arguments: new Verbatim(objectSource(others)) };
+    const params = { ref: kind.reference?.(offer), argument: { name, value }, context };
+    const { result } = await agentOf(host, session.value).request("completion/complete", params);
+    return asList(asObject(asObject(result).completion).values).map(asText);
+  };
+  const showFields = (json = "{}") => {
+    fields = asJson ? jsonField("Arguments", json) : fieldsOf(kind.schema(offer), json, kind.reference && suggest);
+    const none = h("p", "muted", `This ${kind.label.toLowerCase()} names no arguments.`);
+    fill(slot, fields.element.childElementCount ? fields.element : none);
     fill(toggle, asJson ? "Edit as a form" : "Edit as JSON");
   };
-  /** A value whose field is gone would be sent unseen. */
-  const reshape = (value: object, before: unknown) => {
-    const [had, has] = [namesOf(asObject(before)), namesOf(schema())];
-    const kept = ([name]: [string, unknown]) => asJson || has.includes(name) || !had.includes(name);
-    showFields(Object.fromEntries(Object.entries(value).filter(kept)));
-  };
-  const flip = (value: object) => {
+  const flip = () => {
+    const json = fields.read();
     asJson = !asJson;
-    showFields(value);
+    showFields(json);
   };
-  const toggle = button("", () => attempt(flip), "quiet");
+  /** Keeps what is typed through a change of the schema, unless its field is gone. */
+  const reshape = (before: Offer) => {
+    const [had, has] = [namesOf(kind.schema(before)), namesOf(kind.schema(offer))];
+    const kept = [...members(fields.read())].filter(([name]) => asJson || has.includes(name) || !had.includes(name));
+    showFields(objectSource(kept));
+  };
 
   const describe = () => {
-    const { title, description, annotations } = tool.definition ?? {};
+    const { name, title, description, annotations, execution, mimeType } = offer.definition ?? {};
     const hints = asObject(annotations);
     const badges = [
       hints.readOnlyHint === true && badge("read-only"),
       hints.destructiveHint === true && badge("destructive", "warn"),
+      asObject(execution).taskSupport === "required" && badge("task"),
     ];
+    const labels = [asText(title) || (name !== offer.name && asText(name)), asText(mimeType), kind.known ?? kind.label];
     fill(
       about,
       h("div", "title", heading, ...badges),
-      h("p", "muted", asText(title) && `${title} · `, kind.known, h("code", "", tool.shared)),
+      h("p", "muted", labels.filter(Boolean).join(" · "), kind.known && h("code", "", offer.shared)),
       h("p", "prose", asText(description)),
     );
-    fill(source, folded("Definition", tool.definition));
+    fill(
+      source,
+      folded("Definition", () => pretty(offer.definition)),
+    );
   };
 
-  const form = h("form", { ariaLabel: "Arguments" }, slot, problem, h("div", "actions", submit, asSession, toggle));
+  const setRunning = (job?: Job) => {
+    running = job;
+    submit.ariaDisabled = subscribe.ariaDisabled = job ? "true" : null;
+  };
+  const clear = () => {
+    running?.control.abort();
+    setRunning();
+    shown.abort();
+    shown = new AbortController();
+    fill(output);
+  };
+  const start = (action: Action) =>
+    attempt(() => {
+      if (running) return;
+      const json = fields.readChecked();
+      clear();
+      const control = new AbortController();
+      const job = { host, session: session.value, offer, arguments: json, output, control, shown: shown.signal };
+      const done = action.start(job);
+      setRunning(job);
+      void done.finally(() => running === job && setRunning());
+    });
+
+  const actions = h("div", "actions", submit, subscribe, asSession, toggle);
+  const form = h("form", { ariaLabel: "Arguments" }, slot, problem, actions);
   form.onsubmit = (event) => {
     event.preventDefault();
-    if (call) return;
-    attempt(async (value) => {
-      call = new AbortController();
-      submit.ariaDisabled = "true";
-      await kind.start(output, host, session.value, { name: tool.name, arguments: value }, call);
-      call = undefined;
-      submit.ariaDisabled = null;
-    });
+    start(kind.action);
   };
+  slot.hidden = toggle.hidden = offer.kind === "resource";
   describe();
   showFields();
 
   return {
-    element: h("section", { className: "card tool", ariaLabel: kind.label }, about, gone, form, output, source),
+    element: h("section", { className: "card tool", ariaLabel: kind.label }, about, notice, form, output, source),
     focus: () => heading.focus(),
-    close: () => call?.abort(),
-    update() {
-      const present = bridge.hosts.find(({ key }) => key === host.key);
-      const current = bridge.tools.get(host.key)?.find((each) => sameTool(each, tool) && !each.withheld);
-      setText(gone, current ? "" : present ? `The host no longer offers this ${noun}.` : "This host has left.");
-      host = present ?? host;
+    clear,
+    update(present, current, message) {
+      const before = offer;
+      [host, offer] = [present, current];
+      setText(notice, message);
       showSessions(host.sessions ?? []);
       asSession.hidden = !host.sessions?.length;
-      if (!current || current === tool) return;
-      const before = tool.definition;
-      tool = current;
-      if (pretty(before) !== pretty(tool.definition)) describe();
-      if (pretty(before?.inputSchema) !== pretty(schema())) attempt((value) => reshape(value, before?.inputSchema));
+      subscribe.hidden = !canSubscribe(offer);
+      if (running && running.host.key !== host.key) {
+        running.host = host;
+        running.onMove?.();
+      }
+      if (before.definition === offer.definition) return;
+      if (pretty(before.definition) !== pretty(offer.definition)) describe();
+      if (pretty(kind.schema(before)) !== pretty(kind.schema(offer))) attempt(() => reshape(before));
     },
   };
 }

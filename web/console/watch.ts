@@ -1,7 +1,8 @@
 import type { Json } from "../src/protocol.ts";
 import { badge, button, type Child, clock, fill, h, list, plural, setText } from "./dom.ts";
-import type { Host } from "./feed.ts";
+import type { Job } from "./job.ts";
 import { asObject, asText } from "./json.ts";
+import { compact, sourceAt } from "./source.ts";
 import { subscribe } from "./stream.ts";
 
 /** Each kind has its own limit, so that a flood of events or errors cannot push out a gap. */
@@ -16,7 +17,7 @@ const causes = new Map([
   ["not_subscribed", "The bridge was not subscribed."],
   ["event_refused", "An event was too large or malformed, or did not fit its schema."],
   ["retention", "The events have left the bridge's log."],
-  ["rerouted", "The events now come from another host, or from another log."],
+  ["rerouted", "The events now come from another host or instance, or from another log."],
 ]);
 
 type Line = { at: string } & (
@@ -49,9 +50,10 @@ function draw(line: Line): HTMLElement {
   return row("error notice bad", h("strong", "", "Error: the bridge tries again"), h("p", "", line.text));
 }
 
-/** Subscribes, and shows in output what comes, newest first. It resolves when the subscription is over. */
-export async function watch(output: HTMLElement, host: Host, session: string, params: Json, call: AbortController) {
-  const stop = button("Stop", () => call.abort(), "small");
+/** Subscribes, and shows in the job's output what comes, newest first. It resolves when the subscription is over. */
+export async function watch(job: Job): Promise<void> {
+  const { output, control } = job;
+  const stop = button("Stop", () => control.abort(), "small");
   const state = h("span", { role: "status" });
   const [tally, gaps, ended] = [h("span", "muted"), badge("", "warn"), h("p", "notice bad")];
   const timeline = h("ol", { className: "timeline", tabIndex: 0, ariaLabel: "Newest first" });
@@ -85,13 +87,14 @@ export async function watch(output: HTMLElement, host: Host, session: string, pa
   redraw();
   fill(output, h("div", "status", state, tally, gaps, stop), ended, timeline);
 
-  const error = await subscribe(host, session, params, call.signal, {
+  const error = await subscribe(job, {
     interrupted: () => say("Reconnecting", "busy"),
-    notified(kind, { timestamp, data, truncated, error, _meta }) {
+    notified(kind, { timestamp, truncated, error, _meta }, source) {
       const at = new Date().toISOString();
       say("Watching", "good");
       if (kind === "event") {
-        add({ kind, at: asText(timestamp).slice(0, 64) || at, text: cut(JSON.stringify(data ?? {})) });
+        const data = compact(sourceAt(source, "params", "data") ?? "{}");
+        add({ kind, at: asText(timestamp).slice(0, 64) || at, text: cut(data) });
       } else if (kind === "error") {
         add({ kind, at, text: describe(asObject(error)) });
       } else if (truncated === true) {

@@ -117,7 +117,7 @@ test("a form is made from the schema, and a call shows progress, questions and i
   host.tool({ name: "draw", inputSchema: { properties: { title: { type: "string" } } } }, (args) => args);
   await expect(admin.getByLabel("size")).toBeHidden();
   await admin.getByLabel("title").press("Enter");
-  await expect(result(admin).locator("pre")).toHaveText('{ "title": "Sun" }');
+  await expect(result(admin).locator("pre")).toHaveText(['{"title":"Sun"}', '{ "title": "Sun" }']);
 });
 
 test("calls are listed with their outcome, and arguments only while switched on", async ({ bridge, admin, attach }) => {
@@ -179,7 +179,7 @@ test("whatever a hostile host says stays text", async ({ bridge, site, page, adm
   await expect(result(admin).getByRole("link")).toHaveCount(0);
   await admin.getByRole("button", { name: "Answer" }).click();
   await expect(result(admin).locator("pre").first()).toHaveText(shown);
-  await expect(result(admin)).toContainText('"id": 9007199254740993');
+  await expect(result(admin)).toContainText('{"id":9007199254740993}');
 
   await visit(page, site, { name: "evil", bridge: bridge.url, title: evil });
   await expect(admin.getByRole("form", { name: "Request to pair" })).toContainText(shown);

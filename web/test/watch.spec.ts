@@ -90,3 +90,25 @@ test("a recoverable error is shown, and the watch goes on", async ({ bridge, sit
   await tick.evaluate((tick) => tick.emit({ n: 1 }));
   await expect(lines(admin)).toHaveText([/"n":1/, /Error/]);
 });
+
+test("a watch is of the instance chosen, and goes on with a gap when that restarts", async ({ admin, attach }) => {
+  const card = (instance: string) => admin.getByRole("region", { name: `Host app, instance ${instance}` });
+  const older = attach({ name: "app", instance: "older" });
+  const olderTick = older.event({ name: "tick" });
+  await older.attached();
+  const newerTick = attach({ name: "app", instance: "newer" }).event({ name: "tick" });
+  await expect(card("newer")).toBeVisible();
+  await card("older").getByRole("button", { name: "tick event" }).click();
+  await start(admin);
+  newerTick.emit({ from: "newer" });
+  olderTick.emit({ from: "older" });
+  await expect(lines(admin)).toHaveText([/"older"/]);
+
+  await older.close();
+  await expect(admin.getByText("This host has left.")).toBeVisible();
+  newerTick.emit({ from: "newer" });
+  const restartedTick = attach({ name: "app", instance: "restarted" }).event({ name: "tick" });
+  await expect(lines(admin)).toHaveText([/Gap: rerouted/, /"older"/]);
+  restartedTick.emit({ from: "restarted" });
+  await expect(lines(admin)).toHaveText([/"restarted"/, /Gap/, /"older"/]);
+});
