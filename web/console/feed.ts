@@ -30,8 +30,6 @@ export interface Tool {
   withheld?: string;
 }
 
-export const sameTool = (a: Tool, b: Tool) => a.name === b.name && a.event === b.event;
-
 export interface Call {
   id: number;
   started: string;
