@@ -70,7 +70,7 @@ func (b *Bridge) attach(c echo.Context) error {
 		return nil
 	}
 	if err != nil {
-		g.turnAway(socket, who, describeHost(h.Name, originHeader(r)), err)
+		g.turnAway(socket, r, who, err)
 		return nil
 	}
 	socket = countedSocket{socket, &g.redials, redialKey(r, h.Name)}
@@ -100,6 +100,7 @@ func (g *guard) serveHost(
 		defer release()
 	}
 	_ = t.Table.Serve(ctx, closable{socket, ctx}, h, sessions, who.Scope.Attach.Sessions) // the table logs why it ended
+	g.recordCutOfHost(ctx, who, h.Name)
 }
 
 // paired is the credential of every page that has a pairing. The pairing itself holds the page to one
@@ -137,12 +138,12 @@ func (g *guard) identifyHost(r *http.Request, h ident.Labels, badQuery error) (w
 }
 
 // turnAway closes the socket of a host that is refused.
-func (g *guard) turnAway(socket wire.Socket, who *auth.Credential, host string, err error) {
-	code, final := closeCodes[g.recordRefusal(who, host, err)]
+func (g *guard) turnAway(socket wire.Socket, r *http.Request, who *auth.Credential, err error) {
+	code, final := closeCodes[g.recordRefusal(r, who, err)]
 	if !final {
 		code = wire.CloseTryLater
 	}
-	g.warn("a host was refused", "host", host, "reason", err)
+	g.warn("a host was refused", "host", describeRequest(r), "reason", err)
 	_ = socket.Close(code, err.Error())
 }
 

@@ -94,7 +94,7 @@ func (b *Bridge) route(prefix string) {
 	r.GET(prefix+"/attach", b.attach)
 	r.GET(prefix+"/pair", b.pair)
 	for _, path := range []string{"/mcp", "/mcp/", "/mcp/:name"} {
-		r.Any(prefix+path, g.require(toCall, b.mcp))
+		r.Any(prefix+path, g.require(toCall, g.recordingCuts(b.mcp)))
 	}
 	b.routeSSE(prefix)
 	b.routeEvents(prefix)

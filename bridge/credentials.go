@@ -11,18 +11,11 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/mcpbridge/mcpbridge/internal/core/access"
-	"github.com/mcpbridge/mcpbridge/internal/core/activity"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 	"github.com/mcpbridge/mcpbridge/internal/server/auth"
 	"github.com/mcpbridge/mcpbridge/internal/server/issuer"
 	"github.com/mcpbridge/mcpbridge/internal/server/relay"
-)
-
-const (
-	tokenCure = "Give it the bridge's token (MCPBRIDGE_TOKEN, or the file that the server names when it starts), " +
-		"or one from bridge-server token create. A web page should pair, or get a token of its own."
-	scopeCure = "Give it a token whose scope allows this: bridge-server token create."
 )
 
 var (
@@ -76,7 +69,8 @@ func bearer(r *http.Request) string {
 	return r.Header.Get("X-API-Key")
 }
 
-// identify returns who sent a request, in the tenant that it is for. Its errors are [*wire.Error].
+// identify returns who sent a request, in the tenant that it is for. Its errors are [*wire.Error]. With an error it may
+// still say who was refused.
 func (g *guard) identify(r *http.Request) (*auth.Credential, error) {
 	who, err := g.recognize(r)
 	if err != nil || r.URL.RawQuery == "" {
@@ -148,7 +142,7 @@ func (g *guard) askEmbedder(r *http.Request) (*auth.Credential, error) {
 		return nil, auth.ErrUnavailable
 	}
 	if who.Expired() {
-		return nil, auth.ErrUnknown
+		return who, auth.ErrUnknown
 	}
 	return who, nil
 }
@@ -182,7 +176,7 @@ func (g *guard) serveAs(c echo.Context, who *auth.Credential, serve handler) err
 
 // deny answers a request that is not let in. Who is nil if the sender is unknown.
 func (g *guard) deny(c echo.Context, need right, who *auth.Credential, err error) error {
-	switch reason := g.recordRefusal(who, describeRequest(c.Request()), err); {
+	switch reason := g.recordRefusal(c.Request(), who, err); {
 	case reason == wire.ReasonUnauthorized && bearer(c.Request()) == "":
 		g.challenge(c, "", need.oauth)
 	case reason == wire.ReasonUnauthorized:
@@ -191,38 +185,6 @@ func (g *guard) deny(c echo.Context, need right, who *auth.Credential, err error
 		g.challenge(c, "insufficient_scope", need.oauth)
 	}
 	return answer(c, nil, err)
-}
-
-// cures holds the advice that the console shows for each reason of a refusal.
-var cures = map[string]string{
-	wire.ReasonUnauthorized: tokenCure,
-	wire.ReasonForbidden:    scopeCure,
-	wire.ReasonUnavailable:  "Look at the bridge's log: its database or the identity provider cannot be reached.",
-	wire.ReasonBadQuery:     "Correct the URL.",
-	wire.ReasonBadOrigin:    "Give the page a token that has its origin, and dial from that page.",
-	wire.ReasonNameOwned:    "Give the host the token that owns this name, or another name.",
-
-	wire.ReasonWrongPairing: "Pair once for each origin and name.",
-	wire.ReasonBusy:         "It will try again.",
-}
-
-// recordRefusal records a refusal for the console and the metrics, and returns its reason. The refusal of an
-// unknown sender is recorded in the default tenant.
-func (g *guard) recordRefusal(who *auth.Credential, sender string, err error) (reason string) {
-	reason = "unavailable"
-	if own, ok := errors.AsType[*wire.Error](err); ok {
-		reason = own.Reason
-	}
-	g.keeper.Refusals.WithLabelValues(reason).Inc()
-	tenant, user := access.DefaultTenant, ""
-	if who != nil {
-		tenant, user = who.Tenant, who.User
-	}
-	if t, gone := g.node.Enter(tenant); gone == nil {
-		defer t.Leave()
-		t.Activity.Refuse(activity.Refusal{Reason: reason, Who: sender, User: user, Message: err.Error(), Cure: cures[reason]})
-	}
-	return reason
 }
 
 // needsAuth refuses the routes for tokens on a bridge that has no authentication. Otherwise anyone could

@@ -200,17 +200,6 @@ func onLoopback(r *http.Request) bool {
 
 func (g *guard) forbid(c echo.Context, reason, message, cure string) error {
 	g.warn("a request was refused", "reason", message)
-	g.keeper.Refusals.WithLabelValues(reason).Inc()
-	g.node.Default.Activity.Refuse(activity.Refusal{Reason: reason, Who: describeRequest(c.Request()), Message: message, Cure: cure})
+	g.record(c.Request(), nil, activity.Refusal{Reason: reason, Message: message, Cure: cure})
 	return refuse(c, http.StatusForbidden, reason, message)
-}
-
-// describeRequest names a request for the console. It leaves out the query, in which someone may have put
-// a token.
-func describeRequest(r *http.Request) string {
-	if name := r.URL.Query().Get("name"); strings.HasSuffix(r.URL.Path, "/attach") {
-		return describeHost(name, originHeader(r))
-	}
-	address, _, _ := net.SplitHostPort(r.RemoteAddr)
-	return fmt.Sprintf("A request for %s from %s", wire.Quote(r.URL.Path), wire.Quote(cmp.Or(originHeader(r), address)))
 }

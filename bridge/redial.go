@@ -91,7 +91,7 @@ func (g *guard) stopRedials(c echo.Context, r *http.Request, name string, who *a
 		syncx.Sleep(r.Context(), redialPause)
 		return false
 	}
-	reason := g.recordRefusal(who, describeHost(name, ""), refusal)
+	reason := g.recordRefusal(r, who, refusal)
 	status := http.StatusServiceUnavailable
 	if reason == wire.ReasonUnauthorized {
 		status = http.StatusUnauthorized

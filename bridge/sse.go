@@ -20,7 +20,7 @@ const sseSessionKey = "sessionId"
 // HTTP+SSE transport of 2024-11-05.
 func (b *Bridge) routeSSE(prefix string) {
 	for _, path := range []string{"/sse", "/sse/", "/sse/:name"} {
-		b.router.GET(prefix+path, b.guard.require(toCall, b.openSSE))
+		b.router.GET(prefix+path, b.guard.require(toCall, b.guard.recordingCuts(b.openSSE)))
 		b.router.POST(prefix+path, b.guard.require(toCall, b.postSSE))
 	}
 }

@@ -47,6 +47,7 @@ type Keeper struct {
 	mu      sync.RWMutex
 	tokens  map[string]*token // by principal
 	tenants map[string]*tenant
+	ended   endedTokens
 	// origins counts the tokens that name each origin.
 	origins map[string]int
 	// revocations counts the revocations of subjects that this node has seen.
@@ -169,6 +170,7 @@ func (k *Keeper) apply(news store.TokenNews) (ended []store.Token) {
 			k.removeLocked(row.Principal)
 			fallthrough
 		default:
+			k.ended.addRow(row)
 			k.sweepLaterLocked()
 		}
 	}

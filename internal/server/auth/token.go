@@ -135,6 +135,7 @@ func (k *Keeper) removeLocked(principal string) {
 		return
 	}
 	t.stopTimer()
+	k.ended.addToken(t)
 	k.countLocked(t, -1)
 	delete(k.tokens, principal)
 	delete(k.tenants[t.Tenant].paired, principal)
