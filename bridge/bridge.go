@@ -115,6 +115,7 @@ func (b *Bridge) route(prefix string) {
 func (b *Bridge) routeConsole(prefix string) {
 	r, g := b.router, b.guard
 	b.routeManagement(prefix)
+	b.routeConversations(prefix)
 	r.POST(prefix+"/api/login-link", g.requireUserOr(toAdminister, b.newLogin), g.checkOwnOrigin)
 	r.POST(prefix+"/api/login", b.login, g.checkOwnOrigin)
 	r.DELETE(prefix+"/api/login", g.requireAnyPass(b.logout), g.checkOwnOrigin)

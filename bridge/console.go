@@ -125,8 +125,8 @@ func (b *Bridge) consoleFeed(c echo.Context) error {
 	})
 }
 
-// isLocal reports whether a request has come to a laptop's bridge: over loopback, to a single node that has no public URL and
-// lets in only its own tokens.
+// isLocal reports whether a request has come to a laptop's bridge: over loopback, to a single node that has no public URL
+// and lets in only its own tokens.
 func (b *Bridge) isLocal(r *http.Request) bool {
 	g := b.guard
 	return onLoopback(r) && g.publicOrigin == "" && !b.node.Clustered && g.issuer == nil && g.authenticate == nil

@@ -155,7 +155,7 @@ func listsLiveConversations(t *testing.T) {
 		sessionSeen(h, codex, `{"sessionId":"chat"}`)
 		row := liveSessions(w, testkit.Token).Items()[0]
 		testkit.JSON(t, row.Object().Without("lastSeen").Raw(), fmt.Sprintf(`{"session":"chat","principal":"default","shared":false,
-			"agent":"a","directory":"/src/shop","lastTool":"app_t","lastCall":%s,
+			"agent":"a","directory":"/src/shop","calls":2,"lastTool":"app_t","lastCall":%s,
 			"pins":[{"host":"app","instance":"tab"}]}`, wire.Marshal(time.Now())))
 
 		time.Sleep(time.Second)

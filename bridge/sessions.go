@@ -2,11 +2,13 @@ package bridge
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"time"
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/mcpbridge/mcpbridge/internal/core/conversation"
 	"github.com/mcpbridge/mcpbridge/internal/core/routing"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
 	"github.com/mcpbridge/mcpbridge/internal/server/auth"
@@ -27,6 +29,7 @@ type sessionRow struct {
 	Agent     string    `json:"agent,omitempty"`
 	Directory string    `json:"directory,omitempty"`
 	LastSeen  time.Time `json:"lastSeen,omitzero"`
+	Calls     int       `json:"calls"`
 	LastCall  time.Time `json:"lastCall,omitzero"`
 	LastTool  string    `json:"lastTool,omitempty"`
 	Pins      []pinRow  `json:"pins"`
@@ -40,7 +43,14 @@ type pinRow struct {
 
 // listSessions shows an administrator the tenant's live conversations, and any other credential its own.
 func listSessions(c echo.Context, who *auth.Credential, t *node.Tenant) (any, error) {
-	live, complete := t.Conversations(c.Request().Context())
+	return sessionsOf(c.Request().Context(), who, t, func(r conversation.Record) bool {
+		return who.Scope.Administer || r.Principal == who.Principal && ident.UserOf(r.Session) == who.User
+	}), nil
+}
+
+// sessionsOf returns the live conversations that are wanted, with their pins to the hosts that a credential may know of.
+func sessionsOf(ctx context.Context, who *auth.Credential, t *node.Tenant, wanted func(conversation.Record) bool) sessionList {
+	live, complete := t.Conversations(ctx)
 	pins := map[string][]pinRow{}
 	all := t.Table.Pins()
 	slices.SortFunc(all, func(a, b routing.Pin) int { return cmp.Compare(a.Name, b.Name) })
@@ -51,13 +61,13 @@ func listSessions(c echo.Context, who *auth.Credential, t *node.Tenant) (any, er
 	}
 	list := sessionList{Sessions: []sessionRow{}, Incomplete: !complete}
 	for _, r := range live {
-		user, id := ident.SplitSession(r.Session)
-		if who.Scope.Administer || r.Principal == who.Principal && user == who.User {
+		if wanted(r) {
+			user, id := ident.SplitSession(r.Session)
 			list.Sessions = append(list.Sessions, sessionRow{
 				Session: id, User: user, Principal: r.Principal, Shared: ident.IsShared(r.Session), Agent: r.Agent, Directory: r.Directory,
-				LastSeen: r.LastSeen, LastCall: r.LastCall, LastTool: r.LastTool, Pins: append([]pinRow{}, pins[r.Session]...),
+				LastSeen: r.LastSeen, Calls: r.Calls, LastCall: r.LastCall, LastTool: r.LastTool, Pins: append([]pinRow{}, pins[r.Session]...),
 			})
 		}
 	}
-	return list, nil
+	return list
 }

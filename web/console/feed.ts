@@ -1,5 +1,6 @@
+import { load, store } from "../src/storage.ts";
 import { parse } from "./json.ts";
-import { openSocket } from "./login.ts";
+import { base, openSocket } from "./login.ts";
 
 export interface Host {
   key: string;
@@ -40,9 +41,24 @@ export interface Call {
   user?: string;
   outcome: string;
   millis: number;
+  /** The node that took the call, if that is another than the console's. */
+  node?: string;
+  /** The host that it was routed to. It has a node if that is another than the one that took the call. */
+  instance?: { id: string; title?: string; location?: string; node?: string };
+  /** Why that host was chosen. */
+  why?: string;
+  /** When the host was chosen, and when the call was sent to it, from the call's arrival. Zero is left out. */
+  routedMillis?: number;
+  sentMillis?: number;
+  sent?: boolean;
+  /** How many questions the host has put to the agent. */
+  questions?: number;
+  code?: number;
+  /** An error of the bridge's. */
   message?: string;
-  arguments?: string;
+  /** What the tool or its host has said of an error. It is sent only while errors are shown. */
   hostError?: string;
+  arguments?: string;
 }
 
 export interface Refusal {
@@ -52,6 +68,7 @@ export interface Refusal {
   cure: string;
   count: number;
   last: string;
+  user?: string;
 }
 
 export interface Request {
@@ -83,11 +100,14 @@ export interface Warning {
 }
 
 const MAX_CALLS = 200;
+const ERRORS_KEY = `mcpbridge errors ${base}`;
 
 /** The bridge as it was last heard of. */
 export const bridge = {
   link: "connecting" as "connecting" | "live" | "lost" | "locked",
   auth: true,
+  /** Whether this is a laptop's bridge, where errors are shown by default. */
+  local: false,
   /** Whether this login may make tokens. */
   mints: false,
   /** Whether this login is that of whoever runs the bridge. */
@@ -110,9 +130,11 @@ export const bridge = {
   requests: [] as Request[],
   pairings: [] as Pairing[],
   showArguments: false,
+  showErrors: false,
 };
 
 interface Update {
+  local?: boolean;
   tenant?: string;
   user?: string;
   tools?: Record<string, Tool[]>;
@@ -124,9 +146,16 @@ const waiting = new Map<number, (error?: string) => void>();
 let socket: WebSocket | undefined;
 let retry: ReturnType<typeof setTimeout> | undefined;
 let lastId = 0;
+/** Whether the person wants errors shown: "on", "off", or undefined if they have never said. */
+let errorsChoice = load("localStorage", ERRORS_KEY);
+let announce = () => {};
+
+/** The calls of another node are numbered when they become known here, so the ID only breaks a tie. */
+const newestFirst = (a: Call, b: Call) => Date.parse(b.started) - Date.parse(a.started) || b.id - a.id;
 
 /** Follows the bridge, in the place of any earlier socket, and calls changed after each change. */
 export function follow(changed: () => void): void {
+  announce = changed;
   clearTimeout(retry);
   if (socket) {
     socket.onclose = socket.onmessage = null;
@@ -141,12 +170,14 @@ export function follow(changed: () => void): void {
       if (bridge.tenant && !sameLogin) return location.reload(); // no view may keep the other's
       first = false;
       Object.assign(bridge, { link: "live", calls: [] }); // a bridge that has restarted numbers its calls anew
+      bridge.showErrors = errorsChoice ? errorsChoice === "on" : !!sections.local;
+      if (bridge.showErrors) void command({ do: "errors", on: true });
       if (bridge.showArguments) void command({ do: "arguments", on: true });
     }
     Object.assign(bridge, sections);
     bridge.tools = new Map(bridge.hosts.map(({ key }) => [key, tools[key] ?? bridge.tools.get(key) ?? []]));
     const merged = new Map([...bridge.calls, ...calls].map((call) => [call.id, call]));
-    bridge.calls = [...merged.values()].sort((a, b) => b.id - a.id).slice(0, MAX_CALLS);
+    bridge.calls = [...merged.values()].sort(newestFirst).slice(0, MAX_CALLS);
     changed();
     if (answer) waiting.get(answer.id)?.(answer.error);
   };
@@ -156,6 +187,15 @@ export function follow(changed: () => void): void {
     if (bridge.link === "lost") retry = setTimeout(() => follow(changed), 500 + Math.random() * 1000);
     changed();
   };
+}
+
+/** Shows or hides what hosts have said of their errors. The browser remembers the choice. */
+export function showErrors(on: boolean) {
+  bridge.showErrors = on;
+  errorsChoice = on ? "on" : "off";
+  store("localStorage", ERRORS_KEY, errorsChoice);
+  announce();
+  return command({ do: "errors", on });
 }
 
 /** Has the bridge do something, and returns why it did not, if so. */

@@ -1,4 +1,5 @@
 import { callsView } from "./calls.ts";
+import { conversationsView } from "./conversations.ts";
 import { button, fill, h, setText } from "./dom.ts";
 import { bridge, follow } from "./feed.ts";
 import { hostsView } from "./hosts.ts";
@@ -23,6 +24,7 @@ const pages = [
     view: callsView(),
     count: () => bridge.calls.filter((c) => c.outcome === "running").length,
   },
+  { id: "conversations", title: "Conversations", view: conversationsView(), count: () => 0 },
   { id: "patterns", title: "Patterns", view: patternsView(), count: () => 0 },
   { id: "refusals", title: "Refusals", view: refusalsView(), count: () => bridge.refusals.length },
   { id: "pairing", title: "Pairing", view: pairingsView(requests.suggest), count: () => bridge.pairings.length },

@@ -1,7 +1,7 @@
 import { badge, clock, empty, facts, h, list, type View } from "./dom.ts";
 import { bridge, type Refusal } from "./feed.ts";
 
-const card = ({ who, reason, message, cure, count, last }: Refusal) =>
+const card = ({ who, reason, message, cure, count, last, user }: Refusal) =>
   h(
     "article",
     "card refusal",
@@ -9,6 +9,7 @@ const card = ({ who, reason, message, cure, count, last }: Refusal) =>
       "div",
       "title",
       h("h2", "", who),
+      user && badge(user),
       badge(reason.replaceAll("_", " "), "bad"),
       h("span", "muted end", count > 1 && `${count} times, last at `, clock(last)),
     ),
@@ -17,10 +18,14 @@ const card = ({ who, reason, message, cure, count, last }: Refusal) =>
 
 export function refusalsView(): View {
   const cards = h("div", "stack");
-  const show = list<Refusal>(cards, ({ who, message }) => who + message, card);
+  const show = list<Refusal>(cards, ({ who, message, user }) => JSON.stringify([who, message, user]), card);
   const hint = "If a page still cannot attach, its browser may be blocking it: the page's developer console says why.";
   const none = h("div", "card", empty("Nobody was turned away", hint));
-  const about = h("p", "muted", "Hosts and requests that the bridge has turned away, and what to do about each.");
+  const about = h(
+    "p",
+    "muted",
+    "Hosts and requests that the bridge has turned away or cut off, and what to do about each.",
+  );
   return {
     element: h("div", "", h("header", "page-head", h("div", "", h("h1", "", "Refusals"), about)), cards, none),
     update() {

@@ -130,15 +130,16 @@ test("calls are listed with their outcome, and arguments only while switched on"
   const rows = admin.locator("tbody tr:visible");
   await expect(rows).toHaveText([
     /gone \/ tool.*is not connected.*not connected$/,
-    /app \/ echosdk-agents1[\d.]+ m?stool error$/,
+    /app \/ echono privatesdk-agents1[\d.]+ m?stool error$/,
   ]);
 
-  await admin.getByRole("switch", { name: "Show arguments" }).check();
-  await expect(admin.getByRole("switch")).toHaveAttribute("aria-busy", "false");
+  const toggle = admin.getByRole("switch", { name: "Show arguments" });
+  await toggle.check();
+  await expect(toggle).toHaveAttribute("aria-busy", "false");
   await agent.text("app_echo", { word: "shown" });
   await expect(rows.first()).toContainText(/\{"word":"shown"\}.*ok$/);
-  expect(await admin.content()).not.toContain("private");
-  await admin.getByRole("switch").uncheck();
+  expect(await admin.content()).not.toContain('"private"');
+  await toggle.uncheck();
   await expect(rows.first()).not.toContainText("shown");
 });
 

@@ -187,18 +187,7 @@ func (f *feed) changes() (update wire.Object) {
 	if len(tools) > 0 {
 		update = update.With("tools", wire.Marshal(tools))
 	}
-	var calls []activity.Call
-	calls, f.revision = f.Activity.Calls(f.revision)
-	calls = f.visibleCalls(calls)
-	if len(calls) > 0 {
-		for i := range calls {
-			if !f.arguments.On() { // another console may have asked for them
-				calls[i].Arguments = ""
-			}
-			if !f.showErrors {
-				calls[i].HostError = ""
-			}
-		}
+	if calls := f.calls(); len(calls) > 0 {
 		update = update.With("calls", wire.Marshal(calls))
 	}
 	return update

@@ -7,8 +7,11 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
-// MaxHosts is how many hosts a console is shown.
-const MaxHosts = 500
+// How many hosts and conversations a console is shown.
+const (
+	MaxHosts         = 500
+	MaxConversations = 200
+)
 
 type hostRow struct {
 	Key      string       `json:"key"`
