@@ -6,10 +6,12 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"io"
 	"net"
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -36,6 +38,8 @@ type Bridge struct {
 	t     testing.TB
 	mu    sync.Mutex
 	conns []net.Conn
+	// severed is shared by conns, so that they all fail at the same instant.
+	severed *atomic.Bool
 }
 
 // Run runs test on a fake clock, with a bridge that has the default settings.
@@ -75,16 +79,17 @@ func newHandler(t testing.TB, registry *attach.Registry, access bridge.Options) 
 }
 
 func serve(t testing.TB, registry *attach.Registry, handler http.Handler) *Bridge {
-	b := &Bridge{Registry: registry, Nodes: []*attach.Registry{registry}, t: t}
+	b := &Bridge{Registry: registry, Nodes: []*attach.Registry{registry}, t: t, severed: new(atomic.Bool)}
 	l, dial := Listen()
 	b.Client = &http.Client{Transport: &http.Transport{DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dial(ctx, network, address)
-		if err == nil {
-			b.mu.Lock()
-			defer b.mu.Unlock()
-			b.conns = append(b.conns, conn)
+		if err != nil {
+			return nil, err
 		}
-		return conn, err
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.conns = append(b.conns, conn)
+		return severable{conn, b.severed}, nil
 	}}}
 	server := &http.Server{Handler: handler}
 	var serving sync.WaitGroup
@@ -108,10 +113,26 @@ func (b *Bridge) CutAll() {
 func (b *Bridge) cut() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	b.severed.Store(true)
 	for _, conn := range b.conns {
 		_ = conn.Close()
 	}
-	b.conns = nil
+	b.conns, b.severed = nil, new(atomic.Bool)
+}
+
+// severable is a connection that receives nothing once it is severed. Otherwise the bridge could tell
+// one peer that another has gone, in the moment between the closing of the two.
+type severable struct {
+	net.Conn
+	severed *atomic.Bool
+}
+
+func (c severable) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	if c.severed.Load() {
+		return 0, io.ErrClosedPipe
+	}
+	return n, err
 }
 
 // Request sends a request with the token and these header names and values. An empty value removes a header.
