@@ -27,8 +27,7 @@ type lists struct {
 	startReader func()
 
 	mu      sync.Mutex
-	current map[catalog.Kind]*catalog.List
-	sizes   map[string]int // what each is charged, by its kind's field
+	current []cachedList // in the order of catalog.AllKinds
 	read    time.Time
 	stale   map[string]bool // by capability; true if the host announced the change
 	fresh   chan struct{}   // closed when no announced change waits to be read
@@ -36,7 +35,7 @@ type lists struct {
 	deadline time.Time
 	relisten bool
 	// readings has the lists that are being read or have failed, and retries those to be read again.
-	readings map[catalog.Kind]*listReading
+	readings map[string]*listReading // by their kind's field
 	retries  []catalog.Kind
 	// lateChanges are the capabilities whose lists were found changed after the reader had moved on.
 	lateChanges []string
@@ -47,15 +46,24 @@ type lists struct {
 	closed  bool
 }
 
+// cachedList is a list as it was last read, and the bytes that it is charged.
+type cachedList struct {
+	list *catalog.List
+	size int
+}
+
+// noEntries stands for every list that has not been read.
+var noEntries = &catalog.List{}
+
 func (l *lists) init(keep func()) {
 	l.startReader, l.reading = keep, true
 	l.stale = map[string]bool{}
-	l.readings = map[catalog.Kind]*listReading{}
-	l.sizes = map[string]int{}
-	l.current = map[catalog.Kind]*catalog.List{}
-	for _, kind := range catalog.AllKinds {
-		l.current[kind] = &catalog.List{}
-	}
+	l.readings = map[string]*listReading{}
+	l.current = slices.Repeat([]cachedList{{list: noEntries}}, len(catalog.AllKinds))
+}
+
+func (l *lists) cachedLocked(kind catalog.Kind) *cachedList {
+	return &l.current[slices.Index(catalog.AllKinds, kind)]
 }
 
 func (l *lists) invalidate(capability string) {
@@ -120,7 +128,7 @@ func (l *lists) close() {
 func (h *Local) Cached(kind catalog.Kind) *catalog.List {
 	h.lists.mu.Lock()
 	defer h.lists.mu.Unlock()
-	return h.lists.current[kind]
+	return h.lists.cachedLocked(kind).list
 }
 
 // Stale reports whether the host has announced a change that is still to be read.
@@ -233,14 +241,15 @@ func (h *Local) readList(kind catalog.Kind) (differs bool, err error) {
 		return false, err
 	}
 	h.lists.mu.Lock()
-	old := h.lists.current[kind]
+	cached := h.lists.cachedLocked(kind)
+	old := cached.list
 	differs = !list.Equal(old)
 	// Lists are read again every ListAge. If nothing has changed, the old one stays, and with it its search index.
 	if differs || !slices.Equal(list.Withheld, old.Withheld) {
-		h.lists.current[kind] = list
+		cached.list = list
 	}
-	h.described.Add(-h.lists.sizes[kind.Field])
-	h.lists.sizes[kind.Field] = size
+	h.described.Add(-cached.size)
+	cached.size = size
 	h.lists.mu.Unlock()
 	if !slices.Equal(list.Withheld, old.Withheld) {
 		for _, w := range list.Withheld {

@@ -26,10 +26,10 @@ type listReading struct {
 func (h *Local) readListWithin(kind catalog.Kind, patience time.Duration) (changed, inTime bool) {
 	l := &h.lists
 	l.mu.Lock()
-	r := l.readings[kind]
+	r := l.readings[kind.Field]
 	if r == nil {
 		r = &listReading{}
-		l.readings[kind] = r
+		l.readings[kind.Field] = r
 	}
 	if r.busy {
 		r.again = true
@@ -87,7 +87,7 @@ func (h *Local) finishReading(kind catalog.Kind, r *listReading, err error) {
 		return
 	}
 	if !failed {
-		delete(l.readings, kind)
+		delete(l.readings, kind.Field)
 	}
 	if again {
 		l.readAgainLocked(kind)

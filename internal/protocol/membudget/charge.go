@@ -62,10 +62,13 @@ type Charge struct {
 
 	// Guarded by Limit.mu.
 	holder   *Holder
-	spare    bool
 	bytes    int64
-	leaf     *tally // set while it is counted
-	dropping bool   // drop is running
+	counted  int64  // what its ledger has for it
+	order    uint64 // of two that are counted, the older has the lower
+	leaf     *tally // set if it is ranked
+	index    int    // otherwise, its place among the unranked
+	spare    bool
+	dropping bool // drop is running
 	released bool
 }
 
@@ -116,28 +119,26 @@ func (c *Charge) change(change func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	change()
-	switch {
-	case c.bytes == 0 || c.dropping || c.released:
+	if c.bytes == 0 || c.dropping || c.released {
 		c.uncountLocked()
 		return
-	case c.leaf == nil:
-		root := &l.needed
-		if c.spare {
-			root = &l.spare
-		}
-		l.lastCharge++
-		c.leaf = root.find(c.holder).newLeaf(c, l.lastCharge)
 	}
-	c.leaf.add(c.bytes - c.leaf.bytes)
+	if c.counted == 0 {
+		l.lastCharge++
+		c.order = l.lastCharge
+	}
+	c.ledgerLocked().count(c, c.bytes)
 	l.enforceLocked()
 }
 
-func (c *Charge) uncountLocked() {
-	if c.leaf != nil {
-		c.leaf.add(-c.leaf.bytes)
-		c.leaf = nil
+func (c *Charge) ledgerLocked() *ledger {
+	if c.spare {
+		return &c.limit.spare
 	}
+	return &c.limit.needed
 }
+
+func (c *Charge) uncountLocked() { c.ledgerLocked().count(c, 0) }
 
 // dropLocked takes the bytes off the books at once, so that nobody else pays for them while they are being freed.
 func (c *Charge) dropLocked() {

@@ -58,9 +58,9 @@ type Limit struct {
 	forPeers   int64
 	forSpare   int64
 	mu         sync.Mutex
-	needed     tally // the charges that cost somebody something if they are dropped
-	spare      tally // the charges of caches
-	reserved   int64 // the fixed costs, which cannot be dropped
+	needed     ledger // the charges that cost somebody something if they are dropped
+	spare      ledger // the charges of caches
+	reserved   int64  // the fixed costs, which cannot be dropped
 	lastCharge uint64
 }
 

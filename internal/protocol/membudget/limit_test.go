@@ -115,7 +115,8 @@ func TestRandomChargesStayWithinTheLimitAndLeaveNothing(t *testing.T) {
 				c.Release()
 				c.Set(1)
 			}
-			want(t, "left over", int(l.Held())+len(l.needed.byName)+len(l.spare.byName), 0)
+			want(t, "left over", int(l.Held())+len(l.needed.tree.byName)+len(l.spare.tree.byName), 0)
+			want(t, "left unranked", len(l.needed.unranked)+len(l.spare.unranked), 0)
 		})
 	}
 }

@@ -8,7 +8,7 @@ type tally struct {
 	bytes  int64
 	parent *tally
 	index  int    // in parent.parts
-	order  uint64 // of a leaf: the older has the lower
+	order  uint64 // of a leaf, that of its charge
 
 	name   string
 	parts  ranking
@@ -41,9 +41,9 @@ func (t *tally) named(name string) *tally {
 	return part
 }
 
-func (t *tally) newLeaf(c *Charge, order uint64) *tally {
+func (t *tally) newLeaf(c *Charge) *tally {
 	own := t.named(ownCharges)
-	leaf := &tally{parent: own, charge: c, order: order}
+	leaf := &tally{parent: own, charge: c, order: c.order}
 	heap.Push(&own.parts, leaf)
 	return leaf
 }
