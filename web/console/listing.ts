@@ -1,5 +1,5 @@
 import type { Json } from "../src/protocol.ts";
-import { type Agent, agentOf } from "./agent.ts";
+import { type Agent, agentOf, pause } from "./agent.ts";
 import { bridge, type Host } from "./feed.ts";
 import type { Offer } from "./job.ts";
 import { asList, asObject, asText } from "./json.ts";
@@ -7,6 +7,9 @@ import { asList, asObject, asText } from "./json.ts";
 /** Limits on each list. */
 const MAX_ENTRIES = 10_000;
 const MAX_PAGES = 100;
+
+/** The lists are fetched at most this often, however many changes the host announces. */
+const REFETCH_MS = 250;
 
 const METHOD_NOT_FOUND = -32601;
 
@@ -68,6 +71,7 @@ export class Listing {
         if (signal.aborted) return;
         Object.assign(this, fetched);
         this.#changed();
+        await pause(REFETCH_MS, signal);
       }
       isFetching = false;
     };

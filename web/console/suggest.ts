@@ -15,7 +15,7 @@ export function suggestions(box: HTMLTextAreaElement, title: string, suggest: (t
   };
   const refresh = async () => {
     const turn = ++latest;
-    const values = (await suggest(box.value)).slice(0, MAX_SUGGESTIONS);
+    const values = (await suggest(box.value)).filter((value) => value !== box.value).slice(0, MAX_SUGGESTIONS);
     if (turn !== latest || row.contains(document.activeElement)) return;
     // Once it has had buttons the row keeps its height, so that what is below does not move under the pointer.
     if (values.length) row.classList.add("used");

@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import type { Page } from "@playwright/test";
+import type { Bridge } from "./bridge.ts";
 import { test as base, expect } from "./fixtures.ts";
 import { choose, expectAccessible, press } from "./inspect.ts";
 import { Process } from "./process.ts";
@@ -7,27 +8,23 @@ import { bin, root } from "./setup.ts";
 
 const SERVER = join(root, "internal/test/e2e/peers/node_modules/@modelcontextprotocol/server-everything/dist/index.js");
 
-/** In these tests bridge-client publishes the official server-everything. */
-const test = base.extend({
-  admin: async ({ admin, bridge }, use) => {
-    const flags = [
-      "--bridge",
-      bridge.url,
-      "--name",
-      "everything",
-      "--roots",
-      "--",
-      "env",
-      "-i",
-      "MOOD=good",
-      process.execPath,
-      SERVER,
-    ];
-    const client = new Process(join(bin, "bridge-client"), flags, { MCPBRIDGE_TOKEN: bridge.token });
-    await expect(admin.getByRole("button", { name: "simulate-research-query" })).toBeVisible();
-    await use(admin);
-    await client.stop();
-  },
+/** Starts bridge-client, which publishes the official server-everything as a new instance. */
+function publish(bridge: Bridge): Process {
+  const server = ["env", "-i", "MOOD=good", process.execPath, SERVER];
+  const flags = ["--bridge", bridge.url, "--name", "everything", "--roots"];
+  return new Process(join(bin, "bridge-client"), [...flags, "--", ...server], { MCPBRIDGE_TOKEN: bridge.token });
+}
+
+const test = base.extend<{ clients: Process[] }>({
+  clients: [
+    async ({ admin, bridge }, use) => {
+      const clients = [publish(bridge)];
+      await expect(admin.getByRole("button", { name: "simulate-research-query" })).toBeVisible();
+      await use(clients);
+      await Promise.all(clients.map((client) => client.stop()));
+    },
+    { auto: true },
+  ],
 });
 
 const region = (admin: Page, name: string) => admin.getByRole("region", { name, exact: true });
@@ -101,11 +98,14 @@ test("every tool of server-everything can be run", async ({ admin }) => {
 
 test("a task shows its status and is cancelled, and an error shows the URL that it asks for", async ({ admin }) => {
   const result = region(admin, "Result");
+  const frames: string[] = [];
+  admin.on("websocket", (socket) => socket.on("framereceived", ({ payload }) => frames.push(String(payload))));
   await choose(admin, "simulate-research-query");
   await press(admin, "Call tool");
   await expect(result).toContainText(/Task working: \w+/);
   await press(admin, "Cancel");
   await expect(result).toContainText("You cancelled");
+  await expect.poll(() => frames).toContainEqual(expect.stringMatching(/"result".*"status":"cancelled"/));
 
   await choose(admin, "trigger-url-elicitation");
   await fill(admin, { url: "https://example.com/", errorPath: "true" });
@@ -147,4 +147,18 @@ test("resources, templates and prompts are listed, read and completed", async ({
   await admin.keyboard.press("Enter");
   await expect(messages).toContainText("userPlease promote Eve to the head of the Sales team.");
   await expectAccessible(admin);
+});
+
+test("a tool stays open, with what was typed, when its server is killed and started again", async ({
+  admin,
+  bridge,
+  clients,
+}) => {
+  await choose(admin, "echo");
+  await fill(admin, { message: "typed before" });
+  await clients.pop()?.stop();
+  clients.push(publish(bridge));
+  await expect(admin.getByText("The host is back as instance")).toBeVisible();
+  await press(admin, "Call tool");
+  await expect(region(admin, "Result")).toContainText("Echo: typed before");
 });

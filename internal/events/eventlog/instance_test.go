@@ -22,10 +22,11 @@ func TestSubscriberThatNamesAnInstanceGetsOnlyItsEvents(t *testing.T) {
 				newer.accept(t, "null", `"cursor":"c0"`)
 				chooser := b.Stateless("/mcp/app?instance=older"+c.agent, `{}`).Start(wire.MethodStreamEvents, `{"name":"tick"}`)
 				older.accept(t, "null", `"cursor":"c0"`)
+				testkit.Equal(t, story(chooser)+" "+story(anyone), "active active")
 				older.emit(1)
 				newer.emit(2)
-				testkit.Equal(t, story(chooser), "active 1")
-				testkit.Equal(t, story(anyone), "active 2")
+				testkit.Equal(t, story(chooser), "1")
+				testkit.Equal(t, story(anyone), "2")
 
 				older.Leave()
 				synctest.Wait()
@@ -62,8 +63,9 @@ func TestNamedInstanceOutranksAPin(t *testing.T) {
 		testkit.Equal(t, pin.Body.Get("isError").IsTrue(), false)
 		s := b.Stateless("/mcp?session=chat&instance=named", `{}`).Start(wire.MethodStreamEvents, `{"name":"app.tick"}`)
 		named.accept(t, "null", `"cursor":"c0"`)
+		testkit.Equal(t, story(s), "active")
 		named.emit(1)
-		testkit.Equal(t, story(s), "active 1")
+		testkit.Equal(t, story(s), "1")
 	})
 }
 
