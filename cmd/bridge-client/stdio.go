@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"runtime"
 
 	"github.com/spf13/cobra"
 
+	"github.com/mcpbridge/mcpbridge/internal/base/tokenfile"
 	"github.com/mcpbridge/mcpbridge/internal/cli/background"
 	"github.com/mcpbridge/mcpbridge/internal/client/stdio"
 	"github.com/mcpbridge/mcpbridge/internal/client/stdioproxy"
@@ -39,7 +41,7 @@ func stdioCommand(c *common) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return stdioproxy.Serve(cmd.Context(), stdio.New(os.Stdin, os.Stdout, a.limit()), options)
+			return serveStdio(cmd.Context(), options)
 		},
 	}
 	a.toolFlags(cmd)
@@ -48,6 +50,21 @@ func stdioCommand(c *common) *cobra.Command {
 	cmd.Flags().BoolVar(&a.dispatch, "dispatch", false, "add bridge_list_tools and bridge_call_tool")
 	cmd.Flags().BoolVar(&start, "start", false, "start a bridge in the background when the agent needs one and none is running")
 	return cmd
+}
+
+// serveStdio runs the proxy on standard input and output.
+func serveStdio(ctx context.Context, options stdioproxy.Options) error {
+	input := os.Stdin
+	if polled, restore := stdio.Poll(os.Stdin, os.Stdout, os.Stderr); polled != nil {
+		defer restore()
+		input = polled
+		// A call passes from one goroutine to the next, and waking a second thread costs more than it gains.
+		// An input that blocks needs that thread.
+		if os.Getenv("GOMAXPROCS") == "" {
+			runtime.GOMAXPROCS(1)
+		}
+	}
+	return stdioproxy.Serve(ctx, stdio.New(input, os.Stdout, options.Limit), options)
 }
 
 // starter returns a function that has the background bridge started.
@@ -73,6 +90,7 @@ func (a *agent) proxyOptions() (stdioproxy.Options, error) {
 		endpoint.URL.RawQuery = query.Encode()
 	}
 	options := stdioproxy.Options{Options: endpoint, Bridge: bridge}
+	options.FindToken = func() (string, error) { return tokenfile.Find(bridge.Hostname(), a.data) }
 	switch {
 	case a.shown.searches() && a.host != "":
 		return options, errors.New("--search cannot go with --host; to search one host, give --tools '" + a.host + "_*'")

@@ -1,7 +1,7 @@
 // Package httpconn is an MCP client for Streamable HTTP, in both revisions, and for the older SSE
 // transport. It carries raw frames, so that to its user a remote server is a socket like any other.
 //
-// Begin at [Conn.Write]. A request then passes request.go (its life), send.go (HTTP) and response.go
+// Begin at [Conn.Send]. A request then passes request.go (its life), send.go (HTTP) and response.go
 // (reading the answer). session.go has the handshake and the GET stream, renew.go replaces a session
 // that the server has lost, and sse.go is the older transport.
 //
@@ -66,6 +66,9 @@ type Options struct {
 	// AwaitServer, if set, is called when the GET stream cannot be opened. If the server is down, it returns true
 	// once the server is back, and the stream is then opened without a further wait.
 	AwaitServer func(context.Context) bool
+	// Receive, if set, gets the server's messages in place of [Conn.Read], which saves encoding and parsing them again.
+	// It is called from the goroutine that has read the message, so the messages of one stream come in order.
+	Receive func(*wire.Message)
 }
 
 // Conn is a [wire.Socket]. A request that cannot be carried gets an error for an answer, and the
@@ -132,23 +135,37 @@ func (c *Conn) Read() ([]byte, bool, error) {
 	}
 }
 
-// deliver hands a message to Read, and waits until it is taken.
+// deliver hands a message to Receive or to Read, and waits until it is taken.
 func (c *Conn) deliver(m *wire.Message) {
 	if m.IsResponse() && m.Error == nil {
 		c.opened.Store(true)
 	}
-	select {
-	case c.incoming <- c.maskSecrets(m).Encode():
-	case <-c.ctx.Done():
+	m = c.maskSecrets(m)
+	switch {
+	case c.ctx.Err() != nil:
+	case c.Receive != nil:
+		c.Receive(m)
+	default:
+		select {
+		case c.incoming <- m.Encode():
+		case <-c.ctx.Done():
+		}
 	}
 }
 
-// Write returns at once, except for the two messages of the handshake, which nothing may overtake.
+// Write is [Conn.Send] for a frame.
 func (c *Conn) Write(frame []byte) error {
 	m, err := wire.Parse(frame)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
+	}
+	return c.Send(m)
+}
+
+// Send returns at once, except for the two messages of the handshake, which nothing may overtake.
+// The message must not be changed afterwards.
+func (c *Conn) Send(m *wire.Message) error {
+	switch {
 	case c.ctx.Err() != nil:
 		return net.ErrClosed
 	case c.current().endpoint != nil:

@@ -34,11 +34,13 @@ const (
 	MaxRequests = 4096
 )
 
-// Options describe the bridge. Those of the connection are for its MCP endpoint, and need Header, Log and Transport.
+// Options describe the bridge. Those of the connection are for its MCP endpoint, and need Log and Transport.
 type Options struct {
 	httpconn.Options
 	// Bridge is the bridge's base URL.
 	Bridge *url.URL
+	// FindToken returns the bridge's token, or the empty string if there is none. It takes the place of Header and Token.
+	FindToken func() (string, error)
 	// OfflineTools are listed if the bridge has been down since the agent started.
 	OfflineTools []wire.Raw
 	// Start, if set, is called when a request of the agent finds the bridge down. It should return once the
@@ -81,7 +83,8 @@ func Serve(ctx context.Context, agent wire.Socket, options Options) error {
 	p.ctx, p.stop = context.WithCancelCause(ctx)
 	p.outage = newOutage(p)
 	connection := options.Options
-	connection.Header, connection.AwaitServer = p.header, p.outage.sitOut
+	connection.Header, connection.Token = p.header, (&recentToken{find: options.FindToken}).get
+	connection.AwaitServer, connection.Receive = p.outage.sitOut, p.fromBridge
 	p.bridge = httpconn.New(connection)
 	if options.Wake != nil {
 		p.waker = wake.New(p.ctx, *options.Wake)
@@ -89,7 +92,6 @@ func Serve(ctx context.Context, agent wire.Socket, options Options) error {
 	}
 	defer p.close()
 
-	p.spawn(func() { p.stop(p.readBridge()) })
 	agentEnded := make(chan error, 1)
 	go func() { agentEnded <- p.readAgent() }()
 	var lastAnswers <-chan time.Time
@@ -131,11 +133,11 @@ func (p *proxy) spawn(work func()) {
 }
 
 func (p *proxy) header() (http.Header, error) {
-	header, err := p.Header()
-	if id := p.conversation.Load(); id != nil && err == nil {
+	header := http.Header{}
+	if id := p.conversation.Load(); id != nil {
 		header.Set(mcphttp.AgentConversation, *id)
 	}
-	return header, err
+	return header, nil
 }
 
 // owesAnswers reports whether a request is open that will end by itself, as a stream does not.
@@ -161,7 +163,7 @@ func (p *proxy) toAgent(m *wire.Message) {
 
 // toBridge sends a message. A request that cannot be carried gets an error for an answer, so a write fails
 // only once the proxy has stopped.
-func (p *proxy) toBridge(m *wire.Message) { _ = p.bridge.Write(m.Encode()) }
+func (p *proxy) toBridge(m *wire.Message) { _ = p.bridge.Send(m) }
 
 func (p *proxy) readAgent() error {
 	for {
@@ -185,26 +187,22 @@ func (p *proxy) readAgent() error {
 	}
 }
 
-func (p *proxy) readBridge() error {
-	for {
-		m, _, err := wire.Receive(p.bridge, p.Limit+wire.Headroom)
-		switch {
-		case err != nil:
-			return err
-		case m == nil:
-		case m.IsResponse():
-			p.mu.Lock()
-			answer := p.answers[m.ID.Key()]
-			delete(p.answers, m.ID.Key())
-			p.mu.Unlock()
-			if answer != nil {
-				answer <- m
-			}
-		case m.Meta.Get(wire.MetaSubscription).Text() == attendanceID:
-		default:
-			if s := p.streamOf(m); s == nil || s.note(m) {
-				p.toAgent(m)
-			}
+// fromBridge passes a response to the request that waits for it, and any other message to the agent.
+func (p *proxy) fromBridge(m *wire.Message) {
+	switch {
+	case m.IsResponse():
+		key := m.ID.Key()
+		p.mu.Lock()
+		answer := p.answers[key]
+		delete(p.answers, key)
+		p.mu.Unlock()
+		if answer != nil {
+			answer <- m
+		}
+	case m.Meta.Get(wire.MetaSubscription).Text() == attendanceID:
+	default:
+		if s := p.streamOf(m); s == nil || s.note(m) {
+			p.toAgent(m)
 		}
 	}
 }

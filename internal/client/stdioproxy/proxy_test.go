@@ -1,6 +1,7 @@
 package stdioproxy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,6 +36,7 @@ type machine struct {
 	t       *testing.T
 	data    string
 	running atomic.Pointer[testkit.Bridge]
+	token   atomic.Pointer[string] // in its token file, if that is not the usual one
 }
 
 // onMachine runs a test once for each family of revisions, on a fake clock.
@@ -52,6 +54,8 @@ func (m *machine) start() *testkit.Bridge {
 	m.running.Store(b)
 	return b
 }
+
+func (m *machine) findToken() (string, error) { return *cmp.Or(m.token.Load(), new(testkit.Token)), nil }
 
 // kill cuts the connections first, so that the bridge gets no last word.
 func (m *machine) kill() {
@@ -86,8 +90,8 @@ func (m *machine) connect(revision, name string, start func(context.Context) err
 	options := Options{Bridge: base, Start: start, OfflineTools: []wire.Raw{wire.Raw(`{"name":"stand_in"}`)}, Options: httpconn.Options{
 		URL: base.JoinPath("mcp"), Peer: "the bridge", Limit: 1 << 20, Log: slog.New(slog.DiscardHandler),
 		Transport: &http.Transport{DialContext: m.dial},
-		Header:    func() (http.Header, error) { return http.Header{"Authorization": {"Bearer " + testkit.Token}}, nil },
 	}}
+	options.FindToken = m.findToken
 	ended := make(chan error, 1)
 	go func() { ended <- Serve(m.t.Context(), theirs, options) }()
 	go a.read()
