@@ -11,28 +11,8 @@ import (
 // DispatchTools and SearchTools stand in for the bridge's own. An agent that reads its list only once, as Codex does,
 // can reach every tool through them, even if it has started before the bridge.
 var (
-	DispatchTools = []wire.Raw{listStandIn, callStandIn}
-	SearchTools   = []wire.Raw{searchStandIn, callStandIn, callReadOnlyStandIn}
-)
-
-const innerCallSchema = `{"type": "object", "required": ["name"],
-	"properties": {"name": {"type": "string"}, "arguments": {"type": "object", "additionalProperties": true}}}`
-
-var (
-	listStandIn = wire.Raw(`{"name": "bridge_list_tools",
-		"description": "List the tools on offer right now, with their schemas. Call them with bridge_call_tool.",
-		"inputSchema": {"type": "object", "properties": {"host": {"type": "string"}}},
-		"annotations": {"readOnlyHint": true, "openWorldHint": false}}`)
-	searchStandIn = wire.Raw(`{"name": "bridge_search_tools",
-		"description": "Find tools by what they do. Returns the best five with their schemas; run one with bridge_call_tool.",
-		"inputSchema": {"type": "object", "required": ["query"], "properties": {"query": {"type": "string"}}},
-		"annotations": {"readOnlyHint": true, "openWorldHint": false}}`)
-	callStandIn = wire.Raw(`{"name": "bridge_call_tool",
-		"description": "Call a host's tool by its full name, with arguments that fit its inputSchema.",
-		"inputSchema": ` + innerCallSchema + `}`)
-	callReadOnlyStandIn = wire.Raw(`{"name": "bridge_call_read_only_tool",
-		"description": "Like bridge_call_tool, but only for tools with readOnlyHint:true. Prefer it for those.",
-		"inputSchema": ` + innerCallSchema + `, "annotations": {"readOnlyHint": true}}`)
+	DispatchTools = []wire.Raw{catalog.ListToolsTool, catalog.CallTool}
+	SearchTools   = []wire.Raw{catalog.SearchTool, catalog.CallTool, catalog.CallReadOnlyTool}
 )
 
 // offline has the lists that the agent gets while the bridge is down. They are the last that the bridge gave,

@@ -303,14 +303,18 @@ func TestBridgeIsStartedForARequestButNotForAnIdleAgent(t *testing.T) {
 	})
 }
 
-func TestStandInsTakeWhatTheBridgesOwnToolsTake(t *testing.T) {
+func TestStandInsAreTheBridgesOwnTools(t *testing.T) {
 	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
-		schemas := map[string]wire.Raw{}
-		for _, tool := range b.Agent("/mcp?dispatch=1", `{}`).Do(wire.MethodListTools, `{}`).Body.Get("tools").Items() {
-			schemas[tool.Get("name").Text()] = tool.Get("inputSchema")
-		}
-		for _, tool := range DispatchTools {
-			testkit.JSON(t, tool.Get("inputSchema"), string(schemas[tool.Get("name").Text()]))
+		for query, standIns := range map[string][]wire.Raw{"dispatch=1": DispatchTools, "search=1": SearchTools} {
+			listed := map[string]wire.Object{}
+			for _, tool := range b.Agent("/mcp?"+query, `{}`).Do(wire.MethodListTools, `{}`).Body.Get("tools").Items() {
+				listed[tool.Get("name").Text()] = tool.Object()
+			}
+			for _, standIn := range standIns {
+				own := listed[standIn.Get("name").Text()]
+				testkit.Contains(t, own.Get("description").Text(), standIn.Get("description").Text()) // The search tool's names the hosts too.
+				testkit.JSON(t, standIn, string(own.With("description", standIn.Get("description")).Raw()))
+			}
 		}
 	})
 }

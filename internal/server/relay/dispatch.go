@@ -9,28 +9,11 @@ import (
 // dispatchTools let an agent that ignores list_changed find and call the tools of a later host.
 var dispatchTools = []*ownTool{listToolsTool, callToolTool, callReadOnlyTool}
 
-var listToolsTool = define(ownTool{
-	name: "bridge_list_tools", title: "List the hosts' tools", group: groupDispatch, annotations: onlyReads,
-	description: "List the tools on offer right now, with their schemas. Hosts come and go, so your own list may lack some. " +
-		"Call them with bridge_call_tool.",
-	parameters: []parameter{stringParameter("host", "")},
-	run:        (*Exchange).listTools,
-})
-
-var innerCall = []parameter{required(stringParameter("name", "")), objectParameter("arguments")}
-
-var callToolTool = define(ownTool{
-	name: "bridge_call_tool", title: "Call a tool", group: groupDispatch,
-	description: "Call a host's tool by its full name, with arguments that fit its inputSchema.",
-	parameters:  innerCall,
-})
-
-// Agents grant permissions by the name of a tool, so a user can allow this one and be asked about the other.
-var callReadOnlyTool = define(ownTool{
-	name: "bridge_call_read_only_tool", title: "Call a read-only tool", group: groupDispatch, annotations: annotations{ReadOnly: true},
-	description: "Like bridge_call_tool, but only for tools with readOnlyHint:true. Prefer it for those.",
-	parameters:  innerCall,
-})
+var (
+	listToolsTool    = defineAs(catalog.ListToolsTool, ownTool{group: groupDispatch, run: (*Exchange).listTools})
+	callToolTool     = defineAs(catalog.CallTool, ownTool{group: groupDispatch})
+	callReadOnlyTool = defineAs(catalog.CallReadOnlyTool, ownTool{group: groupDispatch})
+)
 
 func (x *Exchange) listTools(arguments wire.Object) (any, error) {
 	host := arguments.Get("host").Text()

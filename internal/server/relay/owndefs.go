@@ -1,6 +1,8 @@
 package relay
 
 import (
+	"encoding/json"
+	"slices"
 	"sync"
 
 	"github.com/mcpbridge/mcpbridge/internal/protocol/schema"
@@ -108,4 +110,26 @@ func define(tool ownTool) *ownTool {
 	input.Open = new(false) // A misspelled argument is refused, and not ignored.
 	tool.schema = sync.OnceValues(func() (*schema.Schema, error) { return schema.Compile(wire.Marshal(input)) })
 	return &tool
+}
+
+// defineAs is define for a tool that package catalog describes in JSON. It panics if that is not a definition.
+func defineAs(definition wire.Raw, tool ownTool) *ownTool {
+	var described struct {
+		Name, Title, Description string
+		Annotations              annotations
+		InputSchema              struct {
+			Properties map[string]parameter
+			Required   []string
+		}
+	}
+	if err := json.Unmarshal(definition, &described); err != nil {
+		panic(err)
+	}
+	tool.name, tool.title, tool.description, tool.annotations = described.Name, described.Title, described.Description, described.Annotations
+	for _, member := range definition.Get("inputSchema", "properties").Object() { // in their order, which the map has lost
+		p := described.InputSchema.Properties[member.Key]
+		p.Name, p.Required = member.Key, slices.Contains(described.InputSchema.Required, member.Key)
+		tool.parameters = append(tool.parameters, p)
+	}
+	return define(tool)
 }

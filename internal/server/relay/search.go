@@ -19,13 +19,7 @@ const (
 )
 
 // searchTool is listed with a line on each host added to its description; see [Exchange.searchDefinition].
-var searchTool = define(ownTool{
-	name: "bridge_search_tools", title: "Search for tools", group: groupSearch, annotations: onlyReads,
-	description: "Find tools by what they do. Returns the best five with their schemas; run one with bridge_call_tool. " +
-		"If none fits, try other words. Hosts come and go, so search before you say that something cannot be done.",
-	parameters: []parameter{required(stringParameter("query", "The task in a few words, with the host's name if you know it"))},
-	run:        (*Exchange).searchTools,
-})
+var searchTool = defineAs(catalog.SearchTool, ownTool{group: groupSearch, run: (*Exchange).searchTools})
 
 // ownIndex has the bridge's own tools, in the order of ownTools.
 var ownIndex = sync.OnceValue(func() *toolsearch.Index {
