@@ -2,7 +2,7 @@
 // wait for an answer. Sending never blocks, so a peer that stops reading holds nobody up.
 //
 // Begin with [Link.Run] and [Link.Start]. handshake.go opens an MCP connection, and write.go bounds what
-// is queued.
+// is queued. join.go connects two links in one process.
 package rpc
 
 import (
@@ -21,7 +21,9 @@ import (
 // minBacklog keeps a small message limit from making the send queue small too.
 const minBacklog = 64 << 20
 
-// Handler receives what the peer sends, in order, on the link's reader. It must not block.
+var errNotReading = errors.New("the peer does not read its messages")
+
+// Handler receives what the peer sends, in order and one message at a time. It must not block.
 type Handler interface {
 	// Message is called with each request and notification, and each error that has no id.
 	Message(*wire.Message)
@@ -38,6 +40,7 @@ type Link struct {
 	Backlog *membudget.Charge
 
 	socket  wire.Socket
+	joined  *jointEnd // the socket, if it is from Join
 	peer    string
 	limit   int
 	out     *syncx.Queue[outgoing]
@@ -63,6 +66,10 @@ type request struct {
 	stream   bool // it is a subscription
 }
 
+func newRequest(m *wire.Message, answered func(*wire.Message)) request {
+	return request{answered, m.Method == wire.MethodListen || m.Method == wire.MethodStreamEvents}
+}
+
 type ending struct {
 	code  int
 	cause error
@@ -70,8 +77,9 @@ type ending struct {
 
 // New returns a link that reads messages of up to limit bytes. Errors call the other end peer.
 func New(socket wire.Socket, peer string, limit int) *Link {
+	joined, _ := socket.(*jointEnd)
 	return &Link{
-		socket: socket, peer: peer, limit: limit,
+		socket: socket, joined: joined, peer: peer, limit: limit,
 		out:     syncx.NewQueue[outgoing](max(2*limit, minBacklog)),
 		done:    make(chan struct{}),
 		pending: map[int64]request{},
@@ -88,7 +96,11 @@ func (l *Link) Run(h Handler) error {
 	}
 	l.startWriterLocked()
 	l.mu.Unlock()
-	l.read(h)
+	if l.joined != nil {
+		l.readJoined(h)
+	} else {
+		l.read(h)
+	}
 	l.workers.Wait()
 	return l.end.cause
 }
@@ -112,21 +124,35 @@ func (l *Link) read(h Handler) {
 		m, bad, err := wire.Receive(l.socket, l.limit)
 		l.heard.Store(true)
 		switch {
-		case errors.Is(err, io.EOF):
-			l.Close(wire.CloseNormal, io.EOF)
-			return
 		case err != nil:
-			l.Close(wire.CloseGoingAway, err)
+			l.closeAfter(err)
 			return
-		case l.Err() != nil: // keep reading, for the socket's closing handshake
-		case bad != nil:
+		case bad == nil:
+			l.dispatch(h, m)
+		case l.Err() == nil:
 			l.refuse(bad)
 			h.BadFrame(bad)
-		case m.IsResponse() && m.ID.Exists():
-			l.answer(m)
-		default:
-			h.Message(m)
 		}
+	}
+}
+
+// dispatch gives a response to its request, and any other message to the handler.
+func (l *Link) dispatch(h Handler, m *wire.Message) {
+	switch {
+	case l.Err() != nil: // keep reading, for the socket's closing handshake
+	case m.IsResponse() && m.ID.Exists():
+		l.answer(m)
+	default:
+		h.Message(m)
+	}
+}
+
+// closeAfter ends the link because its socket has ended with err.
+func (l *Link) closeAfter(err error) {
+	if errors.Is(err, io.EOF) {
+		l.Close(wire.CloseNormal, io.EOF)
+	} else {
+		l.Close(wire.CloseGoingAway, err)
 	}
 }
 
@@ -202,6 +228,10 @@ func (l *Link) Err() error {
 
 // Send queues a notification or a response. If even those no longer fit, the link ends.
 func (l *Link) Send(m *wire.Message) {
+	if l.joined != nil {
+		l.sendJoined(m)
+		return
+	}
 	frame := m.Encode()
 	l.mu.Lock()
 	queued := l.pending == nil || l.out.PushUrgent(outgoing{frame: frame}, len(frame))
@@ -209,7 +239,7 @@ func (l *Link) Send(m *wire.Message) {
 	l.startWriterLocked()
 	l.mu.Unlock()
 	if !queued {
-		l.Close(wire.CloseOverflow, errors.New("the peer does not read its messages"))
+		l.Close(wire.CloseOverflow, errNotReading)
 	}
 }
 
@@ -222,19 +252,30 @@ func (l *Link) NextID() int64 { return l.lastID.Add(1) }
 // Start sends the request m under id. If it returns nil, answered is called once, with the peer's
 // response or an error of ours, unless the request is forgotten first. It must not block.
 func (l *Link) Start(id int64, m *wire.Message, answered func(*wire.Message)) error {
+	if l.joined != nil {
+		return l.startJoined(id, m, answered)
+	}
 	frame := m.WithID(wire.Int(id)).Encode()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.pending == nil {
-		return wire.Errorf(wire.CodeBridge, wire.ReasonNotConnected, "%s is not connected", l.peer)
+		return l.errNotConnected()
 	}
 	if !l.queueRequestLocked(id, frame) {
-		return wire.Errorf(wire.CodeBridge, wire.ReasonBusy, "%s has not read the messages that wait for it", l.peer)
+		return l.errBusy()
 	}
 	l.Backlog.Add(frameCost(frame))
-	l.pending[id] = request{answered, m.Method == wire.MethodListen || m.Method == wire.MethodStreamEvents}
+	l.pending[id] = newRequest(m, answered)
 	l.startWriterLocked()
 	return nil
+}
+
+func (l *Link) errNotConnected() error {
+	return wire.Errorf(wire.CodeBridge, wire.ReasonNotConnected, "%s is not connected", l.peer)
+}
+
+func (l *Link) errBusy() error {
+	return wire.Errorf(wire.CodeBridge, wire.ReasonBusy, "%s has not read the messages that wait for it", l.peer)
 }
 
 // Forget stops waiting for the answer to id, and reports whether it was still awaited.
