@@ -89,16 +89,7 @@ func (h *hosting) publishFiles(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.Follow(source, c, func(c *config.Config) {
-		if len(c.Terminals) > 0 {
-			h.log.Warn("the rules for terminals have no effect without the command tui")
-		}
-		for _, server := range c.Servers {
-			if server.MayAsk() {
-				h.log.Warn("calls that need approval will be denied, since only the command tui can ask", "name", server.Name)
-			}
-		}
-	})
+	s.Follow(source, c, s.WarnOfQuestions)
 	<-s.Context().Done()
 	return s.Close()
 }

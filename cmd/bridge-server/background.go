@@ -65,7 +65,7 @@ func backgroundCommands() []*cobra.Command {
 		localCommand(&cobra.Command{
 			Use: "start", Short: "Start a bridge in the background, unless one is running",
 			Long: "Start a bridge on loopback in the background, unless one is running. It takes its settings from\n" +
-				"bridge.yaml in the data directory, if that exists, and logs to bridge.log there.",
+				"bridge.yaml in the data directory, if that exists, publishes the servers in mcp.json there, and logs to bridge.log.",
 			Example: "  bridge-server start",
 		}, true, startInBackground),
 		localCommand(&cobra.Command{
@@ -139,7 +139,7 @@ func serveInBackground(ctx context.Context, b localBridge) error {
 	log := &lumberjack.Logger{Filename: b.LogFile(), MaxSize: maxLogMiB, MaxBackups: 1}
 	defer log.Close()
 
-	s := &settings{logFile: log}
+	s := &settings{logFile: log, background: &b.Bridge}
 	flags := s.command().Flags()
 	err = errors.Join(flags.Parse([]string{"--listen", b.address, "--data", b.Dir}), cli.FromEnvironment(flags))
 	if _, missing := os.Stat(b.ConfigFile()); missing == nil && s.config == "" {

@@ -27,7 +27,7 @@ func configFormat(flags *pflag.FlagSet, tenants map[string]*attach.Limits) flagf
 			keys.AddFlag(f)
 		}
 	})
-	clients := "this looks like a list of MCP servers, which is for bridge-client --config"
+	clients := "this looks like a list of MCP servers, which is for --publish, or bridge-client --config"
 	return flagfile.Format{
 		Flags: keys,
 		Hints: map[string]string{

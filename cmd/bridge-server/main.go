@@ -1,7 +1,7 @@
 // Command bridge-server runs a bridge, and manages the tokens of one that is running.
 //
 // Begin with main.go, which turns flags into settings, and serve.go, which opens the registry and
-// serves it. shutdown.go has the order in which a bridge stops.
+// serves it. publish.go runs the servers of --publish, and shutdown.go has the order in which a bridge stops.
 package main
 
 import (
@@ -14,6 +14,8 @@ import (
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/bridge"
 	"github.com/mcpbridge/mcpbridge/internal/cli"
+	"github.com/mcpbridge/mcpbridge/internal/cli/background"
+	"github.com/mcpbridge/mcpbridge/internal/client/proc"
 	"github.com/mcpbridge/mcpbridge/internal/core/hostconn"
 	"github.com/mcpbridge/mcpbridge/internal/core/quota"
 	"github.com/mcpbridge/mcpbridge/internal/events/eventlog"
@@ -30,7 +32,9 @@ type settings struct {
 	config, listen, data string
 	tlsCert, tlsKey      string
 	audit                string
-	logFile              io.Writer // It is set for the background bridge, which logs there and prints no banner.
+	logFile              io.Writer          // It is set for the background bridge, which logs there and prints no banner.
+	background           *background.Bridge // It is set for the background bridge, which publishes the servers in its directory.
+	publish              []string
 	logFormat, logLevel  cli.Choice
 	drain, drainDelay    time.Duration
 	allowWebhooks        []string
@@ -39,7 +43,10 @@ type settings struct {
 	bridge               bridge.Options
 }
 
-func main() { cli.Main(new(settings).command()) }
+func main() {
+	proc.Guard()
+	cli.Main(new(settings).command())
+}
 
 func (s *settings) command() *cobra.Command {
 	root := &cobra.Command{
@@ -52,6 +59,7 @@ func (s *settings) command() *cobra.Command {
 		Example: `  # On your own machine; after bridge-client connect, agents start it for you
   bridge-server
   bridge-server start
+  bridge-server --publish ~/.cursor/mcp.json
   bridge-server --allow-origin http://localhost:5173 --reserve github
 
   # For a team, with TLS or behind a proxy
@@ -100,6 +108,7 @@ func (s *settings) addFlags(f *pflag.FlagSet) {
 	f.StringVar(&s.registry.Database, "database", "", "the `URL` of a PostgreSQL database, to use in place of SQLite under --data")
 	f.StringVar(&s.registry.NATS, "nats", "",
 		"the `URL` of NATS, or several with commas, to run as a node of a cluster; needs --database")
+	f.StringArrayVar(&s.publish, "publish", nil, "a `file` that lists MCP servers, in any client's dialect, to run and publish; repeatable")
 	f.StringArrayVar(&s.bridge.AllowOrigins, "allow-origin", nil, "a web `origin` whose pages may use the bridge; repeatable")
 	f.StringArrayVar(&s.allowWebhooks, "allow-webhook", nil,
 		"a private address or `range`, such as 10.1.0.0/16, that webhooks may reach; repeatable")

@@ -73,7 +73,12 @@ func (s *settings) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	front := &front{Handler: handler, listener: listener, prefix: s.prefix()}
+	published, err := s.startPublisher(ctx, node.Of(registry), listener.Addr().String())
+	if err != nil {
+		return err
+	}
+	defer published.close()
+	front := &front{Handler: handler, listener: listener, prefix: s.prefix(), started: published.started}
 	front.server = &http.Server{
 		Handler: front, TLSConfig: secure, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 10 * time.Minute,
 		ErrorLog: logging.ForHTTP(log),
@@ -92,7 +97,10 @@ func (s *settings) serve(ctx context.Context) error {
 	case err := <-failed:
 		return err
 	case <-ctx.Done():
-		return s.shutdown(context.WithoutCancel(ctx), front, registry.Shutdown)
+		return s.shutdown(context.WithoutCancel(ctx), front, func(ctx context.Context) error {
+			defer registry.Close()
+			return published.drain(ctx)
+		})
 	}
 }
 

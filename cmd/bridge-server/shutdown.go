@@ -26,6 +26,8 @@ type front struct {
 	listener net.Listener
 	prefix   string
 	draining atomic.Bool
+	// started, if not nil, holds the agents' requests until it is closed.
+	started <-chan struct{}
 }
 
 func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -36,7 +38,16 @@ func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 	}
+	if f.started != nil && f.isFromAgent(r) {
+		<-f.started
+	}
 	f.Handler.ServeHTTP(w, r)
+}
+
+// isFromAgent reports whether a request is for one of the MCP endpoints.
+func (f *front) isFromAgent(r *http.Request) bool {
+	path := strings.TrimPrefix(r.URL.Path, f.prefix)
+	return strings.HasPrefix(path, "/mcp/") || path == "/mcp" || strings.HasPrefix(path, "/sse")
 }
 
 // prefix returns the path of the public URL, without a slash at its end.
@@ -48,7 +59,7 @@ func (s *settings) prefix() string {
 	return strings.TrimRight(public.Path, "/")
 }
 
-// shutdown stops the server. It calls drain, which is the registry's Shutdown, to let the calls in flight finish.
+// shutdown stops the server. It calls drain to let the calls in flight finish and to close the registry.
 func (s *settings) shutdown(ctx context.Context, f *front, drain func(context.Context) error) error {
 	log := s.registry.Logger
 	f.draining.Store(true)

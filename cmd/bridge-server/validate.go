@@ -59,6 +59,7 @@ func (s *settings) validate(flags *pflag.FlagSet) error {
 	require("nats", s.bridge.NoAuth || givenToken() != "", "it needs "+tokenfile.Variable+", with the same token on every node")
 	check("database", func() error { return checkURLs([]string{r.Database}, "postgres", "postgresql") })
 	check("nats", func() error { return checkURLs(strings.Split(r.NATS, ","), "nats", "tls", "ws", "wss") })
+	check("publish", s.readPublished)
 	check("allow-webhook", s.readWebhookRanges)
 	check("reserve", func() error { return tryOptions(attach.Options{Reserved: r.Reserved}, bridge.Options{}) })
 	check("name-length", func() error { return tryOptions(attach.Options{NameLength: r.NameLength}, bridge.Options{}) })

@@ -63,6 +63,9 @@ func (b Bridge) LogFile() string { return filepath.Join(b.Dir, "bridge.log") }
 // ConfigFile is the path of the bridge's settings. The file need not exist.
 func (b Bridge) ConfigFile() string { return filepath.Join(b.Dir, "bridge.yaml") }
 
+// ServersFile is the path of the MCP servers that the bridge publishes. The file need not exist.
+func (b Bridge) ServersFile() string { return filepath.Join(b.Dir, "mcp.json") }
+
 // errorFile gets the bridge's standard error: why it could not start, or the trace of a crash.
 func (b Bridge) errorFile() string { return filepath.Join(b.Dir, "bridge.err") }
 

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -60,6 +61,7 @@ func (e *entry) readDir() {
 	if dir == nil && e.file.inWorkspace {
 		e.Dir, e.written.dir = e.file.workspace, e.file.workspace
 	}
+	e.Dir = cmp.Or(e.Dir, e.file.Source.Dir)
 }
 
 // checkProgram refuses an empty command, and one that has its arguments in it. A program that is only

@@ -43,6 +43,10 @@ var ErrEmpty = errors.New("no servers are listed")
 // Source says what to read, and for whom.
 type Source struct {
 	Files []string
+	// Optional, if set, is one of the files. It counts as having no servers while it does not exist.
+	Optional string
+	// Dir is where a command runs if its entry and its file name no directory. The default is the working directory.
+	Dir string
 	// Project is the directory whose servers and rules apply to a user-wide file. The default is the
 	// working directory.
 	Project string
@@ -150,6 +154,9 @@ func (s Source) Load() (*Config, error) {
 	var emptyErr error
 	hasSettings := false
 	for _, path := range s.Files {
+		if _, err := os.Stat(path); path == s.Optional && isAbsent(err) {
+			continue
+		}
 		f := &file{Config: c, Source: s, path: path}
 		err := f.load()
 		if errors.Is(err, ErrEmpty) {

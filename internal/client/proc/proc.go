@@ -16,7 +16,19 @@ import (
 	"strings"
 )
 
-// Command prepares a command that runs with no shell, and inherits no MCPBRIDGE_* variable. env
+// withheld are the names that were given to [Withhold].
+var withheld []string
+
+// Withhold keeps these variables of our own from every child. It must be called before the first is prepared.
+func Withhold(names []string) { withheld = names }
+
+// isWithheld reports whether a variable, given as NAME=value, is not for children.
+func isWithheld(variable string) bool {
+	name, _, _ := strings.Cut(variable, "=")
+	return strings.HasPrefix(strings.ToUpper(name), "MCPBRIDGE_") || slices.Contains(withheld, name)
+}
+
+// Command prepares a command that runs with no shell, and inherits no MCPBRIDGE_* or withheld variable. env
 // adds variables. An empty dir is the working directory.
 func Command(command []string, env map[string]string, dir string) (*exec.Cmd, error) {
 	if info, err := os.Stat(dir); dir != "" && (err != nil || !info.IsDir()) {
@@ -27,7 +39,7 @@ func Command(command []string, env map[string]string, dir string) (*exec.Cmd, er
 		return nil, err
 	}
 	cmd := &exec.Cmd{Path: path, Args: command, Dir: dir}
-	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(v string) bool { return strings.HasPrefix(strings.ToUpper(v), "MCPBRIDGE_") })
+	cmd.Env = slices.DeleteFunc(cmd.Environ(), isWithheld)
 	for name, value := range env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}

@@ -166,10 +166,14 @@ func (c *conn) admitLocked(id int64, f *flight, needsApproval bool) error {
 	return nil
 }
 
-// forwardLocked queues a request for its server.
+// forwardLocked gives a request to its server, or queues it if that is still starting.
 func (c *conn) forwardLocked(u *upstream, id int64, f *flight) error {
 	answered := func(response *wire.Message) { c.answer(u, id, f, response) }
-	queued := u.outbox.Push(func(link *rpc.Link) {
+	if u.outbox.startAtOnce(id, f.request, answered) {
+		c.startTimeoutLocked(u, id, f)
+		return nil
+	}
+	queued := u.outbox.push(func(link *rpc.Link) {
 		if link == nil {
 			answered(wire.Failure(u.notRunning()))
 		} else if err := link.Start(id, f.request, answered); err != nil {

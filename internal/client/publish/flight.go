@@ -120,7 +120,7 @@ func (u *upstream) cancelLocked(id int64, reason string) {
 		u.pool.mu.Lock()
 		defer u.pool.mu.Unlock()
 		u.forgetLocked(id)
-		u.outbox.PushUrgent(func(link *rpc.Link) {
+		u.outbox.pushUrgent(func(link *rpc.Link) {
 			if link != nil {
 				link.Forget(id)
 			}

@@ -146,7 +146,7 @@ func (u *upstream) ask(link *rpc.Link, method string, params wire.Object) (answe
 
 // answerPing answers the bridge's own ping once the main server has shown that it is alive.
 func (c *conn) answerPing(id wire.Raw) {
-	c.main.outbox.PushUrgent(func(link *rpc.Link) {
+	c.main.outbox.pushUrgent(func(link *rpc.Link) {
 		if link == nil {
 			return // The socket ends with the server.
 		}

@@ -38,7 +38,7 @@ type pool struct {
 	// loopSuspected is signalled when the main server may be the bridge itself.
 	loopSuspected chan struct{}
 
-	// mu also guards the changing fields of every upstream and flight. Nothing is sent under it.
+	// mu also guards the changing fields of every upstream and flight. Nothing is sent to the bridge under it.
 	mu        sync.Mutex
 	bySession map[string]*upstream
 	conn      *conn         // It is nil between two sockets.

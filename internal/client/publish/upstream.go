@@ -10,17 +10,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/rpc"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
-const (
-	// DefaultStartTimeout is long because a command such as npx may first download the server.
-	DefaultStartTimeout = 2 * time.Minute
-	// maxBacklog bounds the bytes that wait for one server.
-	maxBacklog = 128 << 20
-)
+// DefaultStartTimeout is long because a command such as npx may first download the server.
+const DefaultStartTimeout = 2 * time.Minute
 
 // upstream is one opened server.
 type upstream struct {
@@ -28,9 +23,7 @@ type upstream struct {
 	session string // It is empty for the main server.
 	ctx     context.Context
 	stop    context.CancelCauseFunc
-	// outbox keeps what is to be sent in order, also while the server starts. Each function gets
-	// the link to the server, or nil if the server has ended.
-	outbox *syncx.Queue[func(*rpc.Link)]
+	outbox  *outbox
 	// recheck asks for a probe out of turn.
 	recheck chan struct{}
 	// server is the outcome of the handshake. It is set before anything leaves the outbox.
@@ -47,7 +40,7 @@ type upstream struct {
 func newUpstream(p *pool, session string) *upstream {
 	u := &upstream{
 		pool: p, session: session,
-		outbox:  syncx.NewQueue[func(*rpc.Link)](maxBacklog),
+		outbox:  newOutbox(),
 		recheck: make(chan struct{}, 1),
 		flights: map[int64]*flight{},
 	}
@@ -66,9 +59,7 @@ func (u *upstream) start(opened func(*rpc.Server)) {
 			u.idle.Stop()
 		}
 		p.mu.Unlock()
-		for send, ok := u.outbox.TryPop(); ok; send, ok = u.outbox.TryPop() {
-			send(nil)
-		}
+		u.outbox.fail()
 		if u.session != "" && p.ctx.Err() == nil {
 			p.Log.Info("a session's server has ended", "session", u.session, "cause", context.Cause(u.ctx))
 		}
@@ -99,9 +90,7 @@ func (u *upstream) run(opened func(*rpc.Server)) error {
 	if u.session == "" {
 		p.running.Go(func() { u.watchForLoop(link) })
 	}
-	for send, ok := u.outbox.Pop(link.Done()); ok; send, ok = u.outbox.Pop(link.Done()) {
-		send(link)
-	}
+	u.outbox.run(link)
 	return link.Err()
 }
 
@@ -148,7 +137,7 @@ func (u *upstream) repeat(m *wire.Message) {
 
 // send queues a notification, or a request whose answer is ignored. It does not block.
 func (u *upstream) send(m *wire.Message) {
-	u.outbox.PushUrgent(func(link *rpc.Link) {
+	u.outbox.pushUrgent(func(link *rpc.Link) {
 		if link != nil {
 			link.Send(m)
 		}

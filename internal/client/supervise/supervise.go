@@ -18,6 +18,7 @@ import (
 	"sync"
 
 	"github.com/mcpbridge/mcpbridge/internal/base/redact"
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/client/approve"
 	"github.com/mcpbridge/mcpbridge/internal/client/config"
 	"github.com/mcpbridge/mcpbridge/internal/client/publish"
@@ -43,7 +44,10 @@ type Options struct {
 	// Gate asks the user about the calls that need approval.
 	Gate *approve.Gate
 	// Changed, if set, is called after any change of a status or of the calls. It must not block.
+	// Without it nobody looks at the calls, so they are not recorded.
 	Changed func()
+	// InBridge says that this process is the bridge. The supervisor then goes on when every server has failed.
+	InBridge bool
 }
 
 // Supervisor is safe for concurrent use.
@@ -52,6 +56,9 @@ type Supervisor struct {
 	ctx     context.Context
 	stop    context.CancelCauseFunc
 	running sync.WaitGroup
+	// stateChanged wakes [Supervisor.AwaitStart].
+	stateChanged chan struct{}
+	recordsCalls bool
 
 	mu          sync.Mutex
 	units       map[string]*unit // by name
@@ -74,6 +81,8 @@ type unit struct {
 // New returns a supervisor that must be closed.
 func New(ctx context.Context, options Options) *Supervisor {
 	s := &Supervisor{Options: options, units: map[string]*unit{}, leaving: map[string]*unit{}}
+	s.stateChanged = make(chan struct{}, 1)
+	s.recordsCalls = s.Changed != nil
 	s.ctx, s.stop = context.WithCancelCause(ctx)
 	if s.Changed == nil {
 		s.Changed = func() {}
@@ -188,7 +197,9 @@ func (s *Supervisor) startLocked(u *unit) {
 	scrub := redact.Scrubber(secrets)
 	server := *u.server
 	server.OnState = func(state publish.State, cause error) { s.setState(u, state, cause, scrub) }
-	server.OnCall = func(session, tool string) func(string) { return s.called(name, session, tool) }
+	if s.recordsCalls {
+		server.OnCall = func(session, tool string) func(string) { return s.called(name, session, tool) }
+	}
 	s.running.Go(func() {
 		defer close(u.done)
 		if previous != nil {
@@ -213,6 +224,7 @@ func (s *Supervisor) setState(u *unit, state publish.State, cause error, scrub f
 		u.status.Restarts++
 	}
 	u.status.State = state
+	syncx.Wake(s.stateChanged)
 	if cause != nil {
 		u.status.LastError = scrub(cause.Error())
 	}
@@ -234,13 +246,15 @@ func (s *Supervisor) ended(u *unit, err error) {
 		s.Base.Log.Warn("an entry is skipped", "name", u.status.Name, "reason", err)
 		return
 	}
+	goesOn := s.InBridge
 	for _, other := range s.units {
-		if other.server != nil && other.failure == nil {
-			u.server.Log.Error("stopped", "cause", err)
-			return
-		}
+		goesOn = goesOn || other.server != nil && other.failure == nil
 	}
-	s.stop(u.failure)
+	if goesOn {
+		u.server.Log.Error("stopped", "cause", err)
+	} else {
+		s.stop(u.failure)
+	}
 }
 
 // failure is the text of an error, with its credentials masked.
@@ -277,6 +291,22 @@ func (s *Supervisor) Statuses() []Status {
 		statuses = append(statuses, s.units[name].status)
 	}
 	return statuses
+}
+
+// IsStarting reports whether the server's first try is still under way.
+func (s Status) IsStarting() bool {
+	return (s.State == publish.Starting || s.State == publish.Connecting) && s.LastError == ""
+}
+
+// AwaitStart returns when each server is attached or has failed, or when ctx ends. It is for one caller at a time.
+func (s *Supervisor) AwaitStart(ctx context.Context) {
+	for slices.ContainsFunc(s.Statuses(), Status.IsStarting) {
+		select {
+		case <-s.stateChanged:
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 // Context ends with the one given to [New], or when every server has failed for good.

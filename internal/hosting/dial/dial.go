@@ -16,6 +16,7 @@ import (
 
 	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/base/tokenfile"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/rpc"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/ws"
 )
@@ -50,6 +51,8 @@ type Dialer struct {
 	// whether the socket that has just ended had been attached.
 	GetToken func(context.Context) (string, error)
 	Attached func() bool
+	// Join, if set, takes the place of dialling, for a bridge in this process. It gets the host's labels.
+	Join func(context.Context, url.Values) (wire.Socket, error)
 	// Lost is called with the cause before each wait for another try.
 	Lost func(error)
 }
@@ -82,7 +85,10 @@ func (d *Dialer) Run(ctx context.Context, serve func(wire.Socket) error) error {
 
 // explainClose says what the end of a socket means for the host.
 func (d *Dialer) explainClose(err error) error {
-	closed, ok := errors.AsType[websocket.CloseError](err)
+	closed, ok := errors.AsType[rpc.CloseError](err)
+	if frame, isFrame := errors.AsType[websocket.CloseError](err); isFrame {
+		closed, ok = rpc.CloseError{Code: int(frame.Code), Reason: frame.Reason}, true
+	}
 	if !ok {
 		return err
 	}
@@ -119,6 +125,9 @@ func retryAfter(value string) (wait time.Duration) {
 }
 
 func (d *Dialer) dial(ctx context.Context) (wire.Socket, error) {
+	if d.Join != nil {
+		return d.Join(ctx, d.Query())
+	}
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
 	header, err := d.header(ctx)
