@@ -79,7 +79,7 @@ export function hostCard({ host, tools, opened }: Card, actions: CardActions): H
       ["Instance", h("span", "", `${host.instance}, since `, clock(host.since))],
     ),
   );
-  const opener = { id: idOf(host.key), className: "opener", ariaExpanded: String(!!opened) };
+  const opener = { id: idOf(host.key), className: "lists-toggle", ariaExpanded: String(!!opened) };
   return h(
     "section",
     { className: "card host", ariaLabel: `Host ${host.name}, instance ${host.instance}` },
