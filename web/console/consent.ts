@@ -1,6 +1,9 @@
 // The page on which a person approves an agent's OAuth login.
 import { button, facts, fill, h, plural, setText } from "./dom.ts";
-import { base, currentPass, loginPage, PASS_KEY } from "./login.ts";
+import { PASS_KEY } from "./login.ts";
+import { loginPage } from "./loginpage.ts";
+import { ask, LoggedOut } from "./manage.ts";
+import { confirmed, ignoreRepeats } from "./slips.ts";
 
 interface Description {
   agent: { name: string; publisher: string; destination: string; local: boolean };
@@ -14,22 +17,11 @@ type Decision = { decision: "deny" } | { decision: "approve"; allHosts: boolean;
 /** How long the page must have been in front before it can approve, so that no click meant for another page does. */
 const ARMING_MS = 800;
 
-class LoggedOut extends Error {}
-
 const main = h("main");
 
 /** Sends the agent's request to the bridge, with a decision or without. */
-async function ask<Answer>(decision?: Decision): Promise<Answer> {
-  const response = await fetch(`${base}/api/console/consent`, {
-    method: "POST",
-    headers: { Authorization: `Bearer ${currentPass() ?? ""}` },
-    body: JSON.stringify({ query: location.search.slice(1), ...decision }),
-  });
-  if (response.status === 401) throw new LoggedOut();
-  const answer = await response.json();
-  if (!response.ok) throw new Error(answer.error.message);
-  return answer;
-}
+const send = <Answer>(decision?: Decision) =>
+  ask<Answer>("POST", "consent", { query: location.search.slice(1), ...decision });
 
 function showFailure(error: unknown): void {
   if (error instanceof LoggedOut) {
@@ -90,7 +82,7 @@ function showRequest({ agent, hosts, tenant, user }: Description): void {
     if (deciding) return;
     deciding = true;
     try {
-      location.replace((await ask<{ redirect: string }>(decision)).redirect);
+      location.replace((await send<{ redirect: string }>(decision)).redirect);
     } catch (error) {
       deciding = false;
       if (error instanceof LoggedOut) showFailure(error);
@@ -98,7 +90,11 @@ function showRequest({ agent, hosts, tenant, user }: Description): void {
     }
   };
   const approve = button("Approve", () => decide({ decision: "approve", ...choices.picked() }), "primary");
-  const deny = button("Deny", () => decide({ decision: "deny" }));
+  const deny = button("Deny", async () => {
+    const question = `Deny the request of “${agent.name}”?`;
+    const consequence = "The agent is told so, and must begin its login again to get access.";
+    if (await confirmed({ question, consequence, verb: "Deny" })) await decide({ decision: "deny" });
+  });
   arm(approve);
   const destination = agent.local ? `A program on this computer (${agent.destination})` : agent.destination;
   fill(
@@ -120,9 +116,10 @@ function showRequest({ agent, hosts, tenant, user }: Description): void {
   );
 }
 
-const start = () => ask<Description>().then(showRequest, showFailure);
+const start = () => send<Description>().then(showRequest, showFailure);
 
 const brand = h("span", "brand", h("img", { src: "console/icon.svg", alt: "" }), "mcpbridge");
 document.body.append(h("header", "top", brand), main);
 addEventListener("storage", ({ key }) => key === PASS_KEY && start());
+ignoreRepeats();
 await start();

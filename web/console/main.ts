@@ -3,11 +3,12 @@ import { conversationsView } from "./conversations.ts";
 import { button, fill, h, setText } from "./dom.ts";
 import { bridge, follow } from "./feed.ts";
 import { hostsView } from "./hosts.ts";
-import { logIn, loginPage, logOut, PASS_KEY } from "./login.ts";
+import { currentPass, endRetiredPasses, logIn, PASS_KEY } from "./login.ts";
+import { finishLogout, loginPage, logOut } from "./loginpage.ts";
 import { pairingsView, requestsView } from "./pairing.ts";
 import { patternsView } from "./patterns.ts";
 import { refusalsView } from "./refusals.ts";
-import { setupView } from "./setup.ts";
+import { setupView, updateSteps } from "./setup.ts";
 import { ignoreRepeats } from "./slips.ts";
 import { statusView } from "./status.ts";
 import { themeButton } from "./theme.ts";
@@ -41,6 +42,7 @@ const status = h("span", { role: "status" });
 const tenant = h("span", "badge tenant");
 const leave = button("Log out", logOut, "quiet small");
 const lost = h("p", "notice bad lost", "The bridge cannot be reached. This is what it last showed; trying again.");
+const badLink = h("p", { className: "notice bad bad-link", role: "alert" });
 const gate = h("div");
 const warnings = h("p", "notice bad warnings");
 warnings.role = "alert";
@@ -48,7 +50,7 @@ const inside = h("div", "", warnings, requests.element, ...pages.map(({ view }) 
 const brand = h("span", "brand", h("img", { src: "console/icon.svg", alt: "" }), "mcpbridge");
 document.body.append(
   h("header", "top", brand, nav, h("div", "end", tenant, status, themeButton(), leave)),
-  h("main", "", lost, gate, inside),
+  h("main", "", lost, badLink, gate, inside),
 );
 
 let loginProblem: string | undefined;
@@ -64,7 +66,9 @@ function update(): void {
   leave.hidden = !heard || !bridge.auth;
   tenant.hidden = leave.hidden;
   setText(tenant, bridge.user ? `${bridge.user} in ${bridge.tenant}` : `Tenant ${bridge.tenant}`);
-  document.body.classList.toggle("minting", !bridge.pairing);
+  const stillAs = heard ? ` This is still your earlier login: ${tenant.textContent}.` : "";
+  setText(badLink, loginProblem && link !== "locked" ? loginProblem + stillAs : "");
+  updateSteps();
   lost.hidden = link !== "lost";
   warnings.hidden = bridge.warnings.length === 0;
   setText(warnings, bridge.warnings.map(({ message }) => message).join("\n"));
@@ -91,12 +95,18 @@ async function readLink(): Promise<boolean> {
   const [login, pair] = [link.get("login"), link.get("pair")];
   if (login || pair) history.replaceState(null, "", "#hosts");
   if (pair) requests.suggest(pair);
-  if (login) loginProblem = await logIn(login);
+  loginProblem = login ? await logIn(login) : undefined;
+  void endRetiredPasses();
   return !!login;
 }
 
 addEventListener("hashchange", async () => ((await readLink()) ? follow(update) : update()));
-addEventListener("storage", ({ key }) => key === PASS_KEY && follow(update)); // another tab has logged in or out
+addEventListener("storage", ({ key }) => {
+  if (key !== PASS_KEY) return;
+  loginProblem = undefined; // Another tab has logged in or out.
+  if (currentPass()) follow(update);
+  else void finishLogout();
+});
 addEventListener("keydown", (event) => {
   const typing = (event.target as Element).closest("input, textarea, select");
   if (event.key !== "/" || typing || event.ctrlKey || event.metaKey || event.altKey) return;

@@ -1,6 +1,14 @@
-// What the views Tokens and Status share.
+// What the views that call the bridge over HTTP share.
 import { type Child, h } from "./dom.ts";
+import { parse } from "./json.ts";
 import { base, currentPass } from "./login.ts";
+
+/** The error of a request whose pass the bridge does not accept. */
+export class LoggedOut extends Error {}
+
+/** Makes a sentence of a message from the bridge. One that begins with the path of a field stays as it is. */
+export const sentence = (message = "") =>
+  /^[a-z]+ /.test(message) ? `${message.charAt(0).toUpperCase()}${message.slice(1)}.` : message;
 
 /** Calls a route under /api/console. It throws an error whose message is fit to show. */
 export async function ask<Result>(method: string, path: string, body?: object): Promise<Result> {
@@ -9,10 +17,11 @@ export async function ask<Result>(method: string, path: string, body?: object): 
     headers: { Authorization: `Bearer ${currentPass() ?? ""}` },
     body: body ? JSON.stringify(body) : null,
   }).catch(() => Promise.reject(new Error("The bridge cannot be reached.")));
-  const result = await response.json().catch(() => undefined);
+  const answer = response.text().then(parse);
+  const result = (await answer.catch(() => undefined)) as (Result & { error?: { message?: string } }) | undefined;
   if (response.ok && result) return result;
-  const message: string = result?.error?.message ?? `the bridge answered HTTP ${response.status}`;
-  throw new Error(`${message.charAt(0).toUpperCase()}${message.slice(1)}.`);
+  const message = sentence(result?.error?.message ?? `the bridge answered HTTP ${response.status}`);
+  throw response.status === 401 ? new LoggedOut(message) : new Error(message);
 }
 
 /** Returns a function that starts load, and has it repeated for as long as a view is shown. */

@@ -1,7 +1,9 @@
-import { button, clock, empty, fill, h, list, setText, type View } from "./dom.ts";
+import { badge, button, clock, empty, fill, h, list, setText, type View } from "./dom.ts";
 import { bridge, command, type Pairing, type Request } from "./feed.ts";
+import { sentence } from "./manage.ts";
+import { confirmed } from "./slips.ts";
 
-const sentence = (error = "") => error && `${error.charAt(0).toUpperCase()}${error.slice(1)}.`;
+const browserOf = ({ browser }: Request | Pairing) => browser || "an unknown browser";
 
 /** What the user should know before granting a name, since agents give their permissions by name. */
 function caution({ origin, name }: Request): string {
@@ -19,43 +21,44 @@ export function requestsView(): View & { suggest(code: string): void } {
   const element = h("div", "stack requests");
   const cautions = new WeakMap<Element, Request>();
   const missing = h("p", { className: "problem", role: "alert" });
-  /** The code to look for, and then the one to fill in. */
+  /** A code to look for as soon as the bridge can be asked. */
   let wanted = "";
-  let suggested = "";
 
-  /** A user is shown a request only once they have given its code. */
-  const find = async (code: string) => {
-    fill(missing, sentence(await command({ do: "find", code })));
-    suggested = code;
-    update();
-  };
+  /** A user is shown a request only once they have given its code. The bridge says which request that is. */
+  const find = async (code: string) => fill(missing, sentence(await command({ do: "find", code })));
 
   const update = () => {
-    show(bridge.requests);
+    show([...bridge.requests].sort((a, b) => Number(!a.foundBy) - Number(!b.foundBy)));
     for (const warning of element.querySelectorAll(".notice"))
       setText(warning, caution(cautions.get(warning) as Request));
     if (bridge.link !== "live") return;
-    if (suggested) for (const input of element.querySelectorAll("input")) input.value = suggested;
     if (wanted) void find(wanted);
-    wanted = suggested = "";
+    wanted = "";
   };
 
   const card = (request: Request) => {
-    const { id, origin, name, title, expires } = request;
+    const { id, origin, name, title, expires, codeStart, foundBy } = request;
     const props = { id: `code-${id}`, className: "code", placeholder: "XXX-XXX", maxLength: 16, spellcheck: false };
     const code = h("input", { ...props, required: true, autocomplete: "off", autocapitalize: "characters" });
+    code.value = foundBy ?? "";
+    const which = `in ${browserOf(request)}${codeStart ? `, whose code starts with ${codeStart}` : ""}`;
     const problem = h("p", { className: "problem", role: "alert" });
     const warning = h("p", "notice warn");
     cautions.set(warning, request);
     const decide = async (verb: string) =>
       fill(problem, sentence(await command({ do: verb, target: id, code: code.value })));
+    const deny = async () => {
+      const consequence = `It is the page ${which}. It stops, and must ask again.`;
+      if (await confirmed({ question: `Deny ${origin} as ${name}?`, consequence, verb: "Deny" })) await decide("deny");
+    };
     const form = h(
       "form",
-      { className: "card request", ariaLabel: `Request to pair from ${origin} as ${name}` },
+      { className: "card request", ariaLabel: `Request to pair from ${origin} as ${name}, ${which}` },
       h(
         "div",
         "",
         h("h2", "", h("code", "", origin), " asks to pair as ", h("code", "", name)),
+        h("p", "", `It is the page ${which}. `, foundBy && badge("Has the code that you gave", "good")),
         h(
           "p",
           "muted",
@@ -70,13 +73,7 @@ export function requestsView(): View & { suggest(code: string): void } {
         "div",
         "",
         h("label", { htmlFor: code.id }, "Code that the page shows"),
-        h(
-          "div",
-          "actions",
-          code,
-          h("button", "primary", "Approve"),
-          button("Deny", () => decide("deny")),
-        ),
+        h("div", "actions", code, h("button", "primary", "Approve"), button("Deny", deny)),
         problem,
       ),
     );
@@ -116,18 +113,29 @@ export function pairingsView(find: (code: string) => void): View {
   const show = list<Pairing>(
     body,
     ({ id }) => id,
-    ({ id, origin, name, created, user }) => {
-      const revoke = async () => fill(problem, sentence(await command({ do: "revoke", target: id })));
-      const action = Object.assign(button("Revoke", revoke, "small danger"), {
-        ariaLabel: `Revoke ${name} at ${origin}`,
-      });
-      const owner = user && user !== bridge.user && ` of ${user}`;
-      const cells = [h("td", "what", h("code", "", origin)), h("td", "name", h("code", "", name), owner)];
-      return h("tr", "", ...cells, h("td", "when", clock(created)), h("td", "outcome", action));
+    (pairing) => {
+      const { id, origin, name, created, user } = pairing;
+      const owner = user && user !== bridge.user ? ` of ${user}` : "";
+      const revoke = async () => {
+        const consequence =
+          `It is the pairing ${id}, made in ${browserOf(pairing)} on ${new Date(created).toLocaleString()}. ` +
+          "Its sockets close at once, and the page must pair again.";
+        if (!(await confirmed({ question: `Revoke ${name}${owner} at ${origin}?`, consequence, verb: "Revoke" })))
+          return;
+        fill(problem, sentence(await command({ do: "revoke", target: id })));
+      };
+      const action = button("Revoke", revoke, "small danger");
+      action.ariaLabel = `Revoke ${name} at ${origin} (${id})`;
+      return h(
+        "tr",
+        "",
+        h("td", "", h("code", "", name), owner, " at ", h("code", "", origin), h("div", "muted mono", id)),
+        h("td", "", clock(created), h("div", "muted", `in ${browserOf(pairing)}`)),
+        h("td", "outcome", action),
+      );
     },
   );
-  const columns = { what: "Origin", name: "Name", when: "Paired", outcome: "Action" };
-  const head = Object.entries(columns).map(([className, name]) => h("th", { className, scope: "col" }, name));
+  const head = ["Page", "Paired", "Action"].map((name) => h("th", { scope: "col" }, name));
   const table = h("table", "", h("thead", "", h("tr", "", ...head)), body);
   const none = empty(
     "No page is paired",

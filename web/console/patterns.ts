@@ -1,6 +1,7 @@
 import { badge, button, type Child, clock, empty, facts, fill, h, list, pre, setText, type View } from "./dom.ts";
-import { parse, pretty } from "./json.ts";
-import { base, currentPass } from "./login.ts";
+import { pretty } from "./json.ts";
+import { ask } from "./manage.ts";
+import { confirmed } from "./slips.ts";
 import { type Outcome, outcomeItem, type Source, timeline } from "./timeline.ts";
 
 type Counts = Record<"matched" | "inconclusive" | "budget_exceeded", number>;
@@ -8,6 +9,7 @@ type Counts = Record<"matched" | "inconclusive" | "budget_exceeded", number>;
 interface Summary {
   id: string;
   owner: string;
+  user?: string;
   name: string;
   description?: string;
   state: string;
@@ -15,8 +17,11 @@ interface Summary {
   location?: string;
   created: string;
   expires?: string;
+  ended?: string;
   counts: Counts;
+  ruledOut?: number;
   problem?: string;
+  waitingFor?: string[];
 }
 
 interface Findings {
@@ -30,6 +35,8 @@ interface Detail extends Summary, Findings {
   document: unknown;
   now: string;
   sources: Source[];
+  /** The latest attempts that were ruled out. */
+  traced?: Outcome[];
 }
 
 const REFRESH_MS = 1000;
@@ -44,20 +51,24 @@ notFollowedBy:
   then: probe.health.ok
   within: 5m`;
 
-/** Throws an error whose message is fit to show. */
-async function request<Result>(method: string, path = "", body?: object): Promise<Result> {
-  const response = await fetch(`${base}/api/console/patterns${path}`, {
-    method,
-    headers: { Authorization: `Bearer ${currentPass() ?? ""}` },
-    body: body ? JSON.stringify(body) : null,
-  }).catch(() => Promise.reject(new Error("The bridge cannot be reached.")));
-  const result = parse(await response.text()) as Result & { error: { message: string } };
-  if (!response.ok) throw new Error(result.error.message);
-  return result;
-}
+const tones: Record<string, string> = { active: "busy", matched: "good", unreadable: "bad" };
 
-const counted = ({ matched, inconclusive, budget_exceeded }: Counts) =>
-  `${matched} matched, ${inconclusive} inconclusive${budget_exceeded ? `, ${budget_exceeded} over budget` : ""}`;
+const counted = ({ counts, ruledOut }: Pick<Summary, "counts" | "ruledOut">) =>
+  [
+    `${counts.matched} matched`,
+    `${counts.inconclusive} inconclusive`,
+    counts.budget_exceeded && `${counts.budget_exceeded} over budget`,
+    ruledOut && `${ruledOut} ruled out`,
+  ]
+    .filter(Boolean)
+    .join(", ");
+
+/** A name is unique only within a session, and a session's ID only among those of one user. */
+const ownerOf = ({ owner, user }: Summary) => `session ${owner}${user ? ` of ${user}` : ""}`;
+
+/** The attempts that are over, with an outcome or without. The newest come first. */
+const decided = ({ outcomes, traced = [] }: Detail) =>
+  [...outcomes, ...traced].sort((a, b) => Date.parse(b.start) - Date.parse(a.start));
 
 const outcomes = (all: Outcome[]) => h("ol", "outcomes", ...all.map(outcomeItem));
 
@@ -77,35 +88,38 @@ function editor(created: (id: string) => void): HTMLElement {
   const text = h("textarea", { rows: 8, spellcheck: false, placeholder: EXAMPLE, ariaLabel: "Pattern, in YAML" });
   const session = h("input", { placeholder: "Session (optional)", ariaLabel: "Session" });
   const result = h("div", { role: "status" });
-  const submit = async (dryRun: boolean) => {
-    try {
-      const query = `?${new URLSearchParams({ session: session.value.trim() })}`;
-      const answer = await request<Summary & Findings & { warnings?: string[] }>("POST", query, {
-        text: text.value,
-        dryRun,
-      });
-      if (dryRun) {
-        const warnings = (answer.warnings ?? []).map((warning) => h("p", "notice warn", warning));
-        const found = outcomes([...answer.pending, ...answer.outcomes.reverse()]);
-        fill(result, h("p", "", `In the last day: ${counted(answer.counts)}.`), ...warnings, found);
-      } else {
-        fill(result);
-        created(answer.id);
-      }
-    } catch (thrown) {
-      fill(result, h("p", "notice bad", (thrown as Error).message));
-    }
+  const submit = <Answer>(options: object) => {
+    const query = new URLSearchParams({ session: session.value.trim() });
+    return ask<Answer>("POST", `patterns?${query}`, { text: text.value, ...options });
   };
+  const dryRun = async () => {
+    const answer = await submit<Findings & { warnings?: string[] }>({ dryRun: true });
+    const warnings = (answer.warnings ?? []).map((warning) => h("p", "notice warn", warning));
+    const found = outcomes([...answer.pending, ...answer.outcomes.reverse()]);
+    fill(result, h("p", "", `In the last day: ${counted(answer)}.`), ...warnings, found);
+  };
+  const create = async () => {
+    let answer = await submit<Summary & { wouldReplace?: string }>({ keepEnded: true });
+    if (answer.wouldReplace) {
+      const question = `Replace the pattern ${answer.wouldReplace}?`;
+      const consequence = "This session has one of that name which has ended. It will no longer be shown.";
+      if (!(await confirmed({ question, consequence, verb: "Replace" }))) return;
+      answer = await submit<Summary>({});
+    }
+    fill(result);
+    created(answer.id);
+  };
+  const complain = (thrown: Error) => fill(result, h("p", "notice bad", thrown.message));
   const actions = h(
     "div",
     "title",
-    button("Create", () => submit(false), "primary"),
-    button("Dry run", () => submit(true)),
+    button("Create", () => create().catch(complain), "primary"),
+    button("Dry run", () => dryRun().catch(complain)),
   );
   return h("section", "card pattern", h("h2", "", "New pattern"), text, session, actions, result);
 }
 
-function detailPanel(remove: (id: string) => void) {
+function detailPanel(remove: (pattern: Summary) => void) {
   const [head, chart, rest, source] = [h("div"), h("div"), h("div"), h("div")];
   // Only the chart follows the clock. The rest is left alone until it changes, so that a selection in it lasts.
   const steady = (parent: HTMLElement, draw: (detail: Detail) => HTMLElement, look: (detail: Detail) => unknown) => {
@@ -119,21 +133,23 @@ function detailPanel(remove: (id: string) => void) {
   const parts = [
     steady(
       head,
-      ({ id, name, state, description, problem }) =>
+      (detail) =>
         h(
           "header",
           "stack",
           h(
             "div",
             "title",
-            h("h2", "", name),
-            badge(state, state === "active" ? "good" : ""),
-            button("Delete", () => remove(id), "quiet small end"),
+            h("h2", "", detail.name),
+            badge(detail.state, tones[detail.state]),
+            button("Delete", () => remove(detail), "quiet small end"),
           ),
-          description && h("p", "", description),
-          problem && h("p", "notice bad", problem),
+          detail.description && h("p", "", detail.description),
+          detail.problem && h("p", "notice bad", detail.problem),
+          detail.waitingFor &&
+            h("p", "notice warn", `No host or sender has offered ${detail.waitingFor.join(", ")} yet.`),
         ),
-      ({ state, problem }) => [state, problem],
+      ({ state, problem, waitingFor }) => [state, problem, waitingFor],
     ),
     steady(
       rest,
@@ -142,14 +158,15 @@ function detailPanel(remove: (id: string) => void) {
           "div",
           "stack",
           facts(
-            ["Owner", detail.owner],
+            ["Owner", ownerOf(detail)],
             ["Wakes", detail.wakes],
             ["Location", detail.location],
-            ["Expires", detail.expires && clock(detail.expires)],
-            ["Outcomes", `${counted(detail.counts)}, ${detail.open} open`],
+            ["Created", clock(detail.created)],
+            detail.ended ? ["Ended", clock(detail.ended)] : ["Expires", detail.expires && clock(detail.expires)],
+            ["Outcomes", `${counted(detail)}, ${detail.open} open`],
             ...detail.sources.map(sourceFact),
           ),
-          outcomes([...detail.pending, ...detail.outcomes]),
+          outcomes([...detail.pending, ...decided(detail)]),
         ),
       (detail) => ({ ...detail, now: "" }),
     ),
@@ -163,7 +180,7 @@ function detailPanel(remove: (id: string) => void) {
     element: h("section", { className: "card pattern", ariaLabel: "Pattern" }, head, chart, rest, source),
     show(detail: Detail) {
       for (const part of parts) part(detail);
-      const attempts = [...detail.outcomes.slice(0, MAX_LANES).reverse(), ...detail.pending.slice(0, MAX_LANES)];
+      const attempts = [...decided(detail).slice(0, MAX_LANES).reverse(), ...detail.pending.slice(0, MAX_LANES)];
       if (!chart.matches(":hover")) fill(chart, timeline(detail.sources, attempts, detail.created, detail.now));
     },
   };
@@ -178,8 +195,13 @@ export function patternsView(): View {
     void refresh();
   };
   const problem = h("p", { className: "notice bad", role: "alert" });
-  const complain = (thrown: unknown) => setText(problem, (thrown as Error).message);
-  const panel = detailPanel((id) => request("DELETE", `/${id}`).then(refresh, complain));
+  const notDeleted = h("p", { className: "notice bad", role: "alert" });
+  const panel = detailPanel(async (pattern) => {
+    const consequence = `It belongs to ${ownerOf(pattern)}, which is not told. It cannot be brought back.`;
+    if (!(await confirmed({ question: `Delete the pattern ${pattern.name}?`, consequence, verb: "Delete" }))) return;
+    setText(notDeleted, "");
+    await ask("DELETE", `patterns/${pattern.id}`).then(refresh, ({ message }) => setText(notDeleted, message));
+  });
   const none = h(
     "div",
     "card",
@@ -191,15 +213,17 @@ export function patternsView(): View {
   const showRows = list<Summary & { current: boolean }>(
     rows,
     ({ id }) => id,
-    ({ id, name, state, counts, current }) =>
+    (pattern) =>
       h(
         "li",
         "",
         h(
           "button",
-          { id, ariaCurrent: current ? "true" : null, onclick: () => choose(id) },
-          h("code", "", name),
-          h("span", "", `${state}; ${counted(counts)}`),
+          { id: pattern.id, ariaCurrent: pattern.current ? "true" : null, onclick: () => choose(pattern.id) },
+          h("code", "", pattern.name),
+          badge(pattern.state, tones[pattern.state]),
+          h("div", "muted pattern-line", `Of ${ownerOf(pattern)}, since `, clock(pattern.created)),
+          h("div", "muted pattern-line", counted(pattern)),
         ),
       ),
   );
@@ -209,6 +233,7 @@ export function patternsView(): View {
     "",
     h("header", "page-head", h("div", "", h("h1", "", "Patterns"), about)),
     problem,
+    notDeleted,
     h("div", "columns", h("div", "stack", names, editor(choose)), h("div", "", panel.element, none)),
   );
   panel.element.hidden = none.hidden = names.hidden = true;
@@ -220,19 +245,20 @@ export function patternsView(): View {
     if (!element.checkVisibility()) return;
     timer = setTimeout(() => {}); // so that update starts no second round
     try {
-      const all = (await request<Summary[]>("GET")).reverse();
+      const all = (await ask<Summary[]>("GET", "patterns")).reverse();
       if (mine !== turn) return;
-      if (!all.some(({ id }) => id === chosen)) chosen = all[0]?.id ?? "";
-      const detail = chosen && (await request<Detail>("GET", `/${chosen}`));
+      const row = all.find(({ id }) => id === chosen) ?? all[0];
+      chosen = row?.id ?? "";
+      const detail = row && (await ask<Detail>("GET", `patterns/${row.id}`));
       if (mine !== turn) return;
       showRows(all.slice(0, MAX_LISTED).map((each) => ({ ...each, current: each.id === chosen })));
       setText(more, all.length > MAX_LISTED ? `These are the newest of ${all.length}.` : "");
-      if (detail) panel.show(detail);
+      if (detail) panel.show({ ...detail, owner: row.owner, user: row.user }); // Only the list has them apart.
       panel.element.hidden = names.hidden = !detail;
       none.hidden = !!detail;
       setText(problem, "");
     } catch (thrown) {
-      complain(thrown);
+      setText(problem, (thrown as Error).message);
     }
     if (mine === turn) timer = setTimeout(refresh, REFRESH_MS);
   }

@@ -1,9 +1,11 @@
+import { type Actor, addressFor, bridgeFlags } from "./commands.ts";
 import { pretty } from "./json.ts";
-import { base, bridgeFlag } from "./login.ts";
+import { base } from "./login.ts";
 
-const TOKEN = "MCPBRIDGE_TOKEN";
+export const TOKEN = "MCPBRIDGE_TOKEN";
 
-export const publishCommand = `bridge-client${bridgeFlag} --name fs -- npx -y @modelcontextprotocol/server-filesystem .`;
+export const publishCommand = (actor: Actor) =>
+  `bridge-client${bridgeFlags(actor)} --name fs -- npx -y @modelcontextprotocol/server-filesystem .`;
 
 export const pageSource = `<title>My page</title>
 <script type="module" onerror="setTimeout(() => location.reload(), 3000)">
@@ -21,12 +23,11 @@ export interface AgentSetup {
   http?: { where: string; text: string };
 }
 
-export const doctorCommand = `bridge-client doctor${bridgeFlag}`;
-
 /** The snippets name the token's variable, in each agent's own syntax, so that no token is written to a file. */
-export function agentSetups(auth: boolean): AgentSetup[] {
-  const url = `${base}/mcp`;
-  const connect = (agent: string) => `bridge-client connect ${agent}${bridgeFlag}`;
+export function agentSetups(actor: Actor, auth: boolean): AgentSetup[] {
+  const url = addressFor(actor, "/mcp");
+  const dispatchUrl = addressFor(actor, "/mcp", { dispatch: "1" });
+  const connect = (agent: string) => `bridge-client connect ${agent}${bridgeFlags(actor)}`;
   const headers = (token: string) => (auth ? { headers: { Authorization: `Bearer ${token}` } } : {});
   // The single quotes keep the shell from putting the variable's value there.
   const headerFlag = auth ? ` \\\n  --header 'Authorization: Bearer \${${TOKEN}}'` : "";
@@ -41,7 +42,7 @@ export function agentSetups(auth: boolean): AgentSetup[] {
       connect: connect("codex"),
       http: {
         where: "~/.codex/config.toml",
-        text: `[mcp_servers.bridge]\nurl = "${url}?dispatch=1"${auth ? `\nbearer_token_env_var = "${TOKEN}"` : ""}`,
+        text: `[mcp_servers.bridge]\nurl = "${dispatchUrl}"${auth ? `\nbearer_token_env_var = "${TOKEN}"` : ""}`,
       },
     },
     {

@@ -10,7 +10,7 @@ interface Span {
 
 export interface Outcome {
   attempt: string;
-  outcome: "matched" | "inconclusive" | "budget_exceeded" | "pending";
+  outcome: "matched" | "inconclusive" | "budget_exceeded" | "pending" | "ruled_out";
   key?: unknown;
   start: string;
   end: string;
@@ -29,7 +29,7 @@ export interface Source {
   timeline?: { eventId: string; timestamp: string }[];
 }
 
-const tones = { matched: "good", inconclusive: "warn", budget_exceeded: "bad", pending: "busy" };
+const tones = { matched: "good", inconclusive: "warn", budget_exceeded: "bad", pending: "busy", ruled_out: "neutral" };
 
 const words = (name: string) => name.replaceAll("_", " ");
 const local = (iso: string) => new Date(iso).toLocaleString();
@@ -47,6 +47,7 @@ export const outcomeItem = ({ outcome, key, start, events, doubts = [] }: Outcom
       key !== undefined && h("code", "", pretty(key)),
       h("span", "muted", events.map(({ name, eventId }) => `${name} ${eventId}`).join(", ")),
     ),
+    outcome === "ruled_out" && h("p", "muted", "This attempt can no longer match, so it wakes nobody."),
     ...doubts.map(({ name, cause, start, end, gapId, detail }) =>
       h(
         "p",

@@ -1,5 +1,6 @@
 import { button, copyable, fill, h } from "./dom.ts";
 import { ask } from "./manage.ts";
+import { confirmed } from "./slips.ts";
 
 const LIFETIMES = {
   "30 days": "720h",
@@ -28,6 +29,21 @@ function items({ control }: { control: HTMLInputElement }): string[] | undefined
   return all.some(Boolean) ? all.filter(Boolean) : undefined;
 }
 
+/** Shows a new token, and calls done when it may go. If it has not been copied, the person is asked first. */
+function secretBox(token: string, done: () => void): HTMLElement {
+  let copied = false;
+  const secret = copyable(token);
+  secret.addEventListener("copy", () => (copied = true));
+  // The button of a browser that has no clipboard only selects the text.
+  secret.querySelector("button")?.addEventListener("click", () => (copied ||= !!navigator.clipboard));
+  const hide = async () => {
+    const consequence = "It was not copied from this page, and it cannot be shown again.";
+    if (copied || (await confirmed({ question: "Hide the token?", consequence, verb: "Hide" }))) done();
+  };
+  const notice = h("p", "notice good", "Copy the token now. It cannot be shown again.");
+  return h("div", "stack", notice, secret, h("div", "actions", button("I have copied it", hide)));
+}
+
 /** The form that makes a token. It calls made after each. */
 export function tokenForm(made: () => void): HTMLElement {
   const label = text("label", "Label", "What it is for.");
@@ -42,6 +58,7 @@ export function tokenForm(made: () => void): HTMLElement {
   const tools = text("tools", "Tools", "Those that it may call, such as github_*. Separate several with commas.");
   const events = text("events", "Events", "Those that it may get, such as ci.*");
   const names = text("names", "Host names", "Those that it may attach under.");
+  const senders = text("senders", "Sender names", "Those that it may send events under, such as ci.");
   const sessions = text("sessions", "Sessions", "It is held to these. If empty, any will do.");
   const locations = text("locations", "Locations", "Its hosts must attach at these.");
   const origins = text("origins", "Origins", "Its hosts must be pages of these.");
@@ -61,17 +78,18 @@ export function tokenForm(made: () => void): HTMLElement {
       events: items(events),
       sessions: items(sessions),
     };
+    const send = items(senders) && { names: items(senders) };
     const owner = user.control.value.trim() || undefined;
     // A bound that has nothing to bind would be dropped, and the token would allow more than was meant.
     if (!attach && (items(locations) || items(origins))) throw new Error("Locations and origins need host names.");
     if (!attach && !call && items(sessions)) throw new Error("Sessions need tools, events or host names.");
-    if (!attach && !call && !administer.checked && !owner)
-      throw new Error("Say what the token may do: give tools, events, host names or a user.");
-    const scope = { attach, call, mint: mint.checked || undefined, administer: administer.checked || undefined };
+    if (!attach && !call && !send && !administer.checked && !owner)
+      throw new Error("Say what the token may do: give tools, events, host names, sender names or a user.");
+    const scope = { attach, call, send, mint: mint.checked || undefined, administer: administer.checked || undefined };
     return { label: label.control.value.trim(), user: owner, ttl: life.control.value || undefined, scope };
   };
 
-  const fields = [label, user, life, tools, events, names, sessions, locations, origins];
+  const fields = [label, user, life, tools, events, names, senders, sessions, locations, origins];
   const form = h(
     "form",
     { className: "stack", ariaLabel: "New token" },
@@ -91,18 +109,12 @@ export function tokenForm(made: () => void): HTMLElement {
     try {
       const { token } = await ask<{ token: string }>("POST", "tokens", readOrder());
       form.reset();
-      const hide = button("I have copied it", () => {
+      const secret = secretBox(token, () => {
         fill(result);
         form.hidden = false;
         label.control.focus();
       });
-      const secret = copyable(token);
-      fill(
-        result,
-        h("p", "notice good", "Copy the token now. It cannot be shown again."),
-        secret,
-        h("div", "actions", hide),
-      );
+      fill(result, secret);
       form.hidden = true; // Another submission would replace the secret before it was copied.
       secret.querySelector("button")?.focus();
       made();

@@ -1,3 +1,4 @@
+import { bridgeFlags } from "./commands.ts";
 import { button, clock, h, list, plural, setText, type View } from "./dom.ts";
 import { bridge } from "./feed.ts";
 import { ask, row, tableCard, whileShown } from "./manage.ts";
@@ -154,10 +155,8 @@ export function tokensView(): View {
     tokens.update(found.filter(({ oauth }) => !oauth));
     grants.update(found.filter(({ oauth }) => oauth));
     users.update(usersOf(all).filter(({ name }) => matches(name)));
-    setText(
-      note,
-      complete ? "" : `Only ${plural(all.length, "token")} were loaded. bridge-server token list shows all.`,
-    );
+    const listAll = `bridge-server token list${bridgeFlags(bridge)}`;
+    setText(note, complete ? "" : `Only ${plural(all.length, "token")} were loaded. To see all, run: ${listAll}`);
   }
 
   async function load(): Promise<void> {

@@ -12,7 +12,7 @@ test("the Set up view leads with connect, and has the manual's HTTP snippets", a
   const step = admin.locator(".step", { hasText: "Connect an agent" });
   for (const [, agent, snippet] of snippets) {
     await step.locator("label", { hasText: agent }).click();
-    await expect(step.locator("pre").first()).toHaveText(/^bridge-client connect [a-z]+ --bridge http:\S+$/);
+    await expect(step.locator("pre").first()).toHaveText(/^bridge-client connect [a-z]+ --bridge http:\S+ --data \S+$/);
     await step.getByText("Or connect over HTTP").click();
     expect(await step.locator("details pre").innerText()).toBe(snippet);
   }

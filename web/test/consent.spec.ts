@@ -1,6 +1,7 @@
 import { AxeBuilder } from "@axe-core/playwright";
 import { type OAuthClientProvider, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { Agent, type Bridge } from "./bridge.ts";
+import { expectAccessible, goAhead } from "./console.ts";
 import { expect, test } from "./fixtures.ts";
 
 test.beforeEach(({ bridge }) => bridge.start("--public-url", bridge.url, "--oauth"));
@@ -49,7 +50,7 @@ test("a person logs in, picks a host and approves the official client", async ({
 
   const approve = page.getByRole("button", { name: "Approve" });
   await approve.click();
-  await expect(page.getByRole("alert")).toHaveText("pick at least one host");
+  await expect(page.getByRole("alert")).toHaveText("Pick at least one host.");
   expect((await new AxeBuilder({ page }).setLegacyMode().analyze()).violations).toEqual([]);
   await page.getByRole("checkbox", { name: "notes" }).check();
   await page.screenshot({ path: test.info().outputPath("consent.png") });
@@ -68,7 +69,7 @@ test("a person logs in, picks a host and approves the official client", async ({
   const grants = page.getByRole("region", { name: "OAuth grants" }).locator("tbody tr");
   await expect(grants).toHaveText([/<b>Notes<\/b> AI.*calls notes_\*/]);
   await grants.getByRole("button").click();
-  await page.getByRole("dialog").getByRole("button", { name: "Revoke" }).click();
+  await goAhead(page, "Revoke").click();
   await expect(grants).toHaveCount(0);
   expect(await agent.text("notes_read")).toMatch(/^error: .*revoked/);
   await agent.close();
@@ -82,6 +83,8 @@ test("a denial reaches the agent, and no other page can frame the question", asy
   await refused;
 
   await page.goto(consentPage);
-  await page.getByRole("button", { name: "Deny" }).click();
+  await page.getByRole("button", { name: "Deny" }).dblclick();
+  await expectAccessible(page, "deny");
+  await goAhead(page, "Deny").click();
   await page.waitForURL(`${site}/callback?error=access_denied&*`);
 });

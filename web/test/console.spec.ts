@@ -23,6 +23,7 @@ test("a login link works once, and is not in the log", async ({ bridge, page, br
   await expect(other.getByRole("alert")).toHaveText("That link was used already, or is too old.");
   await other.close();
   await page.getByRole("button", { name: "Log out" }).click();
+  await page.getByRole("dialog").getByRole("button", { name: "Log out" }).click();
   await expect(page.getByRole("heading", { name: "Log in" })).toBeVisible();
 });
 
@@ -228,7 +229,9 @@ test("every view is accessible, light and dark, and fits a narrow window", async
   expect(backgrounds.size).toBe(2);
 
   await admin.getByRole("radio", { name: "Claude Code" }).press("ArrowRight");
-  await expect(admin.locator("pre:visible").first()).toHaveText(`bridge-client connect codex --bridge ${bridge.url}`);
+  await expect(admin.locator("pre:visible").first()).toHaveText(
+    `bridge-client connect codex --bridge ${bridge.url} --data ${bridge.data}`,
+  );
   await admin.getByText("Or connect over HTTP").press("Enter");
   await expect(admin.locator("details pre:visible")).toContainText(`url = "${bridge.url}/mcp?dispatch=1"`);
 });

@@ -1,37 +1,10 @@
-import { AxeBuilder } from "@axe-core/playwright";
 import type { Page } from "@playwright/test";
 import type { Bridge } from "./bridge.ts";
+import { api, expectAccessible, goAhead, link, logInAs, mint } from "./console.ts";
 import { expect, test } from "./fixtures.ts";
 
-const api = (bridge: Bridge, token: string, method: string, path: string, body?: object) =>
-  fetch(`${bridge.url}/api/${path}`, {
-    method,
-    headers: { Authorization: `Bearer ${token}` },
-    body: body && JSON.stringify(body),
-  });
-
-const mint = async (bridge: Bridge, order: object, query = "") =>
-  (await (await api(bridge, bridge.token, "POST", `tokens${query}`, order)).json()) as { token: string };
-
 const works = async (bridge: Bridge, token: string) => (await api(bridge, token, "GET", "hosts")).ok;
-const link = (page: Page, view: string) => page.getByRole("navigation").getByRole("link", { name: view });
 const rows = (page: Page, table: string) => page.getByRole("region", { name: table, exact: true }).locator("tbody tr");
-
-async function logInAs(page: Page, bridge: Bridge, token: string, query = ""): Promise<void> {
-  const { path } = await (await api(bridge, token, "POST", `login-link${query}`)).json();
-  await page.goto(bridge.url + path);
-  await expect(page.getByText("Live", { exact: true })).toBeVisible();
-}
-
-async function expectAccessible(page: Page): Promise<void> {
-  await page.setViewportSize({ width: 360, height: 700 });
-  for (const colorScheme of ["light", "dark"] as const) {
-    await page.emulateMedia({ colorScheme });
-    const { violations } = await new AxeBuilder({ page }).setLegacyMode().analyze();
-    expect(violations.map(({ id, nodes }) => `${id}: ${nodes.map((node) => node.html)}`)).toEqual([]);
-  }
-  expect(await page.evaluate(() => document.documentElement.scrollWidth - innerWidth)).toBeLessThanOrEqual(0);
-}
 
 test("a token is made with a scope, shown once, and revoked only on purpose", async ({ bridge, admin }) => {
   await link(admin, "Tokens").click();
@@ -46,6 +19,8 @@ test("a token is made with a scope, shown once, and revoked only on purpose", as
   const token = await admin.locator(".new-token pre").innerText();
   expect(await works(bridge, token)).toBe(true);
   await admin.getByRole("button", { name: "I have copied it" }).click();
+  await expect(admin.getByRole("dialog")).toContainText("It was not copied");
+  await goAhead(admin, "Hide").click();
   await expect(admin.getByText(token)).toHaveCount(0);
   await expect(rows(admin, "Issued tokens")).toHaveText([
     /<b>CI<\/b>.*calls fs_\*, git_status; in the sessions ci\/\*/,
@@ -62,9 +37,23 @@ test("a token is made with a scope, shown once, and revoked only on purpose", as
   await expect(admin.getByRole("dialog")).toHaveCount(0);
   expect(await works(bridge, token)).toBe(true);
   await revoke.click();
-  await admin.getByRole("dialog").getByRole("button", { name: "Revoke" }).click();
+  await goAhead(admin, "Revoke").click();
   await expect(rows(admin, "Issued tokens")).toHaveCount(0);
   expect(await works(bridge, token)).toBe(false);
+});
+
+test("a token is made that can only send events, under its own name", async ({ bridge, admin }) => {
+  await link(admin, "Tokens").click();
+  await admin.getByText("New token").click();
+  await admin.getByLabel("Sender names").fill("ci");
+  await admin.keyboard.press("Enter");
+  const token = await admin.locator(".new-token pre").innerText();
+  await admin.getByRole("button", { name: "Copy", exact: true }).click();
+  await admin.getByRole("button", { name: "I have copied it" }).click();
+  await expect(admin.getByText(token)).toHaveCount(0);
+  await expect(rows(admin, "Issued tokens")).toHaveText([/sends events as ci/]);
+  const send = async (type: string) => (await api(bridge, token, "POST", `events/${type}`, {})).ok;
+  expect([await send("ci.done"), await send("other.done"), await works(bridge, token)]).toEqual([true, false, false]);
 });
 
 test("users are listed from their tokens, see only their own, and are revoked whole", async ({
@@ -86,7 +75,7 @@ test("users are listed from their tokens, see only their own, and are revoked wh
   await expect(rows(admin, "Issued tokens")).toHaveCount(1);
   await admin.getByLabel("Filter by label, user or ID").fill("");
   await admin.getByRole("button", { name: "Revoke all access of ada" }).click();
-  await admin.getByRole("dialog").getByRole("button", { name: "Revoke" }).click();
+  await goAhead(admin, "Revoke").click();
   await expect(rows(admin, "Users")).toHaveText([/bob/]);
   expect(await Promise.all([laptop, phone, bob].map(({ token }) => works(bridge, token)))).toEqual([
     false,

@@ -1,6 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
+import { expectAccessible, goAhead, link } from "./console.ts";
 import { approve, expect, reaches, test, visit } from "./fixtures.ts";
 
 test("the console's page pairs by a code, and revoking ends that", async ({ bridge, site, page, admin }) => {
@@ -25,6 +26,7 @@ test("the console's page pairs by a code, and revoking ends that", async ({ brid
   await admin.getByRole("link", { name: "Pairing" }).click();
   const told = page.waitForEvent("console", (message) => message.text().includes("The pairing was revoked"));
   await admin.getByRole("button", { name: `Revoke page at ${site}` }).click();
+  await goAhead(admin, "Revoke").click();
   await Promise.all([told, agent.listed()]);
   await expect(admin.getByText("No page is paired")).toBeVisible();
   expect(await page.evaluate(() => localStorage.length)).toBe(0);
@@ -47,10 +49,12 @@ test("a page whose pairing was revoked while it was closed asks again, and can b
   await visit(page, site);
   await admin.getByRole("link", { name: "Pairing" }).click();
   await admin.getByRole("button", { name: "Revoke" }).click();
+  await goAhead(admin, "Revoke").click();
   await expect(admin.getByText("No page is paired")).toBeVisible();
 
   await visit(page, site, options);
   await admin.getByRole("button", { name: "Deny" }).click();
+  await goAhead(admin, "Deny").click();
   expect(await reaches(page, "stopped")).toMatchObject({ reason: "pairing_denied" });
   await expect(page.getByRole("dialog", { name: "Agents cannot use this page" })).toContainText("denied");
   await page.getByRole("button", { name: "Ask again" }).click();
@@ -58,6 +62,63 @@ test("a page whose pairing was revoked while it was closed asks again, and can b
   await reaches(page, "attached");
   await expect(page.getByRole("dialog")).toBeHidden();
   expect(await (await bridge.agent()).text("app_which")).toBe("only");
+});
+
+test("like pages are told apart, and no slip denies or revokes one @chromium", async ({
+  bridge,
+  site,
+  browser,
+  admin,
+}) => {
+  const open = async (userAgent: string) => {
+    const page = await visit(await browser.newPage({ userAgent }), site, { name: "app", bridge: bridge.url });
+    const code = await page.getByText(/^\w{3}-\w{3}$/).innerText();
+    return { page, code, request: admin.getByRole("form", { name: `code starts with ${code.slice(0, 2)}` }) };
+  };
+  const [chrome, firefox] = ["Mozilla/5.0 (Linux) Chrome/140.0", "Mozilla/5.0 (Windows NT 10.0) Firefox/140.0"];
+  const [first, second, third] = [await open(chrome), await open(chrome), await open(firefox)];
+  await expect(first.request).toContainText("Chrome on Linux");
+  await expect(third.request).toContainText("Firefox on Windows");
+
+  await admin.goto((await third.page.getByRole("link").getAttribute("href")) ?? "");
+  await expect(third.request.getByLabel("Code")).toHaveValue(third.code);
+  for (const { request } of [first, second]) await expect(request.getByLabel("Code")).toHaveValue("");
+  await expectAccessible(admin, "requests");
+
+  // The second click of a double click comes after the next request has moved under the pointer.
+  const click = async (clickCount: number) => {
+    await admin.mouse.down({ clickCount });
+    await admin.mouse.up({ clickCount });
+  };
+  await third.request.getByRole("button", { name: "Approve" }).hover();
+  await click(1);
+  await expect(third.request).toBeHidden();
+  await first.request.getByRole("button", { name: "Deny" }).hover();
+  await click(2);
+  await expect(admin.getByRole("dialog")).toHaveCount(0);
+
+  // Enter, held down, neither answers the dialog nor opens it again.
+  await first.request.getByRole("button", { name: "Deny" }).focus();
+  for (let repeats = 0; repeats < 4; repeats++) await admin.keyboard.down("Enter");
+  await admin.keyboard.up("Enter");
+  await expect(admin.getByRole("dialog")).toContainText(`starts with ${first.code.slice(0, 2)}`);
+  await goAhead(admin, "Deny").dblclick();
+  expect(await reaches(first.page, "stopped")).toMatchObject({ reason: "pairing_denied" });
+  await expect(first.request).toBeHidden();
+  await approve(second.page, admin);
+
+  await link(admin, "Pairing").click();
+  const rows = admin.getByRole("row").filter({ hasText: site });
+  await expect(rows).toHaveText([/Firefox on Windows/, /Chrome on Linux/]);
+  await expectAccessible(admin, "pairings");
+  await rows.first().getByRole("button").dblclick();
+  await expectAccessible(admin, "revoke");
+  await goAhead(admin, "Revoke").dblclick();
+  await expect(rows).toHaveText([/Chrome on Linux/]);
+  await expect(admin.getByRole("dialog")).toHaveCount(0);
+  const file = JSON.parse(readFileSync(join(bridge.data, "pairings.json"), "utf8"));
+  expect(file).toMatchObject({ version: 1, pairings: [{ browser: "Chrome on Linux" }] });
+  for (const { page } of [first, second, third]) await page.close();
 });
 
 test("a page whose request has expired says so, until its host is closed", async ({ site, page }) => {

@@ -1,4 +1,5 @@
 import { AxeBuilder } from "@axe-core/playwright";
+import { expectAccessible, goAhead, link } from "./console.ts";
 import { expect, test } from "./fixtures.ts";
 
 /** Attaches a host with no library, whose polls bring what is put in news. */
@@ -71,9 +72,56 @@ test("a pattern is written in YAML, drawn with its gap, repaired and deleted", a
   await admin.getByRole("button", { name: "Create" }).click();
   await expect(admin.getByText("In the last day")).toBeHidden();
   await admin.getByRole("button", { name: "Delete" }).click();
+  await goAhead(admin, "Delete").click();
   await admin.unrouteAll({ behavior: "wait" });
   await expect(admin.locator(".patterns code")).toHaveText(["second"]);
   await admin.getByRole("button", { name: "Delete" }).click();
+  await goAhead(admin, "Delete").click();
   await expect(admin.getByRole("heading", { name: "No patterns yet" })).toBeVisible();
   socket.close();
+});
+
+test("patterns show whose they are, when they end and what ended well, and no slip loses one", async ({
+  admin,
+  attach,
+}) => {
+  const ci = attach({ name: "ci" });
+  const [deploy, health] = [ci.event({ name: "deploy" }), ci.event({ name: "health" })];
+  await ci.attached();
+  await link(admin, "Patterns").click();
+  const rows = admin.locator(".patterns li");
+  const panel = admin.getByRole("region", { name: "Pattern", exact: true });
+  const create = async (session: string, rest: string) => {
+    await admin.getByLabel("Session").fill(session);
+    await admin.getByLabel("Pattern, in YAML").fill(`name: watch\n${rest}`);
+    await admin.getByRole("button", { name: "Create" }).click();
+  };
+  const once = "once: true\nevent: ci.deploy";
+  await create("bob", once);
+  await expect(panel).toContainText("session bob");
+  await create("ada", "expires: 44h\nnotFollowedBy: {first: ci.deploy, then: ci.health, within: 5m}");
+  await expect(rows).toHaveText([/^watch.*session ada/, /^watch.*session bob/]);
+  await expect(panel.locator("dt:text('Expires') + dd")).toHaveText(/^\S+ \d\d:\d\d:\d\d$/);
+
+  deploy.emit({});
+  await expect(panel.locator(".outcomes > li")).toHaveText([/^pending/]);
+  health.emit({});
+  await expect(panel.locator(".outcomes > li")).toHaveText([/^ruled out.*ci\.deploy \S+, ci\.health /]);
+  await expect(panel.locator(".chart .label")).toHaveText(["ci.deploy", "ci.health", "ruled out"]);
+  await expect(rows).toHaveText([/^watchactive.*1 ruled out/, /^watchmatched/]);
+  await admin.screenshot({ path: test.info().outputPath("patterns.png"), fullPage: true });
+  await expectAccessible(admin, "patterns-phone");
+
+  await create("bob", once);
+  await expect(admin.getByRole("dialog")).toContainText("Replace the pattern watch?");
+  await goAhead(admin, "Cancel").click();
+  await panel.getByRole("button", { name: "Delete" }).dblclick();
+  await expect(admin.getByRole("dialog")).toContainText("session ada");
+  await goAhead(admin, "Delete").dblclick();
+  await expect(rows).toHaveText([/^watchmatched.*session bob/]);
+  await expect(panel.locator("dt:text('Ended') + dd")).toHaveText(/\d\d:\d\d:\d\d$/);
+
+  await create("bob", once);
+  await goAhead(admin, "Replace").click();
+  await expect(rows).toHaveText([/^watchactive.*session bob/]);
 });

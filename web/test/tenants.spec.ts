@@ -1,6 +1,7 @@
 import { createServer } from "node:http";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import type { Bridge } from "./bridge.ts";
+import { expectAccessible, logInAs } from "./console.ts";
 import { expect, listen, pages, reaches, test, visit } from "./fixtures.ts";
 
 async function api(bridge: Bridge, token: string, method: string, path: string, body?: object) {
@@ -93,4 +94,29 @@ test("a tenant's console says whose it is, shows only that tenant, and ends with
 
   await api(bridge, bridge.token, "DELETE", `tokens/${acme.id}`);
   await expect(admin.getByRole("heading", { name: "Log in" })).toBeVisible();
+});
+
+test("the tenant's whole name and every tab are on the screen, at any width", async ({ bridge, admin, page }) => {
+  const [tenant, user] = ["a-tenant-with-a-long-name-".repeat(3).slice(0, 63), "someone@example.com".repeat(6)];
+  const { token } = await api(bridge, bridge.token, "POST", `tokens?tenant=${tenant}`, { user });
+  await logInAs(page, bridge, token);
+  await expect(page.locator(".tenant")).toHaveText(`${user} in ${tenant}`);
+  // The operator has the most tabs, and the user the longest name.
+  for (const [name, console] of Object.entries({ operator: admin, user: page })) {
+    await console.getByRole("navigation").getByRole("link").last().click();
+    for (const width of [1280, 870, 600, 320]) {
+      await console.setViewportSize({ width, height: 700 });
+      const cut = await console.locator("header.top :is(nav, a, button, .tenant):visible").evaluateAll((parts) =>
+        parts
+          .filter((part) => {
+            const { left, right } = part.getBoundingClientRect();
+            return left < 0 || right > innerWidth || part.scrollWidth > part.clientWidth;
+          })
+          .map((part) => part.textContent),
+      );
+      expect(cut, `at ${width} pixels`).toEqual([]);
+      await console.locator("header.top").screenshot({ path: test.info().outputPath(`${name}-${width}.png`) });
+    }
+  }
+  await expectAccessible(page);
 });

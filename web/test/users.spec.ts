@@ -1,4 +1,5 @@
 import type { Bridge } from "./bridge.ts";
+import { goAhead } from "./console.ts";
 import { expect, reaches, test, visit } from "./fixtures.ts";
 
 async function post(bridge: Bridge, token: string, path: string, body?: object) {
@@ -39,5 +40,7 @@ test("a user's console shows no other user's host, and pairs a page by its code"
   await reaches(page, "attached");
 
   await admin.getByRole("button", { name: `Revoke app at ${site}` }).click();
+  await expect(admin.getByRole("dialog")).toContainText("made in Chrome");
+  await goAhead(admin, "Revoke").click();
   expect(await reaches(page, "stopped")).toMatchObject({ reason: "revoked" });
 });
