@@ -9,14 +9,14 @@ import { Process } from "./test/process.ts";
 import setup, { bin, root } from "./test/setup.ts";
 
 const folder = process.argv[2];
-const viewport = { width: 1280, height: 800 };
+const viewport = { width: 1400, height: 800 };
 
 async function review(page: Page, name: string): Promise<void> {
   if (!folder) return;
   for (const [suffix, colorScheme, width] of [
     ["narrow", "light", 390],
-    ["dark", "dark", 1280],
-    ["light", "light", 1280],
+    ["dark", "dark", 1400],
+    ["light", "light", 1400],
   ] as const) {
     await page.emulateMedia({ colorScheme });
     await page.setViewportSize({ ...viewport, width });
