@@ -2,6 +2,7 @@ import { callDetail } from "./calldetail.ts";
 import { type Conversation, callFilter, outcomeName } from "./callfilter.ts";
 import { badge, button, type Child, clock, duration, empty, h, list, type View } from "./dom.ts";
 import { bridge, type Call, command, showErrors } from "./feed.ts";
+import { confirmed } from "./slips.ts";
 
 const tones = new Map([
   ["ok", "good"],
@@ -155,9 +156,13 @@ export function callsView(): View {
   const table = lineTable("calls");
   const noMatch = empty("No call matches", "None of the last 200 calls passes these filters.");
   const errors = switchFor(showErrors);
-  const args = switchFor((on) => {
-    bridge.showArguments = on;
-    return command({ do: "arguments", on });
+  const args = switchFor(async (on) => {
+    const question = "Stop showing arguments?";
+    const consequence = "Those that were recorded are erased, unless another console shows them too.";
+    const erases = !on && bridge.calls.some((call) => call.arguments);
+    if (erases && !(await confirmed({ question, consequence, verb: "Erase" }))) args.checked = true;
+    bridge.showArguments = args.checked;
+    await command({ do: "arguments", on: args.checked });
   });
   const about =
     "The last 200 calls of tools. Open one to see why it went as it did. Arguments are recorded only while you have them on.";

@@ -105,7 +105,7 @@ export const firstStep = () =>
 const agentSteps = ({ connect, http }: AgentSetup): Child[] => [
   h("p", "where", "Recommended: run this where the agent is installed, and restart the agent"),
   copyable(connect),
-  h("p", "where", "It adds one entry to the agent's config, which keeps conversations apart. This checks it"),
+  h("p", "where", "That adds one entry to the agent's config. To check it, run"),
   copyable(`bridge-client doctor${bridgeFlags(bridge)}`),
   http &&
     h(

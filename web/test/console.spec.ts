@@ -141,6 +141,11 @@ test("calls are listed with their outcome, and arguments only while switched on"
   await expect(rows.first()).toContainText(/\{"word":"shown"\}.*ok$/);
   expect(await admin.content()).not.toContain('"private"');
   await toggle.uncheck();
+  await admin.getByRole("dialog").getByRole("button", { name: "Cancel" }).click();
+  await expect(toggle).toHaveAttribute("aria-busy", "false");
+  await expect(rows.first()).toContainText("shown");
+  await toggle.uncheck();
+  await admin.getByRole("dialog").getByRole("button", { name: "Erase" }).click();
   await expect(rows.first()).not.toContainText("shown");
 });
 
