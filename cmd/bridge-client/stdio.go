@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"runtime"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -54,6 +55,10 @@ func stdioCommand(c *common) *cobra.Command {
 
 // serveStdio runs the proxy on standard input and output.
 func serveStdio(ctx context.Context, options stdioproxy.Options) error {
+	// Each conversation has a proxy of its own, so its memory counts for more than a few collections.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
 	input := os.Stdin
 	if polled, restore := stdio.Poll(os.Stdin, os.Stdout, os.Stderr); polled != nil {
 		defer restore()

@@ -55,7 +55,9 @@ func (m *machine) start() *testkit.Bridge {
 	return b
 }
 
-func (m *machine) findToken() (string, error) { return *cmp.Or(m.token.Load(), new(testkit.Token)), nil }
+func (m *machine) findToken() (string, error) {
+	return *cmp.Or(m.token.Load(), new(testkit.Token)), nil
+}
 
 // kill cuts the connections first, so that the bridge gets no last word.
 func (m *machine) kill() {

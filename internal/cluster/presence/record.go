@@ -13,6 +13,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/rpc"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/schema"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
@@ -108,9 +109,10 @@ func (r *record) lists(name string, nameLength int) map[catalog.Kind]*catalog.Li
 		if !known {
 			continue
 		}
-		source := catalog.Source{Name: name, NameLength: nameLength, Call: func(context.Context, string, wire.Object) (*wire.Message, error) {
+		source := catalog.Source{Name: name, NameLength: nameLength, CompileSchema: schema.Checker}
+		source.Call = func(context.Context, string, wire.Object) (*wire.Message, error) {
 			return wire.Result(wire.Object{{Key: kind.Field, Value: wire.Array(l.Entries)}}), nil
-		}}
+		}
 		if read, err := source.Read(context.Background(), kind); err == nil {
 			read.Withheld, lists[kind] = append(read.Withheld, l.Withheld...), read
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/protocol/catalog"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/schema"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
@@ -235,7 +236,8 @@ func (h *Local) readList(kind catalog.Kind) (differs bool, err error) {
 		}
 		return page, err
 	}
-	list, err := catalog.Source{Name: h.Name, NameLength: h.config.NameLength, Call: readPage}.Read(h.ctx, kind)
+	source := catalog.Source{Name: h.Name, NameLength: h.config.NameLength, Call: readPage, CompileSchema: schema.Checker}
+	list, err := source.Read(h.ctx, kind)
 	if err != nil {
 		h.described.Add(-size)
 		return false, err

@@ -37,7 +37,7 @@ var OutcomeType = wire.Raw(`{"name":"` + OwnHost + "." + OutcomeName + `",` +
 
 var outcomeEntry = sync.OnceValues(func() (*catalog.Entry, error) {
 	input, err := schema.Compile(OutcomeType.Get("inputSchema"))
-	return &catalog.Entry{Event: &catalog.EventType{Input: input}}, err
+	return &catalog.Entry{Event: &catalog.EventType{Input: input.Check}}, err
 })
 
 func outcomeKey(session string) store.Key {

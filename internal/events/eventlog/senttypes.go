@@ -117,7 +117,7 @@ func compile(stored store.SentType) (*sentType, error) {
 	if err != nil {
 		return nil, bad("payloadSchema: " + err.Error())
 	}
-	entry := &catalog.Entry{Event: &catalog.EventType{Payload: payload}}
+	entry := &catalog.Entry{Event: &catalog.EventType{Payload: payload.Check}}
 	return &sentType{SentType: stored, entry: entry, rate: rate.NewLimiter(SendRate, SendRate)}, nil
 }
 

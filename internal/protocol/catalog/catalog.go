@@ -98,6 +98,9 @@ type Source struct {
 	Name       string
 	NameLength int // the longest shared name of a tool or a prompt
 	Call       func(ctx context.Context, method string, params wire.Object) (*wire.Message, error)
+	// CompileSchema is needed for [Events], and is schema.Checker. This package does not import that, since the
+	// validator takes time and memory as soon as a program starts, and bridge-client has no use for it.
+	CompileSchema func(wire.Raw) (func(wire.Raw) error, error)
 }
 
 // Read fetches a list, page by page.
@@ -148,7 +151,7 @@ func (s Source) add(list *List, kind Kind, raw wire.Raw) {
 	e := &Entry{Name: raw.Get(kind.Key).Text(), Raw: raw}
 	err := Check(kind, raw)
 	if err == nil && kind == Events {
-		e.Event, err = readEventType(raw.Object())
+		e.Event, err = s.readEventType(raw.Object())
 	}
 	switch {
 	case err != nil:

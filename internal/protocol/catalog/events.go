@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/mcpbridge/mcpbridge/internal/protocol/ident"
-	"github.com/mcpbridge/mcpbridge/internal/protocol/schema"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
@@ -23,7 +22,18 @@ var (
 // EventType is what the bridge needs to subscribe to an event type.
 type EventType struct {
 	Push, Poll     bool // the delivery modes that its host offers, of which there is at least one
-	Input, Payload *schema.Schema
+	Input, Payload Schema
+}
+
+// Schema is a compiled JSON Schema. A nil one accepts everything.
+type Schema func(value wire.Raw) error
+
+// Check says where value does not fit.
+func (s Schema) Check(value wire.Raw) error {
+	if s == nil {
+		return nil
+	}
+	return s(value)
 }
 
 // EventName returns the name of a host's event type on the shared endpoint. No host name has a dot.
@@ -32,7 +42,7 @@ func EventName(host, name string) string { return host + "." + name }
 // SplitEventName undoes [EventName].
 func SplitEventName(shared string) (host, name string, ok bool) { return strings.Cut(shared, ".") }
 
-func readEventType(entry wire.Object) (t *EventType, err error) {
+func (s Source) readEventType(entry wire.Object) (t *EventType, err error) {
 	if err := ident.CheckEventName(entry.Get("name").Text()); err != nil {
 		return nil, err
 	}
@@ -45,11 +55,11 @@ func readEventType(entry wire.Object) (t *EventType, err error) {
 			`delivery: it offers neither push nor poll, as in "delivery":["push"], and the bridge cannot receive a host's webhooks`,
 		)
 	}
-	t.Input, err = schema.Compile(entry.Get("inputSchema"))
+	t.Input, err = s.CompileSchema(entry.Get("inputSchema"))
 	if err != nil {
 		return nil, fmt.Errorf("inputSchema: %w", err)
 	}
-	t.Payload, err = schema.Compile(entry.Get("payloadSchema"))
+	t.Payload, err = s.CompileSchema(entry.Get("payloadSchema"))
 	if err != nil {
 		return nil, fmt.Errorf("payloadSchema: %w", err)
 	}

@@ -34,6 +34,12 @@ type Schema struct {
 	steps    int
 }
 
+// Checker is [Compile] for a caller that needs only the schema's Check.
+func Checker(raw wire.Raw) (check func(value wire.Raw) error, err error) {
+	s, err := Compile(raw)
+	return s.Check, err
+}
+
 // Compile prepares a schema for checks. It returns nil for an absent one.
 func Compile(raw wire.Raw) (s *Schema, err error) {
 	if !raw.Exists() {
