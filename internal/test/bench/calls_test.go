@@ -168,9 +168,10 @@ func measurePublished(t *testing.T, bin commands) comparison {
 		p := bin.peer(t)
 		routes = append(routes, overHTTP(t, "`mcp-proxy`", lightAgent, target{p.url, "echo", wire.Stateful}, p))
 	}
-	bridge := bin.server(t)
+	publishing, bridge := bin.publishingServer(t), bin.server(t)
 	client := bin.publish(t, bridge.url)
 	routes = append(routes,
+		overHTTP(t, "`--publish`", lightAgent, target{publishing.url + "/mcp", "stdio_echo", wire.Stateful}, publishing),
 		overHTTP(t, "`bridge-client`", lightAgent, target{bridge.url + "/mcp", "stdio_echo", wire.Stateful}, bridge, client),
 	)
 	return measure(t, "A stdio server, against "+routes[0].name, routes...)

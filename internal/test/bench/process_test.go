@@ -41,8 +41,15 @@ func build(t testing.TB) commands {
 	return commands(dir)
 }
 
-func (c commands) server(t testing.TB) *process {
-	return start(t, `listening on (\S+)`, c.path("bridge-server"), "--listen", "127.0.0.1:0", "--data", t.TempDir(), "--drain-timeout", "1s")
+func (c commands) server(t testing.TB, flags ...string) *process {
+	flags = append(flags, "--listen", "127.0.0.1:0", "--data", t.TempDir(), "--drain-timeout", "1s")
+	return start(t, `listening on (\S+)`, c.path("bridge-server"), flags...)
+}
+
+// publishingServer is a bridge that runs the stdio server itself, as "stdio".
+func (c commands) publishingServer(t testing.TB) *process {
+	config := fmt.Sprintf(`{"mcpServers": {"stdio": {"command": %q}}}`, c.path("echo-server"))
+	return c.server(t, "--publish", writeFile(t, "mcp.json", config))
 }
 
 // publish attaches the stdio server as "stdio".
