@@ -154,6 +154,7 @@ export function conversationsView(): View {
     }
   }
   search.oninput = load;
+  addEventListener("hashchange", () => setText(outcome, ""));
 
   const about = "The agents' conversations that are going on. Pin one to send its calls to one tab or instance.";
   const head = h("header", "page-head", h("div", "", h("h1", "", "Conversations"), h("p", "muted", about)), search);

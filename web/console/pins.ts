@@ -42,9 +42,11 @@ export async function choosePin(conversation: ConversationId): Promise<Pin | und
   const choices = await ask<Choice[]>("GET", route(conversation));
   if (choices.length === 0) throw new Error("No host that this conversation can use is attached.");
   let chosen: Choice | undefined;
-  const groups = [...new Set(choices.map(({ host }) => host))].map((host) => {
-    const instances = choices.filter((choice) => choice.host === host);
-    const options = instances.map((choice) =>
+  const instancesOf = (host: string) => choices.filter((choice) => choice.host === host);
+  const hosts = [...new Set(choices.map(({ host }) => host))];
+  hosts.sort((a, b) => instancesOf(b).length - instancesOf(a).length); // a pin matters most where there is a choice
+  const groups = hosts.map((host) => {
+    const options = instancesOf(host).map((choice) =>
       option(choice, () => {
         chosen = choice;
       }),

@@ -149,6 +149,7 @@ test("a conversation is pinned to a tab, and unpinned", async ({ bridge, admin, 
   await go(admin, "Conversations");
   const card = admin.getByRole("article", { name: "chat-1" });
   await expect(card).toContainText(/sdk-agent.*\/src\/shop.*1 call; the last was board_read.*PinsNone/);
+  await expect(admin.getByRole("article", { name: "chat-2" })).toContainText(/sdk-agent.*CallsNone yet/);
 
   await card.getByRole("button", { name: "Pin chat-1" }).press("Enter");
   const dialog = admin.getByRole("dialog");

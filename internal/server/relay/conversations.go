@@ -24,6 +24,9 @@ func (x *Exchange) noteConversation() (done func()) {
 	if connection != request.Key && !ident.IsShared(connection.Session) {
 		request.Connection = connection.Session
 	}
+	if x.request.Method == wire.MethodInitialize { // Its session does not know the agent yet.
+		request.ClientInfo = x.request.Body.Get("clientInfo")
+	}
 	if x.target.isTool() {
 		request.Tool = x.target.name
 	}
