@@ -155,7 +155,7 @@ func (p *publisher) join(ctx context.Context, query url.Values) (wire.Socket, er
 			held, release = p.keeper.Occupy(held, operator, labels.Name, errNameOwned)
 		}
 		defer release()
-		_ = tenant.Table.Serve(held, ours, labels, sessions, nil) // The table logs why it ended.
+		_ = tenant.Table.ServeResident(held, ours, labels, sessions) // The table logs why it ended.
 	})
 	return theirs, nil
 }

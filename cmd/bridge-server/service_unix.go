@@ -11,12 +11,14 @@ import (
 )
 
 // userUnit replaces the library's unit, which is wanted by multi-user.target. A user's systemd never reaches that target.
+// KillMode has only the bridge told to stop, so that the servers that it publishes can finish their calls.
 const userUnit = `[Unit]
 Description={{Description}}
 
 [Service]
 ExecStart={{Path | cmd}}{{range Arguments}} {{. | cmd}}{{end}}
 Restart=on-failure
+KillMode=mixed
 RestartSec=5
 
 [Install]

@@ -77,6 +77,7 @@ type entry struct {
 	local       *hostconn.Local // set for a host on this node
 	remote      Remote          // set for a host on another node
 	hasInstance bool            // the host named its instance, so it may come back after a reload
+	resident    bool            // the host is in this process; it is set before the socket is run
 	mounted     chan struct{}   // set only for a mounted server, and closed once it is listed
 	within      access.Patterns // the sessions that its token lets it claim
 
@@ -124,6 +125,18 @@ func (t *Table) Serve(ctx context.Context, socket wire.Socket, info ident.Labels
 	if sessions == nil && within != nil {
 		sessions = within.Exact()
 	}
+	return t.serve(ctx, socket, info, sessions, within, false)
+}
+
+// ServeResident is like [Table.Serve] for a host in this process. It cannot move to another node, so calls do not
+// wait for it once this node leaves.
+func (t *Table) ServeResident(ctx context.Context, socket wire.Socket, info ident.Labels, sessions []string) error {
+	return t.serve(ctx, socket, info, sessions, nil, true)
+}
+
+func (t *Table) serve(
+	ctx context.Context, socket wire.Socket, info ident.Labels, sessions []string, within access.Patterns, resident bool,
+) error {
 	e, code, err := t.admit(socket, info, sessions, within, false)
 	if err != nil {
 		t.log.Warn("a host was refused", "host", wire.Quote(info.Name), "reason", err)
@@ -131,6 +144,7 @@ func (t *Table) Serve(ctx context.Context, socket wire.Socket, info ident.Labels
 		_ = socket.Close(code, err.Error()) // the refusal is the error to report
 		return err
 	}
+	e.resident = resident
 	defer context.AfterFunc(ctx, func() { e.local.Close(wire.CloseGoingAway, context.Cause(ctx)) })()
 	if err := e.run(); !errors.Is(err, io.EOF) {
 		return err
@@ -228,7 +242,7 @@ func (e *entry) Left(cause error) {
 		t.refused(e.host.Labels, cause, true)
 	}
 	mayReturn := e.hasInstance || e.handingOver
-	if !mayReturn || t.closed || errors.Is(cause, io.EOF) {
+	if !mayReturn || t.closed || e.resident && t.leaving || errors.Is(cause, io.EOF) {
 		t.unlistLocked(e)
 	} else {
 		e.unlistAfterLocked(ReloadWait)

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -28,7 +29,8 @@ func TestEveryFeatureWorksWithAServerThatTheBridgePublishes(t *testing.T) {
 				file := saveConfig(t, t.TempDir(), `{"mcpServers": {"h": {%s, "roots": true, "protocol": %q}}}`, featuresEntry(), host)
 				s := startPublishing(t, file)
 				c := cell{sdkAgent: goAgent(t, s, "/mcp", agent), host: s.process}
-				for _, feature := range features { // The first list waits for the server to start.
+				s.await("msg=attached")
+				for _, feature := range features {
 					t.Log(feature.name)
 					feature.test(c)
 				}
@@ -58,6 +60,9 @@ func TestBridgePublishesOfficialServersWithTheirRulesAndFollowsTheFile(t *testin
 	s.client(t, "restart", "h")
 	testkit.Equal(t, s.client(t, "call", "h_echo", `{"a":1}`), `{"a":1}`+"\n") // The call waits for the restart.
 
+	run(t, 0, s.env, built("bridge-server"), "token", "create", "--attach", "h")
+	s.await("msg=stopped name=h .*a token owns this name")
+
 	saveConfig(t, dir, `{"mcpServers" {`)
 	s.await("not reloaded")
 	saveConfig(t, dir, `{"mcpServers": {%s, "added": {%s}}}`, files, featuresEntry())
@@ -76,6 +81,8 @@ func TestPublishedServerGetsNoSecretOfTheBridges(t *testing.T) {
 		"COPY=" + token, "DATABASE_URL=" + database, "PGPASSWORD=hunter22", "HARMLESS=kept",
 	}}
 	s.launch(t, "127.0.0.1:0", "--publish", saveConfig(t, t.TempDir(), `{"mcpServers": {"h": {%s}}}`, featuresEntry()))
+	s.read = 0
+	s.await("msg=attached")
 	environment := s.client(t, "--bridge", s.url, "call", "h_get-env")
 	testkit.Contains(t, environment, "HARMLESS=kept")
 	for _, secret := range []string{token, database, "hunter22"} {
@@ -124,6 +131,39 @@ func TestCallToAPublishedServerFinishesWhileTheBridgeDrains(t *testing.T) {
 	run(t, 0, nil, "sh", "-c", `echo finished >"$0"`, fifo)
 	testkit.Equal(t, []any{call.wait(), call.text(), s.wait()}, []any{0, "finished\n", 0})
 	testkit.Equal(t, strings.Contains(s.text(), "level=WARN"), false)
+}
+
+func TestLargeMessagePassesAndOnePastTheLimitFailsOnlyItsCall(t *testing.T) {
+	t.Parallel()
+	notes := dirWith(t, strings.Repeat("a", 400<<10))
+	saveUnder(t, notes, "large.txt", strings.Repeat("a", 1<<20))
+	file := saveConfig(t, t.TempDir(), `{"mcpServers": {"fs": {"command": %q, "args": [%q]}}}`, peer("mcp-server-filesystem"), notes)
+	s := startPublishing(t, file, "--max-message", "1MiB")
+	s.await("msg=attached")
+	testkit.Contains(t, run(t, 1, s.env, built("bridge-client"), "call", "fs_read_text_file", `{"path":"large.txt"}`), "limit")
+	testkit.Equal(t, strings.Count(s.client(t, "call", "fs_read_text_file", `{"path":"note.txt"}`), "aaaa") >= 100<<10, true)
+}
+
+func TestAnotherNodesServerTakesOverFromThatOfANodeThatLeaves(t *testing.T) {
+	entry, fifo := heldEntry(t)
+	c := startCluster(t, nil, "--publish", saveConfig(t, t.TempDir(), `{"mcpServers": {"held": {%s}, "h": {%s}}}`, entry, featuresEntry()))
+	for _, node := range c.nodes {
+		node.read = 0
+		node.awaitAll("msg=attached name=held", "msg=attached name=h ")
+	}
+	call := func(node *server, tool string) *process {
+		return start(t, node.env, built("bridge-client"), "--bridge", node.url, "call", tool)
+	}
+	underWay := call(c.nodes[0], "held_wait")
+	leaving, others := c.first(c.nodes, "stderr=waiting")
+	testkit.Check(t, leaving.Process.Signal(syscall.SIGTERM))
+	leaving.await(`"host left" .*host=h `)
+	testkit.Equal(t, call(others[0], "h_echo").wait(), 0)
+	// The host that has left is no longer listed, so no call waits for it.
+	hosts := c.do("tools/call", `{"name":"bridge_list_hosts"}`).Get("hosts")
+	testkit.Equal(t, slices.Sorted(slices.Values(testkit.Texts(hosts, "name"))), []string{"h", "h", "held", "held", "held"})
+	run(t, 0, nil, "sh", "-c", `echo finished >"$0"`, fifo)
+	testkit.Equal(t, []any{underWay.wait(), underWay.text(), leaving.wait()}, []any{0, "finished\n", 0})
 }
 
 func TestNoServerOutlivesTheBridge(t *testing.T) {
