@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/mcpbridge/mcpbridge/internal/cli"
+	"github.com/mcpbridge/mcpbridge/internal/cli/background"
 	"github.com/mcpbridge/mcpbridge/internal/client/config"
 	"github.com/mcpbridge/mcpbridge/internal/hosting/dial"
 )
@@ -19,6 +21,8 @@ type files struct {
 	*common
 	paths   []string
 	project string
+	// orShared makes the background bridge's file the default.
+	orShared bool
 }
 
 func (c *files) flags(f *pflag.FlagSet) {
@@ -30,6 +34,16 @@ func (c *files) flags(f *pflag.FlagSet) {
 // load reads the config files. It also returns their source, from which they can be read again.
 func (c *files) load() (source config.Source, loaded *config.Config, err error) {
 	source.Files = c.paths
+	if len(c.paths) == 0 && c.orShared {
+		local, err := background.In(c.data)
+		if err != nil {
+			return source, nil, err
+		}
+		source = config.Shared(local.ServersFile())
+		if _, err := os.Stat(source.Optional); err != nil {
+			return source, nil, fmt.Errorf("give the file with --config, since the background bridge has none: %w", err)
+		}
+	}
 	if c.project != "" {
 		source.Project, err = filepath.Abs(c.project)
 	} else if filepath.IsAbs(c.location) {
@@ -45,17 +59,14 @@ func (c *files) load() (source config.Source, loaded *config.Config, err error) 
 }
 
 func checkCommand(c *common) *cobra.Command {
-	f, asJSON := &files{common: c}, false
+	f, asJSON := &files{common: c, orShared: true}, false
 	cmd := &cobra.Command{
 		Use: "check --config FILE", Short: "Show how a config file is read, with secrets masked", Args: cobra.NoArgs,
 		Long: "Show how a config file is read, with secrets masked. Nothing is started or contacted.\n" +
-			"It fails if the file or one of its entries is at fault.",
-		Example: "  bridge-client check --config ~/.cursor/mcp.json\n" +
+			"It fails if the file or one of its entries is at fault. Without --config, it reads the file that add writes.",
+		Example: "  bridge-client check\n  bridge-client check --config ~/.cursor/mcp.json\n" +
 			"  bridge-client check --config ~/.claude.json --project ~/src/shop --json",
 		RunE: func(*cobra.Command, []string) error {
-			if len(f.paths) == 0 {
-				return errors.New("give the file with --config")
-			}
 			_, loaded, err := f.load()
 			if err != nil {
 				return err

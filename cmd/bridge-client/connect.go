@@ -297,6 +297,7 @@ func (k *connector) sayWhatNext() {
 	}
 	if k.startable() {
 		k.say("It starts the bridge when it needs it. To start the bridge now, run: bridge-server start\n")
+		k.say("To give all your agents an MCP server, run: bridge-client add NAME -- COMMAND\n")
 	}
 	k.say("To check that it all works, run: bridge-client doctor\n")
 }

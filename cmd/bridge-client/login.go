@@ -20,12 +20,12 @@ import (
 
 // accountCommand gives cmd the flags that name one remote server, and has it run work on the login to that server.
 func accountCommand(c *common, cmd *cobra.Command, work func(*config.Server, supervise.Remote) error) *cobra.Command {
-	f, entry := &files{common: c}, &config.Server{}
+	f, entry := &files{common: c, orShared: true}, &config.Server{}
 	f.flags(cmd.Flags())
-	cmd.Flags().StringVar(&entry.URL, "url", "", "the server's `URL`, in the place of a name and --config")
+	cmd.Flags().StringVar(&entry.URL, "url", "", "the server's `URL`, in the place of a name")
 	cmd.Args, cmd.ValidArgsFunction = cobra.MaximumNArgs(1), firstArgument(f.entries(true))
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		if len(args) == 1 && len(f.paths) > 0 && entry.URL == "" {
+		if len(args) == 1 && entry.URL == "" {
 			_, loaded, err := f.load()
 			if err == nil {
 				entry, err = loaded.Remote(args[0])
@@ -34,7 +34,7 @@ func accountCommand(c *common, cmd *cobra.Command, work func(*config.Server, sup
 				return err
 			}
 		} else if len(args) > 0 || entry.URL == "" {
-			return errors.New("give either a server's name and --config, or --url")
+			return errors.New("give either a server's name or --url")
 		}
 		r, err := supervise.Reach(entry, c.caFile, c.data)
 		if err == nil && r.Account == nil {
@@ -56,7 +56,9 @@ func loginCommand(c *common) *cobra.Command {
 	var clientDocument string
 	cmd := &cobra.Command{
 		Use: "login [NAME]", Short: "Log in to a remote server with OAuth",
-		Example: "  bridge-client login tracker --config mcp.json\n  bridge-client login --url https://tracker.example/mcp --no-browser",
+		Long: "Log in to a remote server with OAuth. Without --config, the name is that of a server from bridge-client add.",
+		Example: "  bridge-client login tracker\n  bridge-client login tracker --config mcp.json\n" +
+			"  bridge-client login --url https://tracker.example/mcp --no-browser",
 	}
 	cmd.Flags().StringSliceVar(&scopes, "scope", nil,
 		"ask for these `scopes`, besides the entry's, and not for those that the server suggests")

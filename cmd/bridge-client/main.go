@@ -51,6 +51,9 @@ func rootCommand() *cobra.Command {
 	// These send events.
 	root.AddCommand(emitCommand(c), eventTypeCommand(c))
 
+	// These edit the servers of the background bridge.
+	root.AddCommand(addCommand(c), removeCommand(c))
+
 	// These publish servers, or look after those that are published.
 	root.AddCommand(checkCommand(c), tuiCommand(c), statusCommand(c), restartCommand(c), loginCommand(c), logoutCommand(c))
 

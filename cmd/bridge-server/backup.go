@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/internal/base/datadir"
 	"github.com/mcpbridge/mcpbridge/internal/cli"
+	"github.com/mcpbridge/mcpbridge/internal/cli/background"
 	"github.com/mcpbridge/mcpbridge/internal/core/store"
 	"github.com/mcpbridge/mcpbridge/internal/server/backup"
 )
@@ -103,6 +105,9 @@ func (s *settings) restore(ctx context.Context, dir, file string) (string, error
 	}
 	if s.registry.Database != "" {
 		report += "Warning: the events and tokens in PostgreSQL are as they were. Restore those with pg_restore.\n"
+	}
+	if servers := (background.Bridge{Dir: dir}).ServersFile(); slices.Contains(summary.Files, filepath.Base(servers)) {
+		report += fmt.Sprintf("The background bridge runs the commands in %s, so read that first if the backup is not your own.\n", servers)
 	}
 	return report + "Tokens and pairings that were revoked after the backup work again, so revoke those once more.\n", nil
 }

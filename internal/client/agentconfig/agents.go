@@ -2,6 +2,7 @@
 //
 // Begin with agents.go, which says where each agent keeps its servers and what an entry looks like there.
 // file.go edits such a file, through json.go or toml.go, which change only the bytes of that one entry.
+// servers.go edits our own file of servers in the same way.
 package agentconfig
 
 import (

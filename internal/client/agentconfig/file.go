@@ -28,8 +28,8 @@ const (
 type format interface {
 	// decode returns the values of a text. Its error quotes nothing of the text, which may hold secrets.
 	decode(text string) (map[string]any, error)
-	// edit returns a text that decode has accepted, with entry as the bridge's entry in section. A nil entry removes it.
-	edit(text, newline, section string, entry Entry) (string, error)
+	// edit returns a text that decode has accepted, with entry under name in section. A nil entry removes it.
+	edit(text, newline, section, name string, entry Entry) (string, error)
 }
 
 // File is an agent's config, as it was when it was read.
@@ -40,6 +40,8 @@ type File struct {
 	Entry Entry
 
 	section string
+	name    string // The entry's name, which is [EntryName] in an agent's config.
+	private bool   // Saving takes away the permissions of other users.
 	format  format
 	content []byte
 	values  map[string]any
@@ -89,11 +91,18 @@ func readFile(path string) ([]byte, error) {
 	return io.ReadAll(file)
 }
 
-func parse(path, section string, content []byte) (f *File, err error) {
-	f = &File{Path: path, section: section, format: jsonFormat{}, content: content}
+func parse(path, section string, content []byte) (*File, error) {
+	f := &File{Path: path, section: section, name: EntryName, format: jsonFormat{}}
 	if filepath.Ext(path) == ".toml" {
 		f.format = tomlFormat{}
 	}
+	return f.holding(content)
+}
+
+// holding returns the file as it would be with another content.
+func (f *File) holding(content []byte) (_ *File, err error) {
+	f = new(*f)
+	f.content = content
 	if !utf8.Valid(content) || bytes.IndexByte(content, 0) >= 0 {
 		return nil, errors.New("it is not UTF-8, which is all that agents read; save it as UTF-8")
 	}
@@ -104,13 +113,13 @@ func parse(path, section string, content []byte) (f *File, err error) {
 	if err != nil {
 		return nil, err
 	}
-	servers, isObject := f.values[section].(map[string]any)
-	if !isObject && f.values[section] != nil {
-		return nil, fmt.Errorf("%q must hold servers by their names", section)
+	servers, isObject := f.values[f.section].(map[string]any)
+	if !isObject && f.values[f.section] != nil {
+		return nil, fmt.Errorf("%q must hold servers by their names", f.section)
 	}
-	entry, isObject := servers[EntryName].(map[string]any)
-	if !isObject && servers[EntryName] != nil {
-		return nil, fmt.Errorf("%q in %q must hold the settings of a server", EntryName, section)
+	entry, isObject := servers[f.name].(map[string]any)
+	if !isObject && servers[f.name] != nil {
+		return nil, fmt.Errorf("%q in %q must hold the settings of a server", f.name, f.section)
 	}
 	f.Entry = entry
 	return f, nil
@@ -131,7 +140,7 @@ func (f *File) With(entry Entry) (content []byte, changed bool, err error) {
 	if unended {
 		text += newline
 	}
-	text, err = f.format.edit(text, newline, f.section, entry)
+	text, err = f.format.edit(text, newline, f.section, f.name, entry)
 	if err != nil {
 		return nil, false, fmt.Errorf("%s: %w", f.Path, err)
 	}
@@ -142,7 +151,7 @@ func (f *File) With(entry Entry) (content []byte, changed bool, err error) {
 		text = byteOrderMark + text
 	}
 	// The file is not ours, so the edit is proved before it is used.
-	edited, err := parse(f.Path, f.section, []byte(text))
+	edited, err := f.holding([]byte(text))
 	if err != nil || !sameValues(edited.Entry, entry) || !sameValues(edited.otherValues(), f.otherValues()) {
 		return nil, false, fmt.Errorf("%s has its %q in a form that cannot be edited safely, such as an inline table; "+
 			"give each server a section of its own", f.Path, f.section)
@@ -159,14 +168,16 @@ func (f *File) otherValues() map[string]any {
 	if section, ok := f.values[f.section].(map[string]any); ok {
 		maps.Copy(servers, section)
 	}
-	delete(servers, EntryName)
+	delete(servers, f.name)
 	maps.Copy(others, f.values)
 	others[f.section] = servers
 	return others
 }
 
 // Show returns an entry as it would be written in a file of this kind that holds nothing else.
-func (f *File) Show(entry Entry) (string, error) { return f.format.edit("", "\n", f.section, entry) }
+func (f *File) Show(entry Entry) (string, error) {
+	return f.format.edit("", "\n", f.section, f.name, entry)
+}
 
 // Save replaces the file in one step, and keeps its permissions and any link to it.
 // It fails if another program has changed the file since it was read.
@@ -182,8 +193,11 @@ func (f *File) Save(content []byte) error {
 		}
 		mode = info.Mode().Perm()
 	}
+	if f.private {
+		mode &= 0o600
+	}
 	if mode&0o200 == 0 {
-		return fmt.Errorf("%s is read-only; make it writable, or add what --dry-run shows yourself", f.Path)
+		return fmt.Errorf("%s is read-only; make it writable, or edit it yourself", f.Path)
 	}
 	return datadir.Save(path, content, func(written, path string) error {
 		now, err := readFile(path)

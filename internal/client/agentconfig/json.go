@@ -14,7 +14,10 @@ import (
 
 // jsonFormat is JSON, with the comments and trailing commas that most agents allow.
 // It edits hujson's syntax tree, which keeps each space and comment as the "extra" before or after a value.
-type jsonFormat struct{}
+type jsonFormat struct {
+	// keepsSection leaves the section in place when its last entry is removed.
+	keepsSection bool
+}
 
 // parseJSON returns the tree of a text. A text with nothing but spaces and comments stands for an empty object.
 func parseJSON(text, newline string) (hujson.Value, error) {
@@ -44,7 +47,7 @@ func (jsonFormat) decode(text string) (values map[string]any, err error) {
 	return values, decoder.Decode(&values)
 }
 
-func (jsonFormat) edit(text, newline, section string, entry Entry) (string, error) {
+func (j jsonFormat) edit(text, newline, section, name string, entry Entry) (string, error) {
 	root, err := parseJSON(text, newline)
 	if err != nil {
 		return "", err
@@ -65,11 +68,11 @@ func (jsonFormat) edit(text, newline, section string, entry Entry) (string, erro
 		if err != nil {
 			return "", err
 		}
-		style.set(servers, 1, EntryName, value.Value)
+		style.set(servers, 1, name, value.Value)
 	} else {
-		remove(servers, EntryName)
+		remove(servers, name)
 		// A file that is only for servers keeps its section, which its agent may insist on.
-		if len(servers.Members) == 0 && len(servers.AfterExtra) == 0 && len(top.Members) > 1 {
+		if len(servers.Members) == 0 && len(servers.AfterExtra) == 0 && len(top.Members) > 1 && !j.keepsSection {
 			remove(top, section)
 		}
 	}

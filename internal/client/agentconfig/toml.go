@@ -25,8 +25,8 @@ func (tomlFormat) decode(text string) (values map[string]any, err error) {
 	return values, nil
 }
 
-func (tomlFormat) edit(text, newline, section string, entry Entry) (string, error) {
-	before, after := cutEntry(text, section)
+func (tomlFormat) edit(text, newline, section, name string, entry Entry) (string, error) {
+	before, after := cutEntry(text, section, name)
 	if entry == nil {
 		if strings.HasSuffix(before, "\n"+newline) && (after == "" || strings.HasPrefix(after, newline)) {
 			before = strings.TrimSuffix(before, newline) // This blank line set the entry apart.
@@ -37,7 +37,7 @@ func (tomlFormat) edit(text, newline, section string, entry Entry) (string, erro
 	if before != "" && before == text {
 		table.WriteString("\n")
 	}
-	fmt.Fprintf(&table, "[%s.%s]\n", section, EntryName)
+	fmt.Fprintf(&table, "[%s.%s]\n", section, name)
 	for _, key := range entry.keys() {
 		if err := toml.NewEncoder(&table).SetTablesInline(true).Encode(map[string]any{key: entry[key]}); err != nil {
 			return "", err
@@ -46,9 +46,9 @@ func (tomlFormat) edit(text, newline, section string, entry Entry) (string, erro
 	return before + strings.ReplaceAll(table.String(), "\n", newline) + after, nil
 }
 
-// cutEntry returns text without the lines that define the bridge's entry. The two parts meet where
+// cutEntry returns text without the lines that define an entry. The two parts meet where
 // the entry's first table header was or, if it has none, at the end.
-func cutEntry(text, section string) (before, after string) {
+func cutEntry(text, section, name string) (before, after string) {
 	var (
 		parser unstable.Parser
 		kept   strings.Builder
@@ -72,7 +72,7 @@ func cutEntry(text, section string) (before, after string) {
 		} else {
 			table = path
 		}
-		if len(path) < 2 || path[0] != section || path[1] != EntryName {
+		if len(path) < 2 || path[0] != section || path[1] != name {
 			continue
 		}
 		start, end := int(span.Offset), int(span.Offset+span.Length)

@@ -10,7 +10,8 @@
 //  5. The clients' rules are added to each entry. [Server.Decide], in rules.go, applies them to a tool.
 //  6. names.go names the servers, and sets aside the entries that are turned off or have a mistake.
 //
-// show.go prints the outcome for "bridge-client check", and watch.go loads again after a change.
+// show.go prints the outcome for "bridge-client check", and watch.go loads again after a change. write.go turns
+// a server back into an entry, for "bridge-client add".
 package config
 
 import (
@@ -53,6 +54,8 @@ type Source struct {
 	// Bridge, if set, is the one that no entry may point at.
 	Bridge *url.URL
 
+	// draft, if set, stands for the text of the optional file.
+	draft *string
 	// systemRoot is put before the paths of administrators' files, such as /etc/codex. Tests set it.
 	systemRoot string
 }
@@ -122,6 +125,7 @@ type Server struct {
 // written is what "check" shows of an entry, and what has no bearing on how it is published.
 type written struct {
 	name string
+	file string
 	// These are as they were before their variables were expanded.
 	command  []string
 	url, dir string
@@ -154,7 +158,7 @@ func (s Source) Load() (*Config, error) {
 	var emptyErr error
 	hasSettings := false
 	for _, path := range s.Files {
-		if _, err := os.Stat(path); path == s.Optional && isAbsent(err) {
+		if _, err := os.Stat(path); path == s.Optional && s.draft == nil && isAbsent(err) {
 			continue
 		}
 		f := &file{Config: c, Source: s, path: path}
@@ -179,6 +183,9 @@ func (s Source) Load() (*Config, error) {
 func tooManyServers(count int) error {
 	return fmt.Errorf("there are %d servers, and the limit is %d", count, MaxServers)
 }
+
+// File returns the path of the file that has the entry.
+func (s *Server) File() string { return s.written.file }
 
 // Secrets returns the values that must not be logged.
 func (s *Server) Secrets() []string {
@@ -208,7 +215,12 @@ func (s *Server) essence() Server {
 		for i := range set {
 			set[i].From = ""
 		}
-		bare.RuleSets = append(bare.RuleSets, set)
+		if !slices.ContainsFunc(bare.RuleSets, func(other RuleSet) bool { return reflect.DeepEqual(other, set) }) {
+			bare.RuleSets = append(bare.RuleSets, set)
+		}
+	}
+	if len(bare.OAuth.Scopes) == 0 {
+		bare.OAuth.Scopes = nil
 	}
 	return bare
 }

@@ -115,7 +115,7 @@ func TestEveryDialectReadsTheSameHoweverItIsSaved(t *testing.T) {
 func TestEveryExampleInTheDocsLoadsCleanly(t *testing.T) {
 	t.Setenv("TRACKER_TOKEN", "made-up")
 	count := 0
-	for _, page := range []string{"client.md", "config.md", "tui.md"} {
+	for _, page := range []string{"client.md", "config.md", "shared-servers.md", "tui.md"} {
 		text, err := os.ReadFile("../../../docs/" + page)
 		testkit.Check(t, err)
 		for _, block := range regexp.MustCompile("(?s)```(jsonc?|yaml|toml)\n(.*?)```").FindAllStringSubmatch(string(text), -1) {

@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -67,7 +68,7 @@ func (e *entry) readName() {
 	} else if name != e.givenName {
 		e.Title = name
 	}
-	e.written.name = e.givenName
+	e.written.name, e.written.file = e.givenName, filepath.Join(e.file.dir, e.file.name)
 	if e.dialect == vscode || e.dialect == opencode { // VS Code's settings.json has "mcp.servers", as opencode has.
 		e.readGalleryName()
 	}

@@ -79,9 +79,16 @@ func (f *file) warn(n *node, format string, args ...any) {
 	f.addWarning(n.at() + ": " + fmt.Sprintf(format, args...))
 }
 
+func (f *file) ownText() (string, error) {
+	if f.draft != nil {
+		return *f.draft, nil
+	}
+	return f.readText(f.path)
+}
+
 // load reads the file's entries, with the rules for each, and its settings.
 func (f *file) load() error {
-	text, err := f.readText(f.path)
+	text, err := f.ownText()
 	if err != nil {
 		return err
 	}

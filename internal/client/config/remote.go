@@ -34,8 +34,8 @@ func (e *entry) readRemote(block, address *node) {
 		e.setHeader(name, "Authorization", "Bearer "+e.environment(name, e.text(name)))
 	}
 	e.HeadersHelper = e.text(take("headersHelper", "http_headers_helper"))
-	if e.HeadersHelper != "" && e.file.inWorkspace {
-		e.Dir = e.file.workspace
+	if e.HeadersHelper != "" {
+		e.readDir()
 	}
 
 	e.CAFile = e.filePath(take("ca_file"))

@@ -54,6 +54,9 @@ func checkRules(t *testing.T, cases [][]string) {
 			if got != each[1] {
 				t.Fatalf("got %q, want %q:\n%s", got, each[1], c.Text())
 			}
+			for _, server := range c.Servers {
+				checkCopy(t, server)
+			}
 			if got != "allow allow" {
 				testkit.Contains(t, c.Text(), filepath.Base(each[len(each)-2])+":")
 			}

@@ -42,6 +42,7 @@ func (e *entry) readTools() {
 		e.written.exempt = newRule(exempt, Allow, e.AutoApprove)
 	}
 	e.readToolTable(n)
+	e.readPolicies()
 	e.readShapes()
 }
 

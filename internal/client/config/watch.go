@@ -3,8 +3,10 @@ package config
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"time"
 )
 
@@ -24,6 +26,22 @@ func stampOf(path string) stamp {
 		return stamp{}
 	}
 	return stamp{info.Size(), info.ModTime().UnixNano(), info.Mode()}
+}
+
+func (s stamp) String() string { return fmt.Sprintf("%d-%d", s.modified, s.size) }
+
+// VersionOf returns a text that changes when a file does. It is never empty.
+func VersionOf(path string) string { return stampOf(path).String() }
+
+// Versions returns the [VersionOf] each of the files as it was when c was loaded, by its absolute path.
+func (s Source) Versions(c *Config) map[string]string {
+	versions := map[string]string{}
+	for _, path := range s.Files {
+		if absolute, err := filepath.Abs(path); err == nil {
+			versions[absolute] = c.stamps[path].String()
+		}
+	}
+	return versions
 }
 
 // watch notes the state of a file or a directory before it is first read, so that no later change is missed.

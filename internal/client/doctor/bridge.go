@@ -181,13 +181,16 @@ func (d *doctor) checkVersions(ctx context.Context, running string) {
 	}
 }
 
-// checkPublished asks each bridge-client on this machine about its servers.
+// checkPublished asks each process on this machine that publishes servers about them.
 func (d *doctor) checkPublished(ctx context.Context) {
 	reports, err := supervise.Ask(ctx, d.Data, "")
 	if err != nil {
 		d.fail("servers", err.Error(), "end that process, and publish its servers again")
 	}
 	for _, report := range reports {
+		if report.Problem != "" {
+			d.fail("servers", report.Problem, fmt.Sprintf("correct the file; process %d then reads it again by itself", report.PID))
+		}
 		for _, server := range report.Servers {
 			subject, finding := "server "+server.Name, strings.TrimSuffix(string(server.State)+": "+server.LastError, ": ")
 			switch server.State {
@@ -223,7 +226,7 @@ func (d *doctor) checkHosts(ctx context.Context) {
 		d.fail("hosts", err.Error(), seeTheLog)
 	case len(answer.Hosts) == 0:
 		d.warn("hosts", "none is attached, so agents have no tools to call yet",
-			"run bridge-client tui, or publish a server with bridge-client -- COMMAND")
+			"run bridge-client tui, or add a server with bridge-client add NAME -- COMMAND")
 	default:
 		d.pass("hosts", fmt.Sprintf("%d attached", len(answer.Hosts)))
 	}

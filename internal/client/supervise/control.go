@@ -22,10 +22,13 @@ import (
 
 const controlTimeout = 5 * time.Second
 
-// Report is what a running bridge-client says of itself.
+// Report is what a process that publishes servers says of itself.
 type Report struct {
 	PID     int      `json:"pid"`
 	Servers []Status `json:"servers"`
+	// Files has the version that was last read of each config file, by its path. Problem is why that was not applied.
+	Files   map[string]string `json:"files,omitempty"`
+	Problem string            `json:"problem,omitempty"`
 	// Error is why a restart was not done.
 	Error string `json:"error,omitempty"`
 }
@@ -78,7 +81,9 @@ func (s *Supervisor) answer(conn net.Conn) {
 	if json.NewDecoder(io.LimitReader(conn, 4<<10)).Decode(&request) != nil {
 		return
 	}
-	report := Report{PID: os.Getpid()}
+	s.mu.Lock()
+	report := Report{PID: os.Getpid(), Files: s.versions, Problem: s.reloadError}
+	s.mu.Unlock()
 	if request.Restart != "" {
 		if err := s.Restart(request.Restart); err != nil {
 			report.Error = err.Error()
@@ -127,7 +132,7 @@ func askOne(ctx context.Context, path string, request controlRequest) (report Re
 		err = json.NewDecoder(conn).Decode(&report)
 	}
 	if err != nil {
-		return report, fmt.Errorf("the bridge-client with process ID %s did not answer: %w", filepath.Base(path), err)
+		return report, fmt.Errorf("the process with ID %s did not answer: %w", filepath.Base(path), err)
 	}
 	return report, nil
 }
@@ -144,5 +149,10 @@ func Table(reports []Report) string {
 		}
 	}
 	_ = table.Flush() // to memory
+	for _, report := range reports {
+		if report.Problem != "" {
+			fmt.Fprintf(&out, "\nProcess %d cannot read its config, and keeps the last good one: %s\n", report.PID, report.Problem)
+		}
+	}
 	return out.String()
 }

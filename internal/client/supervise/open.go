@@ -62,6 +62,9 @@ func (s *Supervisor) connect(entry *config.Server, server *publish.Server) (wire
 			}
 		}
 		options.Advice = "to log in, run bridge-client login with the same --config and the name " + entry.Name + ", or the same --url"
+		if s.InBridge {
+			options.Advice = fmt.Sprintf("to log in, run bridge-client login %s --config %q", entry.Name, entry.File())
+		}
 	}
 	if entry.Transport == "sse" {
 		return httpconn.NewSSE(options), nil

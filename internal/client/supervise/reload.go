@@ -11,6 +11,7 @@ import (
 func (s *Supervisor) Follow(source config.Source, c *config.Config, prepare func(*config.Config)) {
 	prepare(c)
 	s.Apply(c)
+	s.noteLoad(source.Versions(c), "")
 	s.watch(source, c, prepare)
 }
 
@@ -23,7 +24,7 @@ func (s *Supervisor) LoadAndFollow(source config.Source, prepare func(*config.Co
 		return
 	}
 	s.Base.Log.Error("no server is published until the config is mended", "cause", err)
-	s.setProblem(err.Error())
+	s.noteLoad(source.Versions(c), err.Error())
 	s.watch(source, c, prepare)
 }
 
@@ -33,13 +34,13 @@ func (s *Supervisor) watch(source config.Source, c *config.Config, prepare func(
 		source.Watch(s.ctx, c, func(c *config.Config, err error) {
 			if err != nil {
 				s.Base.Log.Error("the config was not reloaded, and the last good one stays", "cause", err)
-				s.setProblem(err.Error())
+				s.noteLoad(source.Versions(c), err.Error())
 				return
 			}
 			prepare(c)
 			s.Base.Log.Info("the config was reloaded")
 			s.Apply(c)
-			s.setProblem("")
+			s.noteLoad(source.Versions(c), "")
 		})
 	})
 }
@@ -56,10 +57,11 @@ func (s *Supervisor) WarnOfQuestions(c *config.Config) {
 	}
 }
 
-func (s *Supervisor) setProblem(problem string) {
+// noteLoad records which versions of the files were read last, and why they were not applied, if so.
+func (s *Supervisor) noteLoad(versions map[string]string, problem string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.reloadError = problem
+	s.versions, s.reloadError = versions, problem
 }
 
 // Problem says why the latest change of the files was not applied, if so.

@@ -66,6 +66,7 @@ type Supervisor struct {
 	calls       []*Call
 	applied     config.Config // the config that was last given to Apply
 	reloadError string
+	versions    map[string]string // of the files, as they were last read
 }
 
 // unit is one supervised server. A change of its entry, or a restart that the user asks for, makes a new unit.
