@@ -103,7 +103,7 @@ func (b *Bridge) submitPattern(c echo.Context, who *auth.Credential, t *node.Ten
 		return t.Events.DryRun(c.Request().Context(), draft)
 	}
 	if body.Get("keepEnded").IsTrue() {
-		name := wire.Raw(documents[0]).Get("name").Text()
+		name := documents[0].Get("name").Text()
 		own, err := t.Events.ListPatterns(c.Request().Context(), draft.Owner.Session)
 		if err != nil {
 			return nil, err

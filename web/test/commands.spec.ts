@@ -96,8 +96,13 @@ for (const { tenant, user } of [
       }
       const { command, args } = JSON.parse(readFileSync(join(sh.home, ".claude.json"), "utf8")).mcpServers.bridge;
       expect(await toolsOver(new StdioClientTransport({ command, args, env: sh.env }))).toContain("fs_read_file");
-      const report = await sh.run(await shown(page, "bridge-client doctor"));
+      const doctor = await shown(page, "bridge-client doctor");
+      const report = await sh.run(doctor);
       expect(report).toMatch(/ok +Cursor +a call through its entry.*ok +hosts +1 attached/s);
+      // Tokens shows this command, with the same flags, only when there are too many to load.
+      await mint(bridge, { user: "eve", label: "elsewhere" }, "?tenant=bolt");
+      const tokens = await sh.run(doctor.replace("bridge-client doctor", "bridge-server token list"));
+      expect(tokens.includes("elsewhere"), "only the operator's own list is of all tenants").toBe(tenant === "default");
       if (user) await expectAccessible(page, "setup");
     } finally {
       await publisher.stop();
