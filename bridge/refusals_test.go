@@ -152,7 +152,7 @@ func TestEmbeddersIdentityIsCutAndRefusedInItsTenant(t *testing.T) {
 			return nil, nil
 		}
 		w := startTeam(t, attach.Options{}, bridge.Options{Token: testkit.Token, Authenticate: authenticate})
-		w.Host("name=payroll&as=ada", "t").Closed()
+		testkit.Equal(t, int(w.Host("name=payroll&as=ada", "t").Closed().Code), wire.CloseUnauthorized)
 		synctest.Wait()
 		w.closeCode("name=payroll", "", "ada")
 		w.closeCode("name=payroll", "", "banned")
