@@ -8,6 +8,7 @@ import { type Offer, sameOffer } from "./job.ts";
 import { asText } from "./json.ts";
 import { Listing } from "./listing.ts";
 import { firstStep } from "./setup.ts";
+import { confirmed } from "./slips.ts";
 
 /** More of one kind, of one host, are reached by searching. */
 const MAX_SHOWN = 100;
@@ -54,7 +55,12 @@ export function hostsView(): View & { search(): void } {
 
   const offersOf = (host: Host, like: Offer) => (isInFeed(like) ? toolsOf(host) : listings.get(host.key)?.offers);
 
-  const choose = (host: Host, row: Row) => {
+  const choose = async (host: Host, row: Row) => {
+    if (chosen?.panel.isCalling() && (chosen.host.key !== host.key || !sameOffer(chosen.offer, row))) {
+      const question = `Leave the call of ${chosen.offer.name}?`;
+      const consequence = "It is still running. Choosing something else cancels it, and its result is lost.";
+      if (!(await confirmed({ question, consequence, verb: "Leave" }))) return;
+    }
     const offer = offersOf(host, row)?.find((each) => sameOffer(each, row));
     if (offer && !chosen?.switchTo(host, offer)) {
       chosen?.panel.clear();

@@ -12,6 +12,8 @@ import { members, objectSource, Verbatim } from "./source.ts";
 export interface Panel {
   element: HTMLElement;
   focus(): void;
+  /** Whether a call of its tool is running, which clear would cancel. */
+  isCalling(): boolean;
   /** Ends its job, and takes away the output. What is typed stays. */
   clear(): void;
   /** Takes the host and the offer as they are now, and what the user should know about them. */
@@ -128,6 +130,7 @@ export function toolPanel(host: Host, offer: Offer): Panel {
   return {
     element: h("section", { className: "card tool", ariaLabel: kind.label }, about, notice, form, output, source),
     focus: () => heading.focus(),
+    isCalling: () => !!running && offer.kind === "tool",
     clear,
     update(present, current, message) {
       const before = offer;
