@@ -61,7 +61,7 @@ func (e *entry) readDir() {
 	if dir == nil && e.file.inWorkspace {
 		e.Dir, e.written.dir = e.file.workspace, e.file.workspace
 	}
-	e.Dir = cmp.Or(e.Dir, e.file.Source.Dir)
+	e.Dir = cmp.Or(e.Dir, e.file.Dir)
 }
 
 // checkProgram refuses an empty command, and one that has its arguments in it. A program that is only

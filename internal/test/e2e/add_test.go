@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -142,4 +143,37 @@ func TestAddsAtOnceAreAllKeptAndSayThatAnotherBridgeDoesNotPublishThem(t *testin
 		testkit.Contains(t, add.text(), "does not publish that file", "--publish")
 	}
 	testkit.Equal(t, strings.Count(s.client(t, "check"), "(stdio)"), len(adds))
+}
+
+func TestAddedServerAttachesAfterALogin(t *testing.T) {
+	t.Parallel()
+	n, g, a := newNewcomer(t), newGateway(t), &authority{lifetime: 3600}
+	a.url = serveHTTP(t, a.ServeHTTP)
+	a.resource = serveHTTP(t, func(w http.ResponseWriter, r *http.Request) {
+		var good bool
+		a.change(func() { good = a.access != "" && r.Header.Get("Authorization") == "Bearer "+a.access })
+		switch {
+		case r.URL.Path == "/about":
+			w.Header().Set("Content-Type", "application/json")
+			fmt.Fprintf(w, `{"resource":%q,"authorization_servers":[%q]}`, a.resource, a.url)
+		case good:
+			g.ServeHTTP(w, r)
+		default:
+			w.Header().Set("WWW-Authenticate", `Bearer resource_metadata="http://`+r.Host+`/about"`)
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+	}) + "/mcp"
+	defer n.server(0, "stop") // The servers above wait for the bridge's stream to end.
+	testkit.Contains(t, n.client(1, "add", "h", "--url", a.resource), "HTTP 401", "bridge-client login h")
+
+	login := start(t, n.env, built("bridge-client"), "login", "h", "--no-browser")
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, login.await(`  (http\S+)\n`), nil)
+	testkit.Check(t, err)
+	page, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}}).Do(request)
+	testkit.Check(t, err)
+	testkit.Check(t, page.Body.Close())
+	testkit.Equal(t, login.wait(), 0)
+	(&server{env: n.env}).awaitState(t, "h", "attached")
+	testkit.Equal(t, n.client(0, "call", "h_count"), "1\n")
+	testkit.Equal(t, strings.Contains(n.server(0, "logs"), "hunter"), false)
 }
