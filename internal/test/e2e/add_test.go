@@ -148,14 +148,14 @@ func TestAddsAtOnceAreAllKeptAndSayThatAnotherBridgeDoesNotPublishThem(t *testin
 func TestAddedServerAttachesAfterALogin(t *testing.T) {
 	t.Parallel()
 	n, g, a := newNewcomer(t), newGateway(t), &authority{lifetime: 3600}
-	a.url = serveHTTP(t, a.ServeHTTP)
-	a.resource = serveHTTP(t, func(w http.ResponseWriter, r *http.Request) {
+	issuer := serveHTTP(t, a.ServeHTTP)
+	resource := serveHTTP(t, func(w http.ResponseWriter, r *http.Request) {
 		var good bool
 		a.change(func() { good = a.access != "" && r.Header.Get("Authorization") == "Bearer "+a.access })
 		switch {
 		case r.URL.Path == "/about":
 			w.Header().Set("Content-Type", "application/json")
-			fmt.Fprintf(w, `{"resource":%q,"authorization_servers":[%q]}`, a.resource, a.url)
+			fmt.Fprintf(w, `{"resource":"http://%s/mcp","authorization_servers":[%q]}`, r.Host, issuer)
 		case good:
 			g.ServeHTTP(w, r)
 		default:
@@ -163,8 +163,9 @@ func TestAddedServerAttachesAfterALogin(t *testing.T) {
 			w.WriteHeader(http.StatusUnauthorized)
 		}
 	}) + "/mcp"
+	a.change(func() { a.url, a.resource = issuer, resource })
 	defer n.server(0, "stop") // The servers above wait for the bridge's stream to end.
-	testkit.Contains(t, n.client(1, "add", "h", "--url", a.resource), "HTTP 401", "bridge-client login h")
+	testkit.Contains(t, n.client(1, "add", "h", "--url", resource), "HTTP 401", "bridge-client login h")
 
 	login := start(t, n.env, built("bridge-client"), "login", "h", "--no-browser")
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, login.await(`  (http\S+)\n`), nil)

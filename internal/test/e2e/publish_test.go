@@ -185,6 +185,7 @@ func TestFileThatCannotBePublishedStopsTheStart(t *testing.T) {
 	for want, file := range map[string]string{
 		"no such file": dir + "/missing.json", "config.json:1:15": saveConfig(t, dir, `{"mcpServers" {`), "it is empty": "",
 	} {
-		testkit.Contains(t, run(t, 1, nil, built("bridge-server"), "--listen", "127.0.0.1:0", "--data", dir, "--publish", file), "--publish: ", want)
+		said := run(t, 1, nil, built("bridge-server"), "--listen", "127.0.0.1:0", "--data", dir, "--publish", file)
+		testkit.Contains(t, said, "--publish: ", want)
 	}
 }
