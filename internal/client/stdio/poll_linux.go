@@ -32,7 +32,7 @@ func Poll(input *os.File, outputs ...*os.File) (polled *os.File, restore func())
 		return nil, nil
 	}
 	_, _ = unix.FcntlInt(fd, unix.F_SETFL, flags|unix.O_NONBLOCK) // If this fails, the copy blocks as the input does.
-	polled = os.NewFile(uintptr(copied), input.Name())            //nolint:gosec // A descriptor is not negative.
+	polled = os.NewFile(uintptr(copied), input.Name())
 	return polled, func() {
 		_ = polled.Close()
 		_, _ = unix.FcntlInt(fd, unix.F_SETFL, flags)

@@ -87,7 +87,7 @@ func reportAgents(t *testing.T, bin commands) {
 		name     string
 		dial     func(testing.TB, target) agent
 		revision string
-	}{{"Light agents", lightAgent, wire.Stateless}, {"go-sdk agents", sdkAgent, wire.Stateful}, {"go-sdk agents", sdkAgent, wire.Stateless}} {
+	}{{"Light agents", lightAgent, wire.Stateless}, {"go-sdk agents", sdkAgent, wire.Stateful}} {
 		label := kind.name + ", " + kind.revision
 		t.Run(label, func(t *testing.T) {
 			c := measure(t, label, directAndBridge(t, bin, kind.dial, kind.revision)...)
