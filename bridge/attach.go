@@ -171,9 +171,7 @@ func (s closable) Close(code int, reason string) error {
 	return s.Socket.Close(code, reason)
 }
 
-func (s closable) Stirred() bool { return wire.Stirred(s.Socket) }
-
-func (s closable) TakeHold() *membudget.Hold { return membudget.TakeHold(s.Socket) }
+func (s closable) Unwrap() wire.Socket { return s.Socket }
 
 // accept upgrades a request to a WebSocket. If that fails, it has answered the request and returns nil.
 // Limit is the size of the largest message. A large message waits for room in the budget, if one is given.

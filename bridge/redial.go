@@ -10,7 +10,6 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
-	"github.com/mcpbridge/mcpbridge/internal/protocol/membudget"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 	"github.com/mcpbridge/mcpbridge/internal/server/auth"
 )
@@ -71,9 +70,7 @@ func (s countedSocket) Close(code int, reason string) error {
 	return s.Socket.Close(code, reason)
 }
 
-func (s countedSocket) Stirred() bool { return wire.Stirred(s.Socket) }
-
-func (s countedSocket) TakeHold() *membudget.Hold { return membudget.TakeHold(s.Socket) }
+func (s countedSocket) Unwrap() wire.Socket { return s.Socket }
 
 // stopRedials slows down or stops a host that keeps dialling though it is refused. The refusal is nil if nothing
 // is wrong with this dial so far. It reports whether it has answered the request.

@@ -49,6 +49,7 @@ type Transport struct {
 	inbox    *syncx.Queue[jsonrpc.Message]
 	refusals *syncx.Queue[[]byte]
 	started  atomic.Bool
+	owed     atomic.Int64    // how many requests the session has yet to answer
 	writing  chan struct{}   // holds a value during a write
 	ctx      context.Context // ends with the socket
 	stop     context.CancelCauseFunc
@@ -162,7 +163,12 @@ func (t *Transport) accept(m *wire.Message) {
 	message, err := forSDK(m)
 	if err != nil {
 		t.report(err)
-	} else if !t.inbox.Push(message, m.Size()) {
+		return
+	}
+	if m.IsRequest() {
+		t.owed.Add(1)
+	}
+	if !t.inbox.Push(message, m.Size()) {
 		t.end(wire.CloseOverflow, errors.New("more messages wait to be read than the limit allows"))
 	}
 }
@@ -234,6 +240,10 @@ func (t *Transport) write(ctx context.Context, frame []byte) error {
 	if t.ctx.Err() != nil {
 		return t.closed()
 	}
+	// While several answers are owed, those that are ready together leave together.
+	if t.owed.Load() > 1 && wire.TryWrite(t.socket, frame, true) {
+		return nil
+	}
 	err := t.socket.Write(frame)
 	if err != nil {
 		// The SDK closes a connection whose write has failed, which would pass for a clean end. The
@@ -256,6 +266,9 @@ func (c connection) Read(ctx context.Context) (jsonrpc.Message, error) {
 }
 
 func (c connection) Write(ctx context.Context, message jsonrpc.Message) error {
+	if _, isResponse := message.(*jsonrpc.Response); isResponse {
+		defer c.owed.Add(-1)
+	}
 	frame, err := fromSDK(message)
 	if err != nil {
 		return err

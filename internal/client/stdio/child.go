@@ -8,9 +8,11 @@ import (
 	"log/slog"
 	"os"
 	"os/exec"
+	"runtime"
 	"sync"
 	"time"
 
+	"github.com/mcpbridge/mcpbridge/internal/base/nowait"
 	"github.com/mcpbridge/mcpbridge/internal/base/redact"
 	"github.com/mcpbridge/mcpbridge/internal/client/proc"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
@@ -28,6 +30,7 @@ const (
 type Child struct {
 	*Socket
 	family         *proc.Family
+	stdin          nowait.Descriptor
 	stdout, stderr *os.File
 	exited         chan struct{}
 	exit           error // How it ended. It is set before exited is closed.
@@ -39,19 +42,20 @@ func Start(cmd *exec.Cmd, limit int, log *slog.Logger) (*Child, error) {
 	// The pipes are ours, because those of os/exec are closed at the child's exit, with its last output unread.
 	stdout, stdoutEnd, errOut := os.Pipe()
 	stderr, stderrEnd, errErr := os.Pipe()
-	cmd.Stdout, cmd.Stderr = stdoutEnd, stderrEnd
-	stdin, errIn := cmd.StdinPipe()
+	stdinEnd, stdin, errIn := os.Pipe()
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdinEnd, stdoutEnd, stderrEnd
 	c := &Child{stdout: stdout, stderr: stderr, exited: make(chan struct{})}
 	err := cmp.Or(errOut, errErr, errIn)
 	if err == nil {
 		c.family, err = proc.Start(cmd, cmd.Start)
 	}
-	closeAll(stdoutEnd, stderrEnd)
+	closeAll(stdinEnd, stdoutEnd, stderrEnd)
 	if err != nil {
-		closeAll(stdout, stderr)
+		closeAll(stdin, stdout, stderr)
 		return nil, fmt.Errorf("the server could not be started: %w", err)
 	}
-	c.Socket = New(stdout, stdin, limit)
+	c.stdin = nowait.Of(stdin)
+	c.Socket = New(nowait.Of(stdout), stdin, limit)
 	c.Noise = func(line []byte) {
 		log.Warn("a line of the server's output is not MCP, and was skipped", "line", forLog(line))
 	}
@@ -86,6 +90,7 @@ func logLines(r io.Reader, log *slog.Logger) {
 func (c *Child) wait(cmd *exec.Cmd) {
 	_ = cmd.Wait() // ProcessState has all that the error would say.
 	c.exit = fmt.Errorf("the server has exited (%v)", cmd.ProcessState)
+	_ = c.w.Close() // This ends a write that waits, also if a daemon that left the group holds the pipe open.
 	c.family.Kill()
 	for _, f := range []*os.File{c.stdout, c.stderr} {
 		_ = f.SetReadDeadline(time.Now().Add(ExitWait)) // A daemon that left the group may hold it open.
@@ -103,6 +108,15 @@ func (c *Child) Read() ([]byte, bool, error) {
 		return nil, false, c.exit
 	}
 	return nil, false, errors.New("the server has closed its output")
+}
+
+// TryWrite implements [wire.TryWriter]. It takes only a line that a pipe writes whole or not at all.
+func (c *Child) TryWrite(frame []byte, _ bool) bool {
+	pipeBuf := 512 // PIPE_BUF is at least this on any Unix.
+	if runtime.GOOS == "linux" {
+		pipeBuf = 4096
+	}
+	return len(frame) < pipeBuf && c.stdin.TryWrite(append(frame, '\n')) > 0
 }
 
 // exitsSoon waits up to [ExitWait] for the child to exit, and reports whether it has.

@@ -9,7 +9,7 @@ import (
 // A large result is read by a host's socket and written by an agent's stream. The socket hands its
 // room to the stream, so that the result is counted once and without a break.
 
-// Socket is a [wire.Socket] that reads within a [Budget]. What wraps a socket should be one too.
+// Socket is a [wire.Socket] that reads within a [Budget].
 type Socket interface {
 	// TakeHold returns the room of the frame that was read last, if that was large. The caller must
 	// release it; otherwise the next Read does.
@@ -18,7 +18,7 @@ type Socket interface {
 
 // TakeHold asks a socket that is a [Socket], and returns nil for any other.
 func TakeHold(socket wire.Socket) *Hold {
-	if s, ok := socket.(Socket); ok {
+	if s, ok := wire.As[Socket](socket); ok {
 		return s.TakeHold()
 	}
 	return nil

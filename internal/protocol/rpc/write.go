@@ -22,6 +22,39 @@ type outgoing struct {
 // frameCost is about how much memory a queued frame takes.
 func frameCost(frame []byte) int { return cap(frame) + 64 }
 
+// tryWriteLocked writes a frame on the sender's own goroutine, which saves waking another. It reports false if
+// the frame must be queued: because others wait before it, or the socket cannot take it at once.
+func (l *Link) tryWriteLocked(frame []byte) bool {
+	othersInFlight := len(l.pending) > 0
+	return l.running && !l.writing && wire.TryWrite(l.socket, frame, othersInFlight)
+}
+
+// sendLocked writes or queues a notification or a response, and reports whether there was room for it.
+func (l *Link) sendLocked(frame []byte) bool {
+	if l.tryWriteLocked(frame) {
+		return true
+	}
+	if !l.out.PushUrgent(outgoing{frame: frame}, len(frame)) {
+		return false
+	}
+	l.Backlog.Add(frameCost(frame))
+	l.startWriterLocked()
+	return true
+}
+
+// sendRequestLocked is sendLocked for a request.
+func (l *Link) sendRequestLocked(id int64, frame []byte) bool {
+	if l.tryWriteLocked(frame) {
+		return true
+	}
+	if !l.queueRequestLocked(id, frame) {
+		return false
+	}
+	l.Backlog.Add(frameCost(frame))
+	l.startWriterLocked()
+	return true
+}
+
 // queueRequestLocked queues a request, and reports whether there was room for it.
 func (l *Link) queueRequestLocked(id int64, frame []byte) bool {
 	switch size := len(frame); {

@@ -34,8 +34,30 @@ type Socket interface {
 	Close(code int, reason string) error
 }
 
-// Stirrer is a [Socket] that can tell when a large message is on its way. Anything that wraps a socket
-// should implement it too.
+// As returns a socket as the optional interface T. It looks through wrappers that have a method Unwrap, which
+// one should have if it leaves reading and writing alone.
+func As[T any](socket Socket) (T, bool) {
+	found, ok := socket.(T)
+	if wrapper, wraps := socket.(interface{ Unwrap() Socket }); wraps && !ok {
+		return As[T](wrapper.Unwrap())
+	}
+	return found, ok
+}
+
+// TryWriter is a [Socket] that can take a frame without blocking.
+type TryWriter interface {
+	// TryWrite is Write, but reports false, with nothing sent, if that would have to wait or would fail. More says
+	// that other frames are likely to follow at once, so that the socket may send them together.
+	TryWrite(frame []byte, more bool) bool
+}
+
+// TryWrite asks a socket that is a [TryWriter], and is false for any other.
+func TryWrite(socket Socket, frame []byte, more bool) bool {
+	s, ok := As[TryWriter](socket)
+	return ok && s.TryWrite(frame, more)
+}
+
+// Stirrer is a [Socket] that can tell when a large message is on its way.
 type Stirrer interface {
 	// Stirred reports whether a part of a message has been read or written since the last call.
 	Stirred() bool
@@ -43,7 +65,7 @@ type Stirrer interface {
 
 // Stirred asks a socket that is a [Stirrer], and is false for any other.
 func Stirred(socket Socket) bool {
-	s, ok := socket.(Stirrer)
+	s, ok := As[Stirrer](socket)
 	return ok && s.Stirred()
 }
 

@@ -4,8 +4,12 @@ import (
 	"errors"
 	"io"
 	"net"
+	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
+
+	"github.com/mcpbridge/mcpbridge/internal/base/nowait"
 )
 
 // maxUnsent is far more than a fragment and the control frames that an honest peer can ask for.
@@ -18,8 +22,9 @@ var buffers = sync.Pool{New: func() any { return new([]byte) }}
 // happens behind a large message on a slow link. It also joins the pieces of 4 KiB in which the library
 // writes a client's messages.
 type writeBuffer struct {
-	conn  io.ReadWriteCloser
-	heard atomic.Bool // bytes have come
+	conn       io.ReadWriteCloser
+	descriptor nowait.Descriptor
+	heard      atomic.Bool // bytes have come
 
 	mu sync.Mutex
 	// idle is signalled when sending becomes false.
@@ -32,7 +37,7 @@ type writeBuffer struct {
 }
 
 func newWriteBuffer(conn io.ReadWriteCloser) *writeBuffer {
-	b := &writeBuffer{conn: conn}
+	b := &writeBuffer{conn: conn, descriptor: nowait.Of(conn)}
 	b.idle.L = &b.mu
 	return b
 }
@@ -84,6 +89,51 @@ func (b *writeBuffer) send(write func() error) error {
 		return failed
 	}
 	return err
+}
+
+// trySend is send without the wait. It reports false if write fails, or was not called because the network is behind.
+func (b *writeBuffer) trySend(more bool, write func() error) bool {
+	b.mu.Lock()
+	if b.unsent != nil && len(*b.unsent) > fragment {
+		b.mu.Unlock()
+		return false
+	}
+	alreadySending := b.sending
+	b.sending = true
+	b.mu.Unlock()
+	err := write()
+	switch {
+	case alreadySending: // That goroutine takes this along.
+	case more:
+		go b.flushAfterOthers()
+	case !b.tryFlush():
+		go func() { _ = b.flush() }()
+	}
+	return err == nil
+}
+
+// flushAfterOthers first lets the goroutines run that may have something to add. A write to the network costs
+// the same for ten small messages as for one.
+func (b *writeBuffer) flushAfterOthers() {
+	runtime.Gosched()
+	_ = b.flush() // The next write reports any error.
+}
+
+// tryFlush sends what the network takes at once. If it reports false, flush must do the rest.
+func (b *writeBuffer) tryFlush() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.unsent == nil || b.closing {
+		return false
+	}
+	*b.unsent = slices.Delete(*b.unsent, 0, b.descriptor.TryWrite(*b.unsent))
+	if len(*b.unsent) > 0 {
+		return false
+	}
+	buffers.Put(b.unsent)
+	b.unsent, b.sending = nil, false
+	b.idle.Broadcast()
+	return true
 }
 
 func (b *writeBuffer) flush() error {

@@ -33,7 +33,10 @@ const (
 	maxReason   = 123 // what a close frame can hold
 )
 
-var _ wire.Stirrer = (*Conn)(nil)
+var (
+	_ wire.Stirrer   = (*Conn)(nil)
+	_ wire.TryWriter = (*Conn)(nil)
+)
 
 // Conn is a [wire.Socket]. It must be closed. While idle it has no goroutine.
 type Conn struct {
@@ -204,6 +207,14 @@ func (c *Conn) Write(frame []byte) error {
 		c.stir() // This is a sign of life, since a dead peer takes no more than the network holds.
 	}
 	return c.buffer.send(w.Close)
+}
+
+// TryWrite implements [wire.TryWriter].
+func (c *Conn) TryWrite(frame []byte, more bool) bool {
+	if c.buffer == nil || len(frame) > fragment {
+		return false
+	}
+	return c.buffer.trySend(more, func() error { return c.conn.Write(context.Background(), websocket.MessageText, frame) })
 }
 
 // Close sends the close frame and waits briefly for the peer's.

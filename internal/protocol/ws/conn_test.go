@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -196,4 +198,34 @@ func TestAPeerThatPingsAndNeverReadsIsDropped(t *testing.T) {
 		go func() { _, _ = link.Write(bytes.Repeat(ping, 20_000)) }()
 		testkit.Contains(t, (<-there).err.Error(), "does not read the answers")
 	})
+}
+
+// This runs over real TCP, since only there is a frame written in part by the sender and in part in the background.
+func TestTryWriteKeepsOrderAndGivesUpWhenThePeerDoesNotRead(t *testing.T) {
+	accepted := make(chan *ws.Conn, 1)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		conn, err := ws.Accept(w, r, wire.DefaultMaxMessage, ws.DefaultKeepalive, nil)
+		testkit.Check(t, err)
+		accepted <- conn
+	}))
+	defer server.Close()
+	client, _, err := ws.Dial(t.Context(), server.URL, nil, nil, wire.DefaultMaxMessage) //nolint:bodyclose // the library closes it
+	testkit.Check(t, err)
+	defer client.Close(wire.CloseNormal, "")
+	sender := <-accepted
+
+	frame := func(n int) []byte { return fmt.Appendf(nil, "%010000d", n) }
+	taken := 0
+	for sender.TryWrite(frame(taken), taken > 1000) {
+		taken++
+	}
+	testkit.Equal(t, taken > 0, true)
+	closed := make(chan error, 1)
+	go func() { closed <- errors.Join(sender.Write(frame(taken)), sender.Close(wire.CloseNormal, "")) }()
+	there := receive(client)
+	for n := range taken + 1 {
+		testkit.Equal(t, <-there, received{frame: frame(n)})
+	}
+	testkit.Equal(t, <-there, received{err: io.EOF})
+	testkit.Check(t, <-closed)
 }
