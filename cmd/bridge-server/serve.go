@@ -16,6 +16,7 @@ import (
 	"github.com/mcpbridge/mcpbridge/attach"
 	"github.com/mcpbridge/mcpbridge/bridge"
 	"github.com/mcpbridge/mcpbridge/internal/base/datadir"
+	"github.com/mcpbridge/mcpbridge/internal/base/nowait"
 	"github.com/mcpbridge/mcpbridge/internal/base/tokenfile"
 	"github.com/mcpbridge/mcpbridge/internal/cli"
 	"github.com/mcpbridge/mcpbridge/internal/cli/logging"
@@ -86,9 +87,9 @@ func (s *settings) serve(ctx context.Context) error {
 	failed := make(chan error, 1)
 	go func() {
 		if secure != nil {
-			failed <- front.server.ServeTLS(listener, "", "")
+			failed <- front.server.ServeTLS(nowait.Listener{Listener: listener}, "", "")
 		} else {
-			failed <- front.server.Serve(listener)
+			failed <- front.server.Serve(nowait.Listener{Listener: listener})
 		}
 	}()
 	s.announce(ctx, listener.Addr(), source, handler)

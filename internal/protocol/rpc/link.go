@@ -234,9 +234,7 @@ func (l *Link) Send(m *wire.Message) {
 	}
 	frame := m.Encode()
 	l.mu.Lock()
-	queued := l.pending == nil || l.out.PushUrgent(outgoing{frame: frame}, len(frame))
-	l.Backlog.Add(frameCost(frame))
-	l.startWriterLocked()
+	queued := l.pending == nil || l.sendLocked(frame)
 	l.mu.Unlock()
 	if !queued {
 		l.Close(wire.CloseOverflow, errNotReading)
@@ -261,12 +259,10 @@ func (l *Link) Start(id int64, m *wire.Message, answered func(*wire.Message)) er
 	if l.pending == nil {
 		return l.errNotConnected()
 	}
-	if !l.queueRequestLocked(id, frame) {
+	if !l.sendRequestLocked(id, frame) {
 		return l.errBusy()
 	}
-	l.Backlog.Add(frameCost(frame))
 	l.pending[id] = newRequest(m, answered)
-	l.startWriterLocked()
 	return nil
 }
 

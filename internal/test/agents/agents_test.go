@@ -95,14 +95,15 @@ var opencode = &agent{
 	conversationID: regexp.MustCompile(`"sessionID":"([^"]+)"`),
 }
 
-const geminiAuth = `"security": {"auth": {"selectedType": "gemini-api-key"}}`
+// The mock model repeats one call while it waits for a tool to be offered, which Gemini CLI would take for a loop.
+const geminiSettings = `"security": {"auth": {"selectedType": "gemini-api-key"}}, "model": {"disableLoopDetection": true}`
 
 var gemini = &agent{
 	name: "gemini", title: "Gemini CLI", npmPackage: "@google/gemini-cli",
 	api: geminiAPI{}, toolPrefix: "mcp_bridge_",
-	configFile: ".gemini/settings.json", baseConfig: "{" + geminiAuth + "}\n",
+	configFile: ".gemini/settings.json", baseConfig: "{" + geminiSettings + "}\n",
 	config: func(command []string) string {
-		return `{` + geminiAuth + `, "mcpServers": {"bridge": {` + commandAndArgs(command) + `}}}`
+		return `{` + geminiSettings + `, "mcpServers": {"bridge": {` + commandAndArgs(command) + `}}}`
 	},
 	launch: func(modelURL, resume string) (env, args []string) {
 		env = []string{

@@ -28,7 +28,7 @@ var logins = map[*agent]struct {
 	codex:    {"[mcp_servers.bridge]\nurl = \"" + publicURL + "/mcp\"\n", words("mcp login bridge --oauth-client-registration dcr")},
 	opencode: {`{"mcp": {"bridge": {"type": "remote", "url": "` + publicURL + `/mcp"}}}`, words("mcp auth bridge")},
 	gemini: {
-		`{` + geminiAuth + `, "mcpServers": {"bridge": {"type": "http", "url": "` + publicURL + `/mcp"}}}`,
+		`{` + geminiSettings + `, "mcpServers": {"bridge": {"type": "http", "url": "` + publicURL + `/mcp"}}}`,
 		words("--yolo -m gemini-2.5-pro -i", "/mcp auth bridge"),
 	},
 }

@@ -37,7 +37,7 @@ var ruleFiles = map[*agent]map[string]string{
 		".config/opencode/agents/build.md": "---\npermission:\n  NAME_three: deny\n---\n",
 	},
 	gemini: {
-		".gemini/settings.json":      `{` + geminiAuth + `, "mcpServers": {"NAME": {"command": COMMAND, "args": ARGS}}}`,
+		".gemini/settings.json":      `{` + geminiSettings + `, "mcpServers": {"NAME": {"command": COMMAND, "args": ARGS}}}`,
 		"shop/.gemini/settings.json": `{"tools": {"exclude": ["one", "mcp_NAME_two"]}}`,
 		".gemini/policies/mine.toml": "[[rule]]\nmcpName = 'NAME'\ntoolName = '*'\ndecision = 'deny'\npriority = 1\n" +
 			"[[rule]]\nmcpName = 'NAME'\ntoolName = ['one', 'two', 'keep']\ndecision = 'allow'\npriority = 2\n",
