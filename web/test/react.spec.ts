@@ -87,7 +87,7 @@ test("a hot reload swaps a component's tools, and keeps its state and its socket
   await expect(page.getByText("attached")).toBeVisible();
   await countTo(page, 1);
   const agent = await bridge.agent();
-  app.save("App.tsx", counter("raise"));
+  await app.edit("App.tsx", counter("raise"));
   await expect.poll(async () => (await agent.tools()).sort()).toEqual(["app_get_state", "app_raise"]);
   expect(await agent.text("app_raise", { by: 2 })).toBe("was 1");
   expect(bridge.server.output.match(/host attached/g)).toHaveLength(1);

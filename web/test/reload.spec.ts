@@ -21,7 +21,7 @@ test("after a hot reload only the newest code serves, as the same host", async (
   await agent.listed("app_first");
   const original = await instances(agent);
   for (const tool of ["second", "third"]) {
-    app.save("main.tsx", version(tool));
+    await app.edit("main.tsx", version(tool));
     await agent.listed(`app_${tool}`);
   }
   await page.evaluate(() => dispatchEvent(new Event("focus")));

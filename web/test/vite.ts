@@ -2,7 +2,7 @@ import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import react from "@vitejs/plugin-react";
 import { createServer } from "vite";
-import { test as base } from "./fixtures.ts";
+import { test as base, expect } from "./fixtures.ts";
 import { root } from "./setup.ts";
 
 /** An app under Vite's development server. */
@@ -10,6 +10,8 @@ export interface App {
   url: string;
   /** Saves a file of the app, as its developer would. The page loads main.tsx, and OPTIONS attach it as "app". */
   save(file: string, source: string): void;
+  /** Saves a file again while the page is open, which makes a hot reload. */
+  edit(file: string, source: string): Promise<void>;
   /** Loads a module of the app as a server that renders it would. */
   load(file: string): Promise<Record<string, unknown>>;
 }
@@ -33,7 +35,8 @@ export const test = base.extend<{ app: App }>({
       plugins: [react()],
       define: { OPTIONS: JSON.stringify({ name: "app", bridge: bridge.url, token: bridge.token }) },
       optimizeDeps: { noDiscovery: true, include: ["react-dom/client", "mcpbridge", "mcpbridge/react", "zod"] },
-      server: { host: "127.0.0.1", port: 0 },
+      // Vite's watcher drops a save that follows another within 50 ms, so edit tells it of each.
+      server: { host: "127.0.0.1", port: 0, watch: null },
     });
     await server.listen();
     const url = new URL(server.resolvedUrls?.local[0] as string).origin;
@@ -41,6 +44,11 @@ export const test = base.extend<{ app: App }>({
     await use({
       url,
       save: (file, source) => writeFileSync(join(folder, file), source),
+      edit: async (file, source) => {
+        await expect.poll(() => server.ws.clients.size, "the page listens for hot reloads").toBeGreaterThan(0);
+        writeFileSync(join(folder, file), source);
+        server.watcher.emit("change", join(folder, file));
+      },
       load: (file) => server.ssrLoadModule(`/${file}`),
     });
     await server.close();
