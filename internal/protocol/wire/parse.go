@@ -89,7 +89,7 @@ func parse(frame []byte) (*Message, error) {
 func (s *scanner) split(value func(key string) error) (Object, error) {
 	o := make(Object, 0, 4)
 	err := s.object(func(quoted Raw) error {
-		key := quoted.Text()
+		key := keyText(quoted)
 		if len(o) == MaxKeys {
 			return invalid("an object of the message has more keys than the limit of %d", MaxKeys)
 		}
@@ -103,6 +103,18 @@ func (s *scanner) split(value func(key string) error) (Object, error) {
 		return err
 	})
 	return o, err
+}
+
+// usualKeys are in nearly every message, so their texts are not made anew each time.
+var usualKeys = slices.Concat(envelopeKeys, []string{"name", "arguments", "content", "_meta"})
+
+func keyText(quoted Raw) string {
+	for _, key := range usualKeys {
+		if key == string(quoted[1:len(quoted)-1]) {
+			return key
+		}
+	}
+	return quoted.Text()
 }
 
 func (m *Message) setEnvelope(envelope Object) error {

@@ -112,6 +112,7 @@ func (x *Exchange) admit(ctx context.Context) error {
 func (x *Exchange) Serve(send Send, respond func(*wire.Message)) {
 	x.send = send
 	work := func() {
+		growStack()
 		defer x.release()
 		response := x.answer()
 		x.releaseQuota() // The agent may send its next request as soon as it has this answer.

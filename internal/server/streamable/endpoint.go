@@ -19,6 +19,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
 	"github.com/mcpbridge/mcpbridge/internal/cluster/peers"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/mcphttp"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
@@ -27,9 +28,10 @@ import (
 
 // Endpoint serves the agents of one tenant. It is safe for concurrent use. Its sessions end when the relay closes.
 type Endpoint struct {
-	relay      *relay.Relay
-	maxMessage int
-	keepalive  time.Duration
+	relay       *relay.Relay
+	maxMessage  int
+	keepalive   time.Duration
+	plainAnswer syncx.SharedTimer // measures plainAnswerWait
 
 	mesh    *peers.Mesh // nil unless the node is in a cluster
 	archive *Archive    // nil if sessions end with the process
@@ -49,13 +51,14 @@ func New(r *relay.Relay, m *peers.Mesh, archive *Archive) *Endpoint {
 		archive.trimming.Interval = time.Minute
 	}
 	return &Endpoint{
-		relay:      r,
-		maxMessage: r.Config().MaxMessage,
-		keepalive:  r.Config().Keepalive,
-		mesh:       m,
-		archive:    archive,
-		opening:    semaphore.NewWeighted(maxOpening),
-		sessions:   map[string]*session{},
+		relay:       r,
+		maxMessage:  r.Config().MaxMessage,
+		keepalive:   r.Config().Keepalive,
+		plainAnswer: syncx.SharedTimer{Wait: plainAnswerWait},
+		mesh:        m,
+		archive:     archive,
+		opening:     semaphore.NewWeighted(maxOpening),
+		sessions:    map[string]*session{},
 	}
 }
 

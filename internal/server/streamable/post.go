@@ -247,10 +247,6 @@ func (c *post) initialize() {
 // serveRequest answers a request. With a session it outlives its connection; without, a dropped
 // connection is the only way to cancel it.
 func (c *post) serveRequest() {
-	wait := c.keepalive
-	if c.session != nil {
-		wait = plainAnswerWait
-	}
 	streams, prefersStream := accepts(c.r)
 	if !streams && (c.message.Method == wire.MethodListen || c.message.Method == wire.MethodStreamEvents) {
 		c.fail(http.StatusNotAcceptable, wire.Errorf(wire.CodeInvalidRequest, wire.ReasonBadContentType,
@@ -279,13 +275,17 @@ func (c *post) serveRequest() {
 	}()
 	rd, send := st.attach(fromUnread), st.push
 	defer st.detach()
-	var switchToStream <-chan time.Time
-	if streams {
-		timer := time.NewTimer(wait)
-		defer timer.Stop()
-		switchToStream = timer.C
-	} else {
+	var (
+		becomeResumable <-chan struct{}
+		needKeepalive   <-chan time.Time
+	)
+	switch {
+	case !streams:
 		send = func(m *wire.Message) bool { return !m.IsRequest() }
+	case c.session != nil:
+		becomeResumable = c.plainAnswer.Start()
+	default:
+		needKeepalive = time.After(c.keepalive)
 	}
 	x.Flushed = st.flushed
 	x.Serve(send, func(response *wire.Message) {
@@ -295,7 +295,8 @@ func (c *post) serveRequest() {
 
 	select {
 	case <-rd.wake:
-	case <-switchToStream:
+	case <-becomeResumable:
+	case <-needKeepalive:
 	case <-c.r.Context().Done():
 		c.fail(http.StatusOK, context.Cause(c.r.Context())) // the agent is still listening if the cause is its expired credential
 		return
