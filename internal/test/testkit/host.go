@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"testing/synctest"
+	"time"
 
 	"github.com/coder/websocket"
 
@@ -208,10 +210,14 @@ func (h *ScriptedHost) Cut() {
 	<-h.ended
 }
 
-// Leave closes the socket cleanly.
+// Leave closes the socket cleanly. On the fake clock it also waits until the bridge has unlisted the host,
+// which that does only after it has answered the close frame.
 func (h *ScriptedHost) Leave() {
 	_ = h.Conn.Close(websocket.StatusNormalClosure, "")
 	<-h.ended
+	if onFakeClock := time.Now().Year() < 2020; onFakeClock { // That clock begins in 2000.
+		synctest.Wait()
+	}
 }
 
 // Closed waits for the socket to end, and returns the bridge's close frame if there was one.
