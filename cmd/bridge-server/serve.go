@@ -29,6 +29,9 @@ import (
 // serve runs the bridge until ctx ends, and then shuts it down.
 func (s *settings) serve(ctx context.Context) error {
 	cli.RaiseHeapFloor()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	go cli.ReturnGarbage(ctx)
 	cli.LimitHeap(cmp.Or(s.registry.MaxMemory, membudget.Default(s.registry.MaxMessage)))
 	log, flush := s.logger()
 	defer flush()

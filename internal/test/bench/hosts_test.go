@@ -13,6 +13,7 @@ import (
 	"github.com/coder/websocket"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/mcpbridge/mcpbridge/internal/cli"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
@@ -195,14 +196,21 @@ func fleetSize() int { return sized(10_000, 20) }
 
 func oneTenant(int) string { return "" }
 
-// measureResident is the real bridge-server's memory, garbage and all.
-func measureResident(t *testing.T, bin commands) memory {
+// measureResident is the real bridge-server's memory: at once, garbage and all, and after its hosts have been idle.
+func measureResident(t *testing.T, bin commands) (atOnce, later memory) {
 	server := bin.server(t)
 	f, n, before := newFleet(t, server.url), fleetSize(), server.resident()
+	sample := func() (atOnce, later float64) {
+		atOnce = (server.resident() - before) / float64(n)
+		time.Sleep(sized(cli.ReturnEvery+5*time.Second, 0))
+		return atOnce, (server.resident() - before) / float64(n)
+	}
+	atOnce.name, later.name = "Resident in `bridge-server`, one tenant", "The same, 35 s later"
 	f.grow(0, n, oneTenant)
-	idle := server.resident()
+	atOnce.idle, later.idle = sample()
 	f.callAll(0, n, oneTenant)
-	return memory{"Resident in `bridge-server`, one tenant", (idle - before) / float64(n), (server.resident() - before) / float64(n)}
+	atOnce.called, later.called = sample()
+	return atOnce, later
 }
 
 // crowd is what one tenant's work takes on a node with other tenants' hosts, as a ratio to an empty node.

@@ -99,7 +99,11 @@ func reportAgents(t *testing.T, bin commands) {
 func reportHosts(t *testing.T, bin commands) {
 	table("KB for each of "+thousands(float64(fleetSize()))+" hosts", "Attached", "After a call each")
 	printMemory := func(m memory) { line("| %s | %.0f | %.0f |", m.name, m.idle/1000, m.called/1000) }
-	t.Run("resident", func(t *testing.T) { printMemory(measureResident(t, bin)) })
+	t.Run("resident", func(t *testing.T) {
+		atOnce, later := measureResident(t, bin)
+		printMemory(atOnce)
+		printMemory(later)
+	})
 	var crowds []crowd
 	for _, spread := range []struct {
 		name      string
