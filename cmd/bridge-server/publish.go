@@ -147,7 +147,7 @@ func (p *publisher) join(ctx context.Context, query url.Values) (wire.Socket, er
 	if err != nil {
 		return nil, err
 	}
-	ours, theirs := rpc.Join()
+	ours, theirs := rpc.Join(p.node.Host.MaxMessage)
 	p.running.Go(func() {
 		defer tenant.Leave()
 		held, release := context.WithoutCancel(ctx), func() {}

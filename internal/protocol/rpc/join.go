@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/mcpbridge/mcpbridge/internal/base/syncx"
+	"github.com/mcpbridge/mcpbridge/internal/protocol/membudget"
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
@@ -14,10 +15,11 @@ import (
 //
 // A sender usually runs the other link's handler itself, which saves waking a goroutine. It does not while that handler is
 // busy, nor from within a handler that is itself run so. No goroutine thus comes back to its own side, where it may hold a lock.
-func Join() (wire.Socket, wire.Socket) {
+// The messages then wait, within the bounds of a link whose messages have up to limit bytes.
+func Join(limit int) (wire.Socket, wire.Socket) {
 	j := &joint{}
 	newEnd := func() *jointEnd {
-		return &jointEnd{joint: j, inbox: syncx.NewQueue[*wire.Message](minBacklog), changed: sync.NewCond(&j.mu)}
+		return &jointEnd{joint: j, inbox: syncx.NewQueue[*wire.Message](maxQueued(limit)), changed: sync.NewCond(&j.mu)}
 	}
 	a, b := newEnd(), newEnd()
 	a.other, b.other = b, a
@@ -64,7 +66,7 @@ func (e *jointEnd) send(m *wire.Message) bool {
 		e.borrowed = true
 		to.receiveLocked(m)
 		e.borrowed = false
-	case to.inbox.PushUrgent(m, m.Size()):
+	case to.queueLocked(m):
 		to.waiting++
 	default:
 		return false
@@ -73,6 +75,16 @@ func (e *jointEnd) send(m *wire.Message) bool {
 		to.changed.Signal()
 	}
 	return true
+}
+
+// queueLocked leaves m in the inbox, and reports whether there was room for it. Large requests stay out of the reserve,
+// since the link ends if a notification or a response finds no room.
+func (e *jointEnd) queueLocked(m *wire.Message) bool {
+	size := m.Size()
+	if m.IsRequest() && size > membudget.Small {
+		return e.inbox.Push(m, size)
+	}
+	return e.inbox.PushUrgent(m, size)
 }
 
 // receiveLocked hands m to this end's link. It releases the lock meanwhile.

@@ -21,6 +21,9 @@ import (
 // minBacklog keeps a small message limit from making the send queue small too.
 const minBacklog = 64 << 20
 
+// maxQueued is how many bytes fill the send queue of a link whose messages have up to limit bytes.
+func maxQueued(limit int) int { return max(2*limit, minBacklog) }
+
 var errNotReading = errors.New("the peer does not read its messages")
 
 // Handler receives what the peer sends, in order and one message at a time. It must not block.
@@ -80,7 +83,7 @@ func New(socket wire.Socket, peer string, limit int) *Link {
 	joined, _ := socket.(*jointEnd)
 	return &Link{
 		socket: socket, joined: joined, peer: peer, limit: limit,
-		out:     syncx.NewQueue[outgoing](max(2*limit, minBacklog)),
+		out:     syncx.NewQueue[outgoing](maxQueued(limit)),
 		done:    make(chan struct{}),
 		pending: map[int64]request{},
 	}
