@@ -70,7 +70,13 @@ func TestBatchHasLimitsAndOneRevision(t *testing.T) {
 		h, a := b.Host("name=app", "t"), b.Sessionless("/mcp")
 		pings := func(n int) string { return batchOf(strings.Fields(strings.Repeat(`"id":1,"method":"ping" `, n))...) }
 		testkit.Equal(t, strings.Count(a.Post(pings(100)).Body(), `"result"`), 100)
-		for _, s := range []*testkit.Stream{a.Post(pings(101)), a.Post(`[]`), a.Post(pings(1), mcphttp.Version, "2025-06-18"), b.Agent("/mcp", `{}`).Post(pings(1))} {
+		badBatches := []*testkit.Stream{
+			a.Post(pings(101)),
+			a.Post(`[]`),
+			a.Post(pings(1), mcphttp.Version, "2025-06-18"),
+			b.Agent("/mcp", `{}`).Post(pings(1)),
+		}
+		for _, s := range badBatches {
 			testkit.Failed(t, s.Next(), "invalid_message", "no", "batch")
 			testkit.Equal(t, s.Status(), http.StatusBadRequest)
 		}

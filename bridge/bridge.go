@@ -149,12 +149,8 @@ func (b *Bridge) metrics(c echo.Context, _ *auth.Credential) error {
 // noRoute answers a request that matches no route with a list of the main ones.
 func noRoute(err error, c echo.Context) {
 	if failed, ok := errors.AsType[*echo.HTTPError](err); ok && !c.Response().Committed {
-		_ = refuse(
-			c,
-			failed.Code,
-			wire.ReasonNoRoute,
-			"the routes are /mcp, /mcp/{name}, GET /sse, GET /attach, GET /api/hosts, GET /api/sessions, "+
-				"/api/tokens, /api/gaps/{id}, GET /healthz, and the console on /",
-		)
+		const routes = "the routes are /mcp, /mcp/{name}, GET /sse, GET /attach, GET /api/hosts, GET /api/sessions, " +
+			"/api/tokens, /api/gaps/{id}, GET /healthz, and the console on /"
+		_ = refuse(c, failed.Code, wire.ReasonNoRoute, routes)
 	}
 }

@@ -64,12 +64,8 @@ func (b *Bridge) login(c echo.Context) error {
 	_ = json.NewDecoder(http.MaxBytesReader(c.Response(), c.Request().Body, 1<<10)).Decode(&body) // A bad body leaves the code empty.
 	pass, err := b.guard.logins.Redeem(c.Request().Context(), body.Code)
 	if errors.Is(err, auth.ErrUnknown) {
-		return refuse(
-			c,
-			http.StatusUnauthorized,
-			wire.ReasonBadLogin,
-			"this login link was used already, or is too old; get another with: bridge-server login",
-		)
+		const message = "this login link was used already, or is too old; get another with: bridge-server login"
+		return refuse(c, http.StatusUnauthorized, wire.ReasonBadLogin, message)
 	}
 	return answer(c, map[string]string{"pass": pass}, err)
 }

@@ -19,11 +19,8 @@ import (
 )
 
 var (
-	errBadToken = wire.Errorf(
-		wire.CodeInvalidRequest,
-		wire.ReasonUnauthorized,
-		"the token is missing or wrong; send it as Authorization: Bearer",
-	)
+	errBadToken = wire.Errorf(wire.CodeInvalidRequest, wire.ReasonUnauthorized,
+		"the token is missing or wrong; send it as Authorization: Bearer")
 	errEnded = wire.Lostf(wire.ReasonCredentialEnded, "the credential has expired or was revoked")
 
 	operator  = unbounded(auth.Operator)

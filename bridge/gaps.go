@@ -20,11 +20,8 @@ import (
 )
 
 // errNoGap is also the answer for a gap outside the sender's scope, so that nobody learns that it exists.
-var errNoGap = wire.Errorf(
-	wire.CodeNotFound,
-	wire.ReasonUnknownGap,
-	"there is no such gap for this credential and session; it may have left the log",
-)
+var errNoGap = wire.Errorf(wire.CodeNotFound, wire.ReasonUnknownGap,
+	"there is no such gap for this credential and session; it may have left the log")
 
 var (
 	toRepair  = right{"attach or send", issuer.ScopeAttach, func(s *access.Scope) bool { return s.Attach != nil || s.Sends() }}
@@ -102,14 +99,10 @@ func (b *Bridge) repair(c echo.Context, who *auth.Credential, t *node.Tenant) (a
 		return nil, err
 	}
 	if !gap.owned {
-		return nil, wire.Errorf(
-			wire.CodeForbidden,
-			wire.ReasonForbidden,
-			"a repair speaks for the source, so it needs a credential that could attach as that host, or send under that name, or administers",
-		)
+		const message = "a repair speaks for the source, so it needs a credential that could attach as that host, " +
+			"or send under that name, or administers"
+		return nil, wire.Errorf(wire.CodeForbidden, wire.ReasonForbidden, message)
 	}
-	return t.Events.Repair(
-		c.Request().Context(),
-		service.Repair{Gap: c.Param("id"), Session: gap.session, Revision: revision, Events: body.Get("events").Items()},
-	)
+	repair := service.Repair{Gap: c.Param("id"), Session: gap.session, Revision: revision, Events: body.Get("events").Items()}
+	return t.Events.Repair(c.Request().Context(), repair)
 }

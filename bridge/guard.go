@@ -157,12 +157,8 @@ func (g *guard) checkOrigin(next echo.HandlerFunc) echo.HandlerFunc {
 func (g *guard) checkOwnOrigin(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		if !g.isOwnOrigin(c.Request()) {
-			return g.forbid(
-				c,
-				wire.ReasonBadOrigin,
-				"only the console's own page may use this route",
-				"Open the console at the bridge's own address.",
-			)
+			const cure = "Open the console at the bridge's own address."
+			return g.forbid(c, wire.ReasonBadOrigin, "only the console's own page may use this route", cure)
 		}
 		return next(c)
 	}

@@ -43,11 +43,8 @@ func (b *Bridge) runsBridge(pass *auth.Credential) bool {
 // status tells the operator of the nodes, of what each tenant uses, and of the event log.
 func (b *Bridge) status(c echo.Context, pass *auth.Credential) error {
 	if !b.runsBridge(pass) {
-		return answer(
-			c,
-			nil,
-			wire.Errorf(wire.CodeForbidden, wire.ReasonForbidden, "this is of all tenants, so it needs a login with the bridge's own token"),
-		)
+		const message = "this is of all tenants, so it needs a login with the bridge's own token"
+		return answer(c, nil, wire.Errorf(wire.CodeForbidden, wire.ReasonForbidden, message))
 	}
 	var result struct {
 		Nodes []node.Status `json:"nodes"`

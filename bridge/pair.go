@@ -82,20 +82,13 @@ func (b *Bridge) askUser(ctx context.Context, r *http.Request, socket wire.Socke
 		return refuse(wire.CloseForbidden, wire.ReasonNoPairing, err, "Give the page a token, or let Authenticate read its cookie.")
 	}
 	if !b.canPair() {
-		return refuse(
-			wire.CloseForbidden,
-			wire.ReasonNoPairing,
-			errors.New("pages cannot pair with a cluster that has no authentication"),
-			"Start the nodes with --allow-origin and the page's origin, or without --no-auth.",
-		)
+		err := errors.New("pages cannot pair with a cluster that has no authentication")
+		const cure = "Start the nodes with --allow-origin and the page's origin, or without --no-auth."
+		return refuse(wire.CloseForbidden, wire.ReasonNoPairing, err, cure)
 	}
 	if !isPairable(origin) {
-		return refuse(
-			wire.CloseForbidden,
-			wire.ReasonBadOrigin,
-			errors.New("a page with no origin of its own, such as a file or a sandboxed frame, cannot pair"),
-			"Serve the page over HTTP. A server on localhost will do.",
-		)
+		err := errors.New("a page with no origin of its own, such as a file or a sandboxed frame, cannot pair")
+		return refuse(wire.CloseForbidden, wire.ReasonBadOrigin, err, "Serve the page over HTTP. A server on localhost will do.")
 	}
 	if err := b.node.Default.Table.CheckName(who.Name); err != nil {
 		return refuse(wire.CloseConflict, wire.ReasonBadName, err, "Give the host another name.")
@@ -109,12 +102,8 @@ func (b *Bridge) askUser(ctx context.Context, r *http.Request, socket wire.Socke
 	}
 	request, err := b.guard.pairs.Ask(pairing.Page{Origin: origin, Name: who.Name, Title: who.Title, Browser: pairing.Browser(r.UserAgent())})
 	if err != nil {
-		return refuse(
-			wire.CloseTooMany,
-			wire.ReasonRateLimited,
-			err,
-			"Deny the requests that wait, or close their pages, and try again in a minute.",
-		)
+		const cure = "Deny the requests that wait, or close their pages, and try again in a minute."
+		return refuse(wire.CloseTooMany, wire.ReasonRateLimited, err, cure)
 	}
 	b.guard.log.Info("a page asks to pair; approve it in the console", "origin", origin, "host", who.Name)
 	_ = socket.Write(wire.Object{}.WithText("code", request.Code).Raw()) // A failure ends ctx.

@@ -107,7 +107,8 @@ func TestDesktopOriginsCanPairAndOpaqueOnesCannot(t *testing.T) {
 		for _, origin := range []string{"null", "https://a.example/path", "https://me@a.example", "https://" + strings.Repeat("a", 600)} {
 			testkit.Contains(t, b.Open("/pair?name=app", origin, "").Closed().Reason, "cannot pair")
 		}
-		for query, reason := range map[string]string{"name=github": "reserved", "name=bridge": "reserved", "name=A": "a-z", "name=a&title=%1b": "control"} {
+		reasons := map[string]string{"name=github": "reserved", "name=bridge": "reserved", "name=A": "a-z", "name=a&title=%1b": "control"}
+		for query, reason := range reasons {
 			testkit.Contains(t, b.Open("/pair?"+query, site, "").Closed().Reason, reason)
 		}
 	})

@@ -63,8 +63,8 @@ func refusedAt(t *testing.T, b *testkit.Bridge, s *testkit.Stream, reason, limit
 func socketRefusedAt(t *testing.T, b *testkit.Bridge, limit string) {
 	t.Helper()
 	began := time.Now()
-	closed := b.Dial("name=over", testkit.Script{}, &websocket.DialOptions{HTTPHeader: http.Header{"Authorization": {"Bearer " + testkit.Token}}}).
-		Closed()
+	options := &websocket.DialOptions{HTTPHeader: http.Header{"Authorization": {"Bearer " + testkit.Token}}}
+	closed := b.Dial("name=over", testkit.Script{}, options).Closed()
 	testkit.Equal(t, []any{int(closed.Code), time.Since(began)}, []any{wire.CloseTryLater, time.Duration(0)})
 	testkit.Contains(t, closed.Reason, limit)
 }

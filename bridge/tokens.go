@@ -58,10 +58,8 @@ func readOrder(body wire.Object) (auth.Order, error) {
 		return auth.Order{}, fmt.Errorf("%s cannot be a JSON %s", strings.ToLower(wrong.Field), wrong.Value)
 	}
 	if err != nil {
-		return auth.Order{}, fmt.Errorf(
-			"%.200s; a token has label, ttl, user, share and scope, and its tenant goes in the query",
-			strings.TrimPrefix(err.Error(), "json: "),
-		)
+		cause := strings.TrimPrefix(err.Error(), "json: ")
+		return auth.Order{}, fmt.Errorf("%.200s; a token has label, ttl, user, share and scope, and its tenant goes in the query", cause)
 	}
 	order := auth.Order{Label: asked.Label, Scope: asked.Scope, Share: asked.Share, User: asked.User}
 	if body.Get("user") != nil && asked.User == "" { // A name that went missing must not make a token that is shared.

@@ -180,7 +180,8 @@ func TestRevokingATokenRevokesAllThatItMadeAndNoOther(t *testing.T) {
 			testkit.Equal(t, w.listed(by, "", admin, last, sibling, scraper, stranger), want)
 		}
 		testkit.Equal(t, w.listed(testkit.Token, "?tenant=bolt", stranger), "y1")
-		for by, target := range map[string]string{chain[2]: chain[1], sibling: last, admin: scraper, stranger: admin, testkit.Token: w.pass(testkit.Token)} {
+		outOfReach := map[string]string{chain[2]: chain[1], sibling: last, admin: scraper, stranger: admin, testkit.Token: w.pass(testkit.Token)}
+		for by, target := range outOfReach {
 			testkit.Equal(t, w.status(by, "DELETE", "/api/tokens/"+idOf(target)), http.StatusNotFound)
 		}
 		testkit.Equal(t, w.status(chain[1], "DELETE", "/api/tokens/"+idOf(chain[2])), http.StatusOK)

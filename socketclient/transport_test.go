@@ -74,7 +74,8 @@ func TestEarlyFramesAreKeptInOrderAndBadOnesReported(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f, transport := open(0)
 		defer transport.Close()
-		for _, frame := range []string{note("first"), "not json", "#" + note("binary"), `{"jsonrpc":"2.0","id":5,"method":"m","params":1}`, note("second")} {
+		frames := []string{note("first"), "not json", "#" + note("binary"), `{"jsonrpc":"2.0","id":5,"method":"m","params":1}`, note("second")}
+		for _, frame := range frames {
 			f.in <- frame
 		}
 		synctest.Wait()

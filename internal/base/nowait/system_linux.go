@@ -12,7 +12,8 @@ func systemWrite(fd uintptr, p []byte) (int, error) { return rawCall(syscall.SYS
 
 // rawCall makes a system call without telling the runtime, which is safe only because it cannot block.
 func rawCall(number, fd uintptr, p []byte) (int, error) {
-	n, _, errno := syscall.RawSyscall(number, fd, uintptr(unsafe.Pointer(&p[0])), uintptr(len(p))) //nolint:gosec // The kernel needs the address.
+	//nolint:gosec // The kernel needs the address.
+	n, _, errno := syscall.RawSyscall(number, fd, uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)))
 	if errno != 0 {
 		return 0, errno
 	}

@@ -22,7 +22,8 @@ func TestTokenIsMadeOncePrivatelyAndGoesOnlyToLoopback(t *testing.T) {
 	info, err := os.Stat(path)
 	testkit.Check(t, err)
 	testkit.Equal(t, info.Mode().Perm(), 0o600)
-	for hostname, want := range map[string]string{"127.0.0.1": made, "::1": made, "localhost": made, "bridge.example": "", "localhost.example": ""} {
+	tokenFor := map[string]string{"127.0.0.1": made, "::1": made, "localhost": made, "bridge.example": "", "localhost.example": ""}
+	for hostname, want := range tokenFor {
 		found, err := tokenfile.Find(hostname, dir)
 		testkit.Check(t, err)
 		testkit.Equal(t, found, want)

@@ -96,9 +96,10 @@ func TestFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 
 func TestShortForms(t *testing.T) {
 	t.Setenv("HOME", "/home/me")
+	const anchors = "tenants:\n  a: &big {max-calls: 9, max-size: 1}\n  b: *big\n  c: {<<: *big, max-size: 2}"
 	for text, want := range map[string]string{
 		"# nothing yet": "", "tenants:": "", "reserve: a": "reserve=[a]", "audit: - # output": "audit=-", "audit: ~/log": "audit=/home/me/log",
-		"tenants:\n  a: &big {max-calls: 9, max-size: 1}\n  b: *big\n  c: {<<: *big, max-size: 2}": "a.max-calls=9 a.max-size=1 b.max-calls=9 b.max-size=1 c.max-calls=9 c.max-size=2",
+		anchors: "a.max-calls=9 a.max-size=1 b.max-calls=9 b.max-size=1 c.max-calls=9 c.max-size=2",
 	} {
 		got, err := read(text)
 		testkit.Check(t, err)
@@ -113,8 +114,9 @@ func TestFlagThatIsSetKeepsItsValue(t *testing.T) {
 }
 
 var faulty = map[string]string{
+	"keepalvie: 1s\ncalls: 1": "\"keepalive\"?\n/etc/x/b.yaml:2: calls: there is no such setting; did you mean \"max-calls\"?",
+
 	"\npublic_url: s3cret":                     `b.yaml:2: public_url: there is no such setting; did you mean "public-url"?`,
-	"keepalvie: 1s\ncalls: 1":                  "\"keepalive\"?\n/etc/x/b.yaml:2: calls: there is no such setting; did you mean \"max-calls\"?",
 	"\ufeff \n":                                "b.yaml is empty",
 	"tenant: {}":                               `did you mean "tenants"?`,
 	"colour: red":                              "--help lists them",

@@ -44,7 +44,8 @@ func TestCallPrintsTextOrJSONAndNothingThatActsOnATerminal(t *testing.T) {
 			testkit.Equal(t, aside.String(), "waiting\n")
 			return out.String(), err
 		}
-		const mixed = `{"content":[{"type":"text","text":"a` + "\u009b" + `"},{"type":"image","mimeType":"image/png"}],"n":9007199254740993,"isError":true}`
+		const content = `[{"type":"text","text":"a` + "\u009b" + `"},{"type":"image","mimeType":"image/png"}]`
+		const mixed = `{"content":` + content + `,"n":9007199254740993,"isError":true}`
 		out, err := call(Printer{JSON: true, Terminal: true}, mixed)
 		testkit.JSON(t, []byte(out), mixed)
 		testkit.Equal(t, []bool{err != nil, strings.Contains(out, "\u009b")}, []bool{true, false})

@@ -70,7 +70,8 @@ func TestRuleAllowsNoSecondCommandAndNoOtherDirectory(t *testing.T) {
 	testkit.Check(t, errors.Join(err, os.Mkdir(base+"/sub", 0o700)))
 	rule := Rule{Command: "git log *", Input: []string{"q", "echo *\n"}}
 	testkit.Equal(t, rule.Opens("git log -n 3 --format=short ./é", base+"/sub", base), true)
-	for _, tail := range []string{"; id", "&& id", "| id", "$(id)", "`id`", "\nid", "\rid", "> f", "'", `\`, "%A%", "!!", "\t", "\x15id", "~", "*"} {
+	tails := []string{"; id", "&& id", "| id", "$(id)", "`id`", "\nid", "\rid", "> f", "'", `\`, "%A%", "!!", "\t", "\x15id", "~", "*"}
+	for _, tail := range tails {
 		testkit.Equal(t, rule.Opens("git log x"+tail, base, base), false)
 		testkit.Equal(t, rule.Types("echo x"+tail+"\n"), false)
 	}

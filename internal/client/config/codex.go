@@ -33,10 +33,10 @@ func readCodex(f *file) rulebook {
 	}
 	system := f.systemDir("/etc/codex", "/etc/codex", `${ProgramData}\OpenAI\Codex`)
 	projects := inEach(upToRepository(f.projectDir()), ".codex")
-	c.layers = f.layers(
-		inEach([]string{system, home}, "config.toml"),
-		append(inEach(projects, "config.toml"), inEach([]string{home, system}, "managed_config.toml")...),
-	)
+	lower := inEach([]string{system, home}, "config.toml")
+	managed := inEach([]string{home, system}, "managed_config.toml")
+	higher := append(inEach(projects, "config.toml"), managed...)
+	c.layers = f.layers(lower, higher)
 	requirements := f.others(filepath.Join(system, "requirements.toml"))
 	c.required = setting(requirements, "mcp_servers")
 	hookFiles := f.others(inEach(append([]string{system, home, f.dir}, projects...), "hooks.json")...)

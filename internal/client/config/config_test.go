@@ -145,7 +145,8 @@ func TestFaultOfAFileNamesTheLineAndTheCure(t *testing.T) {
 		{"c.json", `{"theme": 1, "mcpServer": {}}`, `["theme" "mcpServer"]`, `under "mcpServers"`},
 		{"c.json", `{"mcpServers": {"command": "x"}}`, "by their names"},
 		{"c.json", `{"mcpServers": {}}`, "no servers are listed"},
-		{"c.json", "{\"mcpServers\": {\"My Files\": {\"command\": \"a\"},\n\"my_files\": {\"command\": \"b\"}}}", "c.json:2:", "c.json:1", `both be published as "my-files"`},
+		{"c.json", "{\"mcpServers\": {\"My Files\": {\"command\": \"a\"},\n\"my_files\": {\"command\": \"b\"}}}",
+			"c.json:2:", "c.json:1", `both be published as "my-files"`},
 		{"c.json", `{"mcpServers": {"a": {"command": "a"}}, "disabledMcpServers": {"a": true}}`, "must be a list"},
 		{"c.json", `{"mcpbridge": {"terminals": [{"command": "ls", "cdw": "/"}]}}`, `"cdw" is unknown`},
 		{"c.json", strings.Repeat("[", MaxDepth+2) + strings.Repeat("]", MaxDepth+2), "limit of"},
@@ -248,11 +249,9 @@ func TestVariablesOfEveryDialect(t *testing.T) {
 	)
 	testkit.Equal(t, s.Env, map[string]string{"A": "x\ny", "B": "mine", "C": "#1", "D": "a#b", "E": ""})
 	testkit.Equal(t, load(t, ".gemini/settings.json", `{"mcpServers": {"a": {"command": "$WORD"}}}`).Servers[0].Command, []string{"a${b}"})
-	testkit.Equal(
-		t,
-		load(t, "c.toml", "[mcp_servers.a]\nurl='https://a.example'\nbearer_token_env_var='WORD'\nenv_http_headers={x-b='WORD'}").Servers[0].Headers,
-		map[string]string{"Authorization": "Bearer a${b}", "X-B": "a${b}"},
-	)
+	const fromVariables = "[mcp_servers.a]\nurl='https://a.example'\nbearer_token_env_var='WORD'\nenv_http_headers={x-b='WORD'}"
+	headers := load(t, "c.toml", fromVariables).Servers[0].Headers
+	testkit.Equal(t, headers, map[string]string{"Authorization": "Bearer a${b}", "X-B": "a${b}"})
 	t.Setenv("ANTHROPIC_API_KEY", "private")
 	testkit.Equal(
 		t,
@@ -274,7 +273,8 @@ func TestWhatTurnsAServerOff(t *testing.T) {
 		{".gemini/settings.json", `{"mcpServers": {` + both + `}}`, ".gemini/mcp-server-enablement.json", `{"a": {"enabled": false}}`},
 		{"c.json", `{"mcpServers": {"a": {"url": "http://localhost:7777/mcp?tools=x"}, "b": {"url": "http://localhost:7778/mcp"}}}`},
 		{"c.json", `{"mcpServers": {"a": {"command": "npx", "args": ["mcp-remote", "http://127.0.0.1:7777/mcp/x"]}, "b": {"command": "x"}}}`},
-		{"c.json", `{"mcp": {"a": {"command": ["/bin/bridge-client", "stdio"]}, "b": {"command": ["bridge-client", "stdio", "--bridge", "https://b.example"]}}}`},
+		{"c.json", `{"mcp": {"a": {"command": ["/bin/bridge-client", "stdio"]},
+			"b": {"command": ["bridge-client", "stdio", "--bridge", "https://b.example"]}}}`},
 	} {
 		if c := load(t, files...); !slices.Equal(names(c), []string{"b"}) || c.Skipped[0].Name != "a" || c.Skipped[0].Fault {
 			t.Errorf("%s:\n%s", files[1], c.Text())
@@ -289,7 +289,8 @@ func TestToolListsAndTimeoutsOfEveryDialect(t *testing.T) {
 	}{
 		{"c.json", `{"mcpServers": {"a": {"command": "x", "includeTools": ["r"], "excludeTools": ["w"], "timeout": 5000}}}`,
 			Server{Allow: []string{"r"}, Deny: []string{"w"}, CallTimeout: 5 * time.Second}},
-		{"c.json", `{"mcpServers": {"a": {"command": "x", "approve": true, "autoApprove": ["r"]}}, "permissions": {"deny": ["Bash", "mcp__a__w", "mcp__b"]}}`,
+		{"c.json", `{"mcpServers": {"a": {"command": "x", "approve": true, "autoApprove": ["r"]}},
+			"permissions": {"deny": ["Bash", "mcp__a__w", "mcp__b"]}}`,
 			Server{Deny: []string{"w"}, Approve: []string{"*"}, AutoApprove: []string{"r"}}},
 		{"c.toml", "[mcp_servers.a]\ncommand='x'\nenabled_tools=[]\nstartup_timeout_sec=1.5\ntool_timeout_sec=9",
 			Server{Allow: []string{}, StartTimeout: 1500 * time.Millisecond, CallTimeout: 9 * time.Second}},
@@ -344,7 +345,8 @@ func TestCheckShowsNoCredential(t *testing.T) {
 		t,
 		`{"command": "x", "env": {"A": "hunter22"}, "args": ["--api-key", "hunter22", "--token=hunter22", "${ANYTHING}", "/srv/notes",
 		"postgres://me:hunter22@db/x", "-e", "DB_PASSWORD=hunter22", "--header", "X-A: hunter22", "ghp_hunter22a1b2c3d4e5f6g7h8"]},
-		"b": {"url": "https://me:hunter22@b.example/s/hunter22a1b2c3d4e5f6g7/mcp?k=hunter22", "headers": {"A": "hunter22"}, "oauth": {"clientSecret": "hunter22"}},
+		"b": {"url": "https://me:hunter22@b.example/s/hunter22a1b2c3d4e5f6g7/mcp?k=hunter22",
+			"headers": {"A": "hunter22"}, "oauth": {"clientSecret": "hunter22"}},
 		"c": {"command": "npx srv --token hunter22"}, "d": {"url": "hunter22"}`,
 	)
 	for _, shown := range []string{c.Text(), c.JSON()} {
@@ -371,7 +373,9 @@ func TestWatchReportsEachSettledChangeOnce(t *testing.T) {
 		loads := make(chan string)
 		go source.Watch(ctx, c, func(c *Config, err error) { loads <- errors.Join(errors.New(c.Text()), err).Error() })
 		for _, step := range [][]string{
-			{".env", "A=1\nB=2", `"B"`}, {"c.json", `{"mcpServers": {`, "ends too soon"}, {"c.json", `{"mcpServers": {"b": {"command": "x"}}}`, "b (stdio)"},
+			{".env", "A=1\nB=2", `"B"`},
+			{"c.json", `{"mcpServers": {`, "ends too soon"},
+			{"c.json", `{"mcpServers": {"b": {"command": "x"}}}`, "b (stdio)"},
 		} {
 			write(t, dir, step[:2]...)
 			testkit.Contains(t, <-loads, step[2])

@@ -24,7 +24,12 @@ func TestKeyThatAnotherOverridesIsNamed(t *testing.T) {
 			t.Errorf("%s: %s", keys, c.Text())
 		}
 	}
-	for _, keys := range []string{`"type": "mcp", "transport_type": "sse"`, `"type": "remote", "transport": "sse"`, `"type": "sse", "transport": "sse"`} {
+	spellings := []string{
+		`"type": "mcp", "transport_type": "sse"`,
+		`"type": "remote", "transport": "sse"`,
+		`"type": "sse", "transport": "sse"`,
+	}
+	for _, keys := range spellings {
 		if c := loadEntry(t, `{"url": "https://a.example", `+keys+"}"); len(c.Warnings) != 0 || c.Servers[0].Transport != "sse" {
 			t.Errorf("%s: %s", keys, c.Text())
 		}

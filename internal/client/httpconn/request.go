@@ -98,9 +98,8 @@ func (c *Conn) requestInSession(ctx context.Context, m *wire.Message) *wire.Mess
 		return first.message
 	}
 	if err != nil {
-		return wire.Failure(
-			wire.Errorf(wire.CodeBridge, wire.ReasonUnreachable, "%s has ended the session, and a new one failed: %v", c.Peer, err),
-		)
+		failure := wire.Errorf(wire.CodeBridge, wire.ReasonUnreachable, "%s has ended the session, and a new one failed: %v", c.Peer, err)
+		return wire.Failure(failure)
 	}
 	second := c.exchange(ctx, s, m)
 	if second.status == first.status && second.message.ErrorCode() == wire.CodeBridge {

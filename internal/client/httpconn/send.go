@@ -59,13 +59,8 @@ func (c *Conn) send(ctx context.Context, s *session, m *wire.Message) (*http.Res
 	case connected.Load():
 		return nil, wire.Lostf(wire.ReasonConnectionLost, "the connection to %s ended before it answered (%v)", c.Peer, err)
 	case untrusted:
-		return nil, wire.Errorf(
-			wire.CodeBridge,
-			wire.ReasonUnreachable,
-			"%s cannot be reached: %v; for a private CA, give --ca-file",
-			c.Peer,
-			err,
-		)
+		const format = "%s cannot be reached: %v; for a private CA, give --ca-file"
+		return nil, wire.Errorf(wire.CodeBridge, wire.ReasonUnreachable, format, c.Peer, err)
 	}
 	return nil, wire.Errorf(wire.CodeBridge, wire.ReasonUnreachable, "%s cannot be reached: %v", c.Peer, err)
 }

@@ -69,13 +69,8 @@ func (c *Conn) openSSE() error {
 		c.setSession(&session{endpoint: endpoint})
 		return nil
 	case <-ctx.Done():
-		return wire.Errorf(
-			wire.CodeBridge,
-			wire.ReasonUnreachable,
-			"%s did not name an SSE endpoint on its own origin within %v",
-			c.Peer,
-			SendTimeout,
-		)
+		const format = "%s did not name an SSE endpoint on its own origin within %v"
+		return wire.Errorf(wire.CodeBridge, wire.ReasonUnreachable, format, c.Peer, SendTimeout)
 	}
 }
 

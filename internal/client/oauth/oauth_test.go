@@ -62,7 +62,8 @@ func TestFileOfEachFormatIsRefreshedIntoThePresentOne(t *testing.T) {
 }
 
 func TestFileThatCannotBeReadIsNamedAndKept(t *testing.T) {
-	for content, want := range map[string]string{`{"format":2,"access_token":{}}`: "newer bridge-client", `{"format":1}`: "damaged", "{": "damaged"} {
+	badFiles := map[string]string{`{"format":2,"access_token":{}}`: "newer bridge-client", `{"format":1}`: "damaged", "{": "damaged"}
+	for content, want := range badFiles {
 		a := stored(t, content, nil)
 		_, err := a.Token("")
 		testkit.Contains(t, fmt.Sprint(err), a.path, want)
@@ -117,7 +118,12 @@ func TestRegisteredClientsSecretStaysWithItsAuthorisationServer(t *testing.T) {
 }
 
 func TestRedirectTakesARefreshTokenToNoOtherHost(t *testing.T) {
-	for to, follows := range map[string]bool{"https://login.example/moved": true, "https://other.example/moved": false, "http://login.example/moved": false} {
+	redirects := map[string]bool{
+		"https://login.example/moved": true,
+		"https://other.example/moved": false,
+		"http://login.example/moved":  false,
+	}
+	for to, follows := range redirects {
 		token, err := stored(t, fixture(t, format), func(w http.ResponseWriter, r *http.Request) {
 			if r.URL.Path == "/moved" {
 				testkit.Equal(t, []any{to, follows}, []any{to, true})

@@ -111,13 +111,14 @@ func TestResourceMayBeSpelledAnotherWayButNotLieElsewhere(t *testing.T) {
 func TestProvidersThatBendTheRules(t *testing.T) {
 	tenant := resourceAt("https://tracker.example/mcp", "https://login.example/common/v2.0")
 	for name, s := range map[string]*site{
-		"a slash after the issuer":  newSite(providerDocument, providerNamed("https://login.example/", "")),
-		"a slash in the server's":   newSite(resourceDocument, resourceAt("https://tracker.example/mcp", "https://login.example/")),
-		"no list of PKCE methods":   newSite(providerDocument, providerNamed("https://login.example", "")),
-		"a byte order mark":         newSite(providerDocument, "\ufeff"+providerNamed("https://login.example", "")),
-		"other types at /register":  newSite("login.example/register", `{"client_id":"new","scope":["read"],"jwks":{},"client_secret":null}`),
-		"a lifetime in a string":    newSite("login.example/token", `{"access_token":"fresh","expires_in":"3600"}`),
-		"a home page for each path": newSite(providerDocument, "<html>", "login.example/.well-known/openid-configuration", providerNamed("https://login.example", "")),
+		"a slash after the issuer": newSite(providerDocument, providerNamed("https://login.example/", "")),
+		"a slash in the server's":  newSite(resourceDocument, resourceAt("https://tracker.example/mcp", "https://login.example/")),
+		"no list of PKCE methods":  newSite(providerDocument, providerNamed("https://login.example", "")),
+		"a byte order mark":        newSite(providerDocument, "\ufeff"+providerNamed("https://login.example", "")),
+		"other types at /register": newSite("login.example/register", `{"client_id":"new","scope":["read"],"jwks":{},"client_secret":null}`),
+		"a lifetime in a string":   newSite("login.example/token", `{"access_token":"fresh","expires_in":"3600"}`),
+		"a home page for each path": newSite(providerDocument, "<html>",
+			"login.example/.well-known/openid-configuration", providerNamed("https://login.example", "")),
 		"a template for an issuer": newSite(resourceDocument, tenant,
 			"login.example/common/v2.0/.well-known/openid-configuration", providerNamed("https://login.example/{tenantid}/v2.0", "")),
 	} {
@@ -134,12 +135,15 @@ func TestProviderThatCannotBeTrustedIsRefusedByName(t *testing.T) {
 	elsewhere := func(provider string) *site {
 		return newSite(resourceDocument, resourceAt("https://tracker.example/mcp", provider))
 	}
+	providerWith := func(fields string) *site {
+		return newSite(providerDocument, providerNamed("https://login.example", fields))
+	}
 	for want, s := range map[string]*site{
 		`another issuer, "https://other.example"`: newSite(providerDocument, providerNamed("https://other.example", "")),
-		"does not offer PKCE":                     newSite(providerDocument, providerNamed("https://login.example", `,"code_challenge_methods_supported":["plain"]`)),
+		"does not offer PKCE":                     providerWith(`,"code_challenge_methods_supported":["plain"]`),
 		"neither https nor on this machine":       elsewhere("http://login.example"),
 		"in a private network":                    elsewhere("https://10.1.2.3"),
-		"not an http or https URL":                newSite(providerDocument, providerNamed("https://login.example", `,"authorization_endpoint":"file:///x"`)),
+		"not an http or https URL":                providerWith(`,"authorization_endpoint":"file:///x"`),
 	} {
 		testkit.Contains(t, fmt.Sprint(s.login(t, s.account(t), Login{})), want)
 		testkit.Equal(t, len(s.asked), 0)

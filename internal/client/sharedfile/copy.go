@@ -8,7 +8,8 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/client/config"
 )
 
-var errNotTheSame = errors.New("its copy would not be read as the same server, as when a value holds a ${…} that is not meant as a variable")
+var errNotTheSame = errors.New("its copy would not be read as the same server, " +
+	"as when a value holds a ${…} that is not meant as a variable")
 
 // Copies returns the servers of another client's config as they are to be added, each with the rules that it has there. With
 // names, it takes only those. The skipped ones include each server that cannot be copied exactly.

@@ -73,8 +73,14 @@ func TestSkippingAFloodChangesNothingThatCanBeRead(t *testing.T) {
 
 func FuzzScreenPassesOnNoSequence(f *testing.F) {
 	for _, seed := range []string{
-		"\x1b]52;c;aGk=\x07\x1b]0;title\x07", "\x1b]8;;https://a.example\x1b\\link", "\u009b2J\u009d0;x\u009c\u202eabc", "\x1bP$q\"p\x1b\\\x1b[6n\x1b[c",
-		"x\x1b[2147483646b\x1b[2147483646I", "\x1b[1;999r\x1b[999B\n\n\x1b[9L", "\x1b[?69h\x1b[1;999s\x1b[9@\x1b[9P\n\n\n\n", "a" + strings.Repeat("\u0301", 2000),
+		"\x1b]52;c;aGk=\x07\x1b]0;title\x07",
+		"\x1b]8;;https://a.example\x1b\\link",
+		"\u009b2J\u009d0;x\u009c\u202eabc",
+		"\x1bP$q\"p\x1b\\\x1b[6n\x1b[c",
+		"x\x1b[2147483646b\x1b[2147483646I",
+		"\x1b[1;999r\x1b[999B\n\n\x1b[9L",
+		"\x1b[?69h\x1b[1;999s\x1b[9@\x1b[9P\n\n\n\n",
+		"a" + strings.Repeat("\u0301", 2000),
 	} {
 		f.Add([]byte(seed))
 	}

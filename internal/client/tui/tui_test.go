@@ -81,7 +81,8 @@ func TestLogScrollsWhileThereIsNoTerminal(t *testing.T) {
 	for i := range 30 {
 		m.Feed.Logger().Info("line", "n", i)
 	}
-	for _, msg := range []tea.Msg{tea.WindowSizeMsg{Width: 100, Height: 24}, tea.KeyPressMsg{Code: 'l'}, tea.KeyPressMsg{Code: tea.KeyPgUp}, refresh{}} {
+	inputs := []tea.Msg{tea.WindowSizeMsg{Width: 100, Height: 24}, tea.KeyPressMsg{Code: 'l'}, tea.KeyPressMsg{Code: tea.KeyPgUp}, refresh{}}
+	for _, msg := range inputs {
 		m.Update(msg)
 	}
 	testkit.Contains(t, m.View().Content, "n=6\n", "n=21\n")

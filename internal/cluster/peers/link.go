@@ -145,10 +145,8 @@ func (m *Mesh) receive(data []byte) {
 	m.mu.Unlock()
 	if l == nil {
 		if f.kind != kindReset {
-			_ = m.bus.Publish(
-				f.from,
-				(&frame{kind: kindReset, from: m.ID, link: f.link}).append(nil),
-			) // If this fails, the other node notices the silence.
+			reset := (&frame{kind: kindReset, from: m.ID, link: f.link}).append(nil)
+			_ = m.bus.Publish(f.from, reset) // If this fails, the other node notices the silence.
 		}
 		return
 	}

@@ -219,7 +219,14 @@ func TestOnNATS(t *testing.T) {
 
 	dial("wrong-s3cret", "ours")
 	log.await(t, "uthorization")
-	for _, url := range []string{"nats://u:s3cret%@host", "nats://u:s3cret/x@host", "nats://u:1#s3cret@host", "http://u:s3cret@host", "nats://127.0.0.1,u:s3cret@"} {
+	badURLs := []string{
+		"nats://u:s3cret%@host",
+		"nats://u:s3cret/x@host",
+		"nats://u:1#s3cret@host",
+		"http://u:s3cret@host",
+		"nats://127.0.0.1,u:s3cret@",
+	}
+	for _, url := range badURLs {
 		_, err := peers.DialNATS(url, "ours", nil)
 		testkit.Contains(t, fmt.Sprint(err), "must be given as URLs")
 		testkit.Equal(t, strings.Contains(err.Error(), "s3cret"), false)

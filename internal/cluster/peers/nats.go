@@ -44,9 +44,8 @@ func DialNATS(urls, cluster string, log *slog.Logger) (Bus, error) {
 		u, err := url.Parse(strings.TrimSpace(text))
 		if err != nil || u.Host == "" || u.Path != "" && u.Scheme != "ws" && u.Scheme != "wss" && u.Path != "/" ||
 			!slices.Contains([]string{"nats", "tls", "ws", "wss"}, u.Scheme) || u.Fragment != "" || u.RawQuery != "" {
-			return nil, errors.New(
-				"NATS must be given as URLs such as nats://user:password@host:4222 or tls://host:4222, with special characters of the password escaped",
-			)
+			return nil, errors.New("NATS must be given as URLs such as nats://user:password@host:4222 or tls://host:4222, " +
+				"with special characters of the password escaped")
 		}
 	}
 	b := &natsBus{

@@ -65,11 +65,8 @@ func (t *subscription) mirror(r *record) {
 			return
 		}
 		m = &mirror{subscription: t, name: about.Name, socket: r.ID}
-		m.host = remotehost.New(
-			remotehost.Place{Mesh: t.listener.mesh, Node: t.peer.node, Tenant: t.watch.tenant, Socket: r.ID},
-			about,
-			m.refresh,
-		)
+		place := remotehost.Place{Mesh: t.listener.mesh, Node: t.peer.node, Tenant: t.watch.tenant, Socket: r.ID}
+		m.host = remotehost.New(place, about, m.refresh)
 	}
 	lists := r.lists(m.name, t.listener.nameLength) // large ones take a while
 	t.mu.Lock()

@@ -71,14 +71,8 @@ func readDelivery(m *peers.Mesh, from *peers.Stream, token string, frame []byte)
 	}
 	if token != "" {
 		q := &question{}
-		q.stream, _ = m.Start(
-			context.Background(),
-			from.Node,
-			serviceQuestion,
-			from.Tenant,
-			token,
-			nil,
-		) // Without a stream the question counts as over.
+		// Without a stream the question counts as over.
+		q.stream, _ = m.Start(context.Background(), from.Node, serviceQuestion, from.Tenant, token, nil)
 		e.Question = q
 	}
 	return e
@@ -99,8 +93,9 @@ func (q *question) Context() context.Context {
 
 func (q *question) Answer(response *wire.Message) {
 	if q.stream != nil {
-		q.answering.Do(
-			func() { _ = q.stream.Finish(context.Background(), nil, response.WithID(wire.Int(0)).Encode()) },
-		) // If this fails, the host's node refuses the question.
+		q.answering.Do(func() {
+			answer := response.WithID(wire.Int(0)).Encode()
+			_ = q.stream.Finish(context.Background(), nil, answer) // If this fails, the host's node refuses the question.
+		})
 	}
 }

@@ -223,10 +223,7 @@ func (h *Proxy) StreamEvents(ctx context.Context, params wire.Object, session st
 
 // ask returns the first reply to a request. The stream must be closed, unless it fails.
 func (h *Proxy) ask(
-	ctx context.Context,
-	r request,
-	caller *hostconn.Caller,
-	m *wire.Message,
+	ctx context.Context, r request, caller *hostconn.Caller, m *wire.Message,
 ) (s *peers.Stream, answer reply, frame []byte, err error) {
 	s, err = h.open(ctx, r, caller, m)
 	if err != nil {

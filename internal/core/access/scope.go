@@ -88,10 +88,16 @@ func (a Attach) normal(mints bool) (*Attach, error) {
 		// Otherwise one forgotten field would give a user's page everyone's calls.
 		return nil, errors.New("attach with origins needs sessions too: those of the page's user, or * for everyone's")
 	}
+	checkOrigin := func(origin string) error {
+		_, err := Origin(origin)
+		return err
+	}
 	err := cmp.Or(
 		a.Names.check("names", checkNamePattern),
-		a.Locations.check("locations", ident.CheckLocation), a.Sessions.check("sessions", ident.CheckSession),
-		a.Origins.check("origins", func(origin string) error { _, err := Origin(origin); return err }))
+		a.Locations.check("locations", ident.CheckLocation),
+		a.Sessions.check("sessions", ident.CheckSession),
+		a.Origins.check("origins", checkOrigin),
+	)
 	a.Locations, a.Sessions, a.Origins = a.Locations.Bound(), a.Sessions.Bound(), slices.Clone(a.Origins)
 	for i := range a.Origins {
 		a.Origins[i], _ = Origin(a.Origins[i])
@@ -103,8 +109,12 @@ func (c Call) normal() (*Call, error) {
 	if len(c.Tools)+len(c.Events) == 0 {
 		return nil, errors.New("call needs tools or events; * is all")
 	}
-	return &Call{append(Patterns{}, c.Tools...), append(Patterns{}, c.Events...), c.Sessions.Bound()}, cmp.Or(
-		c.Tools.check("tools", qualified("_")), c.Events.check("events", qualified(".")), c.Sessions.check("sessions", ident.CheckSession))
+	err := cmp.Or(
+		c.Tools.check("tools", qualified("_")),
+		c.Events.check("events", qualified(".")),
+		c.Sessions.check("sessions", ident.CheckSession),
+	)
+	return &Call{append(Patterns{}, c.Tools...), append(Patterns{}, c.Events...), c.Sessions.Bound()}, err
 }
 
 // qualified refuses a pattern that could match no name on the shared endpoint.

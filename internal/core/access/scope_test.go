@@ -34,7 +34,9 @@ func TestPatternWithinAnotherAllowsNothingMore(t *testing.T) {
 // A bound that was lost on the way to the database would be none.
 func FuzzScopeIsStoredAsItIs(f *testing.F) {
 	for _, seed := range []string{
-		`{"administer":true}`, `{"call":{"tools":["a_*"],"sessions":[]}}`, `{"attach":{"names":["a"],"locations":[],"sessions":["**"],"origins":["HTTPS://A:443/"]}}`,
+		`{"administer":true}`,
+		`{"call":{"tools":["a_*"],"sessions":[]}}`,
+		`{"attach":{"names":["a"],"locations":[],"sessions":["**"],"origins":["HTTPS://A:443/"]}}`,
 	} {
 		f.Add(seed)
 	}

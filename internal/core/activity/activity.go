@@ -173,12 +173,10 @@ func (l *Log) Refuse(r Refusal) {
 	r.Count, r.Last = 1, time.Now()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if i := slices.IndexFunc(
-		l.refusals,
-		func(old Refusal) bool {
-			return old.node == "" && old.User == r.User && old.Who == r.Who && old.Message == r.Message
-		},
-	); i >= 0 {
+	isRepeat := func(old Refusal) bool {
+		return old.node == "" && old.User == r.User && old.Who == r.Who && old.Message == r.Message
+	}
+	if i := slices.IndexFunc(l.refusals, isRepeat); i >= 0 {
 		r.Count += l.refusals[i].Count
 		l.refusals = slices.Delete(l.refusals, i, i+1)
 	}

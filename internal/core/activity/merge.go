@@ -35,10 +35,8 @@ func (l *Log) Merge(node string, news News) {
 		if l.watchers == 0 {
 			c.Arguments = ""
 		}
-		if i := slices.IndexFunc(
-			l.calls[:],
-			func(old *Call) bool { return old != nil && old.Node == node && old.remoteID == c.remoteID },
-		); i >= 0 {
+		isSameCall := func(old *Call) bool { return old != nil && old.Node == node && old.remoteID == c.remoteID }
+		if i := slices.IndexFunc(l.calls[:], isSameCall); i >= 0 {
 			c.ID = l.calls[i].ID
 		} else {
 			l.lastCall++

@@ -51,9 +51,8 @@ func (s Source) readEventType(entry wire.Object) (t *EventType, err error) {
 	}
 	t = &EventType{Push: offers("push"), Poll: offers("poll")}
 	if !t.Push && !t.Poll {
-		return nil, errors.New(
-			`delivery: it offers neither push nor poll, as in "delivery":["push"], and the bridge cannot receive a host's webhooks`,
-		)
+		return nil, errors.New(`delivery: it offers neither push nor poll, as in "delivery":["push"], ` +
+			"and the bridge cannot receive a host's webhooks")
 	}
 	t.Input, err = s.CompileSchema(entry.Get("inputSchema"))
 	if err != nil {

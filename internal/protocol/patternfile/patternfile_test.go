@@ -19,7 +19,8 @@ notFollowedBy:
     where: event.data.x == "y"
   within: 5m
 `
-	want = `{"name":"café","expires":"2030-01-01T00:00:00Z","once":true,"notFollowedBy":{"first":{"event":"a.b","arguments":{"n":9007199254740993}},` +
+	want = `{"name":"café","expires":"2030-01-01T00:00:00Z","once":true,` +
+		`"notFollowedBy":{"first":{"event":"a.b","arguments":{"n":9007199254740993}},` +
 		`"then":{"where":"event.data.x == \"y\"","event":"a.b","arguments":{"n":9007199254740993}},"within":"5m"}}`
 )
 

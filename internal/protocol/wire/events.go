@@ -43,14 +43,8 @@ func UnknownEvent(name, why string) *Error {
 
 // Exhausted is the error for one subscription too many.
 func Exhausted(limit string, most int) *Error {
-	return Errorf(
-		CodeExhausted,
-		ReasonBusy,
-		"the limit of %d %s is reached",
-		most,
-		limit,
-	).With("limit", String(limit)).
-		With("max", Int(int64(most)))
+	err := Errorf(CodeExhausted, ReasonBusy, "the limit of %d %s is reached", most, limit)
+	return err.With("limit", String(limit)).With("max", Int(int64(most)))
 }
 
 // ReadCursor reads an event cursor. Absent is the same as null, and gives nil.
@@ -115,10 +109,8 @@ func Bool(b bool) Raw {
 
 // Active returns the notification that opens a stream, or tells of a gap in it.
 func Active(cursor string, truncated bool, heartbeat time.Duration) *Message {
-	return New(
-		MethodEventsActive,
-		Object{}.WithText("cursor", cursor).With("truncated", Bool(truncated)).With("heartbeatMs", Int(heartbeat.Milliseconds())),
-	)
+	params := Object{}.WithText("cursor", cursor).With("truncated", Bool(truncated)).With("heartbeatMs", Int(heartbeat.Milliseconds()))
+	return New(MethodEventsActive, params)
 }
 
 // Polled returns the result of a poll.

@@ -13,7 +13,8 @@ import (
 )
 
 var seeds = []string{
-	`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"a","arguments":{"x":[1e3,-0.5,null]},"_meta":{"ai.opencode/sessionID":"s"}}}`,
+	`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"a","arguments":{"x":[1e3,-0.5,null]},` +
+		`"_meta":{"ai.opencode/sessionID":"s"}}}`,
 	"{ \"jsonrpc\" : \"2.0\",\r\n\"id\":\"\\u0031\",\"result\":{\"_meta\":null,\"a\":\"\\ud800\"}}",
 	`{"jsonrpc":"2.0","id":null,"error":{"code":-1,"message":"m"}}`,
 	`{"jsonrpc":"2.0","id":2,"result":[]}`,

@@ -51,8 +51,11 @@ func TestTenantAtALimitCostsOnlyItself(t *testing.T) {
 				in.tokens[fmt.Sprint(i)] = filler
 			}
 		}, mint},
-		"bytes":  {func(in *tenant, _ *token) { in.size = MaxTenantBytes - len(passTerms(&Credential{})) }, mint},
-		"logins": {func(in *tenant, _ *token) { in.consoles = MaxLogins - 1 }, func(by *Credential) error { _, err := k.Logins("").Code(t.Context(), by); return err }},
+		"bytes": {func(in *tenant, _ *token) { in.size = MaxTenantBytes - len(passTerms(&Credential{})) }, mint},
+		"logins": {func(in *tenant, _ *token) { in.consoles = MaxLogins - 1 }, func(by *Credential) error {
+			_, err := k.Logins("").Code(t.Context(), by)
+			return err
+		}},
 	} {
 		by := &Credential{Tenant: tenant, Principal: Operator, Scope: access.Administrator}
 		k.addLocked(store.Token{Principal: tenant, Kind: kindToken, Tenant: tenant, Scope: "{}"})

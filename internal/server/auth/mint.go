@@ -33,11 +33,8 @@ const (
 )
 
 var (
-	errStorage = wire.Errorf(
-		wire.CodeBridge,
-		wire.ReasonStorage,
-		"the database has failed, so the change may not have been made; the bridge's log has the cause",
-	)
+	errStorage = wire.Errorf(wire.CodeBridge, wire.ReasonStorage,
+		"the database has failed, so the change may not have been made; the bridge's log has the cause")
 	errNoToken = wire.Errorf(wire.CodeNotFound, wire.ReasonUnknownToken, "this credential can see no token with that ID; it may have expired")
 )
 
@@ -118,12 +115,8 @@ func (k *Keeper) Mint(ctx context.Context, by *Credential, o Order) (*Listed, er
 	case len(o.Label) > MaxLabel || !utf8.ValidString(o.Label) || strings.ContainsFunc(o.Label, unicode.IsControl):
 		return nil, fmt.Errorf("a label is at most %d bytes of text with no control characters", MaxLabel)
 	case scope.Exceeds(by.Scope) != "":
-		return nil, wire.Errorf(
-			wire.CodeForbidden,
-			wire.ReasonForbidden,
-			"the token would have more than its maker has, in %s",
-			scope.Exceeds(by.Scope),
-		)
+		const format = "the token would have more than its maker has, in %s"
+		return nil, wire.Errorf(wire.CodeForbidden, wire.ReasonForbidden, format, scope.Exceeds(by.Scope))
 	case scope.Metrics && by.Tenant != access.DefaultTenant:
 		return nil, errors.New("the metrics are of all tenants, so a token for them is in none")
 	case scope.Attach != nil && scope.Attach.Origins != nil && !scope.Mint:

@@ -43,19 +43,11 @@ func (k *Keeper) checkOwnerLocked(by *Credential, name string, share bool) error
 	case owners == nil || by.owns(name):
 		return nil
 	case !by.Scope.Administer && (len(owners) > 1 || owners[by.Principal] == 0):
-		return wire.Errorf(
-			wire.CodeForbidden,
-			wire.ReasonNameOwned,
-			"the name %s is owned by a token that this credential did not make",
-			wire.Quote(name),
-		)
+		const format = "the name %s is owned by a token that this credential did not make"
+		return wire.Errorf(wire.CodeForbidden, wire.ReasonNameOwned, format, wire.Quote(name))
 	case !share:
-		return wire.Errorf(
-			wire.CodeForbidden,
-			wire.ReasonNameOwned,
-			"the name %s is owned by another token; revoke that, or ask to share the name",
-			wire.Quote(name),
-		)
+		const format = "the name %s is owned by another token; revoke that, or ask to share the name"
+		return wire.Errorf(wire.CodeForbidden, wire.ReasonNameOwned, format, wire.Quote(name))
 	}
 	return nil
 }

@@ -106,12 +106,14 @@ func TestConsentCannotBeFramedOrForged(t *testing.T) {
 
 func TestRegistrationIsBoundedAndExpires(t *testing.T) {
 	run(t, func(t *testing.T, a *agent) {
+		unsafeRedirects := `{"redirect_uris":["http://agent.example/cb","app://cb","https://a.example/#x","https://a.example\\@b.example/"]}`
+		longRedirect := `{"redirect_uris":["https://a.example/` + strings.Repeat("x", authserver.MaxRedirectBytes) + `"]}`
 		for body, want := range map[string]string{
 			`[]`: "invalid_client_metadata",
 			`{"client_name":"` + strings.Repeat("x", authserver.MaxMetadata) + `"}`: "invalid_client_metadata",
-			`{}`: "invalid_redirect_uri",
-			`{"redirect_uris":["http://agent.example/cb","app://cb","https://a.example/#x","https://a.example\\@b.example/"]}`: "invalid_redirect_uri",
-			`{"redirect_uris":["https://a.example/` + strings.Repeat("x", authserver.MaxRedirectBytes) + `"]}`:                 "invalid_redirect_uri",
+			`{}`:            "invalid_redirect_uri",
+			unsafeRedirects: "invalid_redirect_uri",
+			longRedirect:    "invalid_redirect_uri",
 		} {
 			testkit.Equal(t, a.register(body).Get("error").Text(), want)
 		}
@@ -166,7 +168,8 @@ func TestClientIDDocumentIsFetchedUnderTheRulesForWebhooks(t *testing.T) {
 			`{"name":"Hosted","publisher":"example.com","destination":"agent.example","local":false}`,
 		)
 		testkit.Equal(t, a.works(a.refresh(a.logIn()).access), true)
-		for path, want := range map[string]string{"/moved": "status 302", "/large": "at most 16 KiB", "/copy": "not its own address", "/": "needs a path"} {
+		badDocuments := map[string]string{"/moved": "status 302", "/large": "at most 16 KiB", "/copy": "not its own address", "/": "needs a path"}
+		for path, want := range badDocuments {
 			testkit.Contains(t, string(a.consent(url.Values{"client_id": {"https://example.com" + path}}, "")), want)
 		}
 

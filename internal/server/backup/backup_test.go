@@ -192,8 +192,10 @@ func TestBackupRefusesPlacesThatWouldLoseSomething(t *testing.T) {
 	defer db.Close()
 	notes, free := put(t, filepath.Join(t.TempDir(), "notes"), "mine"), filepath.Join(t.TempDir(), "b")
 	for places, want := range map[[2]string]string{
-		{dir, notes}: "is not a backup", {dir, t.TempDir()}: "is not a backup", {dir, filepath.Join(dir, "oauth", "b")}: "inside the data directory",
-		{dir + "x", free}: "no data directory", {t.TempDir(), free}: "nothing to back up",
+		{dir, notes}:                            "is not a backup",
+		{dir, t.TempDir()}:                      "is not a backup",
+		{dir, filepath.Join(dir, "oauth", "b")}: "inside the data directory",
+		{dir + "x", free}:                       "no data directory", {t.TempDir(), free}: "nothing to back up",
 	} {
 		_, err := backup.Write(t.Context(), places[0], places[1])
 		testkit.Contains(t, fmt.Sprint(err), want)

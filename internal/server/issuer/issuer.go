@@ -75,13 +75,8 @@ func secure(u *url.URL) bool {
 func (i *Issuer) Run(ctx context.Context, log *slog.Logger) {
 	i.loop.Run(ctx, func(err error) {
 		if err != nil {
-			log.Error(
-				"the OIDC provider's keys cannot be read; those that are known go on working",
-				"issuer",
-				i.config.Issuer,
-				"error",
-				wire.Quote(err.Error()),
-			)
+			log.Error("the OIDC provider's keys cannot be read; those that are known go on working",
+				"issuer", i.config.Issuer, "error", wire.Quote(err.Error()))
 		} else {
 			log.Info("the OIDC provider's keys can be read again")
 		}

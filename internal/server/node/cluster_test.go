@@ -71,8 +71,8 @@ func TestEveryNodeRoutesAsOneNodeWould(t *testing.T) {
 					tabs[i] = []*testkit.ScriptedHost{alone.Host(query, "t"), at.Host(query, "t")}
 				case step == 6:
 					for _, n := range both {
-						n.Sessionless("/mcp?session="+session).
-							Do(call, `{"name":"bridge_use_host","arguments":{"name":"app","instance":"%s"}}`, []string{"", fmt.Sprint(i), fmt.Sprint(i)}[len(story)%3])
+						instance := []string{"", fmt.Sprint(i), fmt.Sprint(i)}[len(story)%3]
+						n.Sessionless("/mcp?session="+session).Do(call, `{"name":"bridge_use_host","arguments":{"name":"app","instance":"%s"}}`, instance)
 					}
 				default:
 					for _, h := range tabs[i] {

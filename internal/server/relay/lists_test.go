@@ -56,7 +56,8 @@ func TestLargeSharedListComesInPages(t *testing.T) {
 func TestOddNamesBecomeSafeDistinctAndRouteBack(t *testing.T) {
 	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		long := strings.Repeat("x", 59)
-		for host, tools := range map[string][]string{"my-app": {"a/b", "a.b", "a_b", "größe"}, strings.Repeat("h", 30): {long + "1", long + "2"}} {
+		toolsByHost := map[string][]string{"my-app": {"a/b", "a.b", "a_b", "größe"}, strings.Repeat("h", 30): {long + "1", long + "2"}}
+		for host, tools := range toolsByHost {
 			h, a := b.Host("name="+host, tools...), b.Agent("/mcp?tools="+host+"_*", `{}`)
 			names := a.Tools()
 			testkit.Equal(t, len(names), len(tools))

@@ -60,7 +60,8 @@ func TestWhatArrivesIsByteForByteWhatWasSent(t *testing.T) {
 		testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 			r := rand.New(rand.NewPCG(1, 2))
 			h := b.Scripted("name=app", testkit.Script{Revision: revision, Lists: map[string][]string{"tools": {"t"}}})
-			for i, a := range []*testkit.Agent{b.Agent("/mcp", `{}`), b.Stateless("/mcp", `{}`), b.Agent("/mcp/app", `{}`), b.Stateless("/mcp/app", `{}`)} {
+			agents := []*testkit.Agent{b.Agent("/mcp", `{}`), b.Stateless("/mcp", `{}`), b.Agent("/mcp/app", `{}`), b.Stateless("/mcp/app", `{}`)}
+			for i, a := range agents {
 				name := []string{"app_t", "t"}[i/2]
 				for range 150 {
 					value := func() string { return `{"v":` + randomValue(r, 4) + `}` }

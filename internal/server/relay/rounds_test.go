@@ -22,9 +22,10 @@ func TestEachHopNegotiatesAlone(t *testing.T) {
 			h := b.Scripted("name=app", testkit.Script{Revision: revision, Lists: map[string][]string{"tools": {"t"}}})
 			testkit.Equal(t, b.Hosts()[0].Protocol, revision)
 			result := map[bool]string{true: `{"content":[],"resultType":"complete"}`, false: `{"content":[]}`}[revision == wire.Stateless]
+			const serverInfo = `"io.modelcontextprotocol/serverInfo":{"name":"scripted","version":"1"}`
 			for a, want := range map[*testkit.Agent]string{
 				b.Agent("/mcp/app", `{"roots":{}}`):     `{"content":[]}`,
-				b.Stateless("/mcp/app", `{"roots":{}}`): `{"content":[],"resultType":"complete","_meta":{"io.modelcontextprotocol/serverInfo":{"name":"scripted","version":"1"}}}`,
+				b.Stateless("/mcp/app", `{"roots":{}}`): `{"content":[],"resultType":"complete","_meta":{` + serverInfo + `}}`,
 			} {
 				s, m := a.Call("t"), h.Expect(call)
 				if revision == wire.Stateless {
@@ -223,7 +224,11 @@ func TestRoundAfterAReloadGoesToTheSameInstanceOrFails(t *testing.T) {
 func TestQuestionThatAnAgentCannotBeAskedIsRefusedAndTheCallGoesOn(t *testing.T) {
 	testkit.Run(t, func(t *testing.T, b *testkit.Bridge) {
 		h := b.Host("name=app", "t")
-		for reason, a := range map[string]*testkit.Agent{"untranslatable": b.Stateless("/mcp", testkit.Capable), "missing_capability": b.Sessionless("/mcp")} {
+		agentByReason := map[string]*testkit.Agent{
+			"untranslatable":     b.Stateless("/mcp", testkit.Capable),
+			"missing_capability": b.Sessionless("/mcp"),
+		}
+		for reason, a := range agentByReason {
 			s, m := a.Call("app_t"), h.Expect(call)
 			h.Send(`"id":1,"method":"example.com/ask","params":{"_meta":%s}`, testkit.Tag(m))
 			testkit.Failed(t, h.Next(), reason, "no")

@@ -13,12 +13,8 @@ const (
 
 // unknownTask is also the error for another caller's task, so that its existence is not given away.
 func unknownTask(id string) error {
-	return wire.Errorf(
-		wire.CodeInvalidParams,
-		wire.ReasonUnknownTask,
-		"this caller has no task %s at a host that is connected",
-		wire.Quote(id),
-	)
+	const format = "this caller has no task %s at a host that is connected"
+	return wire.Errorf(wire.CodeInvalidParams, wire.ReasonUnknownTask, format, wire.Quote(id))
 }
 
 // task serves the methods of tasks/.

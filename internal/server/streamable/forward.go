@@ -104,11 +104,8 @@ func (e *Endpoint) forward(w http.ResponseWriter, r *http.Request, view *relay.V
 
 var (
 	errForwardLost  = wire.Lostf(wire.ReasonConnectionLost, "the connection to the node that has this request ended before it answered")
-	errNotForwarded = wire.Errorf(
-		wire.CodeBridge,
-		wire.ReasonUnavailable,
-		"the node that has this request's session cannot be reached just now",
-	)
+	errNotForwarded = wire.Errorf(wire.CodeBridge, wire.ReasonUnavailable,
+		"the node that has this request's session cannot be reached just now")
 )
 
 // upload reads a request to its end, and reports whether all of it may have arrived.

@@ -24,7 +24,8 @@ func init() {
 			size, _ := m.Body.Get("arguments", "size").Int()
 			if m.IsRequest() {
 				fmt.Printf("Ready!\x1b[2J\r\n\r\n42\n{\"level\":\"info\"}\n"+`{"jsonrpc":"2.0","result":{"protocolVersion":"2024-11-05",`+
-					`"tools":[{"name":"t","description":"\u001b[31mred","inputSchema":{"type":"object"}}],"content":[{"type":"text","text":"%s"}]},"id":%s}`+"\r\n",
+					`"tools":[{"name":"t","description":"\u001b[31mred","inputSchema":{"type":"object"}}],`+
+					`"content":[{"type":"text","text":"%s"}]},"id":%s}`+"\r\n",
 					strings.Repeat("x", int(size)), m.ID)
 			}
 		}

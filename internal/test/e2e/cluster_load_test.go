@@ -194,8 +194,8 @@ func follow(c *cluster, certificate string) *followers {
 		f.watches = append(f.watches, start(t, c.env, built("bridge-client"), "watch", fmt.Sprint("w", i, ".ran")))
 		f.watches[i].await("watching")
 	}
-	f.wait = c.do(wire.MethodCallTool, `{"name":"bridge_create_pattern","arguments":{"name":"p","event":"w1.ran","where":"int(event.data.n) %% 5 == 0"}}`).
-		Get("wait")
+	const everyFifth = `{"name":"bridge_create_pattern","arguments":{"name":"p","event":"w1.ran","where":"int(event.data.n) %% 5 == 0"}}`
+	f.wait = c.do(wire.MethodCallTool, everyFifth).Get("wait")
 	receiver := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(r.Body)
 		_, _ = w.Write(body)

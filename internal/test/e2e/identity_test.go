@@ -86,13 +86,11 @@ func (p *identityProvider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	switch r.URL.Path {
 	case "/.well-known/openid-configuration":
-		fmt.Fprintf(
-			w,
-			`{"issuer":"%s","authorization_endpoint":"%[1]s/authorize","token_endpoint":"%[1]s/token","registration_endpoint":"%[1]s/register",
-			"jwks_uri":"%[1]s/keys","response_types_supported":["code"],"subject_types_supported":["public"],"id_token_signing_alg_values_supported":["RS256"],
-			"code_challenge_methods_supported":["S256"],"token_endpoint_auth_methods_supported":["none"]}`,
-			p.url,
-		)
+		const configuration = `{"issuer":"%s","authorization_endpoint":"%[1]s/authorize","token_endpoint":"%[1]s/token",
+			"registration_endpoint":"%[1]s/register","jwks_uri":"%[1]s/keys","response_types_supported":["code"],
+			"subject_types_supported":["public"],"id_token_signing_alg_values_supported":["RS256"],
+			"code_challenge_methods_supported":["S256"],"token_endpoint_auth_methods_supported":["none"]}`
+		fmt.Fprintf(w, configuration, p.url)
 	case "/keys":
 		fmt.Fprintf(w, `{"keys":[%s]}`, wire.Marshal(p.key.Public()))
 	case "/register":
@@ -105,13 +103,8 @@ func (p *identityProvider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case "/token":
 		found, _ := p.grants.LoadAndDelete(r.FormValue("code"))
 		asked, _ := found.(url.Values)
-		if sum := sha256.Sum256(
-			[]byte(r.FormValue("code_verifier")),
-		); base64.RawURLEncoding.EncodeToString(
-			sum[:],
-		) != asked.Get(
-			"code_challenge",
-		) {
+		sum := sha256.Sum256([]byte(r.FormValue("code_verifier")))
+		if base64.RawURLEncoding.EncodeToString(sum[:]) != asked.Get("code_challenge") {
 			http.Error(w, `{"error":"invalid_grant"}`, http.StatusBadRequest)
 			return
 		}

@@ -74,7 +74,8 @@ func goInstall(t *testing.T, dir string) (version string) {
 func unpack(t *testing.T, dir string) (version string) {
 	printed(t, dir, nil, "tar", "-xzf", *archive)
 	for _, name := range []string{"bridge-server", "bridge-client"} {
-		for shell, file := range map[string]string{"bash": name + ".bash", "zsh": "_" + name, "fish": name + ".fish", "powershell": name + ".ps1"} {
+		completions := map[string]string{"bash": name + ".bash", "zsh": "_" + name, "fish": name + ".fish", "powershell": name + ".ps1"}
+		for shell, file := range completions {
 			testkit.Equal(t, printed(t, dir, nil, "cat", "completions/"+file), printed(t, dir, nil, "./"+name, "completion", shell))
 		}
 	}

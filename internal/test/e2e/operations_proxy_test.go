@@ -135,7 +135,8 @@ func useAsAgents(t *testing.T, s *server, v visitor) {
 }
 
 func useAsABrowser(t *testing.T, s *server, v visitor, origin string) {
-	for path, part := range map[string]string{"": `src="console/main.js"`, "/": "<title>", "/console/main.js": "api/console", "/mcpbridge.js": "mcpbridgeURL"} {
+	parts := map[string]string{"": `src="console/main.js"`, "/": "<title>", "/console/main.js": "api/console", "/mcpbridge.js": "mcpbridgeURL"}
+	for path, part := range parts {
 		testkit.Contains(t, v.fetch("GET", path, "").body, part)
 	}
 	_, code, _ := strings.Cut(strings.TrimSpace(run(t, 0, s.env, built("bridge-server"), "login")), "/#login=")

@@ -72,7 +72,8 @@ func init() {
 func answerFromJournal(request wire.Raw) string {
 	switch request.Get("method").Text() {
 	case wire.MethodInitialize:
-		return `{"protocolVersion":"2025-11-25","serverInfo":{"name":"ci","version":"1"},"capabilities":{"extensions":{"io.modelcontextprotocol/events":{}}}}`
+		return `{"protocolVersion":"2025-11-25","serverInfo":{"name":"ci","version":"1"},` +
+			`"capabilities":{"extensions":{"io.modelcontextprotocol/events":{}}}}`
 	case wire.MethodListEvents:
 		fmt.Println("attached")
 		return `{"events":[{"name":"deploy","delivery":["poll"]},{"name":"health","delivery":["poll"]}]}`

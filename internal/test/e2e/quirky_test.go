@@ -36,8 +36,9 @@ type quirk struct {
 
 // answerFor returns the frame with which a server that has this quirk answers a request.
 func (q quirk) answerFor(m *wire.Message) string {
+	const handshake = `{"protocolVersion":"2025-11-25","capabilities":{"tools":{},"prompts":{}},"serverInfo":{"name":"q","version":"1"}}`
 	result := map[string]string{
-		wire.MethodInitialize: `{"protocolVersion":"2025-11-25","capabilities":{"tools":{},"prompts":{}},"serverInfo":{"name":"q","version":"1"}}`,
+		wire.MethodInitialize: handshake,
 		wire.MethodListTools:  `{"tools":[{"name":"echo","inputSchema":{"type":"object"}}]}`,
 		wire.MethodCallTool:   `{"content":[{"type":"text","text":"echo"}]}`,
 		wire.MethodPing:       `{}`,

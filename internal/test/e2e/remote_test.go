@@ -141,12 +141,9 @@ func TestGETThatHangsOrIsRefusedDelaysNothingAndTrueInsists(t *testing.T) {
 		}
 		w.WriteHeader(http.StatusMethodNotAllowed)
 	})
-	host := start(t, s.env, built("bridge-client"), "--config", saveConfig(
-		t,
-		t.TempDir(),
-		`{"mcpServers": {"hang": {"url": "%s/hang"}, "refuse": {"url": "%[1]s/refuse"}, "insist": {"url": "%[1]s/insist", "standalone_sse": true}}}`,
-		address,
-	))
+	const entries = `{"mcpServers": {"hang": {"url": "%s/hang"}, "refuse": {"url": "%[1]s/refuse"},
+		"insist": {"url": "%[1]s/insist", "standalone_sse": true}}}`
+	host := start(t, s.env, built("bridge-client"), "--config", saveConfig(t, t.TempDir(), entries, address))
 	host.awaitAll("attached name=hang", "attached name=refuse", "attached name=insist")
 	for i, name := range []string{"hang", "refuse", "insist", "insist", "insist"} {
 		<-gets["/"+name]
@@ -232,7 +229,8 @@ func TestSSEServerIsFoundOrNamedAndComesBack(t *testing.T) {
 		}
 	})
 	host := start(t, s.env, built("bridge-client"), "--config", saveConfig(t, t.TempDir(), `{"mcpServers": {
-		"found": {"url": "%s/sse", %s}, "named": {"type": "sse", "url": "%[1]s/sse", %[2]s}, "stray": {"type": "sse", "url": "%[1]s/elsewhere", %[2]s}}}`,
+		"found": {"url": "%s/sse", %s}, "named": {"type": "sse", "url": "%[1]s/sse", %[2]s},
+		"stray": {"type": "sse", "url": "%[1]s/elsewhere", %[2]s}}}`,
 		address, `"headers": {"X-Team": "blue"}`))
 	host.awaitAll("attached name=found", "attached name=named", "name=stray .*on its own origin")
 	testkit.Equal(t, s.client(t, "call", "found_count")+s.client(t, "call", "named_count"), "1\n2\n")

@@ -59,7 +59,12 @@ func TestTwoHostsOfOneNameEachGetOnlyTheirOwnSessionsCalls(t *testing.T) {
 func TestServerIsClosedToStrangersFromItsFirstStart(t *testing.T) {
 	t.Parallel()
 	testkit.Contains(t, run(t, 0, nil, built("bridge-server"), "--help"), `(default "127.0.0.1:7777")`)
-	for _, flags := range [][]string{{"--listen", "0.0.0.0:0"}, {"--listen", ":0"}, {"--listen", "127.0.0.1:0", "--public-url", "https://tunnel.example"}} {
+	offLoopback := [][]string{
+		{"--listen", "0.0.0.0:0"},
+		{"--listen", ":0"},
+		{"--listen", "127.0.0.1:0", "--public-url", "https://tunnel.example"},
+	}
+	for _, flags := range offLoopback {
 		testkit.Contains(t, run(t, 1, []string{"MCPBRIDGE_NO_AUTH=true"}, built("bridge-server"), flags...), "--no-auth is refused")
 	}
 	testkit.Contains(t, run(t, 1, []string{"MCPBRIDGE_MAX_MESSAGE=lots"}, built("bridge-server")), "MCPBRIDGE_MAX_MESSAGE", "64MiB")

@@ -179,7 +179,12 @@ func TestHeadlessDoesOnlyWhatItsRulesAllow(t *testing.T) {
 	s.client(t, "call", "h_echo")
 	saveConfig(t, dir, file, "true *", featuresEntry())
 	host.await("was reloaded")
-	for _, call := range [][]string{{"terminal_open_terminal", `{"command": "true a; id"}`}, {"terminal_open_terminal", `{"command": "echo hello"}`}, {"h_get-env"}} {
+	requests := [][]string{
+		{"terminal_open_terminal", `{"command": "true a; id"}`},
+		{"terminal_open_terminal", `{"command": "echo hello"}`},
+		{"h_get-env"},
+	}
+	for _, call := range requests {
 		testkit.Contains(t, run(t, 1, s.env, built("bridge-client"), append([]string{"call"}, call...)...), "denied: no rule allows this")
 	}
 }

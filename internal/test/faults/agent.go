@@ -180,12 +180,9 @@ func (t *attempt) rounds(params string) error {
 		if len(asked) == 0 {
 			return nil
 		}
-		input = fmt.Sprintf(
-			`,"inputResponses":{%q:%s},"requestState":%s`,
-			asked[0].Key,
-			accept(t.aside(t.ctx, "", asked[0].Value)),
-			t.response.Get("result", "requestState"),
-		)
+		answer := accept(t.aside(t.ctx, "", asked[0].Value))
+		state := t.response.Get("result", "requestState")
+		input = fmt.Sprintf(`,"inputResponses":{%q:%s},"requestState":%s`, asked[0].Key, answer, state)
 		syncx.Sleep(t.ctx, 20*time.Millisecond) // a person takes a moment
 	}
 }

@@ -64,11 +64,8 @@ func (r *run) assemble() {
 	r.startClient()
 	r.awaitHosts()
 	at := endpoint{r.plain, r.clear.url() + "/mcp?session=1"}
-	created, _, err := at.post(
-		r.ctx,
-		"",
-		envelope(`"id":1,"method":"tools/call","params":{"name":"bridge_create_pattern","arguments":%s}`, stuckPattern),
-	)
+	create := envelope(`"id":1,"method":"tools/call","params":{"name":"bridge_create_pattern","arguments":%s}`, stuckPattern)
+	created, _, err := at.post(r.ctx, "", create)
 	cursor := created.Get("result", "structuredContent", "wait", "cursor")
 	if cursor == nil {
 		r.failf("the pattern was not created: %s, %v", created, err)
@@ -114,9 +111,8 @@ func (r *run) startServer(flags ...string) {
 }
 
 func (r *run) startClient() {
-	r.publisher = r.start(
-		r.Client,
-		slices.Concat([]string{"--bridge", r.clientWay.url(), "--name", "stdio", "--"}, r.Child, []string{r.children})...)
+	args := slices.Concat([]string{"--bridge", r.clientWay.url(), "--name", "stdio", "--"}, r.Child, []string{r.children})
+	r.publisher = r.start(r.Client, args...)
 }
 
 func (r *run) awaitChild() {

@@ -30,13 +30,8 @@ func (u usage) within(start usage) bool {
 }
 
 func (u usage) String() string {
-	return fmt.Sprintf(
-		"%d goroutines, %d descriptors of which %d are sockets, a heap goal of %.1f MiB",
-		u.goroutines,
-		u.descriptors,
-		u.sockets,
-		float64(u.heap)/(1<<20),
-	)
+	const format = "%d goroutines, %d descriptors of which %d are sockets, a heap goal of %.1f MiB"
+	return fmt.Sprintf(format, u.goroutines, u.descriptors, u.sockets, float64(u.heap)/(1<<20))
 }
 
 // measure first gives the bridge something to throw away, since nothing else makes it collect.
@@ -47,16 +42,8 @@ func (r *run) measure() (u usage) {
 	syncx.Sleep(r.ctx, 100*time.Millisecond) // for those connections to close
 	u.descriptors, u.sockets = r.bridge.descriptors()
 	var metrics string
-	_, err := endpoint{
-		r.plain,
-		r.clear.url() + "/metrics",
-	}.exchange(
-		r.ctx,
-		http.MethodGet,
-		"",
-		"",
-		func(body wire.Raw) { metrics = string(body) },
-	)
+	at := endpoint{r.plain, r.clear.url() + "/metrics"}
+	_, err := at.exchange(r.ctx, http.MethodGet, "", "", func(body wire.Raw) { metrics = string(body) })
 	for name, value := range map[string]*int{"go_goroutines": &u.goroutines, "go_memstats_next_gc_bytes": &u.heap} {
 		_, rest, _ := strings.Cut(metrics, "\n"+name+" ")
 		text, _, _ := strings.Cut(rest, "\n")

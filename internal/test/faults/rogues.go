@@ -100,7 +100,8 @@ func (r *run) hostFloods(random *rand.Rand) {
 					`"method":"notifications/progress","params":{"progressToken":%d,"progress":1,"message":"rogue"}`,
 					`"method":"notifications/message","params":{"level":"error","data":"rogue","_meta":{"ai.opencode/sessionID":"1","n":%d}}`,
 					`"id":%d,"method":"elicitation/create","params":{"message":"rogue","_meta":{"ai.opencode/sessionID":"2"}}`,
-					`"method":"notifications/events/event","params":{"eventId":"e","name":"tick","data":{"n":0},"_meta":{"io.modelcontextprotocol/subscriptionId":%d}}`,
+					`"method":"notifications/events/event","params":{"eventId":"e","name":"tick","data":{"n":0},` +
+						`"_meta":{"io.modelcontextprotocol/subscriptionId":%d}}`,
 				}), id))
 			}
 		})
@@ -170,12 +171,8 @@ func (r *run) agentStopsReading(*rand.Rand) {
 			}
 			over.Store(true)
 		})
-		progress := envelope(
-			`"method":%q,"params":{"progressToken":%s,"progress":1,"message":"%s"}`,
-			wire.MethodProgress,
-			m.Meta.Get(wire.MetaProgressToken),
-			mebibyte,
-		)
+		const format = `"method":%q,"params":{"progressToken":%s,"progress":1,"message":"%s"}`
+		progress := envelope(format, wire.MethodProgress, m.Meta.Get(wire.MetaProgressToken), mebibyte)
 		for sent := 0; !over.Load() && g.say(progress); sent++ {
 			if sent == unbounded {
 				r.failf("invariant 4: the bridge took %d MiB for an agent that does not read", sent)
@@ -210,9 +207,9 @@ func (r *run) agentSendsGarbage(random *rand.Rand) {
 		_, _ = io.WriteString(conn, text)
 		return conn
 	}
-	defer raw(
-		"POST /mcp HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer " + token + "\r\nContent-Type: application/json\r\nContent-Length: 4000000\r\n\r\n{",
-	).Close()
+	headers := "Host: localhost\r\nAuthorization: Bearer " + token + "\r\nContent-Type: application/json\r\nContent-Length: 4000000\r\n"
+	unfinished := raw("POST /mcp HTTP/1.1\r\n" + headers + "\r\n{")
+	defer unfinished.Close()
 	r.whileServed(func() {
 		_ = raw(garbage(random) + "\r\n\r\n").Close()
 		body := garbage(random)

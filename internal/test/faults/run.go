@@ -104,11 +104,8 @@ func Run(t *testing.T, options Options) {
 func (r *run) end() {
 	if r.t.Failed() && r.bridge != nil {
 		r.mu.Lock()
-		r.t.Logf(
-			"bridge-server's last words:\n%s\nthe last faults:\n%s",
-			r.bridge.output(),
-			strings.Join(r.notes[max(0, len(r.notes)-40):], "\n"),
-		)
+		lastFaults := strings.Join(r.notes[max(0, len(r.notes)-40):], "\n")
+		r.t.Logf("bridge-server's last words:\n%s\nthe last faults:\n%s", r.bridge.output(), lastFaults)
 		r.mu.Unlock()
 	}
 	r.cancel()

@@ -105,29 +105,16 @@ func (c *conversation) work(m *wire.Message) {
 	steps, _ := arguments.Get("steps").Int()
 	pause, _ := arguments.Get("pause").Int()
 	for step := range steps {
-		c.write(
-			envelope(
-				`"method":%q,"params":{"progressToken":%s,"progress":%d,"message":%s}`,
-				wire.MethodProgress,
-				m.Meta.Get(wire.MetaProgressToken),
-				step+1,
-				call,
-			),
-		)
+		const progress = `"method":%q,"params":{"progressToken":%s,"progress":%d,"message":%s}`
+		c.write(envelope(progress, wire.MethodProgress, m.Meta.Get(wire.MetaProgressToken), step+1, call))
 		c.write(envelope(`"method":%q,"params":{"level":"info","data":%s%s}`, wire.MethodLog, call, meta))
 		syncx.Sleep(c.ctx, time.Duration(pause)*time.Millisecond)
 	}
 	if arguments.Get("ask").IsTrue() {
 		answered := make(chan struct{})
 		c.asked.Store(call.Text(), answered)
-		c.write(
-			envelope(
-				`"id":%s,"method":%q,"params":{"message":%[1]s,"requestedSchema":{"type":"object","properties":{}}%[3]s}`,
-				call,
-				wire.MethodElicit,
-				meta,
-			),
-		)
+		const question = `"id":%s,"method":%q,"params":{"message":%[1]s,"requestedSchema":{"type":"object","properties":{}}%[3]s}`
+		c.write(envelope(question, call, wire.MethodElicit, meta))
 		select {
 		case <-answered:
 		case <-c.ctx.Done():

@@ -15,13 +15,8 @@ import (
 )
 
 // statelessMeta describes an agent of the stateless revision.
-var statelessMeta = fmt.Sprintf(
-	`%q:%q,%q:{"elicitation":{"form":{}}},%q:"info"`,
-	wire.MetaVersion,
-	wire.Stateless,
-	wire.MetaCapabilities,
-	wire.MetaLogLevel,
-)
+var statelessMeta = fmt.Sprintf(`%q:%q,%q:{"elicitation":{"form":{}}},%q:"info"`,
+	wire.MetaVersion, wire.Stateless, wire.MetaCapabilities, wire.MetaLogLevel)
 
 // endpoint is where an agent sends its requests.
 type endpoint struct {

@@ -34,11 +34,8 @@ type Agent struct {
 func (b *Bridge) Agent(path, capabilities string) *Agent {
 	b.t.Helper()
 	a := b.Sessionless(path)
-	s := a.Start(
-		wire.MethodInitialize,
-		`{"protocolVersion":"2025-11-25","capabilities":%s,"clientInfo":{"name":"a","version":"1"}}`,
-		capabilities,
-	)
+	const params = `{"protocolVersion":"2025-11-25","capabilities":%s,"clientInfo":{"name":"a","version":"1"}}`
+	s := a.Start(wire.MethodInitialize, params, capabilities)
 	Check(b.t, s.Next().Err())
 	a.Session = s.Header().Get(mcphttp.SessionID)
 	a.Send(`"method":"notifications/initialized"`)

@@ -119,24 +119,13 @@ func (h *ScriptedHost) handle(m *wire.Message) {
 	case m.Method == wire.MethodInitialize, m.Method == wire.MethodPing && s.Revision == wire.Stateless:
 		h.Send(`"id":%s,"error":{"code":-32601,"message":"no such method"}`, m.ID)
 	case m.Method == wire.MethodDiscover:
-		h.Reply(
-			m,
-			`{"resultType":"complete","supportedVersions":[%q],"capabilities":%s,"_meta":{%q:%s}}`,
-			s.Revision,
-			s.Capabilities,
-			wire.MetaServerInfo,
-			info,
-		)
+		const result = `{"resultType":"complete","supportedVersions":[%q],"capabilities":%s,"_meta":{%q:%s}}`
+		h.Reply(m, result, s.Revision, s.Capabilities, wire.MetaServerInfo, info)
 	case m.Method == wire.MethodPing, m.Method == wire.MethodSetLevel:
 		h.Reply(m, `{}`)
 	case m.Method == wire.MethodListen && own:
-		h.Send(
-			`"method":%q,"params":{"notifications":%s,"_meta":{%q:%s}}`,
-			wire.MethodAcknowledged,
-			m.Body.Get("notifications"),
-			wire.MetaSubscription,
-			m.ID,
-		)
+		const acknowledgement = `"method":%q,"params":{"notifications":%s,"_meta":{%q:%s}}`
+		h.Send(acknowledgement, wire.MethodAcknowledged, m.Body.Get("notifications"), wire.MetaSubscription, m.ID)
 	case lists:
 		h.Reply(m, "%s", s.page(kind, m.Body.Get("cursor").Text()))
 	case m.Method == wire.MethodAttached:
