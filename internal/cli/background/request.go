@@ -9,6 +9,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+
+	"github.com/mcpbridge/mcpbridge/internal/base/pathx"
 )
 
 const serverName = "bridge-server"
@@ -23,16 +25,10 @@ func Executable() (string, error) {
 	if strings.Contains(path, string(filepath.Separator)+"go-build") {
 		return "", errors.New("go run builds a program that does not last; run go install ./cmd/... and use that")
 	}
-	if link, err := exec.LookPath(os.Args[0]); err == nil && sameFile(link, path) {
+	if link, err := exec.LookPath(os.Args[0]); err == nil && pathx.Same(link, path) {
 		return filepath.Abs(link)
 	}
 	return path, nil
-}
-
-func sameFile(a, b string) bool {
-	first, errA := os.Stat(a)
-	second, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(first, second)
 }
 
 // FindServer returns the path of bridge-server: the one beside this program, or else the one on the PATH.

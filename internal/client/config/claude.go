@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/mcpbridge/mcpbridge/internal/base/pathx"
 )
 
 // claudeDisabledKeys are Claude Code's lists of servers that are off. The second is for a .mcp.json.
@@ -33,7 +35,7 @@ func (f *file) claudeState() string {
 
 func (f *file) belongsToClaude() bool {
 	return slices.Contains([]string{".mcp.json", ".claude.json", "managed-mcp.json"}, f.name) ||
-		f.inFolder(".claude", ".claude-plugin") || sameFile(f.path, f.claudeState())
+		f.inFolder(".claude", ".claude-plugin") || pathx.Same(f.path, f.claudeState())
 }
 
 func readClaude(f *file) rulebook {
@@ -80,7 +82,7 @@ func claudeProjects(state *node, project string) (records []*node) {
 	}
 	for _, dir := range dirs {
 		for _, record := range state.get("projects").members() {
-			if sameFile(record.key, dir) {
+			if pathx.Same(record.key, dir) {
 				records = append(records, record)
 			}
 		}

@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/mcpbridge/mcpbridge/internal/base/pathx"
 )
 
 // codexRules is Codex's rulebook. The rules in an entry itself are read in tools.go.
@@ -26,7 +28,7 @@ func readCodex(f *file) rulebook {
 	if p := findPlugin(f); p != nil && f.other(filepath.Join(p.root, ".codex-plugin", "plugin.json")) != nil {
 		c.plugin = p
 	}
-	belongs := f.inFolder(".codex", "codex") || sameFile(f.dir, home) || sameFile(f.path, filepath.Join(home, "config.toml"))
+	belongs := f.inFolder(".codex", "codex") || pathx.Same(f.dir, home) || pathx.Same(f.path, filepath.Join(home, "config.toml"))
 	if !belongs && c.plugin == nil {
 		c.hooks = f.root.dig("hooks", "PreToolUse").items()
 		return c

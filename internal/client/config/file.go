@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/mcpbridge/mcpbridge/internal/base/pathx"
 )
 
 // file is one of the user's config files while it is read.
@@ -52,7 +54,7 @@ func locate(path, project string) place {
 	p.inWorkspace = p.name == ".mcp.json"
 	if slices.Contains(clientFolders, filepath.Base(p.dir)) {
 		p.workspace, p.inWorkspace = filepath.Dir(p.dir), true
-		if sameFile(p.workspace, home) {
+		if pathx.Same(p.workspace, home) {
 			p.workspace, p.inWorkspace = project, false
 		}
 	}
@@ -61,19 +63,6 @@ func locate(path, project string) place {
 
 // inFolder reports whether the file's own directory has one of these names.
 func (p place) inFolder(names ...string) bool { return slices.Contains(names, filepath.Base(p.dir)) }
-
-// sameFile reports whether two paths lead to one file or directory, through links or in another case.
-func sameFile(a, b string) bool {
-	if filepath.Clean(filepath.FromSlash(a)) == filepath.Clean(filepath.FromSlash(b)) {
-		return true
-	}
-	first, err := os.Stat(a)
-	if err != nil {
-		return false
-	}
-	second, err := os.Stat(b)
-	return err == nil && os.SameFile(first, second)
-}
 
 func (f *file) warn(n *node, format string, args ...any) {
 	f.addWarning(n.at() + ": " + fmt.Sprintf(format, args...))

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/mcpbridge/mcpbridge/internal/base/glob"
+	"github.com/mcpbridge/mcpbridge/internal/base/pathx"
 )
 
 // geminiRules is Gemini CLI's rulebook.
@@ -38,7 +39,7 @@ func readGemini(f *file) rulebook {
 	user := filepath.Join(cmp.Or(os.Getenv("GEMINI_CLI_HOME"), f.home), ".gemini")
 	system := f.systemDir("/etc/gemini-cli", "/Library/Application Support/GeminiCli", `${ProgramData}\gemini-cli`)
 	isExtension := f.name == "gemini-extension.json"
-	belongs := f.inFolder(".gemini", "gemini-cli", "GeminiCli") || isExtension || sameFile(f.path, filepath.Join(user, "settings.json"))
+	belongs := f.inFolder(".gemini", "gemini-cli", "GeminiCli") || isExtension || pathx.Same(f.path, filepath.Join(user, "settings.json"))
 	if belongs || f.looksLikeGemini() {
 		f.bareVariables = true
 		g.enablement = f.others(filepath.Join(f.dir, "mcp-server-enablement.json"))

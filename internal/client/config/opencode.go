@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/mcpbridge/mcpbridge/internal/base/pathx"
 )
 
 // opencodeLists returns the lists of servers under "mcp": that key itself in version 1, and its "servers"
@@ -45,7 +47,7 @@ func readOpencode(f *file) rulebook {
 	names := []string{"opencode.json", "opencode.jsonc"}
 	global := filepath.Join(f.xdgConfig(), "opencode")
 	user := inEach([]string{global}, "config.json", "opencode.json", "opencode.jsonc")
-	isUsers := slices.ContainsFunc(append(user, custom), func(path string) bool { return sameFile(path, f.path) })
+	isUsers := slices.ContainsFunc(append(user, custom), func(path string) bool { return pathx.Same(path, f.path) })
 	if !isUsers && !slices.Contains(names, f.name) {
 		return o
 	}

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/mcpbridge/mcpbridge/internal/base/pathx"
 )
 
 // A rulebook is what one client has to say about the entries of a file: which servers are off, and
@@ -54,7 +56,7 @@ func (f *file) otherText(path string) string {
 
 // other parses another of the client's files. It returns nil if there is none.
 func (f *file) other(path string) *node {
-	if sameFile(path, f.path) {
+	if pathx.Same(path, f.path) {
 		return f.root
 	}
 	return f.parseOther(path, f.otherText(path))
@@ -86,7 +88,7 @@ func (f *file) others(paths ...string) (roots []*node) {
 // itself goes between the two groups, unless it is in one.
 func (f *file) layers(lower, higher []string) []*node {
 	all := slices.Concat(lower, higher)
-	if !slices.ContainsFunc(all, func(path string) bool { return sameFile(path, f.path) }) {
+	if !slices.ContainsFunc(all, func(path string) bool { return pathx.Same(path, f.path) }) {
 		all = slices.Concat(lower, []string{f.path}, higher)
 	}
 	return f.others(all...)

@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/mcpbridge/mcpbridge/internal/base/pathx"
 )
 
 // zedRules is Zed's rulebook.
@@ -18,7 +20,7 @@ func readZed(f *file) rulebook {
 	if appData := os.Getenv("APPDATA"); appData != "" {
 		user = filepath.Join(appData, "Zed", "settings.json")
 	}
-	if !f.has(zed) || !f.inFolder(".zed", "zed", "Zed") && !sameFile(f.path, user) {
+	if !f.has(zed) || !f.inFolder(".zed", "zed", "Zed") && !pathx.Same(f.path, user) {
 		return &zedRules{layers: []*node{f.root}}
 	}
 	return &zedRules{layers: f.layers([]string{user}, []string{filepath.Join(f.projectDir(), ".zed", "settings.json")})}

@@ -3,7 +3,6 @@ package faults
 import (
 	"context"
 	"math/rand/v2"
-	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -25,13 +24,7 @@ func (r *run) agentsHoard(random *rand.Rand) {
 		defer hangUp()
 		var progress []string
 		for range agents {
-			helping.Go(func() {
-				if response, err := g.endpoint.send(ctx, http.MethodPost, "", callWith("{}")); err == nil {
-					<-ctx.Done()
-					_ = response.Body.Close()
-				}
-				_ = g.CloseNow()
-			})
+			helping.Go(func() { g.callWithoutReading(ctx) })
 			m := g.await(wire.MethodCallTool)
 			if m == nil {
 				return

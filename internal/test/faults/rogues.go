@@ -146,6 +146,16 @@ func (r *run) hostSendsGarbage(random *rand.Rand) {
 	})
 }
 
+// callWithoutReading calls the rogue host as an agent that reads nothing of the response. It closes the host's socket when
+// ctx ends, or at once if the call cannot be made.
+func (g *rogue) callWithoutReading(ctx context.Context) {
+	if response, err := g.endpoint.send(ctx, http.MethodPost, "", callWith("{}")); err == nil {
+		<-ctx.Done()
+		_ = response.Body.Close()
+	}
+	_ = g.CloseNow()
+}
+
 // agentStopsReading has a host send it progress until the bridge gives the call up.
 func (r *run) agentStopsReading(*rand.Rand) {
 	r.withRogue(func(g *rogue) {
@@ -153,13 +163,7 @@ func (r *run) agentStopsReading(*rand.Rand) {
 		var helping sync.WaitGroup
 		defer helping.Wait()
 		defer hangUp()
-		helping.Go(func() {
-			if response, err := g.endpoint.send(ctx, http.MethodPost, "", callWith("{}")); err == nil {
-				<-ctx.Done()
-				_ = response.Body.Close()
-			}
-			_ = g.CloseNow()
-		})
+		helping.Go(func() { g.callWithoutReading(ctx) })
 		m := g.await(wire.MethodCallTool)
 		if m == nil {
 			return
