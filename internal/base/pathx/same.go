@@ -1,5 +1,5 @@
-// Package paths compares the paths of files.
-package paths
+// Package pathx compares the paths of files.
+package pathx
 
 import (
 	"os"
