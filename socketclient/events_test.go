@@ -24,13 +24,8 @@ type (
 
 func paths(s *testkit.Stream) (told []string) {
 	for _, m := range s.Drain() {
-		if word := m.Body.Get("data", "path").
-			Text() +
-			m.Meta.Get(wire.MetaGap, "cause").
-				Text() +
-			string(
-				m.Body.Get("error", "code"),
-			); word != "" {
+		word := m.Body.Get("data", "path").Text() + m.Meta.Get(wire.MetaGap, "cause").Text() + string(m.Body.Get("error", "code"))
+		if word != "" {
 			told = append(told, word)
 		}
 	}

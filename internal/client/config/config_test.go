@@ -119,12 +119,8 @@ func TestEveryExampleInTheDocsLoadsCleanly(t *testing.T) {
 		text, err := os.ReadFile("../../../docs/" + page)
 		testkit.Check(t, err)
 		for _, block := range regexp.MustCompile("(?s)```(jsonc?|yaml|toml)\n(.*?)```").FindAllStringSubmatch(string(text), -1) {
-			if c := load(
-				t,
-				"example."+block[1],
-				block[2],
-			); len(c.Warnings) > 0 ||
-				slices.ContainsFunc(c.Skipped, func(s Skipped) bool { return s.Fault }) {
+			c := load(t, "example."+block[1], block[2])
+			if len(c.Warnings) > 0 || slices.ContainsFunc(c.Skipped, func(s Skipped) bool { return s.Fault }) {
 				t.Errorf("%s: %s", page, c.Text())
 			}
 			count++

@@ -16,11 +16,8 @@ func TestKeyThatAnotherOverridesIsNamed(t *testing.T) {
 		`"command": "x", "startup_timeout": 1, "startup_timeout_ms": 2000`:                          "startup_timeout_ms",
 		`"command": "x", "startup_timeout": 1, "timeout": {"startup": 2000}`:                        "startup",
 	} {
-		if c := loadEntry(
-			t,
-			"{"+keys+"}",
-		); len(c.Servers) != 1 || len(c.Warnings) != 1 ||
-			!strings.Contains(c.Warnings[0], `"`+want+`" has no effect`) {
+		c := loadEntry(t, "{"+keys+"}")
+		if len(c.Servers) != 1 || len(c.Warnings) != 1 || !strings.Contains(c.Warnings[0], `"`+want+`" has no effect`) {
 			t.Errorf("%s: %s", keys, c.Text())
 		}
 	}

@@ -14,11 +14,8 @@ func TestLimitOfSubscribedResources(t *testing.T) {
 	var s subscribers
 	s.init()
 	for n := 1; n <= 10_001; n++ {
-		if _, err := s.add(
-			strconv.Itoa(n),
-			&subscriber{},
-		); n <= 10_000 && err != nil ||
-			n > 10_000 && !strings.Contains(fmt.Sprint(err), "limit of 10000 ") {
+		_, err := s.add(strconv.Itoa(n), &subscriber{})
+		if n <= 10_000 && err != nil || n > 10_000 && !strings.Contains(fmt.Sprint(err), "limit of 10000 ") {
 			t.Fatalf("resource %d: %v", n, err)
 		}
 	}

@@ -19,10 +19,8 @@ func TestNodeRefusesPastItsShareAndChargesTheTenantNothing(t *testing.T) {
 		}
 	}
 	late := node.Tenant(limits)
-	if err := fmt.Sprint(
-		late.Sessions.Take(),
-	); !strings.Contains(err, "this node has reached the limit of 50005 sessions") ||
-		refused != "sessions" {
+	err := fmt.Sprint(late.Sessions.Take())
+	if !strings.Contains(err, "this node has reached the limit of 50005 sessions") || refused != "sessions" {
 		t.Fatalf("got %s, counted as %q", err, refused)
 	} else if late.Sessions.Used() != 0 ||
 		!late.Sessions.Full() {

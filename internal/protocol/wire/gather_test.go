@@ -19,13 +19,8 @@ func TestAFrameIsKeptUpToItsLimitWhereverItsPartsEnd(t *testing.T) {
 		if bad, ok := errors.AsType[*BadFrame](err); !ok || bad.Cause.Reason != "too_large" || string(bad.ID) != "7" {
 			t.Fatalf("%d bytes past the limit gave %v", size, err)
 		}
-		if _, err := ReadFrame(
-			io.MultiReader(strings.NewReader(frame), iotest.ErrReader(io.ErrUnexpectedEOF)),
-			size,
-		); !errors.Is(
-			err,
-			io.ErrUnexpectedEOF,
-		) {
+		cut := io.MultiReader(strings.NewReader(frame), iotest.ErrReader(io.ErrUnexpectedEOF))
+		if _, err := ReadFrame(cut, size); !errors.Is(err, io.ErrUnexpectedEOF) {
 			t.Fatalf("%d bytes and a cut gave %v", size, err)
 		}
 	}

@@ -74,12 +74,8 @@ func TestMintingHasARateAndListsHavePages(t *testing.T) {
 		}
 		k.tenants["acme"].minting.AllowN(time.Now(), 2*MintRate-1)
 		_, under := k.Mint(t.Context(), by, Order{Scope: access.Scope{Administer: true}})
-		if _, over := k.Mint(
-			t.Context(),
-			by,
-			Order{Scope: access.Scope{Administer: true}},
-		); under != nil ||
-			!strings.Contains(fmt.Sprint(over), "a second") {
+		_, over := k.Mint(t.Context(), by, Order{Scope: access.Scope{Administer: true}})
+		if under != nil || !strings.Contains(fmt.Sprint(over), "a second") {
 			t.Errorf("just under: %v; just over: %v", under, over)
 		}
 		first, more, _ := k.List(t.Context(), by, false, "")

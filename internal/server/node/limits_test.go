@@ -42,14 +42,8 @@ func TestLimitOfTenants(t *testing.T) {
 		}
 		return err
 	}
-	if last, over, again := enter(
-		"last",
-	), enter(
-		"over",
-	), enter(
-		"last",
-	); last != nil || again != nil ||
-		!strings.Contains(fmt.Sprint(over), "100000 tenants") {
+	last, over, again := enter("last"), enter("over"), enter("last")
+	if last != nil || again != nil || !strings.Contains(fmt.Sprint(over), "100000 tenants") {
 		t.Errorf("at the limit: %v; past it: %v; one that is in use: %v", last, over, again)
 	}
 }

@@ -59,9 +59,10 @@ func decode(content []byte) ([]*record, error) {
 	case f.Version != formatVersion:
 		return nil, errors.New("it has no format version")
 	}
-	if i := slices.IndexFunc(f.Pairings, func(r *record) bool {
+	isIncomplete := func(r *record) bool {
 		return r == nil || r.ID == "" || r.Origin == "" || r.Name == "" || len(r.SHA256) != len(hash(""))
-	}); i >= 0 {
+	}
+	if i := slices.IndexFunc(f.Pairings, isIncomplete); i >= 0 {
 		return nil, fmt.Errorf("pairing %d lacks its id, origin, name or sha256", i+1)
 	}
 	return f.Pairings, nil
