@@ -9,14 +9,14 @@ export function themeButton(): HTMLElement {
   let index = Math.max(0, themes.indexOf(load("localStorage", KEY) ?? ""));
   const apply = () => {
     document.documentElement.dataset.theme = themes[index];
-    control.textContent = `Theme: ${themes[index]}`;
+    control.title = control.ariaLabel = `Theme: ${themes[index]}`;
   };
   const next = () => {
     index = (index + 1) % themes.length;
     store("localStorage", KEY, themes[index]);
     apply();
   };
-  const control = button("", next, "quiet small repeats");
+  const control = button("", next, "quiet small repeats theme");
   apply();
   return control;
 }

@@ -120,3 +120,14 @@ test("the tenant's whole name and every tab are on the screen, at any width", as
   }
   await expectAccessible(page);
 });
+
+test("the header is one row on a laptop, with every tab and count", async ({ admin }) => {
+  const scrollbar = 15;
+  await admin.setViewportSize({ width: 1280 - scrollbar, height: 700 });
+  await expect(admin.getByRole("navigation").getByRole("link")).toHaveCount(9);
+  const heights = await admin.locator("header.top").evaluate((header) => {
+    for (const count of header.querySelectorAll(".count:is(.hosts, .calls, .refusals, .pairing)")) count.append("12");
+    return [header.clientHeight, header.querySelector(".brand")?.clientHeight];
+  });
+  expect(heights[0]).toBe(heights[1]);
+});
