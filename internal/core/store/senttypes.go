@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"database/sql"
 	"time"
 )
@@ -48,11 +49,31 @@ func (s *Store) DeleteSentType(user, name string) error {
 }
 
 // MarkAccepting notes that the logs of all the tenant's sent types are complete up to a time, apart from their gaps.
-func (s *Store) MarkAccepting(until time.Time) error {
-	return s.exec(`INSERT INTO accepting VALUES ($1, $2) ON CONFLICT (tenant) DO UPDATE SET proven = $2`, s.tenant, millis(until))
+// It does nothing, and returns false, if the stored time is no longer the previous one.
+func (s *Store) MarkAccepting(previous, until time.Time) (marked bool, err error) {
+	err = s.write(func(ctx context.Context, tx *sql.Tx) error {
+		result, err := tx.ExecContext(ctx, `INSERT INTO accepting VALUES ($1, $2)
+			ON CONFLICT (tenant) DO UPDATE SET proven = $2 WHERE accepting.proven = $3`, s.tenant, millis(until), millis(previous))
+		if err != nil {
+			return err
+		}
+		rows, err := result.RowsAffected()
+		marked = rows > 0
+		return err
+	})
+	return marked && err == nil, err
 }
 
-// AcceptingUntil returns the time that was last given to [Store.MarkAccepting], or zero.
+// RetractAccepting notes that events may have been missed since a time. It needs no lease. The stored time always moves
+// back, if only by a millisecond, which is how the lease's holder notices. For a tenant with no sent types it does nothing.
+func (s *Store) RetractAccepting(since time.Time) error {
+	return s.db.direct(`INSERT INTO accepting SELECT CAST($1 AS TEXT), CAST($2 AS BIGINT)
+		WHERE EXISTS (SELECT 1 FROM sent_types WHERE tenant = $1)
+		ON CONFLICT (tenant) DO UPDATE SET
+		proven = CASE WHEN excluded.proven < accepting.proven THEN excluded.proven ELSE accepting.proven - 1 END`, s.tenant, millis(since))
+}
+
+// AcceptingUntil returns the time that [Store.MarkAccepting] and [Store.RetractAccepting] have left, or zero.
 func (s *Store) AcceptingUntil() (time.Time, error) {
 	var until int64
 	err := s.query(func(rows *sql.Rows) (bool, error) { return false, rows.Scan(&until) },

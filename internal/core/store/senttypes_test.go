@@ -12,7 +12,7 @@ var fixtureSentType = SentType{
 
 func addFixtureSentType(t *testing.T, s *Store) {
 	equal(t, s.PutSentType(fixtureSentType), nil)
-	equal(t, s.MarkAccepting(fixtureSentType.Created), nil)
+	equal(t, must(s.MarkAccepting(must(s.AcceptingUntil()), fixtureSentType.Created)), true)
 }
 
 func checkFixtureSentType(t *testing.T, s *Store, version int) {
@@ -25,7 +25,26 @@ func checkFixtureSentType(t *testing.T, s *Store, version int) {
 	equal(t, must(s.AcceptingUntil()), until)
 }
 
-func init() { suite["sent types are each tenant's and user's own"] = sentTypesAreKeptApart }
+func init() {
+	suite["sent types are each tenant's and user's own"] = sentTypesAreKeptApart
+	suite["a proof cannot pass a retraction unseen"] = proofCannotPassARetraction
+}
+
+func proofCannotPassARetraction(t *testing.T, reopen func() *DB) {
+	db := reopen()
+	s, other := db.Tenant("default"), db.Tenant("acme")
+	equal(t, s.PutSentType(fixtureSentType), nil)
+	equal(t, other.RetractAccepting(fromMillis(100)), nil)
+	equal(t, must(other.AcceptingUntil()), time.Time{})
+	for _, step := range []struct{ since, left int64 }{{100, 100}, {150, 99}, {50, 50}} {
+		previous := must(s.AcceptingUntil())
+		equal(t, s.RetractAccepting(fromMillis(step.since)), nil)
+		equal(t, must(s.MarkAccepting(previous, fromMillis(200))), false)
+		equal(t, must(s.AcceptingUntil()), fromMillis(step.left))
+	}
+	equal(t, must(s.MarkAccepting(fromMillis(50), fromMillis(200))), true)
+	equal(t, must(s.AcceptingUntil()), fromMillis(200))
+}
 
 func sentTypesAreKeptApart(t *testing.T, reopen func() *DB) {
 	db := reopen()
@@ -33,7 +52,7 @@ func sentTypesAreKeptApart(t *testing.T, reopen func() *DB) {
 	earlier := fixtureSentType
 	earlier.Definition = "{}"
 	equal(t, s.PutSentType(earlier), nil)
-	equal(t, s.MarkAccepting(fromMillis(1)), nil)
+	equal(t, must(s.MarkAccepting(time.Time{}, fromMillis(1))), true)
 	addFixtureSentType(t, s)
 	equal(t, s.DeleteSentType("", earlier.Name), nil)
 	equal(t, other.DeleteSentType("ada", earlier.Name), nil)

@@ -33,7 +33,8 @@ const GapUnavailable = "unavailable"
 //
 // Each type has one source, which the inbox keeps running; a reader's arguments only filter it. The bridge stamps these
 // events itself, so a source is complete for as long as the bridge could accept them. The inbox proves that by writing to
-// the store every few seconds, and records a gap for any time that it cannot vouch for. senttypes.go keeps the types.
+// the store every few seconds, and records a gap for any time that it cannot vouch for. senttypes.go keeps the types, and
+// retraction.go records the gaps of other nodes.
 type Inbox struct {
 	hub   *Hub
 	asked chan struct{} // a proof is wanted now
@@ -41,6 +42,9 @@ type Inbox struct {
 	// gate is held for reading from the stamping of an event to its commit. It is held for writing by a proof, which
 	// thus never passes an event on its way in, and by a change of the types.
 	gate sync.RWMutex
+	// These change only while gate is held for writing.
+	proven  time.Time // the stored proof, as the inbox last wrote it or answered it with gaps
+	checked time.Time // when the stored proof was last compared with that
 
 	mu     sync.Mutex
 	byName map[senderName]map[string]*sentType // and then by the type's whole name; changed only under gate too
@@ -70,6 +74,9 @@ func (in *Inbox) Post(ctx context.Context, p Posting) (*Receipt, error) {
 		return nil, err
 	}
 	defer in.hub.users.Done()
+	if err := in.checkRetractionIfDue(); err != nil {
+		return nil, err
+	}
 	in.gate.RLock()
 	if t := in.find(p.Type); t != nil && !t.needsGap(nowInMillis()) {
 		defer in.gate.RUnlock()
@@ -162,16 +169,21 @@ func (t *sentType) recordGapLocked(now time.Time) error {
 	if !t.needsGap(now) {
 		return nil
 	}
-	if err := t.source.commitGap(GapUnavailable, now); err != nil {
+	return t.commitUnavailableLocked(t.source.state().covered, now)
+}
+
+// commitUnavailableLocked commits a gap, which must begin no later than the last proof. Inbox.gate is held for writing.
+func (t *sentType) commitUnavailableLocked(from, now time.Time) error {
+	if err := t.source.commitGap(GapUnavailable, from, now); err != nil {
 		return err
 	}
 	t.interrupted.Store(false)
 	return nil
 }
 
-// commitGap commits a gap from the last proof of a sent type's source until now.
-func (s *source) commitGap(cause string, now time.Time) error {
-	gap := &store.Gap{Cause: cause, From: s.state().covered, To: now}
+// commitGap commits a gap of a sent type's source, which is then covered until now.
+func (s *source) commitGap(cause string, from, now time.Time) error {
+	gap := &store.Gap{Cause: cause, From: from, To: now}
 	return s.commit(store.Progress{Covered: now}, []store.Entry{{Received: now, Gap: gap}})
 }
 
@@ -199,24 +211,35 @@ func (in *Inbox) keepProving() {
 func (in *Inbox) prove() {
 	in.gate.Lock()
 	defer in.gate.Unlock()
-	now, types := nowInMillis(), in.all()
-	if len(types) == 0 {
+	types := in.all()
+	if len(types) == 0 || in.checkRetractionLocked() != nil {
 		return
 	}
+	now := nowInMillis()
 	for _, t := range types {
 		if t.recordGapLocked(now) != nil {
 			return // the stored proof is of all types, so it must not pass a gap that is still to be recorded
 		}
 	}
-	err := in.hub.store.MarkAccepting(now)
-	for _, t := range types {
-		if err == nil {
-			t.source.prove(now)
-		} else {
-			t.interrupted.Store(true)
-		}
-	}
+	marked, err := in.hub.store.MarkAccepting(in.proven, now)
 	if err != nil {
-		_ = in.hub.storageError(err)
+		_ = in.interruptAll(err)
+		return
 	}
+	if !marked { // another node has just retracted the last proof
+		_ = in.checkRetractionLocked()
+		return
+	}
+	in.proven = now
+	for _, t := range types {
+		t.source.prove(now)
+	}
+}
+
+// interruptAll notes that a failure of the store has kept all types from accepting events. It returns the error for senders.
+func (in *Inbox) interruptAll(err error) error {
+	for _, t := range in.all() {
+		t.interrupted.Store(true)
+	}
+	return in.hub.storageError(err)
 }

@@ -150,6 +150,9 @@ func (in *Inbox) resume() error {
 		t.interrupted.Store(true)
 		in.list(t)
 	}
+	if len(in.all()) == 0 { // otherwise the stored proof counts as retracted, as it may have been since the last inbox looked
+		in.proven = proven
+	}
 	in.prove()
 	h.spawn(in.keepProving)
 	return nil
@@ -261,7 +264,7 @@ func (in *Inbox) makeLocked(ctx context.Context, name TypeName, definition wire.
 		return nil, err
 	}
 	t.Start = t.source.state().head
-	if err := t.source.commitGap(GapNotSubscribed, t.Created); err != nil {
+	if err := t.source.commitGap(GapNotSubscribed, t.source.state().covered, t.Created); err != nil {
 		h.release(t.source)
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/core/store"
 	"github.com/mcpbridge/mcpbridge/internal/events/eventlog"
@@ -22,9 +23,19 @@ var (
 	})
 )
 
-// Post is [eventlog.Inbox.Post].
+// Post is [eventlog.Inbox.Post]. If the event does not get to another node's inbox in time, that is reported as a miss.
 func (e *Events) Post(ctx context.Context, p eventlog.Posting) (*eventlog.Receipt, error) {
-	return post.do(ctx, e, p)
+	if e.config.Leases == nil || e.Hub() != nil { // an inbox records its own failures, and the next one records its end
+		return post.do(ctx, e, p)
+	}
+	arrived := time.Now()
+	overdue := time.AfterFunc(forwardWait, func() { e.noteMiss(arrived) })
+	// A sender that hangs up does not end this, since only the answer tells whether the event was missed.
+	receipt, err := post.do(context.WithoutCancel(ctx), e, p)
+	if overdue.Stop() && isMiss(err) {
+		e.noteMiss(arrived)
+	}
+	return receipt, err
 }
 
 // DeclareType is [eventlog.Inbox.Declare].

@@ -2,7 +2,7 @@
 //
 // Begin with [Events], through which the rest of the bridge reaches them; operations.go and reader.go have its methods.
 // Where several processes share a database, a tenant's events run only in the one that has its lease (leases.go), and the
-// others send their requests there (remote.go).
+// others send their requests there (remote.go). They report the sent events that they could not pass on (misses.go).
 package service
 
 import (
@@ -53,6 +53,7 @@ type Events struct {
 	stop     context.CancelFunc
 	locating *semaphore.Weighted // held while a worker is started, or the lease's holder is looked up
 	workers  sync.WaitGroup      // counts the workers that have yet to stop
+	misses   misses
 
 	mu     sync.Mutex
 	worker *worker // nil unless the events run in this process
@@ -243,6 +244,9 @@ func (e *Events) Hub() *eventlog.Hub {
 
 // Idle reports whether closing would leave nothing undone.
 func (e *Events) Idle() bool {
+	if e.misses.pending() {
+		return false
+	}
 	w, _ := e.lastKnown()
 	if w == nil {
 		return true
@@ -277,4 +281,5 @@ func (e *Events) Vacate(detach func()) {
 func (e *Events) Close(detach func()) {
 	e.stop()
 	e.Vacate(detach)
+	e.misses.wait()
 }
