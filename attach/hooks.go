@@ -33,7 +33,9 @@ type Record struct {
 	// Time is when the request came.
 	Time     time.Time
 	Duration time.Duration
-	// These are as in a [Request]. Name is as the agent gave it, less the host's prefix.
+	// These are as in a [Request]. Name is as the agent gave it, less the host's prefix. For a script that sends
+	// events, Method is "events/send", "events/declare", "events/remove" or "events/repair", Host is the sender's name,
+	// and Session is the one that the event was addressed to.
 	Tenant, Principal, Session, Host, Method, Name string
 	// Outcome is "ok", "tool_error", "input_required", "error" for a host's own, or the reason of
 	// an error of the bridge's, such as "forbidden".

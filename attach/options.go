@@ -59,12 +59,13 @@ type Options struct {
 	// TenantLimits take their place for some tenants, field by field.
 	TenantLimits map[string]Limits
 
-	// Authorize, if set, decides on each request that its credential allows, but for lists, pings
+	// Authorize, if set, decides on each request of an agent that its credential allows, but for lists, pings
 	// and handshakes. An error refuses it, and its text goes to the agent. The context has the
-	// values of the agent's HTTP request only if the agent has no session.
+	// values of the agent's HTTP request only if the agent has no session. It is not asked about the
+	// events that hosts emit or scripts send.
 	Authorize func(context.Context, Request) error
 	// Audit, if set, is told of each such request before its answer is sent, refused ones too.
-	// It is called from many goroutines, and should be quick.
+	// It is also told of what scripts send to /api/events. It is called from many goroutines, and should be quick.
 	Audit func(Record)
 	// Logger gets hosts' comings and goings, and warnings. By default nothing is logged.
 	Logger *slog.Logger

@@ -32,9 +32,9 @@ var idempotencyKey = regexp.MustCompile(fmt.Sprintf(`^[!-~]{1,%d}$`, eventlog.Ma
 func (b *Bridge) routeEvents(prefix string) {
 	r, g := b.router, b.guard
 	r.GET(prefix+"/api/events", g.require(toCallOrSend, b.inTenant(listSentTypes)))
-	r.POST(prefix+"/api/events/:id", g.require(toSend, b.inTenant(b.postEvent)))
-	r.PUT(prefix+"/api/events/:id", g.require(toSend, b.inTenant(b.declareType)))
-	r.DELETE(prefix+"/api/events/:id", g.require(toSend, b.inTenant(b.removeType)))
+	r.POST(prefix+"/api/events/:id", g.require(toSend, b.inTenant(b.audited(auditSend, b.postEvent))))
+	r.PUT(prefix+"/api/events/:id", g.require(toSend, b.inTenant(b.audited(auditDeclare, b.declareType))))
+	r.DELETE(prefix+"/api/events/:id", g.require(toSend, b.inTenant(b.audited(auditRemove, b.removeType))))
 }
 
 // checkSender refuses a credential that may not speak for a name.
