@@ -315,3 +315,19 @@ func TestAnyNodeTakesSentEventsAndAMoveIsAGap(t *testing.T) {
 		testkit.Equal(t, next(), `unavailable{"n":2}`)
 	})
 }
+
+func TestAnAllowedOriginCanDeclareATypeAndRetry(t *testing.T) {
+	const origin = "https://app.example"
+	runTeam(t, attach.Options{}, bridge.Options{AllowOrigins: []string{origin}}, func(t *testing.T, w *team) {
+		for _, method := range []string{"POST", "PUT", "DELETE"} {
+			allowed := w.Request("OPTIONS", "/api/events/ci.done", "", "Origin", origin, "Authorization", "",
+				"Access-Control-Request-Method", method, "Access-Control-Request-Headers", "authorization,idempotency-key").Header()
+			testkit.Contains(t, allowed.Get("Access-Control-Allow-Methods"), method)
+			testkit.Contains(t, allowed.Get("Access-Control-Allow-Headers"), "idempotency-key")
+		}
+		declared := w.Request("PUT", "/api/events/ci.done", `{}`, "Origin", origin)
+		testkit.Equal(t, declared.Status(), http.StatusOK)
+		testkit.Contains(t, declared.Header().Get("Access-Control-Expose-Headers"), "Retry-After")
+		w.send(testkit.Token, "PUT", "ci.done", `{}`, "bad_origin", "Origin", "https://other.example")
+	})
+}

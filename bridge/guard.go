@@ -137,7 +137,7 @@ func (g *guard) checkOrigin(next echo.HandlerFunc) echo.HandlerFunc {
 		case g.allowsOrigin(r):
 			header.Add("Vary", "Origin")
 			header.Set("Access-Control-Allow-Origin", origin)
-			header.Set("Access-Control-Expose-Headers", mcphttp.SessionID+", WWW-Authenticate")
+			header.Set("Access-Control-Expose-Headers", mcphttp.SessionID+", WWW-Authenticate, Retry-After")
 		case !at("/attach") || !g.pairs.HasOrigin(originHeader(r)) && (g.noAuth || !auth.IsToken(cmp.Or(bearer(r), offeredToken(r)))):
 			return g.forbid(c, wire.ReasonBadOrigin, fmt.Sprintf("the origin %s is not allowed; add it with --allow-origin", wire.Quote(origin)),
 				"If the page is yours and hosts tools, have it connect with no token, and approve its code here; or mint it a token with its origin. "+
@@ -146,7 +146,7 @@ func (g *guard) checkOrigin(next echo.HandlerFunc) echo.HandlerFunc {
 		if r.Method != http.MethodOptions {
 			return next(c)
 		}
-		header.Set("Access-Control-Allow-Methods", "GET, POST, DELETE")
+		header.Set("Access-Control-Allow-Methods", "GET, POST, PUT, DELETE")
 		header.Set("Access-Control-Allow-Headers", r.Header.Get("Access-Control-Request-Headers"))
 		header.Set("Access-Control-Max-Age", "600")
 		return c.NoContent(http.StatusNoContent)
