@@ -38,6 +38,14 @@ func TestSendersAreAuditedWithoutTheirData(t *testing.T) {
 
 		w.send(ada, "POST", "job."+strings.Repeat("x", 5000), `{}`, "bad_event_type")
 		testkit.Equal(t, len(records()[0].Name), 1024)
+
+		source := inspectPattern(t, createPattern(t, w.in(testkit.Token, "s"), `"event":"ci.deploy.done"`)).Get("sources").Items()[0]
+		path := "/api/gaps/" + source.Get("gaps").Items()[0].Get("id").Text() + "/repair"
+		records()
+		for _, revision := range []string{"7", "1"} {
+			w.api(testkit.Token, "POST", path, `{"events":[],"expectedCompletenessRevision":%s}`, revision)
+		}
+		testkit.Equal(t, brief(records()), "events/repair ci deploy.done stale_revision; events/repair ci deploy.done ok")
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/labstack/echo/v4"
 
@@ -85,7 +86,8 @@ func (b *Bridge) gap(c echo.Context, who *auth.Credential, t *node.Tenant) (any,
 	return gap.GapDetail, err
 }
 
-func (b *Bridge) repair(c echo.Context, who *auth.Credential, t *node.Tenant) (any, error) {
+func (b *Bridge) repair(c echo.Context, who *auth.Credential, t *node.Tenant) (_ any, err error) {
+	began := time.Now()
 	body, err := readObject(c.Request(), b.node.Host.MaxMessage)
 	if err != nil {
 		return nil, err
@@ -97,6 +99,9 @@ func (b *Bridge) repair(c echo.Context, who *auth.Credential, t *node.Tenant) (a
 	gap, err := b.findGap(c.Request(), c.Param("id"), who, t)
 	if err != nil {
 		return nil, err
+	}
+	if gap.Sent { // a repair is another way to send events
+		defer func() { b.auditSender(c.Request(), who, auditRepair, gap.Event, began, err) }()
 	}
 	if !gap.owned {
 		const message = "a repair speaks for the source, so it needs a credential that could attach as that host, " +
