@@ -47,7 +47,9 @@ try {
   await review(admin, "empty");
 
   editor.tool({ name: "open_file", description: "Open a file at a line." }, () => "Opened.");
-  editor.tool({ name: "selection", description: "Read the selected text." }, () => Promise.reject(new Error("None.")));
+  editor.tool({ name: "selection", description: "Read the selected text." }, () =>
+    Promise.reject(new Error("No text is selected.")),
+  );
   gate.resolve(bridge.token);
   const board = await browser.newPage({ viewport });
   await board.goto(await example.printed(/Open the board: +(\S+)\n/));

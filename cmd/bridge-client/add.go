@@ -227,7 +227,7 @@ func (a *adder) save(ctx context.Context, servers []config.Server) error {
 			a.say("  Its rules ask a person before some calls. The bridge has nobody to ask, so it denies those.\n")
 		}
 		if server.HasRules() {
-			a.say("  To see its rules, run: bridge-client check\n")
+			a.say("  To see its rules, run: %s\n", a.hint("bridge-client check"))
 		}
 	}
 	return nil
@@ -236,7 +236,8 @@ func (a *adder) save(ctx context.Context, servers []config.Server) error {
 // start has the background bridge started, and says how the servers are doing there.
 func (a *adder) start(ctx context.Context, servers []config.Server) error {
 	if _, remote := background.Address(a.base); remote != nil {
-		a.say("The bridge at %s does not read that file. To publish it there, run: bridge-client --config %q\n", a.base, a.file.Path)
+		a.say("The bridge at %s does not read that file. To publish it there, run: %s --config %s\n",
+			a.base, a.hint("bridge-client"), cli.QuoteArgument(a.file.Path))
 		return nil //nolint:nilerr // The servers were added.
 	}
 	if !background.Serving(ctx, a.base) {
@@ -257,9 +258,10 @@ func (a *adder) start(ctx context.Context, servers []config.Server) error {
 	for _, status := range statuses {
 		switch {
 		case status.State == publish.Attached:
-			a.say("%s is attached. To see its tools as an agent does, run: bridge-client list --tools '%[1]s_*'\n", status.Name)
+			a.say("%s is attached. To see its tools as an agent does, run: %s --tools '%[1]s_*'\n", status.Name, a.hint("bridge-client list"))
 		case status.IsStarting():
-			a.say("%s is still starting after %v. To see how it goes on, run: bridge-client status\n", status.Name, sharedfile.StartWait)
+			a.say("%s is still starting after %v. To see how it goes on, run: %s\n",
+				status.Name, sharedfile.StartWait, a.hint("bridge-client status"))
 		default:
 			a.say("%s is %s: %s\n", status.Name, status.State, status.LastError)
 			err = errors.New("not every server is attached; bridge-server logs has their output, and bridge-client remove takes one out")
@@ -275,7 +277,8 @@ func (a *adder) sayNotPublished() {
 			"Otherwise bridge-server logs says why, and how its servers are doing.\n")
 		return
 	}
-	a.say("The bridge at %s does not publish that file. Stop it and run bridge-server start, or give it: --publish %q\n", a.base, a.file.Path)
+	a.say("The bridge at %s does not publish that file. Stop it and run bridge-server start, or give it: --publish %s\n",
+		a.base, cli.QuoteArgument(a.file.Path))
 }
 
 func removeCommand(c *common) *cobra.Command {

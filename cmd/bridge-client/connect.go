@@ -296,8 +296,8 @@ func (k *connector) sayWhatNext() {
 		k.say("The config holds no token, so set %s where the agent starts.\n", tokenfile.Variable)
 	}
 	if k.startable() {
-		k.say("It starts the bridge when it needs it. To start the bridge now, run: bridge-server start\n")
-		k.say("To give all your agents an MCP server, run: bridge-client add NAME -- COMMAND\n")
+		k.say("It starts the bridge when it needs it. To start the bridge now, run: %s\n", k.hint("bridge-server start"))
+		k.say("To give all your agents an MCP server, run: %s NAME -- COMMAND\n", k.hint("bridge-client add"))
 	}
-	k.say("To check that it all works, run: bridge-client doctor\n")
+	k.say("To check that it all works, run: %s\n", k.hint("bridge-client doctor"))
 }

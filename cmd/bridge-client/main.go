@@ -26,6 +26,17 @@ type common struct {
 // limit returns the size of the largest message, with room for what the bridge adds to one.
 func (c *common) limit() int { return int(c.maxMessage) + wire.Headroom }
 
+// hint returns a command for the user to run next, with the flags that make it reach the same bridge.
+func (c *common) hint(command string) string {
+	if c.bridge != dial.DefaultBridge {
+		command += " --bridge " + cli.QuoteArgument(c.bridge)
+	}
+	if c.data != "" {
+		command += " --data " + cli.QuoteArgument(c.data)
+	}
+	return command
+}
+
 func main() {
 	proc.Guard()
 	cli.Main(rootCommand())

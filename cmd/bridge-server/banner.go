@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/mcpbridge/mcpbridge/internal/base/tokenfile"
+	"github.com/mcpbridge/mcpbridge/internal/cli"
 	"github.com/mcpbridge/mcpbridge/internal/hosting/dial"
 )
 
@@ -35,12 +36,12 @@ func (s *settings) banner(addr net.Addr, source string, terminal bool, loginLink
 		}
 	}
 	if s.tlsCert != "" { // The certificate is only valid for the public name.
-		flags = " --bridge " + base
+		flags = " --bridge " + cli.QuoteArgument(base)
 	} else if local != dial.DefaultBridge {
-		flags = " --bridge " + local
+		flags = " --bridge " + cli.QuoteArgument(local)
 	}
 	if s.data != "" && source != tokenfile.Variable && source != "" {
-		flags += fmt.Sprintf(" --data %q", s.data)
+		flags += " --data " + cli.QuoteArgument(s.data)
 	}
 	console := "For a link to the console, run: bridge-server login" + flags
 	if source == "" {
