@@ -14,7 +14,8 @@ import (
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 )
 
-var errNoClient = errors.New("no bridge-client is publishing with this --data directory")
+var errNoClient = errors.New("no bridge-client is publishing with this --data directory, and no bridge runs servers with it; " +
+	"bridge-server start runs those that you have added")
 
 func statusCommand(c *common) *cobra.Command {
 	asJSON := false
