@@ -1,5 +1,5 @@
 // What a row of Calls opens into: the error, who called, which instance got the call and why, and where the time went.
-import { type Child, duration, facts, h, plural, pre } from "./dom.ts";
+import { type Child, clock, duration, facts, h, plural, pre } from "./dom.ts";
 import type { Call } from "./feed.ts";
 
 /** The host name of the bridge's own tools. */
@@ -49,7 +49,7 @@ export function callDetail(call: Call, hidden: Child): HTMLElement {
     ["Conversation", call.session && h("code", "", call.session)],
     ["Agent", call.agent],
     ["User", call.user],
-    ["Arrived", `${new Date(call.started).toLocaleString()}${call.node ? `, on node ${call.node}` : ""}`],
+    ["Arrived", h("span", "", clock(call.started), call.node && `, on node ${call.node}`)],
     ["Instance", instanceOf(call)],
     ["Why this host", call.why],
     ["Time", timing(call)],

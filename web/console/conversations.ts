@@ -159,7 +159,7 @@ export function conversationsView(): View {
   const about = "The agents' conversations that are going on. Pin one to send its calls to one tab or instance.";
   const head = h("header", "page-head", h("div", "", h("h1", "", "Conversations"), h("p", "muted", about)), search);
   const body = h("div", "stack", loadProblem, outcome, cards, leftOut, none, noMatch);
-  const element = h("div", "conversations-view", head, body);
+  const element = h("div", "", head, body);
   const keepLoading = whileShown(element, REFRESH_MS, load);
   return {
     element,

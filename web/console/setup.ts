@@ -51,7 +51,11 @@ function hostSteps(): Child[] {
   return [
     step(
       "Publish an MCP server",
-      h("p", "muted", "Any stdio server will do. This one gives agents the files of the current directory."),
+      h(
+        "p",
+        "muted",
+        "Any stdio server will do. This one gives agents the files of the current directory, for as long as it runs.",
+      ),
       copyable(publishCommand(bridge)),
     ),
     step(

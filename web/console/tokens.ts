@@ -67,7 +67,7 @@ export function tokensView(): View {
   const note = h("p", { className: "muted", role: "status" });
   const filter = h("input", {
     type: "search",
-    placeholder: "Filter",
+    placeholder: "Filter by label, user or ID",
     ariaLabel: "Filter by label, user or ID",
     oninput: draw,
   });
