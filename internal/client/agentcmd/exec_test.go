@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/mcpbridge/mcpbridge/internal/protocol/wire"
 	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
@@ -51,7 +52,8 @@ func TestStoppedWatchEndsItsCommandsChildrenAndKeepsTheEvent(t *testing.T) {
 	defer held.Close()
 	stop()
 	testkit.Check(t, <-done)
-	_, err = io.ReadAll(held) // and this once it is gone
+	_ = held.SetReadDeadline(time.Now().Add(time.Minute)) // Where the system allows, a child that survives fails the test.
+	_, err = io.ReadAll(held)                             // and this once it is gone
 	testkit.Check(t, err)
 	_, err = os.Stat(cursor)
 	testkit.Equal(t, os.IsNotExist(err), true)
