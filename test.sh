@@ -58,8 +58,8 @@ web() {
 case "${1:-}" in
 "")
 	wait
-	# The tests of limits and benchmarks are slow, so .ci/run has a step for them.
-	go list ./... | grep -Ev '/internal/test/(limits|bench)' | xargs go test -race -vet=off -count=1 -timeout 14m
+	# The tests of limits and benchmarks are slow, so .ci/run has a step for them. The longest of the rest begins first.
+	go list ./... | grep -Ev '/internal/test/(limits|bench|e2e)' | xargs go test -race -vet=off -count=1 -timeout 14m ./internal/test/e2e
 	web
 	;;
 web)
