@@ -169,7 +169,11 @@ func (e *Events) rememberHolder(node string) (string, error) {
 func (e *Events) startWorkerLocked(term context.Context, log *store.Store) (*worker, error) {
 	w, c := &worker{store: log}, e.config
 	term, endTerm := context.WithCancel(term)
-	c.Events.Fenced, log.OnDoubt = endTerm, endTerm
+	log.OnDoubt = endTerm
+	c.Events.Fenced = func() {
+		endTerm()
+		e.removeWorker(w) // at once, or the reader that was refused could try again with the same worker
+	}
 	stopWatching := context.AfterFunc(log.Generation, endTerm)
 	context.AfterFunc(term, func() { stopWatching() })
 	var err error
