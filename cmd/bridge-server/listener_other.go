@@ -2,7 +2,10 @@
 
 package main
 
-import "net"
+import (
+	"errors"
+	"syscall"
+)
 
-// refuseNew stops a listener from establishing new connections.
-func refuseNew(listener net.Listener) { _ = listener.Close() }
+// dropSYNs needs Linux's socket filters.
+func dropSYNs(syscall.RawConn) error { return errors.ErrUnsupported }

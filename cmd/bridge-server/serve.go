@@ -56,13 +56,10 @@ func (s *settings) serve(ctx context.Context) error {
 	if records != nil {
 		defer records.Close()
 	}
-	// Try the address first, so that a server that is started twice reports the address in use and not a locked
-	// database. It is released again, so that a load balancer sends nothing here before it can be served.
-	trial, err := listen(ctx, s.listen)
-	if err != nil {
+	// Try the address first, so that a server that is started twice reports the address in use and not a locked database.
+	if err := tryAddress(ctx, s.listen); err != nil {
 		return err
 	}
-	_ = trial.Close()
 	registry, err := s.openRegistry()
 	if err != nil {
 		return err
@@ -106,17 +103,6 @@ func (s *settings) serve(ctx context.Context) error {
 			return published.drain(ctx)
 		})
 	}
-}
-
-// listen opens a plain TCP listener. It turns multipath TCP off, since [refuseNew] has no effect on such sockets.
-func listen(ctx context.Context, address string) (net.Listener, error) {
-	var config net.ListenConfig
-	config.SetMultipathTCP(false)
-	listener, err := config.Listen(ctx, "tcp", address)
-	if err != nil {
-		return nil, fmt.Errorf("%w; choose another address with --listen, or run bridge-server stop if a background bridge has it", err)
-	}
-	return listener, nil
 }
 
 func (s *settings) logger() (log *slog.Logger, flush func()) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"net"
 	"net/http"
 	"strings"
 	"sync"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"github.com/mcpbridge/mcpbridge/attach"
+	"github.com/mcpbridge/mcpbridge/internal/test/servers"
 	"github.com/mcpbridge/mcpbridge/internal/test/testkit"
 )
 
@@ -52,4 +54,30 @@ func TestNodeThatLeavesAnswersOrRefusesEachConnectionAndResetsNone(t *testing.T)
 	answered.Wait()
 	s := settings{drain: time.Minute, registry: attach.Options{NATS: "nats://unused", Logger: slog.New(slog.DiscardHandler)}}
 	testkit.Check(t, s.shutdown(t.Context(), f, func(context.Context) error { return nil }))
+}
+
+// A proxy goes on trying a node that starts again, and would send a call on any connection that it got.
+func TestNodeThatTriesItsAddressEstablishesNoConnection(t *testing.T) {
+	address := servers.FreeAddress(t)
+	ctx, stop := context.WithCancel(t.Context())
+	var dialing sync.WaitGroup
+	defer dialing.Wait()
+	defer stop()
+	for range 16 {
+		dialing.Go(func() {
+			for ctx.Err() == nil {
+				conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+				if err == nil {
+					_ = conn.Close()
+				}
+				if err == nil || errors.Is(err, syscall.ECONNRESET) {
+					t.Errorf("a connection was established (error: %v)", err)
+					return
+				}
+			}
+		})
+	}
+	for range 5000 {
+		testkit.Check(t, tryAddress(ctx, address))
+	}
 }
