@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -68,7 +67,7 @@ func (a *sdkAgent) hear(text string) {
 
 func typescriptAgent(t *testing.T, s *server, path, major, revision string) *sdkAgent {
 	cmd := command([]string{"TOKEN=" + s.token()}, "node", "peers/agent.mjs", major, s.url+path, revision)
-	cmd.Stderr = os.Stderr
+	cmd.Stderr = t.Output() // Given this process's own pipe, Node would make it non-blocking, which cuts long reports short.
 	stdin, err := cmd.StdinPipe()
 	testkit.Check(t, err)
 	stdout, err := cmd.StdoutPipe()
